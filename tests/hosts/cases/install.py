@@ -1,0 +1,49 @@
+"""The hosts' own verdict on what `install` and `uninstall` leave behind."""
+
+import json
+
+from rig.catalogue import case
+from rig.hosts.codex import Codex
+from rig.hosts.kimi import Kimi
+
+USERS_COMMAND = "echo the user was here first"
+
+
+@case()
+def install_keeps_codex_hook_trusted(world):
+    """Codex keys trust by position, so a hook that moves is no longer trusted."""
+    codex = Codex(world)
+    group = {"hooks": [{"type": "command", "command": USERS_COMMAND}]}
+    hooks = {event: [group] for event in ("SessionStart", "UserPromptSubmit", "Stop")}
+    (codex.home / "hooks.json").write_text(json.dumps({"hooks": hooks}))
+    codex.trust_hooks()
+    users = _trust(codex)
+    assert set(users.values()) == {(USERS_COMMAND, "trusted")}, users
+
+    world.courier.install()
+    installed = _trust(codex)
+    assert installed.items() > users.items(), installed
+
+    codex.trust_hooks()
+    world.courier.run("uninstall", "--apply")
+    left = _trust(codex)
+    assert left == users, left
+
+
+@case()
+def install_satisfies_kimi_doctor(world):
+    """One unknown key in a hook would make Kimi drop every hook, the user's too."""
+    config = Kimi(world).home / "config.toml"
+    with config.open("a") as file:
+        file.write(f'\n[[hooks]]\nevent = "Stop"\ncommand = "{USERS_COMMAND}"\n')
+
+    for change, registered in (("install", True), ("uninstall", False)):
+        world.courier.run(change, "--apply")
+        text = config.read_text()
+        assert USERS_COMMAND in text and ("courier" in text) == registered, text
+        verdict = world.run("kimi", "doctor").stdout
+        assert "OK config.toml" in verdict, verdict
+
+
+def _trust(codex):
+    return {h["key"]: (h["command"], h["trustStatus"]) for h in codex.hooks()}

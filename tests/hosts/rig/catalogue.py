@@ -1,0 +1,41 @@
+"""Finds cases and hosts by listing their folders, so that adding one is one file."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    run: Callable
+    default: bool
+    needs: tuple[str, ...]
+
+
+def case(default=False, needs=()):
+    """Make `function(world)` a case.
+
+    A `default` case runs without `--all`. `needs` names programs that it requires
+    on PATH beyond those that every case does.
+    """
+
+    def declare(function):
+        return Case(function.__name__.replace("_", "-"), function, default, needs)
+
+    return declare
+
+
+def cases():
+    values = (value for module in _modules("cases") for value in vars(module).values())
+    return {value.name: value for value in values if isinstance(value, Case)}
+
+
+def host_pins():
+    return [module.PIN for module in _modules("rig.hosts") if hasattr(module, "PIN")]
+
+
+def _modules(package):
+    for found in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        yield importlib.import_module(f"{package}.{found.name}")

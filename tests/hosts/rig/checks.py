@@ -1,0 +1,68 @@
+"""Tasks and assertions that several cases share."""
+
+import re
+import secrets
+
+from .model.conversation import Call, Told
+
+
+class Task:
+    """A task whose answer can only come from a model that read its body."""
+
+    def __init__(self):
+        word = secrets.token_hex(8)
+        self.body = f"Spell {word} backwards"
+        self.answer = word[::-1]
+
+    def order(self, target):
+        """The prompt that has an agent hand this task to the session described."""
+        return (
+            f'Find the {target}, bind it as helper, send it "{self.body}", '
+            "wait and report the result."
+        )
+
+
+def assert_fields(actual, **expected):
+    found = {name: actual.get(name) for name in expected}
+    assert found == expected, f"expected {expected}\nin {actual}"
+
+
+def wakes(entries):
+    told = (entry.text for entry in entries if isinstance(entry, Told))
+    return [text for text in told if re.search(r"\[COURIER_WAKE:msg_\w+:\d+\]", text)]
+
+
+def assert_woken_once(world, session, status):
+    found = wakes(world.model.history(session.id))
+    assert len(found) == 1, found
+    assert f"[COURIER_WAKE:{status['id']}:" in found[0], found
+    assert f"recipient={session.harness}/{session.id}" in found[0], found
+    assert status["body"] not in found[0], found
+
+
+def assert_round_trip(world, task, sender, receiver, route):
+    """The sender's model reports the answer, and the receipts tell the same story."""
+    report = world.model.await_said("The result is:")
+    assert report.action.text == f"The result is: {task.answer}", report.action
+    status = world.courier.only_message()
+    assert_fields(
+        status,
+        state="completed",
+        body=task.body,
+        result=task.answer,
+        sender_harness=sender,
+        sender_session_id=report.session,
+        sender_identity="verified",
+        harness=receiver.harness,
+        session_id=receiver.id,
+        receiver_identity="verified",
+    )
+    assert_fields(status["dispatch_queue"], route=route)
+    times = [f"{step}_at" for step in ("created", "delivered", "acknowledged")]
+    times = [status[name] for name in (*times, "completed_at")]
+    assert all(times) and times == sorted(times), status
+
+    assert_woken_once(world, receiver, status)
+    history = world.model.history(receiver.id)
+    called = [entry.tool for entry in history if isinstance(entry, Call)]
+    assert "courier_acknowledge_message" in called, called

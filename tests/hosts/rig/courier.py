@@ -1,0 +1,55 @@
+"""The `courier` command, as an operator types it."""
+
+import json
+
+from .waiting import until
+
+
+class Courier:
+    def __init__(self, world):
+        self._world = world
+        log = world.home / ".local/share/courier/mailbox.sqlite3.log"
+        world.keep_file("worker log", log)
+        for command in ("sessions", "list"):
+            world.evidence[f"courier {command}"] = lambda command=command: json.dumps(
+                self.json(command)
+            )
+
+    def run(self, *arguments, check=True):
+        return self._world.run("courier", *arguments, check=check)
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def install(self):
+        self.run("install", "--allow-tools", "--apply")
+
+    def bind(self, alias, session):
+        self.run("bind", alias, "--harness", session.harness, "--session", session.id)
+
+    def send(self, alias, body, *flags):
+        return self.json("send", alias, body, *flags)["id"]
+
+    def status(self, message):
+        return self.json("status", message)
+
+    def only_message(self):
+        items = self.json("list")["items"]
+        assert len(items) == 1, items
+        return self.status(items[0]["id"])
+
+    def await_job(self, message, *states):
+        """Wait for the message's dispatch job to reach one of `states`."""
+
+        def reached():
+            job = self.status(message)["dispatch_queue"]
+            return job["state"] in states and job
+
+        return until(f"the dispatch job to be {' or '.join(states)}", reached)
+
+    def await_completed(self, message):
+        until("a result", lambda: self.status(message)["state"] == "completed")
+        return self.status(message)
+
+    def stop_worker(self):
+        self.run("worker", "--stop", check=False)

@@ -1,0 +1,62 @@
+"""The streaming chat-completions wire format, as Kimi Code speaks it."""
+
+import json
+
+from .conversation import Call, Conversation, Said, Told, text_of
+
+PATH = "/v1/chat/completions"
+
+
+def session_of(_headers, body):
+    return body.get("prompt_cache_key")
+
+
+def is_housekeeping(body):
+    return not body.get("tools")
+
+
+def read(body):
+    entries, calls = [], {}
+    for message in body["messages"]:
+        text = text_of(message.get("content"))
+        if message["role"] == "tool":
+            calls[message["tool_call_id"]].output = text
+        elif message.get("tool_calls"):
+            for call in message["tool_calls"]:
+                name, arguments = (call["function"][k] for k in ("name", "arguments"))
+                calls[call["id"]] = Call(_bare(name), json.loads(arguments))
+                entries.append(calls[call["id"]])
+        elif message["role"] == "assistant":
+            entries.append(Said(text))
+        elif message["role"] != "system":
+            entries.append(Told(text))
+    return Conversation(entries, frozenset(_full_names(body)))
+
+
+def write(body, action, serial):
+    if isinstance(action, Call):
+        function = {
+            "name": _full_names(body)[action.tool],
+            "arguments": json.dumps(action.arguments),
+        }
+        call = {"index": 0, "id": f"call_{serial}", "type": "function"}
+        delta, finish = {"tool_calls": [{**call, "function": function}]}, "tool_calls"
+    else:
+        delta, finish = {"content": action.text}, "stop"
+    choices = [
+        {"index": 0, "delta": {"role": "assistant", **delta}},
+        {"index": 0, "delta": {}, "finish_reason": finish},
+    ]
+    head = {"id": f"chat_{serial}", "object": "chat.completion.chunk"}
+    chunks = [json.dumps({**head, "choices": [choice]}) for choice in choices]
+    return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
+
+
+def _bare(name):
+    """`mcp__server__tool` is `tool` to the agent."""
+    return name.rpartition("__")[2]
+
+
+def _full_names(body):
+    names = (tool["function"]["name"] for tool in body.get("tools", []))
+    return {_bare(name): name for name in names}

@@ -1,0 +1,41 @@
+"""A model request and its answer, free of any wire format."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Told:
+    """Text put into the conversation by the user, a wake or a hook."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Said:
+    """Text from the model. It ends a turn."""
+
+    text: str
+
+
+@dataclass
+class Call:
+    """A tool call by the model. `output` is set once the host has answered."""
+
+    tool: str
+    arguments: dict = field(default_factory=dict)
+    output: str | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """All that the scripted agent may see: the history and the tools on offer."""
+
+    entries: list[Told | Said | Call]
+    tools: frozenset[str]
+
+
+def text_of(content):
+    """Flatten content, which both formats give as a string or a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(part.get("text", "") for part in content)
+    return content or ""

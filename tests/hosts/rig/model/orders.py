@@ -1,0 +1,78 @@
+"""The agent at its user's command: the prompts that it understands."""
+
+import re
+
+from .conversation import Call, Said, Told
+from .script import Stuck, ask, resume
+
+WAITS = 5
+FIND = r"Find the (?P<harness>\w+) session (?P<how>titled|in) (?P<where>\S+?)"
+
+
+def next_action(conversation):
+    """Carry on with the latest order given since the agent last spoke."""
+    entries, tools = conversation.entries, conversation.tools
+    for at, entry in reversed(list(enumerate(entries))):
+        if isinstance(entry, Said):
+            break
+        if isinstance(entry, Told) and (script := _understand(entry.text, tools)):
+            return resume(script, entries[at:], tools)
+    return None
+
+
+def _understand(text, tools):
+    def order(pattern):
+        return re.search(f"^{pattern}$", text, re.MULTILINE)
+
+    if found := order(r"Say (\S+)\."):
+        return _say(found[1])
+    if found := order(r"Run `(.+)`\."):
+        return _run(found[1], tools)
+    if found := order(FIND + r" and fetch its mail\."):
+        return _fetch_as(**found.groupdict())
+    if found := order(
+        FIND + r', bind it as (?P<alias>\w+), send it "(?P<task>.+)", '
+        r"wait and report the result\."
+    ):
+        return _delegate(**found.groupdict())
+    return None
+
+
+def _say(word):
+    yield from ()
+    return word
+
+
+def _run(command, tools):
+    if "exec_command" in tools:
+        output = yield Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+    else:
+        output = yield Call("Bash", {"command": command})
+    return f"The command printed: {output}"
+
+
+def _fetch_as(harness, how, where):
+    session = yield from _find(harness, how, where)
+    output = yield Call("courier_receive_messages", {"caller_session_id": session})
+    return f"Fetching as {where} gave: {output}"
+
+
+def _delegate(harness, how, where, alias, task):
+    session = yield from _find(harness, how, where)
+    target = {"alias": alias, "harness": harness, "session_id": session}
+    yield from ask("courier_bind_target", **target)
+    status = yield from ask("courier_send_message", alias=alias, body=task)
+    for _ in range(WAITS):
+        status = yield from ask("courier_wait_for_receipt", message_id=status["id"])
+        if status["state"] == "completed":
+            return f"The result is: {status['result']}"
+    raise Stuck(f"no result after {WAITS} waits: {status}")
+
+
+def _find(harness, how, where):
+    peers = (yield from ask("courier_list_sessions"))["peers"]
+    field = {"titled": "title", "in": "cwd"}[how]
+    found = [p for p in peers if (p["harness"], p[field]) == (harness, where)]
+    if len(found) != 1:
+        raise Stuck(f"{len(found)} {harness} sessions {how} {where} among {peers}")
+    return found[0]["session_id"]

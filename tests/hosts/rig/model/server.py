@@ -1,0 +1,92 @@
+"""The loopback model endpoint, and its record of what each session was shown."""
+
+import itertools
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from ..waiting import until
+from . import chat, responses
+from .conversation import Call, Conversation, Said
+
+FORMATS = {wire.PATH: wire for wire in (chat, responses)}
+
+
+@dataclass(frozen=True)
+class Exchange:
+    session: str
+    shown: Conversation
+    action: Said | Call
+
+
+class Model:
+    """Answers each request with `decide(conversation)`.
+
+    The session id that a host puts on a request is kept for assertions only:
+    `decide` never receives it.
+    """
+
+    def __init__(self, decide):
+        self.exchanges = []
+        self._decide = decide
+        self._serials = itertools.count(1)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.answer = self._answer
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def requests(self, session):
+        return [each for each in self.exchanges if each.session == session]
+
+    def history(self, session):
+        """The session's latest request, followed by the model's answer to it."""
+        requests = self.requests(session)
+        return [*requests[-1].shown.entries, requests[-1].action] if requests else []
+
+    def await_said(self, text, session=None):
+        """Wait for the model to end a turn with `text` in its answer."""
+
+        def found():
+            for each in self.exchanges:
+                if isinstance(each.action, Said) and session in (None, each.session):
+                    assert not each.action.text.startswith("Stuck:"), each.action.text
+                    if text in each.action.text:
+                        return each
+            return None
+
+        return until(f"the model to say {text!r}", found)
+
+    def transcript(self):
+        lines = []
+        for session in dict.fromkeys(each.session for each in self.exchanges):
+            lines.append(f"{session} ({len(self.requests(session))} requests)")
+            lines += [f"  {entry!r:.1500}" for entry in self.history(session)]
+        return "\n".join(lines)
+
+    def _answer(self, wire, headers, body):
+        if wire.is_housekeeping(body):
+            action = Said("{}")
+        else:
+            shown = wire.read(body)
+            action = self._decide(shown)
+            session = wire.session_of(headers, body)
+            self.exchanges.append(Exchange(session, shown, action))
+        return wire.write(body, action, next(self._serials))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path not in FORMATS:
+            self.send_error(404)
+            return
+        stream = self.server.answer(FORMATS[self.path], self.headers, body).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Length", str(len(stream)))
+        self.end_headers()
+        self.wfile.write(stream)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,79 @@
+"""Gets what the cases run: system tools, the pinned hosts and the binary."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+
+
+class Missing(Exception):
+    """Something that the cases need is absent. The message names the remedy."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    package: str
+    version: str
+    program: str
+
+
+NODE = Pin("node", "22.23.3", "node")
+
+
+def tool(name):
+    path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
+    if found := shutil.which(name, path=path):
+        return Path(found)
+    raise Missing(f"`{name}` is not on PATH; install it")
+
+
+def hosts(pins):
+    """Install `pins` and Node unless they are cached, and return their folder."""
+    pins = [NODE, *pins]
+    folder = Path(os.environ.get("COURIER_HOSTS_DIR") or ROOT / "target/hosts")
+    folder = folder.resolve()
+    if all(_is_installed(pin, folder) for pin in pins):
+        return folder
+    folder.mkdir(parents=True, exist_ok=True)
+    npm = [tool("npm"), "--prefix", folder, "--loglevel=error", "--no-package-lock"]
+    specs = [f"{pin.package}@{pin.version}" for pin in pins]
+    print(f"installing {' '.join(specs)} into {folder}", flush=True)
+    # This step is not isolated, so the hosts' own install scripts stay off.
+    # Node's is needed: it fetches the binary for this platform.
+    _call(*npm, "install", "--ignore-scripts", "--no-audit", "--no-fund", *specs)
+    _call(*npm, "rebuild", "--ignore-scripts=false", NODE.package)
+    for pin in pins:
+        if not _is_installed(pin, folder):
+            raise Missing(f"npm left no `{pin.program}`; delete {folder} and retry")
+    return folder
+
+
+def binary():
+    if named := os.environ.get("COURIER_BIN"):
+        path = Path(named)
+    else:
+        _call(tool("cargo"), "build", "--bin", "courier", cwd=ROOT)
+        path = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/courier"
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        raise Missing(f"{path} is not a program; set COURIER_BIN to the courier binary")
+    return path.resolve()
+
+
+def _is_installed(pin, folder):
+    modules = folder / "node_modules"
+    manifest = modules / pin.package / "package.json"
+    return (
+        (modules / ".bin" / pin.program).exists()
+        and manifest.exists()
+        and json.loads(manifest.read_text())["version"] == pin.version
+    )
+
+
+def _call(*command, cwd=None):
+    if code := subprocess.run(command, cwd=cwd, check=False).returncode:
+        raise Missing(f"`{' '.join(map(str, command))}` exited with {code}; see above")
