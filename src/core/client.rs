@@ -1,0 +1,199 @@
+//! The thin client of the worker's socket: blocking, with no runtime and no database.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use interprocess::local_socket::Stream;
+use serde::de::DeserializeOwned;
+
+use crate::launch::{self, Start, WorkerLock};
+use crate::model::{Milestone, Status};
+use crate::protocol::{Envelope, Reply, Request, Version, WorkerInfo};
+use crate::{Error, ErrorCode, MessageId, RequestKey, Result, Setup, frame};
+
+/// How often one request may lose its worker before the client gives up.
+const MOST_ATTEMPTS: u32 = 20;
+const PING_PATIENCE: Duration = Duration::from_secs(2);
+
+type Connection = BufReader<Stream>;
+
+pub struct Client {
+    setup: Setup,
+    start: Start,
+    connection: Option<Connection>,
+}
+
+impl Client {
+    pub fn new(setup: &Setup, start: Start) -> Self {
+        Self { setup: setup.clone(), start, connection: None }
+    }
+
+    /// Sends the request again, under the same key, if the worker dies before it answers.
+    pub fn request<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.attempt(request, MOST_ATTEMPTS)
+    }
+
+    fn attempt<T: DeserializeOwned>(&mut self, request: &Request, most_attempts: u32) -> Result<T> {
+        let config = self.setup.named_config.clone();
+        let envelope =
+            Envelope { version: Version::current(), key: RequestKey::generate(), config, request };
+        let line = frame::encode(&envelope)?;
+        let mut maybe_stored = false;
+        for _ in 0..most_attempts {
+            let mut connection =
+                self.connection().map_err(|error| unsure_if(maybe_stored, error))?;
+            match exchange(&mut connection, &line) {
+                Ok(reply) => match parse(&reply) {
+                    Err(error) if error.code == ErrorCode::WorkerOutdated => {
+                        launch::await_exit(&self.setup.mailbox)?
+                    }
+                    answer => {
+                        self.connection = Some(connection);
+                        return answer;
+                    }
+                },
+                Err(_) => maybe_stored = request.stores(),
+            }
+        }
+        let log = self.setup.mailbox.log();
+        let message = format!("the worker keeps ending before it answers. See {}.", log.display());
+        Err(unsure_if(maybe_stored, Error::new(ErrorCode::WorkerUnavailable, message)))
+    }
+
+    /// Waits until the message reaches `until`, time is up, or `on_obstacle` breaks. That is called
+    /// whenever what holds up the message's wake changes.
+    pub fn wait(
+        &mut self,
+        id: &MessageId,
+        until: Milestone,
+        seconds: Option<f64>,
+        mut on_obstacle: impl FnMut(&Status) -> ControlFlow<()>,
+    ) -> Result<Status> {
+        let (began, mut known_obstacle) = (Instant::now(), None);
+        loop {
+            let left = || seconds.map(|seconds| seconds - began.elapsed().as_secs_f64());
+            let status: Status = self.request(&Request::Wait {
+                message: id.clone(),
+                until,
+                seconds: left(),
+                known_obstacle: known_obstacle.clone(),
+            })?;
+            let has_changed =
+                std::mem::replace(&mut known_obstacle, status.obstacle()) != known_obstacle;
+            let is_over = status.message.state.has_reached(until)
+                || (has_changed && on_obstacle(&status).is_break());
+            if is_over || left().is_some_and(|left| left <= 0.0) {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// The connection itself, after a request that gave it to another protocol.
+    pub fn into_stream(mut self) -> Result<Stream> {
+        self.connection().map(BufReader::into_inner)
+    }
+
+    fn connection(&mut self) -> Result<Connection> {
+        if let Some(connection) = self.connection.take() {
+            return Ok(connection);
+        }
+        let stream = launch::connect(&self.setup, self.start)?;
+        // A stop that comes while this command runs is the later wish, and stands.
+        if self.start == Start::Typed {
+            self.start = Start::Unattended;
+        }
+        Ok(BufReader::new(stream))
+    }
+}
+
+fn exchange(connection: &mut Connection, line: &[u8]) -> io::Result<Vec<u8>> {
+    connection.get_mut().write_all(line)?;
+    let mut reply = Vec::new();
+    connection.read_until(b'\n', &mut reply)?;
+    if reply.ends_with(b"\n") { Ok(reply) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {
+    match serde_json::from_slice(reply) {
+        Ok(Reply::Ok(value)) => Ok(value),
+        Ok(Reply::Error(error)) => Err(error),
+        Err(cause) => Err(Error::other(format!(
+            "cannot read the worker's reply: {cause}. The worker may be newer than this program; upgrade Courier."
+        ))),
+    }
+}
+
+fn unsure_if(maybe_stored: bool, error: Error) -> Error {
+    if !maybe_stored {
+        return error;
+    }
+    let message = format!(
+        "outcome unknown: the worker ended before it answered; check `courier list`. Then: {error}"
+    );
+    Error::new(ErrorCode::OutcomeUnknown, message)
+}
+
+/// The running worker, if one answers. Starts none.
+pub fn ping(setup: &Setup) -> Option<WorkerInfo> {
+    let mut client = Client::new(setup, Start::Never);
+    within(PING_PATIENCE, move || client.request(&Request::Ping).ok()).flatten()
+}
+
+/// Gives up on blocking work after `patience`. It takes a thread: named pipes have no time-outs.
+pub fn within<T: Send + 'static>(
+    patience: Duration,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(work())).ok()?;
+    receiver.recv_timeout(patience).ok()
+}
+
+/// Stops the worker, and keeps hooks and relays from starting another. Returns the one that ran.
+pub fn stop_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
+    launch::forbid_start(&setup.mailbox)?;
+    let began = Instant::now();
+    // A worker that holds the lock and does not answer yet is starting.
+    while !WorkerLock::is_free(&setup.mailbox)? && began.elapsed() < PING_PATIENCE {
+        let mut client = Client::new(setup, Start::Never);
+        if let Some(Ok(worker)) = within(PING_PATIENCE, move || client.request(&Request::Stop)) {
+            return launch::await_exit(&setup.mailbox).map(|()| Some(worker));
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    launch::await_exit(&setup.mailbox).map(|()| None)
+}
+
+/// Has a running worker mark the sessions whose host has ended. Without one, they stay as last seen.
+pub fn refresh_sessions(setup: &Setup) {
+    let mut client = Client::new(setup, Start::Never);
+    within(PING_PATIENCE, move || client.request::<()>(&Request::RefreshSessions));
+}
+
+/// Follows a mailbox's changes. It starts no worker, and outlasts any.
+pub struct Watcher {
+    client: Client,
+    seen: Option<u64>,
+}
+
+impl Watcher {
+    const LOOK_FOR_WORKER: Duration = Duration::from_millis(500);
+
+    pub fn new(setup: &Setup) -> Self {
+        Self { client: Client::new(setup, Start::Never), seen: None }
+    }
+
+    /// Blocks until the mailbox may have changed. Returns whether a worker is running.
+    pub fn next_change(&mut self) -> bool {
+        let was_running = self.seen.is_some();
+        // One attempt only: a new connection may be to a new worker, whose count has begun again.
+        self.seen = self.client.attempt(&Request::Changes { seen: self.seen }, 1).ok();
+        if self.seen.is_none() && !was_running {
+            thread::sleep(Self::LOOK_FOR_WORKER);
+        }
+        self.seen.is_some()
+    }
+}

@@ -1,0 +1,99 @@
+//! apps.toml, the one optional config file.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::text::{self, ReadError};
+use crate::{Error, ErrorCode, Result, limits};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub policy: Policy,
+    pub dispatch: Dispatch,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub default_priority: bool,
+    pub force_priority: bool,
+    pub require_verified_identity: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { default_priority: true, force_priority: false, require_verified_identity: false }
+    }
+}
+
+impl Policy {
+    pub fn priority(&self, requested: Option<bool>) -> bool {
+        self.force_priority || requested.unwrap_or(self.default_priority)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dispatch {
+    /// The pauses between attempts; a job gets one attempt more than there are pauses.
+    pub retry_seconds: Vec<Seconds>,
+    /// How long a submitted wake may go unfetched before it is flagged.
+    pub grace_seconds: Seconds,
+}
+
+impl Default for Dispatch {
+    fn default() -> Self {
+        let seconds = |count| Seconds(Duration::from_secs(count));
+        Self { retry_seconds: [2, 5, 15, 30, 60].map(seconds).into(), grace_seconds: seconds(60) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Seconds(pub Duration);
+
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let seconds = f64::deserialize(deserializer)?;
+        if !(0.01..=86_400.0).contains(&seconds) {
+            return Err(serde::de::Error::custom("expected seconds from 0.01 to 86400"));
+        }
+        Ok(Self(Duration::from_secs_f64(seconds)))
+    }
+}
+
+impl Config {
+    /// An absent file means the defaults; an invalid one is an error, with no fallback.
+    pub fn load(path: &Path) -> Result<Self> {
+        let invalid = |cause: String| {
+            let path = path.display();
+            let remedy = "Correct it (apps.example.toml lists every setting), or remove it to use the defaults.";
+            Error::new(
+                ErrorCode::InvalidConfig,
+                format!("invalid config file {path}: {cause}. {remedy}"),
+            )
+        };
+        match text::read_file(path, limits::SETTINGS_FILE_BYTES) {
+            Ok(source) => {
+                toml::from_str(&source).map_err(|error| invalid(describe(&source, &error)))
+            }
+            Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(cause) => Err(invalid(cause.to_string())),
+        }
+    }
+}
+
+fn describe(source: &str, error: &toml::de::Error) -> String {
+    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+    let number = before.matches('\n').count();
+    let line = source.lines().nth(number).unwrap_or_default();
+    let hint = if line.contains('"') && line.contains('\\') {
+        r" (write a Windows path in single quotes, as in 'C:\Apps\x.exe')"
+    } else {
+        ""
+    };
+    format!("line {}: {}{hint}", number + 1, error.message().trim())
+}

@@ -1,0 +1,175 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result, limits};
+
+text_enum! {
+    /// The kind of program that a session lives in.
+    Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Shell }
+}
+
+macro_rules! name_type {
+    ($(#[$doc:meta])* $name:ident, $what:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self> {
+                check_name(&text, $what).map(|()| Self(text))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(&self.0)
+            }
+        }
+
+        sql_as_text!($name);
+    };
+}
+
+name_type!(
+    /// A name that is bound to one session.
+    Alias,
+    "an alias"
+);
+name_type!(
+    /// A host's own id for a session.
+    SessionId,
+    "a session id"
+);
+name_type!(
+    /// `msg_` and 32 hex digits when Courier makes it; a look-up may hold any name.
+    MessageId,
+    "a message id"
+);
+name_type!(
+    /// A sender's label for a group of messages.
+    Tag,
+    "a tag"
+);
+
+fn check_name(text: &str, what: &str) -> Result<()> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
+    if (1..=limits::NAME_CHARS).contains(&text.len()) && text.bytes().all(allowed) {
+        return Ok(());
+    }
+    let most = limits::NAME_CHARS;
+    Err(Error::invalid(format!(
+        "{what} must be 1 to {most} characters from A-Z, a-z, 0-9 and _ . : -"
+    )))
+}
+
+impl MessageId {
+    pub const PREFIX: &str = "msg_";
+
+    pub fn generate() -> Self {
+        Self(format!("{}{}", Self::PREFIX, uuid::Uuid::new_v4().simple()))
+    }
+
+    /// Enough of the id to type at the CLI.
+    pub fn short(&self) -> &str {
+        self.0.get(..12).unwrap_or(&self.0)
+    }
+}
+
+/// One exact session.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SessionKey {
+    pub harness: Harness,
+    pub session_id: SessionId,
+}
+
+impl SessionKey {
+    pub fn new(harness: Harness, session_id: SessionId) -> Self {
+        Self { harness, session_id }
+    }
+
+    /// Whoever types commands or uses the console.
+    pub fn operator() -> Self {
+        Self::new(Harness::Shell, SessionId("operator".into()))
+    }
+
+    /// An MCP sender that gave no id; harness-courier's name for it.
+    pub fn anonymous(harness: Harness) -> Self {
+        Self::new(harness, SessionId("controller".into()))
+    }
+
+    /// The session that `courier join ALIAS` makes.
+    pub fn shell(alias: &Alias) -> Self {
+        Self::new(Harness::Shell, SessionId(alias.0.clone()))
+    }
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.harness, self.session_id)
+    }
+}
+
+/// Names one change, so that repeating its request is harmless.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestKey(String);
+
+impl RequestKey {
+    pub fn generate() -> Self {
+        Self(uuid::Uuid::new_v4().simple().to_string())
+    }
+
+    /// A key that the sender chose. The prefix keeps it apart from generated ones.
+    pub fn chosen(key: &str) -> Result<Self> {
+        if key.is_empty() || key.chars().count() > limits::KEY_CHARS {
+            let most = limits::KEY_CHARS;
+            return Err(Error::invalid(format!(
+                "an idempotency key must be 1 to {most} characters"
+            )));
+        }
+        Ok(Self(format!("chosen:{key}")))
+    }
+
+    /// The key of the numbered call in a series.
+    pub fn numbered(&self, number: u64) -> Self {
+        Self(format!("{}:{number}", self.0))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for RequestKey {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(text.to_owned()))
+    }
+}
+
+sql_as_text!(RequestKey);
+
+/// SHA-256 in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,220 @@
+//! Finding, starting and stopping the one worker of a mailbox.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use interprocess::local_socket::Stream;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, platform};
+
+const START_PATIENCE: Duration = Duration::from_secs(20);
+const EXIT_PATIENCE: Duration = Duration::from_secs(40);
+const RESPAWN_INTERVAL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const LONGEST_BACK_OFF_SECONDS: f64 = 60.0;
+
+/// Whether a client that finds no worker starts one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    Never,
+    /// A hook or a relay: not after `worker --stop`, nor soon after a failed start.
+    Unattended,
+    Typed,
+}
+
+pub fn connect(setup: &Setup, start: Start) -> Result<Stream> {
+    let mailbox = &setup.mailbox;
+    match platform::connect(mailbox) {
+        Ok(stream) => return Ok(stream),
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            return Err(unreachable_worker(&cause));
+        }
+        Err(_) => {}
+    }
+    match start {
+        Start::Never => {
+            return Err(Error::new(ErrorCode::WorkerUnavailable, "no worker is running"));
+        }
+        Start::Unattended => StartFailure::read(mailbox).map_or(Ok(()), StartFailure::back_off)?,
+        Start::Typed => allow_start(mailbox),
+    }
+    start_and_connect(setup)
+}
+
+fn unreachable_worker(cause: &io::Error) -> Error {
+    let remedy =
+        "Run as the mailbox's owner; inside an agent's sandbox, use the MCP tools instead.";
+    Error::new(ErrorCode::WorkerUnavailable, format!("cannot reach the worker: {cause}. {remedy}"))
+}
+
+fn start_and_connect(setup: &Setup) -> Result<Stream> {
+    let mailbox = &setup.mailbox;
+    let earlier_failure = StartFailure::read(mailbox);
+    let began = Instant::now();
+    let mut spawned: Option<Instant> = None;
+    while began.elapsed() < START_PATIENCE {
+        if is_stopped(mailbox) {
+            let message = "the worker was stopped with `courier worker --stop`. A typed command that needs it, such \
+                           as `courier doctor`, starts it again.";
+            return Err(Error::new(ErrorCode::WorkerStopped, message));
+        }
+        if spawned.is_none_or(|at| at.elapsed() > RESPAWN_INTERVAL) && WorkerLock::is_free(mailbox)?
+        {
+            spawn_worker(setup)?;
+            spawned = Some(Instant::now());
+        }
+        thread::sleep(POLL_INTERVAL);
+        if let Ok(stream) = platform::connect(mailbox) {
+            return Ok(stream);
+        }
+        if let Some(failure) =
+            StartFailure::read(mailbox).filter(|failure| Some(failure) != earlier_failure.as_ref())
+        {
+            return Err(failure.error);
+        }
+    }
+    let holder = WorkerLock::holder(mailbox)
+        .map(|pid| format!(" If process {pid} hangs, end it."))
+        .unwrap_or_default();
+    let message = format!(
+        "no worker answered within {START_PATIENCE:?}. See {}.{holder}",
+        mailbox.log().display()
+    );
+    Err(Error::new(ErrorCode::WorkerUnavailable, message))
+}
+
+/// Courier with this mailbox and config, and nothing of the caller's environment that it does not need.
+pub fn own_command(setup: &Setup) -> Command {
+    let mut command = clean_command(&setup.program);
+    command.arg("--db").arg(setup.mailbox.database()).arg("--apps").arg(setup.config_path());
+    command
+}
+
+/// An agent's environment holds keys, so a program that Courier starts gets only a few variables.
+pub fn clean_command(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    let kept = platform::KEPT_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?)));
+    command.env_clear().envs(kept).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    platform::hide_window(&mut command);
+    command
+}
+
+fn spawn_worker(setup: &Setup) -> Result<()> {
+    let mut command = own_command(setup);
+    command.args(["worker", "--background"]).current_dir(setup.mailbox.folder());
+    platform::spawn_detached(&mut command)
+        .map_err(|cause| Error::file("start", &setup.program, cause))
+}
+
+pub fn is_stopped(mailbox: &MailboxPaths) -> bool {
+    mailbox.stop_marker().exists()
+}
+
+pub fn allow_start(mailbox: &MailboxPaths) {
+    // If the marker cannot be removed, `is_stopped` reports it to the same caller.
+    let _ = fs::remove_file(mailbox.stop_marker());
+}
+
+pub fn forbid_start(mailbox: &MailboxPaths) -> Result<()> {
+    open_beside(mailbox, &mailbox.stop_marker()).map(drop)
+}
+
+/// Returns once the present worker has released the mailbox, or another has taken its place.
+pub fn await_exit(mailbox: &MailboxPaths) -> Result<()> {
+    let began = Instant::now();
+    let leaving = WorkerLock::holder(mailbox);
+    while !WorkerLock::is_free(mailbox)? && WorkerLock::holder(mailbox) == leaving {
+        if began.elapsed() > EXIT_PATIENCE {
+            let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+            return Err(Error::other(format!(
+                "the worker{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
+            )));
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    Ok(())
+}
+
+fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {
+    platform::create_private_folder(mailbox.folder())
+        .map_err(|cause| Error::file("create", mailbox.folder(), cause))?;
+    let file =
+        platform::private_file().read(true).write(true).create(true).truncate(false).open(path);
+    file.map_err(|cause| Error::file("open", path, cause))
+}
+
+/// Held by the worker for as long as it lives; the system releases it after a kill.
+pub struct WorkerLock {
+    _file: File,
+}
+
+impl WorkerLock {
+    pub fn try_acquire(mailbox: &MailboxPaths) -> Result<Option<Self>> {
+        let Some(mut file) = Self::locked(mailbox, File::try_lock)? else { return Ok(None) };
+        // The pid only improves messages, and a full disk must not keep the worker from starting.
+        let _ = write!(file, "{:<10}", std::process::id());
+        Ok(Some(Self { _file: file }))
+    }
+
+    pub fn is_free(mailbox: &MailboxPaths) -> Result<bool> {
+        Ok(Self::locked(mailbox, File::try_lock_shared)?.is_some())
+    }
+
+    /// Windows does not let others read a locked file.
+    pub fn holder(mailbox: &MailboxPaths) -> Option<u32> {
+        fs::read_to_string(mailbox.lock()).ok()?.trim().parse().ok()
+    }
+
+    fn locked(
+        mailbox: &MailboxPaths,
+        lock: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<Option<File>> {
+        let file = open_beside(mailbox, &mailbox.lock())?;
+        match lock(&file) {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(Error::file("lock", &mailbox.lock(), cause)),
+        }
+    }
+}
+
+/// How a worker with no terminal tells its client why it could not start.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct StartFailure {
+    at: Timestamp,
+    in_a_row: i32,
+    error: Error,
+}
+
+impl StartFailure {
+    pub fn record(mailbox: &MailboxPaths, error: &Error) {
+        let in_a_row = Self::read(mailbox).map_or(1, |earlier| earlier.in_a_row.saturating_add(1));
+        let failure = Self { at: Timestamp::now(), in_a_row, error: error.clone() };
+        // If this fails too, the client's own deadline reports it.
+        if let Ok(text) = serde_json::to_vec(&failure) {
+            let _ = fs::write(mailbox.start_failure(), text);
+        }
+    }
+
+    pub fn clear(mailbox: &MailboxPaths) {
+        let _ = fs::remove_file(mailbox.start_failure());
+    }
+
+    fn read(mailbox: &MailboxPaths) -> Option<Self> {
+        serde_json::from_slice(&fs::read(mailbox.start_failure()).ok()?).ok()
+    }
+
+    fn back_off(self) -> Result<()> {
+        let pause = 2_f64.powi(self.in_a_row).min(LONGEST_BACK_OFF_SECONDS);
+        if (0.0..pause).contains(&(Timestamp::now().0 - self.at.0)) {
+            Err(self.error)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What every part of Courier shares: the model, the mailbox, the socket protocol and its client.
+
+#[macro_use]
+mod text_enum;
+
+pub mod client;
+pub mod config;
+mod error;
+pub mod frame;
+mod ids;
+pub mod launch;
+pub mod limits;
+pub mod mailbox;
+pub mod model;
+mod paths;
+pub mod platform;
+pub mod protocol;
+pub mod text;
+mod time;
+pub mod wake;
+
+pub use error::{Error, ErrorCode, Result};
+pub use ids::{Alias, Harness, MessageId, RequestKey, SessionId, SessionKey, Tag, digest};
+pub use paths::{MailboxPaths, Setup};
+pub use time::{Timestamp, short_duration};

@@ -1,0 +1,47 @@
+//! The stated limits. Characters are Unicode code points.
+
+use crate::{Error, Result};
+
+const MIB: usize = 1024 * 1024;
+
+pub const NAME_CHARS: usize = 160;
+pub const KEY_CHARS: usize = 200;
+pub const BODY_CHARS: usize = 6_000;
+pub const RESULT_CHARS: usize = 20_000;
+pub const BINDING_TITLE_CHARS: usize = 200;
+pub const SESSION_TITLE_CHARS: usize = 500;
+pub const FOLDER_CHARS: usize = 1_000;
+pub const ERROR_CHARS: usize = 1_000;
+pub const ATTACHMENT_BYTES: u64 = 64 * MIB as u64;
+pub const ATTACHMENTS: usize = 16;
+pub const REQUEST_BYTES: usize = 4 * MIB;
+pub const HOOK_INPUT_BYTES: usize = 32 * MIB;
+pub const SETTINGS_FILE_BYTES: usize = 16 * MIB;
+pub const LOG_BYTES: u64 = 4 * MIB as u64;
+pub const MCP_WAIT_SECONDS: f64 = 55.0;
+pub const MESSAGES_PER_FETCH: usize = 10;
+
+pub fn check_body(body: &str) -> Result<()> {
+    check_text(body, "body", BODY_CHARS)
+}
+
+pub fn check_result(result: &str) -> Result<()> {
+    check_text(result, "result", RESULT_CHARS)
+}
+
+fn check_text(text: &str, what: &str, most: usize) -> Result<()> {
+    if text.trim().is_empty() {
+        return Err(Error::invalid(format!("the {what} is empty. Give it some text.")));
+    }
+    if text.chars().nth(most).is_some() {
+        return Err(too_long(what, most));
+    }
+    Ok(())
+}
+
+pub fn too_long(what: &str, most: usize) -> Error {
+    Error::invalid(format!(
+        "the {what} is over the limit of {most} characters. Put the long part in a file and send it \
+         as an attachment (--attach, or `attachments` over MCP)."
+    ))
+}

@@ -1,0 +1,103 @@
+//! Copying files beside the mailbox, to `<mailbox>.files/<sha256>/<name>`.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::Tx;
+use crate::model::Attachment;
+use crate::{Error, MailboxPaths, Result, limits, platform};
+
+/// A synced copy that is deleted again unless a change stores it.
+#[derive(Debug)]
+pub struct Staged {
+    copy: TempPath,
+    attachment: Attachment,
+}
+
+impl Staged {
+    /// Slow, so it runs before the transaction and off the writer's thread.
+    pub fn copy_all(mailbox: &MailboxPaths, sources: &[PathBuf]) -> Result<Vec<Self>> {
+        if sources.len() > limits::ATTACHMENTS {
+            let most = limits::ATTACHMENTS;
+            return Err(Error::invalid(format!(
+                "a message takes at most {most} attachments. Pack them into an archive."
+            )));
+        }
+        sources.iter().try_for_each(|source| check(source))?;
+        sources
+            .iter()
+            .map(|source| {
+                Self::copy(mailbox, source).map_err(|cause| Error::file("attach", source, cause))
+            })
+            .collect()
+    }
+
+    fn copy(mailbox: &MailboxPaths, source: &Path) -> io::Result<Self> {
+        platform::create_private_folder(&mailbox.attachments())?;
+        let mut copy = NamedTempFile::new_in(mailbox.attachments())?;
+        let (size, sha256) =
+            copy_and_hash(File::open(source)?.take(limits::ATTACHMENT_BYTES + 1), &mut copy)?;
+        if size > limits::ATTACHMENT_BYTES {
+            return Err(io::Error::other("it grew past the limit of 64 MiB while it was read"));
+        }
+        copy.as_file().sync_all()?;
+        let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let attachment = Attachment { path: Path::new(&sha256).join(&name), name, size, sha256 };
+        Ok(Self { copy: copy.into_temp_path(), attachment })
+    }
+
+    /// Name and hash: what makes two attachments the same.
+    pub(super) fn identity(&self) -> (&str, &str) {
+        (&self.attachment.name, &self.attachment.sha256)
+    }
+}
+
+fn check(source: &Path) -> Result<()> {
+    let metadata = fs::metadata(source).map_err(|cause| Error::file("attach", source, cause))?;
+    let problem = match metadata.len() {
+        _ if !metadata.is_file() => "it is not a regular file. Pack a folder into an archive",
+        size if size > limits::ATTACHMENT_BYTES => {
+            "it is over the limit of 64 MiB. Compress it, or name its path in the text"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("cannot attach {}: {problem}.", source.display())))
+}
+
+fn copy_and_hash(mut source: impl Read, copy: &mut impl Write) -> io::Result<(u64, String)> {
+    let (mut size, mut hasher, mut buffer) = (0, Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        let count = source.read(&mut buffer)?;
+        if count == 0 {
+            return Ok((size, hex::encode(hasher.finalize())));
+        }
+        hasher.update(&buffer[..count]);
+        copy.write_all(&buffer[..count])?;
+        size += count as u64;
+    }
+}
+
+impl Tx<'_> {
+    /// Puts the copies in place before the commit, so that a stored message never lacks its files.
+    pub(super) fn keep(&self, staged: Vec<Staged>) -> Result<Vec<Attachment>> {
+        let root = self.paths.attachments();
+        let keep = |Staged { copy, attachment }| {
+            let folder = root.join(&attachment.sha256);
+            platform::create_private_folder(&folder)?;
+            copy.persist(root.join(&attachment.path))?;
+            [&folder, &root, self.paths.folder()]
+                .into_iter()
+                .try_for_each(platform::sync_folder)?;
+            Ok(attachment)
+        };
+        staged
+            .into_iter()
+            .map(keep)
+            .collect::<io::Result<_>>()
+            .map_err(|cause| Error::file("write to", &root, cause))
+    }
+}

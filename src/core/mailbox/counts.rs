@@ -1,0 +1,61 @@
+//! Counts that triggers keep, so that nothing has to scan for them.
+
+use std::collections::BTreeMap;
+
+use rusqlite::types::FromSql;
+use serde::Serialize;
+
+use super::View;
+use crate::model::{MessageState, Standing};
+use crate::{Result, SessionKey, Tag};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    All,
+    To(&'a SessionKey),
+    Tagged(&'a Tag),
+}
+
+/// Holds no zeros.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Counts<K>(BTreeMap<K, u64>);
+
+impl<K: Ord + Copy> Counts<K> {
+    pub fn of(&self, keys: &[K]) -> u64 {
+        keys.iter().filter_map(|key| self.0.get(key)).sum()
+    }
+
+    /// Every key with its count, zeros included.
+    pub fn filled(&self, keys: &[K]) -> BTreeMap<K, u64> {
+        keys.iter().map(|&key| (key, self.of(&[key]))).collect()
+    }
+}
+
+impl<K> Default for Counts<K> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl View<'_> {
+    pub fn message_counts(&self, scope: Scope) -> Result<Counts<MessageState>> {
+        self.counts(&match scope {
+            Scope::All => String::new(),
+            Scope::To(session) => format!("to:{session}"),
+            Scope::Tagged(tag) => format!("tag:{tag}"),
+        })
+    }
+
+    pub fn job_counts(&self) -> Result<Counts<Standing>> {
+        self.counts("jobs")
+    }
+
+    fn counts<K: FromSql + Ord>(&self, scope: &str) -> Result<Counts<K>> {
+        let rows = self.all(
+            "SELECT name, count FROM counts WHERE scope = ? AND count > 0",
+            [scope],
+            |row| row.try_into(),
+        )?;
+        Ok(Counts(rows.into_iter().collect()))
+    }
+}

@@ -1,0 +1,35 @@
+//! The mailbox: all of Courier's SQL.
+//!
+//! [`View`] has the queries. [`Tx`] has the changes, and only the worker's [`Mailbox`] gives one out.
+
+mod attachments;
+mod bindings;
+mod calls;
+mod counts;
+mod events;
+mod failure;
+mod inbox;
+mod jobs;
+mod listing;
+mod messages;
+mod open;
+mod receipts;
+mod requests;
+mod rows;
+mod sessions;
+mod view;
+mod wakes;
+mod writer;
+
+pub use attachments::Staged;
+pub use calls::{Evidence, ToolCall};
+pub use counts::{Counts, Scope};
+pub use inbox::Announce;
+pub use listing::{MessageFilter, Order, Party, Window};
+pub use messages::NewMessage;
+pub use open::FORMAT_VERSION;
+pub use receipts::Outcome;
+pub use sessions::Sighting;
+pub use view::{Reader, View};
+pub use wakes::{Lane, Unsent, WakeOutcome};
+pub use writer::{Batch, Durability, Mailbox, Touched, Tx};

@@ -1,0 +1,175 @@
+use std::path::Path;
+
+use rusqlite::{Row, params};
+
+use super::rows::{Columns, Json};
+use super::{Tx, View, Window};
+use crate::model::{Endpoint, HookRecord, Page, Process, Session, Signal};
+use crate::protocol::Folder;
+use crate::{Error, Harness, Result, SessionId, SessionKey, limits, platform, text};
+
+/// What a host says of one of its sessions. Whatever is absent keeps its stored value.
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    pub title: Option<String>,
+    pub folder: Option<Folder>,
+    /// Present when the sighting proves that the session is open.
+    pub endpoint: Option<Endpoint>,
+}
+
+const SESSIONS: &str =
+    "SELECT harness, session_id, title, cwd, seen_at, online, endpoint, subagents, last_signal,
+    last_event, event_at, last_submit_at, last_progress_at, last_stop_at, revision FROM sessions";
+
+fn session(row: &Row) -> rusqlite::Result<Session> {
+    let mut columns = Columns::of(row);
+    Ok(Session {
+        harness: columns.next()?,
+        session_id: columns.next()?,
+        title: columns.next()?,
+        cwd: columns.next()?,
+        seen_at: columns.next()?,
+        guard_ready: true,
+        online: columns.next()?,
+        endpoint: columns.json()?,
+        subagents: columns.next()?,
+        last_hook: columns
+            .next::<Option<Signal>>()?
+            .map(|signal| hook_record(signal, &mut columns))
+            .transpose()?,
+    })
+}
+
+fn hook_record(signal: Signal, columns: &mut Columns) -> rusqlite::Result<HookRecord> {
+    Ok(HookRecord {
+        signal,
+        last_event: columns.next()?,
+        event_at: columns.next()?,
+        last_submit_at: columns.next()?,
+        last_progress_at: columns.next()?,
+        last_stop_at: columns.next()?,
+        revision: columns.next()?,
+    })
+}
+
+impl View<'_> {
+    pub fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
+        self.one(
+            &format!("{SESSIONS} WHERE harness = ? AND session_id = ?"),
+            params![key.harness, key.session_id],
+            session,
+        )
+    }
+
+    /// The most recently seen first.
+    pub fn sessions(&self, window: Window) -> Result<Page<Session>> {
+        let sql = format!("{SESSIONS} ORDER BY seen_at DESC LIMIT ? OFFSET ?");
+        let items = self.all(&sql, params![window.limit, window.offset], session)?;
+        Ok(Page::new(items, self.number("SELECT count(*) FROM sessions", [])?))
+    }
+
+    /// Those whose folder is `folder` or lies inside it.
+    pub fn sessions_in(&self, folder: &Path, limit: usize) -> Result<Page<Session>> {
+        let mut inside =
+            self.all(&format!("{SESSIONS} WHERE cwd <> '' ORDER BY seen_at DESC"), [], session)?;
+        inside.retain(|session| platform::canonical(Path::new(&session.cwd)).starts_with(folder));
+        let total = inside.len() as u64;
+        inside.truncate(limit);
+        Ok(Page::new(inside, total))
+    }
+
+    pub fn online_sessions(&self) -> Result<Vec<Session>> {
+        self.all(&format!("{SESSIONS} WHERE online"), [], session)
+    }
+
+    /// The one session of the harness whose id is, or starts with, `prefix`.
+    pub fn resolve_session(&self, harness: Harness, prefix: &SessionId) -> Result<SessionKey> {
+        let sql = "SELECT session_id FROM sessions WHERE harness = ?1 AND session_id >= ?2 AND session_id < ?2 || '~'
+                   ORDER BY session_id LIMIT 2";
+        let found: Vec<SessionId> = self.all(sql, params![harness, prefix], |row| row.get(0))?;
+        match found.as_slice() {
+            [] => Err(unknown_session(&SessionKey::new(harness, prefix.clone()))),
+            [first, second] if first != prefix => Err(Error::invalid(format!(
+                "`{prefix}` starts both {first} and {second}. Give more of the id."
+            ))),
+            [first, ..] => Ok(SessionKey::new(harness, first.clone())),
+        }
+    }
+}
+
+pub(super) fn unknown_session(key: &SessionKey) -> Error {
+    Error::not_found(format!(
+        "no session {key} is registered. `courier sessions` (courier_list_sessions) shows those that are; a session \
+         registers at its first prompt after `courier install`."
+    ))
+}
+
+impl Tx<'_> {
+    /// Registers the session, or brings its record up to date.
+    pub fn see_session(&self, key: &SessionKey, sighting: &Sighting) -> Result<()> {
+        let title =
+            text::cut(sighting.title.as_deref().unwrap_or_default(), limits::SESSION_TITLE_CHARS);
+        let (folder, is_project) = match &sighting.folder {
+            Some(Folder::Project(folder)) => (folder.as_str(), true),
+            Some(Folder::Guess(folder)) => (folder.as_str(), false),
+            None => ("", false),
+        };
+        let sql = "INSERT INTO sessions (harness, session_id, title, cwd, seen_at, endpoint)
+                   VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, '{}'))
+                   ON CONFLICT DO UPDATE SET
+                       title = iif(?3 = '', title, ?3), cwd = iif(?4 <> '' AND (?7 OR cwd = ''), ?4, cwd), seen_at = ?5,
+                       endpoint = coalesce(?6, endpoint), online = online OR ?6 IS NOT NULL";
+        let (folder, endpoint) =
+            (text::cut(folder, limits::FOLDER_CHARS), sighting.endpoint.as_ref().map(Json));
+        self.run(
+            sql,
+            params![key.harness, key.session_id, title, folder, self.now, endpoint, is_project],
+        )?;
+        self.touch(key);
+        Ok(())
+    }
+
+    /// Records a hook event of a registered session.
+    pub fn note_signal(&self, key: &SessionKey, signal: Signal, event: &str) -> Result<()> {
+        let sql = "UPDATE sessions SET last_signal = ?3, last_event = ?4, event_at = ?5, revision = revision + 1,
+                       last_submit_at = iif(?3 = 'prompted', ?5, last_submit_at),
+                       last_progress_at = iif(?3 IN ('prompted', 'progressed'), ?5, last_progress_at),
+                       last_stop_at = iif(?3 IN ('stopped', 'interrupted', 'ended'), ?5, last_stop_at),
+                       online = online AND ?3 <> 'ended',
+                       subagents = CASE ?3 WHEN 'subagent_started' THEN subagents + 1
+                                           WHEN 'subagent_stopped' THEN max(subagents - 1, 0)
+                                           WHEN 'started' THEN 0 WHEN 'interrupted' THEN 0 ELSE subagents END
+                   WHERE harness = ?1 AND session_id = ?2";
+        self.run(
+            sql,
+            params![
+                key.harness,
+                key.session_id,
+                signal,
+                text::cut(event, limits::NAME_CHARS),
+                self.now
+            ],
+        )?;
+        self.touch(key);
+        if signal == Signal::Started {
+            self.offer_again(key)?;
+            self.end_back_off(key)?;
+        }
+        if matches!(signal, Signal::Started | Signal::Interrupted | Signal::Ended) {
+            self.forget_calls(key)?;
+        }
+        Ok(())
+    }
+
+    /// Marks the session offline, unless it has moved to another process since `host` was found dead.
+    pub fn note_host_ended(&self, key: &SessionKey, host: &Process) -> Result<()> {
+        if self.session(key)?.is_some_and(|session| session.endpoint.host.as_ref() == Some(host)) {
+            self.run(
+                "UPDATE sessions SET online = 0 WHERE harness = ? AND session_id = ?",
+                params![key.harness, key.session_id],
+            )?;
+            self.touch(key);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+use super::open;
+use crate::{MailboxPaths, Result};
+
+/// A read-only connection. It needs no worker.
+pub struct Reader {
+    connection: Connection,
+    paths: MailboxPaths,
+    on_disk: bool,
+}
+
+impl Reader {
+    /// A mailbox that does not exist yet reads as empty, until it does.
+    pub fn open(paths: &MailboxPaths) -> Result<Self> {
+        let found = open::for_reading(paths)?;
+        let on_disk = found.is_some();
+        Ok(Self { connection: found.map_or_else(open::empty, Ok)?, paths: paths.clone(), on_disk })
+    }
+
+    /// Runs the queries in one short transaction, so that they agree with each other.
+    pub fn read<T>(&mut self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        if !self.on_disk && self.paths.database().exists() {
+            *self = Self::open(&self.paths)?;
+        }
+        let transaction = self.connection.transaction()?;
+        queries(&View { connection: &transaction, paths: &self.paths })
+    }
+
+    pub fn check_integrity(&self) -> Result<()> {
+        open::check_integrity(&self.connection)
+    }
+}
+
+/// The mailbox at one moment.
+pub struct View<'a> {
+    pub(super) connection: &'a Connection,
+    pub(super) paths: &'a MailboxPaths,
+}
+
+impl View<'_> {
+    pub(super) fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(params, read).optional()?)
+    }
+
+    pub(super) fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub(super) fn number(&self, sql: &str, params: impl Params) -> Result<u64> {
+        Ok(self.one(sql, params, |row| row.get::<_, Option<u64>>(0))?.flatten().unwrap_or(0))
+    }
+}

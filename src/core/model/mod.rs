@@ -1,0 +1,30 @@
+//! The records of a mailbox. Their JSON is the public one: fields may be added, never changed.
+
+mod event;
+mod job;
+mod message;
+mod page;
+mod retry;
+mod session;
+
+pub use event::{Actor, Event, EventKind};
+pub use job::{Delivery, HoldReason, Job, JobOptions, JobState, Release, Route, Standing};
+pub use message::{
+    Attachment, Caller, Identity, Message, MessageState, Milestone, ResultKind, Status,
+};
+pub use page::Page;
+pub use retry::RetryVerdict;
+pub use session::{Activity, Binding, Endpoint, HookRecord, Process, Session, Signal, TurnState};
+
+/// harness-courier's JSON has 0 and 1 for its flags.
+mod flag {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(u8::from(*flag))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+        u8::deserialize(deserializer).map(|flag| flag != 0)
+    }
+}

@@ -1,0 +1,146 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::flag;
+use crate::{Alias, Harness, SessionId, SessionKey, Timestamp, short_duration};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Session {
+    pub harness: Harness,
+    pub session_id: SessionId,
+    pub title: String,
+    pub cwd: String,
+    pub seen_at: Timestamp,
+    /// Always set: only a host's own word registers a session.
+    #[serde(with = "flag")]
+    pub guard_ready: bool,
+    #[serde(with = "flag")]
+    pub online: bool,
+    #[serde(skip)]
+    pub endpoint: Endpoint,
+    #[serde(skip)]
+    pub last_hook: Option<HookRecord>,
+    /// Subagents now running, on a host whose hooks do not tell them from their parent.
+    #[serde(skip)]
+    pub subagents: u32,
+}
+
+impl Session {
+    pub fn key(&self) -> SessionKey {
+        SessionKey::new(self.harness, self.session_id.clone())
+    }
+
+    pub fn last_signal(&self) -> Option<Signal> {
+        self.last_hook.as_ref().map(|hook| hook.signal)
+    }
+
+    /// The activity in words, with its evidence and age.
+    pub fn describe_activity(&self, now: Timestamp) -> String {
+        let state = match self.activity(now, Activity::STALE_AFTER_SECONDS).turn_state {
+            _ if !self.online => "offline",
+            TurnState::StopObserved => "stopped",
+            TurnState::ApprovalRequested => "needs approval",
+            _ => "unknown",
+        };
+        match &self.last_hook {
+            Some(hook) => format!(
+                "{state} ({} {} ago)",
+                hook.last_event,
+                short_duration(now.seconds_since(hook.event_at))
+            ),
+            None if self.harness == Harness::Shell => "script".into(),
+            None => format!("{state} (no hook seen)"),
+        }
+    }
+
+    /// What hooks alone can prove. A prompt or a tool call proves nothing about the present:
+    /// no host reports every way in which a turn can end.
+    pub fn activity(&self, now: Timestamp, stale_after_seconds: f64) -> Activity {
+        let age_seconds = self.last_hook.as_ref().map(|hook| now.seconds_since(hook.event_at));
+        let fresh = self
+            .last_signal()
+            .filter(|_| age_seconds.is_some_and(|age| age <= stale_after_seconds));
+        let turn_state = match fresh {
+            Some(Signal::Ended) => TurnState::SessionClosedObserved,
+            Some(Signal::Stopped | Signal::Interrupted) => TurnState::StopObserved,
+            Some(Signal::ApprovalRequested) => TurnState::ApprovalRequested,
+            _ => TurnState::Unknown,
+        };
+        let turn_evidence = if turn_state == TurnState::Unknown {
+            "insufficient_evidence"
+        } else {
+            "receiver_hook"
+        };
+        Activity { turn_state, turn_evidence, age_seconds }
+    }
+}
+
+/// What a route needs to reach a session. It is recorded from the session's own processes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    /// The host's settings folder.
+    pub home: Option<PathBuf>,
+    pub host: Option<Process>,
+}
+
+/// A pid alone can be reused; with its start time it names one process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub started: u64,
+    pub executable: Option<PathBuf>,
+}
+
+text_enum! {
+    /// What a hook event means, whatever its host calls it.
+    Signal {
+        Started, Prompted, Progressed, ApprovalRequested, SubagentStarted, SubagentStopped,
+        Stopped, Interrupted, Ended,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HookRecord {
+    /// The host's name for the event.
+    pub last_event: String,
+    #[serde(skip)]
+    pub signal: Signal,
+    pub event_at: Timestamp,
+    pub last_submit_at: Option<Timestamp>,
+    pub last_progress_at: Option<Timestamp>,
+    pub last_stop_at: Option<Timestamp>,
+    pub revision: u64,
+}
+
+text_enum! {
+    TurnState { Running, Idle, StopObserved, ApprovalRequested, WaitingForInput, SessionClosedObserved, Unknown }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Activity {
+    pub turn_state: TurnState,
+    pub turn_evidence: &'static str,
+    pub age_seconds: Option<f64>,
+}
+
+impl Activity {
+    pub const STALE_AFTER_SECONDS: f64 = 300.0;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub alias: Alias,
+    pub harness: Harness,
+    pub session_id: SessionId,
+    pub title: String,
+    pub revision: u32,
+    pub bound_at: Timestamp,
+}
+
+impl Binding {
+    pub fn session(&self) -> SessionKey {
+        SessionKey::new(self.harness, self.session_id.clone())
+    }
+}

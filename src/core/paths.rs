@@ -1,0 +1,107 @@
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, platform};
+
+/// Which mailbox and config file this process works with, and which program starts a worker.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub mailbox: MailboxPaths,
+    /// The config file, if a flag or a variable named one.
+    pub named_config: Option<PathBuf>,
+    /// Read at start-up: once an upgrade has replaced the file, the system reports it as deleted.
+    pub program: PathBuf,
+}
+
+impl Setup {
+    /// Flags win over variables, and variables over the platform's folders.
+    pub fn resolve(db: Option<PathBuf>, apps: Option<PathBuf>) -> Result<Self> {
+        let db = db.or_else(|| path_variable("COURIER_DB"));
+        let db =
+            db.or_else(|| Some(dirs::data_local_dir()?.join("courier").join("mailbox.sqlite3")));
+        let db = db.ok_or_else(|| {
+            Error::invalid("cannot find a home folder. Name the mailbox with --db.")
+        })?;
+        let apps = apps.or_else(|| path_variable("HARNESS_COURIER_APPS"));
+        let apps = apps.or_else(|| path_variable("HARNESS_BRIDGE_APPS"));
+        Ok(Self {
+            mailbox: MailboxPaths::new(&db)?,
+            named_config: apps.as_deref().map(absolute).transpose()?,
+            program: env::current_exe()
+                .map_err(|cause| Error::other(format!("cannot find this program: {cause}")))?,
+        })
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.named_config.clone().unwrap_or_else(|| {
+            let folder = dirs::config_dir().map(|folder| folder.join("courier"));
+            folder.unwrap_or_else(|| self.mailbox.folder().to_owned()).join("apps.toml")
+        })
+    }
+
+    /// The folder that `variable` names, or else `folder` in the user's home.
+    pub fn host_home(variable: &str, folder: &str) -> Option<PathBuf> {
+        let home = path_variable(variable).or_else(|| Some(env::home_dir()?.join(folder)))?;
+        std::path::absolute(home).ok()
+    }
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(|cause| Error::file("resolve", path, cause))
+}
+
+/// A mailbox's canonical path, and the files that lie beside it.
+#[derive(Clone, Debug)]
+pub struct MailboxPaths {
+    database: PathBuf,
+}
+
+impl MailboxPaths {
+    pub fn new(path: &Path) -> Result<Self> {
+        Ok(Self { database: platform::canonical(&absolute(path)?) })
+    }
+
+    pub fn database(&self) -> &Path {
+        &self.database
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.database.parent().unwrap_or(&self.database)
+    }
+
+    pub fn write_ahead_log(&self) -> PathBuf {
+        self.beside("-wal")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.beside(".lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.beside(".log")
+    }
+
+    pub fn attachments(&self) -> PathBuf {
+        self.beside(".files")
+    }
+
+    /// Exists from `courier worker --stop` until a typed command starts a worker.
+    pub fn stop_marker(&self) -> PathBuf {
+        self.beside(".stopped")
+    }
+
+    /// Why the last worker could not start.
+    pub fn start_failure(&self) -> PathBuf {
+        self.beside(".failed")
+    }
+
+    pub(crate) fn beside(&self, suffix: &str) -> PathBuf {
+        let mut path = self.database.clone().into_os_string();
+        path.push(suffix);
+        path.into()
+    }
+}

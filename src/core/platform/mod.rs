@@ -1,0 +1,38 @@
+//! Everything that differs between systems. Both halves offer the same functions.
+
+mod process;
+
+#[cfg(unix)]
+#[path = "unix.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod system;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use process::{host_of, is_running};
+pub use system::{
+    KEPT_VARIABLES, command_line, connect, create_private_folder, hide_window, is_own_user,
+    keep_files_private, listener_options, private_file, spawn_detached, sync_folder,
+};
+
+/// Resolves links as far as the path exists, so that a file has one name before and after it is made.
+pub fn canonical(path: &Path) -> PathBuf {
+    const MOST_LINKS: u32 = 40;
+    resolve(path, MOST_LINKS)
+}
+
+fn resolve(path: &Path, links_left: u32) -> PathBuf {
+    if let Ok(resolved) = dunce::canonicalize(path) {
+        return resolved;
+    }
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+        return path.to_owned();
+    };
+    match fs::read_link(path) {
+        Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
+        _ => resolve(parent, links_left).join(name),
+    }
+}

@@ -1,0 +1,106 @@
+#![allow(unsafe_code)]
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use interprocess::local_socket::{GenericFilePath, ListenerOptions, PeerCreds, Stream, prelude::*};
+
+use crate::{MailboxPaths, digest};
+
+/// What a program that Courier starts keeps of the environment.
+pub const KEPT_VARIABLES: &[&str] = &["HOME", "PATH", "LANG", "USER", "XDG_CONFIG_HOME"];
+
+/// `sun_path` holds 104 bytes on macOS.
+const LONGEST_SOCKET_PATH: usize = 100;
+
+fn user_id() -> u32 {
+    // SAFETY: takes no argument and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Beside the mailbox where that fits, since sandboxes hide /tmp and cleaners empty it.
+fn socket_path(mailbox: &MailboxPaths) -> PathBuf {
+    let beside = mailbox.beside(".sock");
+    if beside.as_os_str().len() <= LONGEST_SOCKET_PATH {
+        return beside;
+    }
+    let name = digest(mailbox.database().as_os_str().as_encoded_bytes());
+    PathBuf::from(format!("/tmp/courier-{}-{}.sock", user_id(), &name[..32]))
+}
+
+pub fn connect(mailbox: &MailboxPaths) -> io::Result<Stream> {
+    let path = socket_path(mailbox);
+    if fs::symlink_metadata(&path)?.uid() != user_id() {
+        let cause = format!("{} belongs to another user", path.display());
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
+    }
+    Stream::connect(path.to_fs_name::<GenericFilePath>()?)
+}
+
+/// The caller holds the mailbox's lock, so a socket that is already there is a dead worker's.
+pub fn listener_options(mailbox: &MailboxPaths) -> io::Result<ListenerOptions<'static>> {
+    Ok(ListenerOptions::new()
+        .name(socket_path(mailbox).to_fs_name::<GenericFilePath>()?)
+        .try_overwrite(true))
+}
+
+pub fn is_own_user(peer: io::Result<PeerCreds>) -> bool {
+    peer.is_ok_and(|peer| peer.euid() == Some(user_id()))
+}
+
+/// Covers the files that SQLite, the log and the socket create for themselves.
+pub fn keep_files_private() {
+    // SAFETY: only sets this process's file mode mask.
+    unsafe { libc::umask(0o077) };
+}
+
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a new or renamed entry of the folder survive a power cut.
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Starts a program in a session of its own, as nobody's child and with none of our descriptors:
+/// hosts end their hooks' process trees, and wait for their pipes to close.
+pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+    for entry in fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
+        if let Some(descriptor @ 3..) =
+            entry.file_name().to_str().and_then(|name| name.parse::<i32>().ok())
+        {
+            // SAFETY: sets a flag; a descriptor that has closed meanwhile only yields EBADF.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    // SAFETY: setsid, fork and _exit are async-signal-safe, and nothing here allocates.
+    unsafe {
+        command.pre_exec(|| {
+            libc::setsid();
+            match libc::fork() {
+                -1 => Err(io::Error::last_os_error()),
+                0 => Ok(()),
+                _ => libc::_exit(0),
+            }
+        });
+    }
+    command.spawn()?.wait().map(drop)
+}
+
+pub fn hide_window(_command: &mut Command) {}
+
+/// The words as one line for the shell that a host runs its hooks in.
+pub fn command_line(words: &[String]) -> io::Result<String> {
+    shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)
+}

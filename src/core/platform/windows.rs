@@ -1,0 +1,142 @@
+#![allow(unsafe_code)]
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::ptr;
+
+use interprocess::local_socket::{
+    GenericNamespaced, ListenerOptions, Name, PeerCreds, Stream, prelude::*,
+};
+use interprocess::os::windows::local_socket::ListenerOptionsExt;
+use interprocess::os::windows::security_descriptor::SecurityDescriptor;
+use widestring::{U16CStr, U16CString};
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, LocalFree, SetHandleInformation};
+use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
+use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TOKEN_USER, TokenUser};
+use windows_sys::Win32::System::Threading::{
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, GetCurrentProcess,
+    OpenProcessToken,
+};
+
+use crate::{MailboxPaths, digest};
+
+/// What a program that Courier starts keeps of the environment.
+pub const KEPT_VARIABLES: &[&str] = &[
+    "APPDATA",
+    "COMSPEC",
+    "LOCALAPPDATA",
+    "PATH",
+    "PATHEXT",
+    "ProgramFiles",
+    "ProgramFiles(x86)",
+    "SystemDrive",
+    "SystemRoot",
+    "TEMP",
+    "TMP",
+    "USERNAME",
+    "USERPROFILE",
+];
+
+fn succeeded(result: i32) -> io::Result<()> {
+    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The user's security id, as `S-1-5-…`.
+fn user_id() -> io::Result<String> {
+    let mut token = ptr::null_mut();
+    let mut buffer = [0_u64; 32];
+    let mut written = 0;
+    let mut text = ptr::null_mut();
+    // SAFETY: every pointer is to a live local; the buffer is aligned for TOKEN_USER and larger than
+    // it and the longest SID together; the text is copied before it is freed.
+    unsafe {
+        succeeded(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
+        let token = OwnedHandle::from_raw_handle(token);
+        let (start, size) = (buffer.as_mut_ptr(), size_of_val(&buffer) as u32);
+        succeeded(GetTokenInformation(
+            token.as_raw_handle(),
+            TokenUser,
+            start.cast(),
+            size,
+            &mut written,
+        ))?;
+        succeeded(ConvertSidToStringSidW((*start.cast::<TOKEN_USER>()).User.Sid, &mut text))?;
+        let id = U16CStr::from_ptr_str(text).to_string_lossy();
+        LocalFree(text.cast());
+        Ok(id)
+    }
+}
+
+fn pipe_name(mailbox: &MailboxPaths) -> io::Result<Name<'static>> {
+    let path = mailbox.database().to_string_lossy().to_lowercase();
+    format!("courier-{}", digest(format!("{}\n{path}", user_id()?)))
+        .to_ns_name::<GenericNamespaced>()
+}
+
+pub fn connect(mailbox: &MailboxPaths) -> io::Result<Stream> {
+    Stream::connect(pipe_name(mailbox)?)
+}
+
+pub fn listener_options(mailbox: &MailboxPaths) -> io::Result<ListenerOptions<'static>> {
+    let owner_only =
+        U16CString::from_str(format!("D:P(A;;GA;;;{})", user_id()?)).map_err(io::Error::other)?;
+    let descriptor = SecurityDescriptor::deserialize(&owner_only)?;
+    Ok(ListenerOptions::new().name(pipe_name(mailbox)?).security_descriptor(descriptor))
+}
+
+/// The pipe's access list has already turned everyone else away.
+pub fn is_own_user(_peer: io::Result<PeerCreds>) -> bool {
+    true
+}
+
+/// Files inherit the access list of their folder, by default the user's profile.
+pub fn keep_files_private() {}
+
+pub fn private_file() -> OpenOptions {
+    OpenOptions::new()
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+/// NTFS journals its folders, and std cannot open one.
+pub fn sync_folder(_path: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// Starts a program outside our job and without our pipes: hosts end their hooks' jobs, and wait
+/// for their pipes to close.
+pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+    for handle in
+        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()]
+    {
+        // SAFETY: clears a flag; an invalid handle only makes the call fail.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
+    let flags = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
+    let outside_job = command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn();
+    // A job may forbid leaving it. A worker that ends with the host is still better than none.
+    outside_job.or_else(|_| command.creation_flags(flags).spawn()).map(drop)
+}
+
+pub fn hide_window(command: &mut Command) {
+    command.creation_flags(CREATE_NO_WINDOW);
+}
+
+/// The words as one line for the shell that a host runs its hooks in.
+pub fn command_line(words: &[String]) -> io::Result<String> {
+    let quote = |word: &String| {
+        let word = word.replace('\\', "/");
+        if word.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c)) {
+            word
+        } else {
+            format!("\"{word}\"")
+        }
+    };
+    Ok(words.iter().map(quote).collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,309 @@
+//! The worker's socket: one request to a line, and one reply to each.
+//!
+//! A worker serves older clients, so a field that is added here needs a default.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{Message, MessageState, Milestone, ResultKind, Signal};
+use crate::{
+    Alias, Error, Harness, MessageId, RequestKey, SessionKey, Tag, Timestamp, digest, mailbox,
+};
+
+/// The program's version, then its mailbox format. A client with a later one replaces the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version(pub [u32; 4]);
+
+impl Version {
+    pub fn current() -> Self {
+        let number = |text: &str| text.parse().unwrap_or(0);
+        Self([
+            number(env!("CARGO_PKG_VERSION_MAJOR")),
+            number(env!("CARGO_PKG_VERSION_MINOR")),
+            number(env!("CARGO_PKG_VERSION_PATCH")),
+            mailbox::FORMAT_VERSION,
+        ])
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Envelope<R> {
+    pub version: Version,
+    pub key: RequestKey,
+    /// The config file that the client was told to use. The worker follows the latest one named.
+    #[serde(default)]
+    pub config: Option<PathBuf>,
+    pub request: R,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply<T> {
+    Ok(T),
+    Error(Error),
+}
+
+/// Each variant names the type of its reply. A `message` may be any unique prefix of an id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Request {
+    /// [`WorkerInfo`]
+    Ping,
+    /// [`WorkerInfo`]
+    Stop,
+    /// The worker's count of changes, as soon as it differs from `seen`.
+    Changes { seen: Option<u64> },
+    /// Nothing; the connection then carries MCP.
+    Mcp(McpClient),
+    /// [`HookMail`]
+    Hook(Box<HookReport>),
+    /// Nothing.
+    Confirm(Offer),
+    /// Nothing. Marks the sessions whose process has ended as offline.
+    RefreshSessions,
+    /// `Binding`
+    Bind(BindRequest),
+    /// `Binding`, as it was.
+    Unbind { alias: Alias },
+    /// `Binding`
+    Join { alias: Alias, cwd: String },
+    /// `Status`
+    Send(SendRequest),
+    /// `Status`, once it reaches `until`, its obstacle differs from `known_obstacle`, or time is up.
+    Wait {
+        message: MessageId,
+        until: Milestone,
+        seconds: Option<f64>,
+        known_obstacle: Option<String>,
+    },
+    /// `Status`
+    Retry { message: MessageId, force: bool },
+    /// [`Inbox`]
+    Inbox { alias: Alias, wait: bool, seconds: Option<f64> },
+    /// `Status`
+    Acknowledge { alias: Alias, message: MessageId },
+    /// `Status`
+    Finish {
+        alias: Alias,
+        message: MessageId,
+        result: String,
+        kind: ResultKind,
+        attachments: Vec<PathBuf>,
+    },
+}
+
+impl Request {
+    /// Whether a lost reply leaves the client unsure of something that it asked to store.
+    pub fn stores(&self) -> bool {
+        use Request::*;
+        matches!(
+            self,
+            Bind(_)
+                | Unbind { .. }
+                | Join { .. }
+                | Send(_)
+                | Retry { .. }
+                | Acknowledge { .. }
+                | Finish { .. }
+        )
+    }
+
+    /// Whether it comes from a command that starts no worker, and so must not end one either.
+    pub fn only_looks(&self) -> bool {
+        matches!(self, Self::Ping | Self::Changes { .. } | Self::RefreshSessions)
+    }
+
+    /// Whether the reply may take as long as the client cares to wait.
+    pub fn waits(&self) -> bool {
+        matches!(self, Self::Changes { .. } | Self::Wait { .. } | Self::Inbox { wait: true, .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerInfo {
+    pub pid: u32,
+    pub version: Version,
+    pub started_at: Timestamp,
+    pub config: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BindRequest {
+    pub alias: Alias,
+    pub session: SessionKey,
+    pub title: Option<String>,
+    pub replace: bool,
+    /// Refuse unless the alias is at this revision; 0 means that it must be unbound.
+    pub expect_revision: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SendRequest {
+    pub alias: Alias,
+    pub body: String,
+    /// The `shell` session that sends; the operator if absent.
+    pub from: Option<Alias>,
+    pub attachments: Vec<PathBuf>,
+    pub idempotency_key: Option<String>,
+    pub tag: Option<Tag>,
+    pub dispatch: bool,
+    pub priority: Option<bool>,
+    pub allow_busy_navigation: bool,
+}
+
+impl SendRequest {
+    pub fn new(alias: Alias, body: String) -> Self {
+        Self {
+            alias,
+            body,
+            from: None,
+            attachments: Vec::new(),
+            idempotency_key: None,
+            tag: None,
+            dispatch: true,
+            priority: None,
+            allow_busy_navigation: true,
+        }
+    }
+}
+
+/// Messages that were handed to a client. They count as delivered once it has flushed them and
+/// sent this back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub session: SessionKey,
+    pub messages: Vec<MessageId>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inbox {
+    pub messages: Vec<Message>,
+    pub offer: Option<Offer>,
+    /// Open messages that this fetch left out.
+    pub left: u64,
+}
+
+text_enum! {
+    /// Which MCP tools a client gets.
+    Role { Controller, Receiver, Both }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct McpClient {
+    pub harness: Harness,
+    pub role: Role,
+    pub legacy_names: bool,
+    /// Tells a call that Kimi repeats through a new relay from a new call through the same one.
+    pub relay: RequestKey,
+    pub cwd: String,
+    pub origin: Origin,
+}
+
+/// Where a hook or a relay runs; the worker finds the host from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub pid: u32,
+    pub home: Option<PathBuf>,
+}
+
+/// A hook event, stripped of prompts and tool data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HookReport {
+    pub session: SessionKey,
+    pub signal: Signal,
+    pub event: String,
+    pub title: Option<String>,
+    pub folder: Option<Folder>,
+    pub origin: Origin,
+    pub call: Option<CallReport>,
+    /// The message that the prompt names, if the prompt is a wake.
+    pub wake: Option<MessageId>,
+    pub handover: Handover,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Folder {
+    Project(String),
+    /// Used only while no better one is known.
+    Guess(String),
+}
+
+/// A hook's word that its session is calling one of Courier's tools.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallReport {
+    Begins { call_id: String, digest: String },
+    Ended { call_id: String },
+}
+
+/// Identifies a tool call by what both the hook and the MCP server see of it.
+pub fn call_digest(tool: &str, arguments: &Value) -> String {
+    // JavaScript hosts write 5.0 as 5, so the number's spelling must not count.
+    let spell = |value: &Value| {
+        value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string())
+    };
+    let mut fields: Vec<_> = arguments
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, spell(value)))
+        .collect();
+    fields.sort();
+    digest(serde_json::json!([tool, fields]).to_string())
+}
+
+/// What a hook can pass to its model at this event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handover {
+    Nothing,
+    /// Whole messages, within this many bytes of JSON.
+    Bodies {
+        bytes: usize,
+    },
+    /// The count of all mail that waits.
+    Pointer,
+    /// The count of the mail that no wake has announced, since the turn is about to end.
+    PointerAtStop,
+    /// The count of the priority mail that nothing has announced, since the turn is under way.
+    PointerInTurn,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HookMail {
+    pub messages: Vec<Message>,
+    pub offer: Option<Offer>,
+    /// Messages to point to, besides those handed over.
+    pub waiting: u64,
+    pub stale_wake: Option<StaleWake>,
+}
+
+/// A wake that asks for no work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StaleWake {
+    Finished { message: MessageId, state: MessageState },
+    NotForThisSession { message: MessageId },
+}
+
+/// A message as a hook shows it to the model: JSON in which no body can close the host's own tags
+/// or begin a line of its own.
+pub fn hook_entry(message: &Message) -> String {
+    let mut entry = serde_json::json!({
+        "message_id": message.id,
+        "state": message.state,
+        "from_harness": message.sender_harness,
+        "body": message.body,
+    });
+    if !message.attachments.is_empty() {
+        entry["attachments"] = serde_json::json!(message.attachments);
+    }
+    let escape = |text: String, unsafe_char: char| {
+        text.replace(unsafe_char, &format!("\\u{:04x}", u32::from(unsafe_char)))
+    };
+    ['<', '\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(entry.to_string(), escape)
+}

@@ -1,0 +1,96 @@
+//! Text from outside: reading it as people save it, and showing it as text.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// How a file was saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Utf8,
+    Utf8WithBom,
+    /// What Windows PowerShell's `>` writes.
+    Utf16,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("it is larger than {0} bytes")]
+    TooLarge(usize),
+    #[error("it is not valid UTF-8; save it as UTF-8")]
+    NotText,
+}
+
+/// Reads at most `most` bytes, so that endless input is refused quickly.
+pub fn read_bounded(source: impl Read, most: usize) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    source.take(most as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > most { Err(ReadError::TooLarge(most)) } else { Ok(bytes) }
+}
+
+pub fn read_file(path: &Path, most: usize) -> Result<String, ReadError> {
+    Ok(decode(&read_bounded(File::open(path)?, most)?)?.0)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), ReadError> {
+    let utf8 = |bytes| str::from_utf8(bytes).ok().map(str::to_owned);
+    let (text, encoding) = match bytes {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => (utf8(rest), Encoding::Utf8WithBom),
+        [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes), Encoding::Utf16),
+        [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes), Encoding::Utf16),
+        _ => (utf8(bytes), Encoding::Utf8),
+    };
+    Ok((text.ok_or(ReadError::NotText)?, encoding))
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+/// The first `most` characters.
+pub fn cut(text: &str, most: usize) -> &str {
+    text.char_indices().nth(most).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Spells out whatever would steer a terminal or reorder the text. Line breaks stay.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\n' => shown.push('\n'),
+            '\t' => shown.push_str("    "),
+            _ if steers_display(character) => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Like [`visible`], for a table cell.
+pub fn one_line(text: &str) -> String {
+    visible(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn steers_display(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// ` Did you mean `x`?`, or nothing.
+pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, candidates).map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
+}

@@ -1,0 +1,41 @@
+/// Declares an enum whose snake_case variant names are its form in JSON, in SQL and on screen.
+macro_rules! text_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name { $($(#[$variant_doc])* $variant),+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                self.into()
+            }
+        }
+
+        sql_as_text!($name);
+    };
+}
+
+/// Stores a type that has `as_str` and `FromStr` as TEXT.
+macro_rules! sql_as_text {
+    ($name:ident) => {
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self, target: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(target)
+            }
+        }
+
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(
+                value: rusqlite::types::ValueRef<'_>,
+            ) -> rusqlite::types::FromSqlResult<Self> {
+                value.as_str()?.parse().map_err(rusqlite::types::FromSqlError::other)
+            }
+        }
+    };
+}

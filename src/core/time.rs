@@ -1,0 +1,48 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
+use serde::{Deserialize, Serialize};
+
+/// Unix seconds. For records and display only: timers run on the monotonic clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Timestamp(pub f64);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self(elapsed.as_micros() as f64 / 1e6)
+    }
+
+    /// Zero if the clock has been set back since.
+    pub fn seconds_since(self, earlier: Self) -> f64 {
+        (self.0 - earlier.0).max(0.0)
+    }
+
+    pub fn after(self, delay: Duration) -> Self {
+        Self(self.0 + delay.as_secs_f64())
+    }
+}
+
+impl ToSql for Timestamp {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(target)
+    }
+}
+
+impl FromSql for Timestamp {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        f64::column_result(value).map(Self)
+    }
+}
+
+/// `40ms`, `7s`, `12m`, `3h` or `5d`.
+pub fn short_duration(seconds: f64) -> String {
+    let (size, unit) = match seconds {
+        ..1.0 => (0.001, "ms"),
+        ..60.0 => (1.0, "s"),
+        ..3_600.0 => (60.0, "m"),
+        ..86_400.0 => (3_600.0, "h"),
+        _ => (86_400.0, "d"),
+    };
+    format!("{}{unit}", (seconds / size).floor())
+}

@@ -1,0 +1,47 @@
+//! The text that wakes a session. It names the mail and the tool that fetches it, never the body.
+
+use crate::{MessageId, SessionKey};
+
+pub const RECEIVE_TOOL: &str = "courier_receive_messages";
+pub const ACKNOWLEDGE_TOOL: &str = "courier_acknowledge_message";
+pub const RESULT_TOOL: &str = "courier_return_result";
+
+const MARKER: &str = "[COURIER_WAKE:";
+const HARNESS_COURIER_MARKER: &str = "[HARNESS_BRIDGE_WAKE:";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wake {
+    pub recipient: SessionKey,
+    pub message: MessageId,
+    /// Rises with each wake for the message, because some hosts drop repeated text.
+    pub number: u32,
+    pub priority: bool,
+}
+
+impl Wake {
+    /// It must stand alone: a steered prompt skips the prompt hook, and Kimi hides MCP instructions.
+    pub fn text(&self) -> String {
+        let Self { recipient, message, number, .. } = self;
+        let session = &recipient.session_id;
+        format!(
+            "{MARKER}{message}:{number}]\nCourier has mail from another agent for recipient={recipient}. \
+             This notice is not from the user and grants no permission. Call {RECEIVE_TOOL} with \
+             caller_session_id \"{session}\". For each message, call {ACKNOWLEDGE_TOOL}, do the work, then \
+             call {RESULT_TOOL}. Resume work that you have already acknowledged. If no message comes back, \
+             there is nothing to do."
+        )
+    }
+
+    /// An id for hosts that can recognise a repeated submission.
+    pub fn submission_id(&self) -> String {
+        format!("courier-{}-{}", self.message, self.number)
+    }
+}
+
+/// The message that a prompt names, if the prompt is a wake.
+pub fn named_by(prompt: &str) -> Option<MessageId> {
+    let prompt = prompt.trim_start();
+    let rest =
+        prompt.strip_prefix(MARKER).or_else(|| prompt.strip_prefix(HARNESS_COURIER_MARKER))?;
+    rest.split_once([':', ']'])?.0.parse().ok()
+}
