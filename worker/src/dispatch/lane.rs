@@ -1,0 +1,215 @@
+//! One session's wakes, one at a time. Its timers are monotonic: setting the clock moves none of them.
+
+use std::time::Duration;
+
+use courier_core::config::Config;
+use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
+use courier_core::model::HoldReason;
+use courier_core::{Result, SessionKey};
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{error, info};
+
+use crate::routes::{self, Ready, Target};
+use crate::sessions;
+use crate::worker::Worker;
+
+/// How often a cause that passes silently, such as a draft, is looked at again: at first, and at last.
+const FIRST_LOOK: Duration = Duration::from_millis(500);
+const SLOWEST_LOOK: Duration = Duration::from_secs(5);
+const AFTER_MAILBOX_ERROR: Duration = Duration::from_secs(2);
+
+enum Next {
+    Again,
+    /// At the session's next change, or at the earliest timer.
+    Sleep,
+    Done,
+}
+
+struct Driver<'a> {
+    worker: &'a Worker,
+    session: &'a SessionKey,
+    grace_ends: Option<Instant>,
+    retry_at: Option<Instant>,
+    look_at: Option<Instant>,
+    look_pause: Duration,
+}
+
+pub async fn run(worker: &Worker, session: &SessionKey) {
+    let mut changes = worker.notices.subscribe(session);
+    let mut driver = Driver {
+        worker,
+        session,
+        grace_ends: None,
+        retry_at: None,
+        look_at: None,
+        look_pause: FIRST_LOOK,
+    };
+    while !worker.stopping.is_cancelled() {
+        let timer = match driver.step().await {
+            Ok(Next::Done) => return,
+            Ok(Next::Again) => continue,
+            Ok(Next::Sleep) => {
+                [driver.grace_ends, driver.retry_at, driver.look_at].into_iter().flatten().min()
+            }
+            Err(cause) => {
+                error!(%session, "{cause}");
+                Some(Instant::now() + AFTER_MAILBOX_ERROR)
+            }
+        };
+        tokio::select! {
+            () = changes.changed() => {}
+            () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
+            () = worker.stopping.cancelled() => {}
+        }
+    }
+}
+
+impl Driver<'_> {
+    async fn step(&mut self) -> Result<Next> {
+        let lane = self.worker.read(|view| view.lane(self.session))?;
+        let config = self.worker.settings.current();
+        let now = Instant::now();
+        self.look_at = None;
+        self.retry_at = self.retry_at.filter(|at| lane.backing_off && *at > now);
+        let grace = config.as_ref().map_or(Config::default().dispatch.grace_seconds, |config| {
+            config.dispatch.grace_seconds
+        });
+        self.grace_ends =
+            lane.outstanding_priority.map(|_| self.grace_ends.unwrap_or(now + grace.0));
+        if self.grace_ends.is_some_and(|at| at <= now) {
+            let session = self.session.clone();
+            return self
+                .worker
+                .write(move |tx| tx.flag_unfetched(&session))
+                .await
+                .map(|()| Next::Again);
+        }
+        let Some(mut unsent) = lane.unsent.clone() else {
+            return Ok(if self.grace_ends.is_some() { Next::Sleep } else { Next::Done });
+        };
+        let config = match config {
+            Ok(config) => config,
+            Err(cause) => {
+                return self
+                    .skip(
+                        &lane,
+                        WakeOutcome::Held(HoldReason::InvalidConfig, cause.message),
+                        Vec::new(),
+                    )
+                    .await;
+            }
+        };
+        unsent.priority |= config.policy.force_priority;
+        if self.retry_at.is_some()
+            || is_covered(&lane, &unsent)
+            || self.worker.listening.contains(self.session)
+        {
+            return Ok(Next::Sleep);
+        }
+        self.attempt(&lane, unsent, &config).await
+    }
+
+    async fn attempt(&mut self, lane: &Lane, unsent: Unsent, config: &Config) -> Result<Next> {
+        let pauses = config.dispatch.retry_seconds.iter().map(|seconds| seconds.0).collect();
+        let Some(session) = sessions::refreshed(self.worker, self.session).await? else {
+            return self
+                .skip(
+                    lane,
+                    WakeOutcome::Held(
+                        HoldReason::SessionOffline,
+                        "the session is not registered".into(),
+                    ),
+                    pauses,
+                )
+                .await;
+        };
+        let target = Target { session, unsent };
+        match routes::prepare(&target).await {
+            Ok(ready) => self.submit(&target, ready, config.policy.force_priority, pauses).await,
+            Err(outcome) => self.skip(lane, outcome, pauses).await,
+        }
+    }
+
+    async fn submit(
+        &mut self,
+        target: &Target,
+        ready: Ready,
+        force_priority: bool,
+        pauses: Vec<Duration>,
+    ) -> Result<Next> {
+        let (session, route) = (self.session.clone(), ready.route);
+        let outcome =
+            match self.worker.write(move |tx| tx.begin_wake(&session, route, force_priority)).await
+            {
+                Ok(None) => return Ok(Next::Again),
+                Ok(Some(wake)) => ready.submit(target, wake).await,
+                // The intent may have been stored all the same, and nothing else would ever end it.
+                Err(cause) => WakeOutcome::Failed(cause.message),
+            };
+        info!(session = %self.session, %route, ?outcome, "wake");
+        if matches!(outcome, WakeOutcome::Submitted { .. }) {
+            (self.grace_ends, self.look_pause) = (None, FIRST_LOOK);
+        }
+        let pause = self.store_end(&outcome, &pauses).await?;
+        self.retry_at = pause.map(|pause| Instant::now() + pause);
+        Ok(self.after(&outcome))
+    }
+
+    /// Only this lane knows how the wake ended, so it keeps trying for as long as the worker runs.
+    async fn store_end(
+        &self,
+        outcome: &WakeOutcome,
+        pauses: &[Duration],
+    ) -> Result<Option<Duration>> {
+        loop {
+            let (session, outcome, pauses) =
+                (self.session.clone(), outcome.clone(), pauses.to_vec());
+            match self.worker.write(move |tx| tx.end_wake(&session, &outcome, &pauses)).await {
+                Err(_) if !self.worker.stopping.is_cancelled() => sleep(AFTER_MAILBOX_ERROR).await,
+                stored => return stored,
+            }
+        }
+    }
+
+    async fn skip(
+        &mut self,
+        lane: &Lane,
+        outcome: WakeOutcome,
+        pauses: Vec<Duration>,
+    ) -> Result<Next> {
+        let is_known =
+            matches!(outcome, WakeOutcome::Held(reason, _) if lane.waiting_reason == Some(reason));
+        if lane.has_pending || !is_known {
+            if !is_known {
+                info!(session = %self.session, ?outcome, "no wake");
+            }
+            let (session, outcome) = (self.session.clone(), outcome.clone());
+            let pause =
+                self.worker.write(move |tx| tx.skip_wake(&session, &outcome, &pauses)).await?;
+            self.retry_at = pause.map(|pause| Instant::now() + pause);
+        }
+        Ok(self.after(&outcome))
+    }
+
+    /// A stored outcome is itself a change of the session, so the lane will take another step.
+    fn after(&mut self, outcome: &WakeOutcome) -> Next {
+        match outcome {
+            WakeOutcome::Held(reason, _) if reason.passes_silently() => {
+                self.look_at = Some(Instant::now() + self.look_pause);
+                self.look_pause = (self.look_pause * 3 / 2).min(SLOWEST_LOOK);
+            }
+            WakeOutcome::Failed(_) if self.retry_at.is_none() => {
+                self.look_at = Some(Instant::now() + AFTER_MAILBOX_ERROR)
+            }
+            _ => {}
+        }
+        Next::Sleep
+    }
+}
+
+/// The fetch that an outstanding wake asks for will bring newer mail too. Only mail that must not
+/// wait for the turn's end, or the operator's word, is worth a second wake.
+fn is_covered(lane: &Lane, unsent: &Unsent) -> bool {
+    lane.outstanding_priority
+        .is_some_and(|had_priority| (had_priority || !unsent.priority) && !unsent.insisted)
+}

@@ -1,0 +1,114 @@
+//! A hook's request: record what its session did, and pick the mail that it can pass on.
+
+use std::sync::Arc;
+
+use courier_core::mailbox::{Announce, Sighting, Tx};
+use courier_core::model::{Endpoint, Message, Signal};
+use courier_core::protocol::{Handover, HookMail, HookReport, StaleWake, hook_entry};
+use courier_core::{MessageId, Result, SessionKey, limits};
+
+use crate::presence::Present;
+use crate::requests::Held;
+use crate::worker::Worker;
+use crate::{routes, sessions};
+
+/// More than enough to fill a hook, and few enough to read at every prompt.
+const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
+
+pub async fn serve(worker: &Arc<Worker>, report: HookReport, held: &mut Held) -> Result<HookMail> {
+    let endpoint = endpoint(worker, &report).await?;
+    let shared = worker.clone();
+    let served = worker.note(move |tx| {
+        let session = &report.session;
+        tx.see_session(
+            session,
+            &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
+        )?;
+        tx.note_signal(session, report.signal, &report.event)?;
+        report.call.iter().try_for_each(|call| tx.note_call(session, call))?;
+        pick_mail(&shared, tx, &report)
+    });
+    let (mail, leases) = served.await?;
+    held.leases = leases;
+    Ok(mail)
+}
+
+/// Looks for the host only where it may have changed, since tool hooks must stay cheap.
+async fn endpoint(worker: &Worker, report: &HookReport) -> Result<Option<Endpoint>> {
+    let known = worker.read(|view| view.session(&report.session))?;
+    match (report.signal, known) {
+        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => Ok(None),
+        (Signal::Started | Signal::Prompted, _) | (_, None) => {
+            sessions::endpoint_of(&report.origin).await.map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Runs on the writer's thread, so that choosing a message and leasing it are one step.
+fn pick_mail(
+    worker: &Worker,
+    tx: &Tx,
+    report: &HookReport,
+) -> Result<(HookMail, Vec<Present<MessageId>>)> {
+    let session = &report.session;
+    let mut mail = HookMail::default();
+    let named = report.wake.as_ref().map(|id| named_by_wake(tx, session, id)).transpose()?;
+    let named = named.and_then(|named| named.map_err(|stale| mail.stale_wake = Some(stale)).ok());
+    let due = || -> Result<Vec<Message>> {
+        let others = tx
+            .mail_due_to_hook(session, CANDIDATES)?
+            .into_iter()
+            .filter(|message| report.wake.as_ref() != Some(&message.id));
+        Ok(named
+            .clone()
+            .into_iter()
+            .chain(others)
+            .filter(|message| !worker.leased.contains(&message.id))
+            .collect())
+    };
+    match report.handover {
+        Handover::Nothing => {}
+        Handover::Pointer => mail.waiting = due()?.len() as u64,
+        Handover::Bodies { bytes } => {
+            mail.messages = due()?;
+            let fitting = fitting(&mail.messages, bytes);
+            mail.waiting = mail.messages.drain(fitting..).count() as u64;
+            mail.offer = tx.offer(session, &mut mail.messages)?;
+        }
+        Handover::PointerInTurn => mail.waiting = tx.announce(session, Announce::PriorityOnce)?,
+        // The hook may be a subagent's, which must not be sent to fetch its parent's mail.
+        Handover::PointerAtStop
+            if tx.session(session)?.is_some_and(|session| session.subagents > 0) => {}
+        Handover::PointerAtStop => mail.waiting = tx.announce(session, Announce::Any)?,
+    }
+    let leases = mail.messages.iter().map(|message| worker.leased.enter(&message.id)).collect();
+    Ok((mail, leases))
+}
+
+fn named_by_wake(
+    tx: &Tx,
+    session: &SessionKey,
+    id: &MessageId,
+) -> Result<Result<Message, StaleWake>> {
+    let own = tx
+        .find_status(id)?
+        .map(|status| status.message)
+        .filter(|message| message.recipient() == *session);
+    Ok(match own {
+        Some(message) if message.state.is_open() => Ok(message),
+        Some(message) => Err(StaleWake::Finished { message: message.id, state: message.state }),
+        None => Err(StaleWake::NotForThisSession { message: id.clone() }),
+    })
+}
+
+/// How many of the first messages fit whole.
+fn fitting(messages: &[Message], bytes: usize) -> usize {
+    let mut used = 0;
+    let fits = |message: &&Message| {
+        // "delivered" is longer than "queued", and a comma follows.
+        used += hook_entry(message).len() + 4;
+        used <= bytes
+    };
+    messages.iter().take(limits::MESSAGES_PER_FETCH).take_while(fits).count()
+}

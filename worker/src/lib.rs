@@ -1,0 +1,23 @@
+//! The worker: the mailbox's only writer, its MCP server and its dispatcher. Also the relay that
+//! connects a host to it.
+
+mod dispatch;
+mod hook;
+mod lifecycle;
+mod log;
+mod mcp;
+mod notices;
+mod platform;
+mod presence;
+mod requests;
+mod routes;
+mod send;
+mod server;
+mod sessions;
+mod settings;
+mod worker;
+mod writer;
+
+pub use lifecycle::{Mode, run};
+pub use mcp::{call, default_role, relay};
+pub use routes::stand_in;

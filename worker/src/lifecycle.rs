@@ -1,0 +1,129 @@
+//! A worker's life: take the lock, recover, serve, stop cleanly.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use courier_core::config::Config;
+use courier_core::launch::{self, StartFailure, WorkerLock};
+use courier_core::mailbox::Mailbox;
+use courier_core::model::EventKind;
+use courier_core::{Error, Result, Setup, client, platform};
+use tokio::sync::mpsc;
+use tracing::{error, info};
+
+use crate::notices::Notices;
+use crate::worker::Worker;
+use crate::writer::Writer;
+use crate::{dispatch, log, server};
+
+/// Long enough for a worker that is starting to begin answering.
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+/// Longer than any route takes, so that a clean stop leaves no wake uncertain.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(35);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Foreground,
+    /// Started by a client, which may have raced others to it.
+    Background,
+}
+
+/// Serves until a signal or a request stops it. `ready` runs once clients can connect.
+pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
+    platform::keep_files_private();
+    let Some(_lock) = take_lock(setup, mode)? else { return Ok(()) };
+    let served = serve(setup, ready);
+    if let Err(cause) = &served {
+        error!("{cause}");
+        StartFailure::record(&setup.mailbox, cause);
+    }
+    served
+}
+
+fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<WorkerLock>> {
+    let mailbox = &setup.mailbox;
+    if mode == Mode::Foreground {
+        Config::load(&setup.config_path())?;
+    }
+    let began = Instant::now();
+    let holder = loop {
+        if let Some(lock) = WorkerLock::try_acquire(mailbox)? {
+            if mode == Mode::Foreground {
+                launch::allow_start(mailbox);
+            }
+            return Ok((!launch::is_stopped(mailbox)).then_some(lock));
+        }
+        match client::ping(setup) {
+            Some(worker) => break Some(worker.pid),
+            None if began.elapsed() > LOCK_PATIENCE => break WorkerLock::holder(mailbox),
+            None => thread::sleep(Duration::from_millis(10)),
+        }
+    };
+    if mode == Mode::Background {
+        return Ok(None);
+    }
+    let pid = holder.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    Err(Error::refused(format!(
+        "a worker{pid} already serves this mailbox. Stop it first with `courier worker --stop`."
+    )))
+}
+
+fn serve(setup: &Setup, ready: impl FnOnce()) -> Result<()> {
+    log::start(&setup.mailbox)?;
+    let (owed_a_wake, lanes_to_open) = mpsc::unbounded_channel();
+    let notices = Arc::new(Notices::new(owed_a_wake));
+    let (writer, writer_thread) = Writer::start(Mailbox::open(&setup.mailbox)?, notices.clone())?;
+    let worker = Arc::new(Worker::new(setup, writer, notices)?);
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+    let served = runtime.block_on(async {
+        let termination = crate::platform::termination().map_err(cannot_start)?;
+        recover(&worker).await?;
+        let listener = server::listen(&setup.mailbox)?;
+        StartFailure::clear(&setup.mailbox);
+        ready();
+        tokio::select! {
+            () = server::accept(listener, &worker) => {}
+            () = dispatch::run(&worker, lanes_to_open) => {}
+            () = termination => {}
+            () = worker.stopping.cancelled() => {}
+        }
+        drain(&worker).await;
+        Ok(())
+    });
+    worker.writer.close();
+    let _ = writer_thread.join();
+    runtime.shutdown_background();
+    served
+}
+
+fn cannot_start(cause: std::io::Error) -> Error {
+    Error::other(format!(
+        "the worker cannot start: {cause}. Check this user's limits on files and threads."
+    ))
+}
+
+/// The commit also syncs whatever a killed worker wrote and did not sync, before any repeated
+/// request is answered from it.
+async fn recover(worker: &Worker) -> Result<()> {
+    let detail = format!("version {}, pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
+    info!("worker started: {detail}");
+    worker
+        .write(move |tx| {
+            tx.record_worker_event(EventKind::WorkerStarted, &detail).and_then(|()| tx.recover())
+        })
+        .await
+}
+
+async fn drain(worker: &Worker) {
+    worker.stopping.cancel();
+    worker.busy.close();
+    let drained = tokio::time::timeout(DRAIN_PATIENCE, worker.busy.wait()).await.is_ok();
+    if let Err(cause) =
+        worker.write(|tx| tx.record_worker_event(EventKind::WorkerStopped, "")).await
+    {
+        error!("{cause}");
+    }
+    info!(drained, "worker stopped");
+}

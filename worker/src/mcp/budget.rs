@@ -1,0 +1,76 @@
+//! Keeping a tool's result within what its host passes to the model uncut.
+
+use courier_core::{Harness, text};
+use serde_json::{Value, json};
+
+/// A page is never smaller, so that paging always ends.
+const SMALLEST_PAGE_CHARS: usize = 200;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Budget {
+    Bytes(usize),
+    Chars(usize),
+    Unlimited,
+}
+
+impl Budget {
+    /// Each leaves room for a note and the host's own framing.
+    pub fn of(harness: Harness) -> Self {
+        match harness {
+            Harness::Shell => Self::Unlimited,
+            Harness::Kimi => Self::Chars(45_000),
+            _ => Self::Bytes(8_600),
+        }
+    }
+
+    pub fn holds(self, value: &Value) -> bool {
+        match self {
+            Self::Bytes(most) => value.to_string().len() <= most,
+            Self::Chars(most) => value.to_string().encode_utf16().count() <= most,
+            Self::Unlimited => true,
+        }
+    }
+
+    /// Cuts `record[field]` to the longest part from `offset` on that fits, and describes the cut in
+    /// `<field>_page`. Returns where the part ends.
+    pub fn page(
+        self,
+        record: &mut Value,
+        field: &str,
+        offset: usize,
+        how_to_go_on: impl Fn(usize) -> String,
+    ) -> usize {
+        let whole: Vec<char> = record[field].as_str().unwrap_or_default().chars().collect();
+        let (total, start) = (whole.len(), offset.min(whole.len()));
+        let mut cut_at = |end: usize| {
+            let next = (end < total).then_some(end);
+            record[field] = json!(whole[start..end].iter().collect::<String>());
+            record[format!("{field}_page")] = json!({"offset": start, "next_offset": next, "total_chars": total, "next": next.map(&how_to_go_on)});
+            self.holds(record)
+        };
+        if cut_at(total) {
+            return total;
+        }
+        let ends: Vec<usize> = ((start + SMALLEST_PAGE_CHARS).min(total)..=total).collect();
+        let end = ends[ends.partition_point(|&end| cut_at(end)).saturating_sub(1)];
+        cut_at(end);
+        end
+    }
+
+    /// A Status gives up its body first, since the sender wrote it and the receiver has fetched it.
+    pub fn fit_status(self, status: &mut Value, result_offset: usize) {
+        if result_offset == 0 && self.holds(status) {
+            return;
+        }
+        let body = status["body"].as_str().unwrap_or_default();
+        let start = text::cut(body, SMALLEST_PAGE_CHARS).to_owned();
+        if start.len() < body.len() {
+            (status["body"], status["body_truncated"]) = (json!(start), json!(true));
+        }
+        if status["result"].is_string() && (result_offset > 0 || !self.holds(status)) {
+            self.page(status, "result", result_offset, |next| {
+                format!("Call courier_get_message_status with result_offset {next} for the rest.")
+            });
+        }
+    }
+}

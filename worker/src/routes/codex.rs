@@ -1,0 +1,139 @@
+//! Codex's queue: through the daemon that has the thread loaded, or else through `codex queue`.
+
+use std::path::PathBuf;
+
+use courier_core::launch::clean_command;
+use courier_core::mailbox::WakeOutcome;
+use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::wake::Wake;
+use serde_json::{Value, json};
+
+use super::app_server::{AppServer, Fault};
+use super::{Native, Prepared, Ready, Target, held, interrupted, offline, uncertain};
+
+/// JSON-RPC's codes for a request that was turned away unhandled.
+const REJECTED: [i64; 3] = [-32600, -32601, -32602];
+
+pub async fn prepare(target: &Target) -> Prepared {
+    let session = &target.session;
+    let Some(home) = session.endpoint.home.clone() else { return Ok(None) };
+    let failed = |fault: Fault| WakeOutcome::Failed(fault.to_string());
+    let Some(mut daemon) = AppServer::connect(&home).await.map_err(failed)? else {
+        return Ok(queue_command(session, home));
+    };
+    let Some(turn) = turn_state(&mut daemon, session).await.map_err(failed)? else {
+        let lived_on_daemon =
+            session.endpoint.host.as_ref().is_some_and(|host| Some(host.pid) == daemon.pid);
+        return if lived_on_daemon { Err(offline()) } else { Ok(queue_command(session, home)) };
+    };
+    // An interrupt pauses the queue, and only a new turn releases it.
+    let paused = turn == TurnState::Idle && was_interrupted(&mut daemon, session).await;
+    if paused && !target.unsent.insisted {
+        return Err(interrupted());
+    }
+    Ok(Some(Ready::new(Route::CodexDaemon, async move |wake| {
+        let joins_turn = wake.priority && turn != TurnState::Idle;
+        let submitted = if joins_turn || paused {
+            start_turn(&mut daemon, &wake).await
+        } else {
+            enqueue(&mut daemon, &wake).await
+        };
+        match submitted {
+            Ok(_) => {
+                WakeOutcome::Submitted { priority_action: joins_turn.then_some("codex_join_turn") }
+            }
+            Err(fault @ Fault::Error(code)) if REJECTED.contains(&code) => failed(fault),
+            Err(fault) => uncertain(fault),
+        }
+    })))
+}
+
+pub async fn observe(session: &Session) -> Native {
+    let Some(home) = &session.endpoint.home else { return Native::Unavailable("no_codex_daemon") };
+    let Ok(Some(mut daemon)) = AppServer::connect(home).await else {
+        return Native::Unavailable("no_codex_daemon");
+    };
+    match turn_state(&mut daemon, session).await {
+        Ok(Some(turn)) => Native::Turn(turn),
+        _ => Native::Unavailable("thread_not_on_codex_daemon"),
+    }
+}
+
+/// `None` unless this daemon has the thread loaded.
+async fn turn_state(daemon: &mut AppServer, session: &Session) -> Result<Option<TurnState>, Fault> {
+    let status = match daemon.call("thread/read", json!({"threadId": session.session_id})).await {
+        Ok(mut reply) => reply.pointer_mut("/thread/status").map(Value::take).unwrap_or_default(),
+        Err(Fault::Error(_)) => return Ok(None),
+        Err(broken) => return Err(broken),
+    };
+    let flagged = |flag: &str| {
+        status["activeFlags"].as_array().is_some_and(|flags| flags.iter().any(|set| set == flag))
+    };
+    Ok(match status["type"].as_str() {
+        Some("notLoaded") => None,
+        Some("idle") => Some(TurnState::Idle),
+        Some("active") if flagged("waitingOnApproval") => Some(TurnState::ApprovalRequested),
+        Some("active") if flagged("waitingOnUserInput") => Some(TurnState::WaitingForInput),
+        Some("active") => Some(TurnState::Running),
+        _ => Some(TurnState::Unknown),
+    })
+}
+
+async fn was_interrupted(daemon: &mut AppServer, session: &Session) -> bool {
+    let last_turn = json!({"threadId": session.session_id, "limit": 1, "itemsView": "notLoaded"});
+    daemon
+        .call("thread/turns/list", last_turn)
+        .await
+        .is_ok_and(|turns| turns["data"][0]["status"] == "interrupted")
+}
+
+fn input(wake: &Wake) -> Value {
+    json!([{"type": "text", "text": wake.text()}])
+}
+
+/// Joins a running turn after its current tool call. `turn/steer` would abandon the model's request.
+async fn start_turn(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
+    daemon
+        .call("turn/start", json!({"threadId": wake.recipient.session_id, "input": input(wake)}))
+        .await
+}
+
+async fn enqueue(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
+    let (thread, id) = (&wake.recipient.session_id, wake.submission_id());
+    daemon
+        .call(
+            "thread/queue/add",
+            json!({"threadId": thread, "clientUserMessageId": id, "input": input(wake)}),
+        )
+        .await
+}
+
+/// Runs the very program that hosts the session, and only if that is Codex.
+fn queue_command(session: &Session, home: PathBuf) -> Option<Ready> {
+    let program = session.endpoint.host.as_ref()?.executable.clone()?;
+    if !program.file_name()?.to_string_lossy().to_lowercase().starts_with("codex") {
+        return None;
+    }
+    Some(Ready::new(Route::CodexQueue, async move |wake| {
+        let mut command = tokio::process::Command::from(clean_command(&program));
+        let thread = format!("--thread={}", wake.recipient.session_id);
+        command
+            .args(["queue", &thread, "--message", &wake.text()])
+            .env("CODEX_HOME", home)
+            .kill_on_drop(true);
+        let mut child = match command.spawn() {
+            Ok(child) => child,
+            Err(cause) => {
+                return held(
+                    HoldReason::HostRefused,
+                    format!("cannot run {}: {cause}", program.display()),
+                );
+            }
+        };
+        match child.wait().await {
+            Ok(status) if status.success() => WakeOutcome::Submitted { priority_action: None },
+            Ok(status) => uncertain(format!("`codex queue` ended with {status}")),
+            Err(cause) => uncertain(cause),
+        }
+    }))
+}

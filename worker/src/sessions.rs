@@ -1,0 +1,59 @@
+//! Which process a session lives in, and whether it still does.
+
+use courier_core::model::{Binding, Endpoint, Session};
+use courier_core::protocol::{BindRequest, Origin};
+use courier_core::{RequestKey, Result, SessionKey, platform};
+
+use crate::worker::{Worker, blocking};
+
+/// The client is waiting for its reply, so its ancestors are still there to be looked at.
+pub async fn endpoint_of(origin: &Origin) -> Result<Endpoint> {
+    let pid = origin.pid;
+    Ok(Endpoint {
+        home: origin.home.clone(),
+        host: blocking(move || platform::host_of(pid)).await?,
+    })
+}
+
+/// A killed host fires no hook, so liveness is looked at whenever someone is about to rely on it.
+pub async fn refresh(worker: &Worker) -> Result<()> {
+    mark_ended(worker, worker.read(|view| view.online_sessions())?).await
+}
+
+/// The session, with `online` brought up to date.
+pub async fn refreshed(worker: &Worker, key: &SessionKey) -> Result<Option<Session>> {
+    let known = worker.read(|view| view.session(key))?;
+    mark_ended(worker, known.into_iter().filter(|session| session.online).collect()).await?;
+    worker.read(|view| view.session(key))
+}
+
+async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
+    let mut hosted: Vec<_> = sessions
+        .into_iter()
+        .filter_map(|session| Some((session.key(), session.endpoint.host?)))
+        .collect();
+    if hosted.is_empty() {
+        return Ok(());
+    }
+    let ended = blocking(move || {
+        hosted.retain(|(_, host)| !platform::is_running(host));
+        hosted
+    });
+    let ended = ended.await?;
+    if ended.is_empty() {
+        return Ok(());
+    }
+    worker
+        .note(move |tx| ended.iter().try_for_each(|(key, host)| tx.note_host_ended(key, host)))
+        .await
+}
+
+pub async fn bind(
+    worker: &Worker,
+    key: RequestKey,
+    request: BindRequest,
+    actor: SessionKey,
+) -> Result<Binding> {
+    refreshed(worker, &request.session).await?;
+    worker.write(move |tx| tx.bind(&key, &request, &actor)).await
+}

@@ -1,0 +1,88 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use courier_core::mailbox::{Durability, Reader, Tx, View};
+use courier_core::protocol::{Version, WorkerInfo};
+use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::notices::Notices;
+use crate::presence::Presence;
+use crate::settings::Settings;
+use crate::writer::Writer;
+
+/// What every connection and every lane shares.
+pub struct Worker {
+    pub paths: MailboxPaths,
+    pub settings: Settings,
+    pub notices: Arc<Notices>,
+    pub writer: Writer,
+    /// Sessions with a `courier inbox --wait` running.
+    pub listening: Presence<SessionKey>,
+    /// Messages that a hook is passing on, so that a parallel hook does not.
+    pub leased: Presence<MessageId>,
+    pub stopping: CancellationToken,
+    /// The work that a clean stop lets finish.
+    pub busy: TaskTracker,
+    reader: Mutex<Reader>,
+    started_at: Timestamp,
+}
+
+impl Worker {
+    pub fn new(setup: &Setup, writer: Writer, notices: Arc<Notices>) -> Result<Self> {
+        Ok(Self {
+            paths: setup.mailbox.clone(),
+            settings: Settings::new(setup.config_path()),
+            notices,
+            writer,
+            listening: Presence::new(),
+            leased: Presence::new(),
+            stopping: CancellationToken::new(),
+            busy: TaskTracker::new(),
+            reader: Mutex::new(Reader::open(&setup.mailbox)?),
+            started_at: Timestamp::now(),
+        })
+    }
+
+    pub fn info(&self) -> WorkerInfo {
+        WorkerInfo {
+            pid: std::process::id(),
+            version: Version::current(),
+            started_at: self.started_at,
+            config: self.settings.path(),
+        }
+    }
+
+    /// Runs in place: an indexed read costs less than a hop to another thread, and never waits for a sync.
+    pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        locked(&self.reader).read(queries)
+    }
+
+    /// Returns once the change is on the disk.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.commit(Durability::Synced, change).await
+    }
+
+    /// For activity, identity and offers, whose loss in a power cut loses no mail.
+    pub async fn note<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.commit(Durability::Unsynced, change).await
+    }
+}
+
+/// None of the worker's locks guards anything that a panic could leave half changed.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs blocking work off the thread that serves clients.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))
+}
