@@ -1,0 +1,207 @@
+//! Codex. Its hook text has developer authority, so hooks only ever point to the tool.
+
+use std::path::{Path, PathBuf};
+
+use courier_core::model::Signal;
+use courier_core::protocol::{Folder, Handover};
+use courier_core::{Harness, Result, Setup, digest, limits, platform, text};
+use serde_json::{Value, json};
+use toml_edit::{Array, DocumentMut};
+
+use crate::host::{Finding, Host, Output, Reading};
+use crate::install::{self, Registration, SERVER_NAME, SettingsFile, json_file, toml_file};
+use crate::payload::Payload;
+
+pub struct Codex;
+
+/// Codex warns at every start if SessionEnd or Interrupt is given more than 3 seconds.
+const EVENTS: &[(&str, u32)] = &[
+    ("SessionStart", 5),
+    ("UserPromptSubmit", 5),
+    ("PermissionRequest", 5),
+    ("PostToolUse", 5),
+    ("Stop", 5),
+    ("Interrupt", 3),
+    ("SessionEnd", 3),
+];
+
+impl Host for Codex {
+    fn harness(&self) -> Harness {
+        Harness::Codex
+    }
+
+    fn name(&self) -> &'static str {
+        "Codex"
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        Setup::host_home("CODEX_HOME", ".codex")
+    }
+
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
+        // A subagent's events carry its parent's session id, and say nothing of the parent.
+        if payload.text("agent_id").is_some() {
+            return None;
+        }
+        let (signal, handover) = match event {
+            // It fires at the first turn, just before the prompt's own hook.
+            "SessionStart" => (Signal::Started, Handover::Nothing),
+            "UserPromptSubmit" if payload.wake().is_some() => (Signal::Prompted, Handover::Nothing),
+            "UserPromptSubmit" => (Signal::Prompted, Handover::Pointer),
+            "PermissionRequest" => (Signal::ApprovalRequested, Handover::Nothing),
+            "PreToolUse" => (Signal::Progressed, Handover::Nothing),
+            "PostToolUse" => (Signal::Progressed, Handover::PointerInTurn),
+            // Codex sets no cap on a Stop hook that keeps blocking.
+            "Stop" if payload.get("stop_hook_active") == Some(true) => {
+                (Signal::Stopped, Handover::Nothing)
+            }
+            "Stop" => (Signal::Stopped, Handover::PointerAtStop),
+            "Interrupt" => (Signal::Interrupted, Handover::Nothing),
+            "SessionEnd" => (Signal::Ended, Handover::Nothing),
+            _ => return None,
+        };
+        Some(Reading::new(signal, handover, payload.text("cwd").map(Folder::Project)))
+    }
+
+    /// One unknown key, and Codex drops the whole output.
+    fn tell(&self, event: &str, text: &str) -> Output {
+        let output = match event {
+            "Stop" => json!({"decision": "block", "reason": text}),
+            _ => json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}),
+        };
+        Output::Print(output.to_string())
+    }
+
+    fn files(&self) -> &'static [SettingsFile] {
+        &[
+            SettingsFile { part: "codex-mcp", path: "config.toml", edit: edit_config },
+            SettingsFile { part: "codex-hooks", path: "hooks.json", edit: edit_hooks },
+        ]
+    }
+
+    fn steps_left(&self, registration: &Registration) -> Vec<String> {
+        let mut steps = vec![
+            "Restart Codex: only new threads get the server and the hooks.".to_owned(),
+            "Accept Courier's hooks when Codex shows \"Hooks need review\". It skips them in silence until you do.".to_owned(),
+        ];
+        if !registration.allow_tools {
+            steps.push("Codex will ask before each bind, send and dispatch. `courier install --allow-tools --apply` approves them.".into());
+        }
+        steps
+    }
+
+    fn examine(&self, home: &Path) -> Vec<Finding> {
+        let untrusted = untrusted_events(home).join(", ");
+        let remedy = "Start `codex` and accept Courier's hooks at \"Hooks need review\". Until then a Codex session can send \
+                      and wait, and is known to Courier only after its first tool call.";
+        vec![match untrusted.as_str() {
+            "" => Finding {
+                name: "hook trust",
+                detail: "Courier's hooks are trusted".into(),
+                remedy: None,
+            },
+            _ => Finding {
+                name: "hook trust",
+                detail: format!("untrusted or disabled: {untrusted}"),
+                remedy: Some(remedy.into()),
+            },
+        }]
+    }
+}
+
+fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let mut document = toml_file::parse(text)?;
+    let present = document.get("mcp_servers").and_then(|servers| servers.get(SERVER_NAME));
+    let ours = present.map(|server| {
+        install::is_our_program(server.get("command").and_then(|command| command.as_str()))
+    });
+    match (wanted, ours) {
+        (Some(_), Some(false)) => return Err(install::name_taken()),
+        (Some(registration), _) => write_server(&mut document, registration)?,
+        (None, Some(true)) => toml_file::remove_nested(&mut document, "mcp_servers", SERVER_NAME),
+        (None, _) => {}
+    }
+    toml_file::render(text, &document)
+}
+
+fn write_server(document: &mut DocumentMut, registration: &Registration) -> Result<()> {
+    let server =
+        toml_file::table(toml_file::table(document.as_table_mut(), "mcp_servers")?, SERVER_NAME)?;
+    toml_file::set(server, "command", &registration.program);
+    toml_file::set(server, "args", Array::from_iter(registration.mcp_arguments()));
+    if registration.allow_tools {
+        toml_file::set(server, "default_tools_approval_mode", "approve");
+    }
+    // Codex passes its home to hooks but not to servers, and the wake route needs it.
+    toml_file::set(toml_file::table(server, "env")?, "CODEX_HOME", &registration.home);
+    Ok(())
+}
+
+fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let command = wanted.map(Registration::hook_command).transpose()?;
+    let handler = |timeout| {
+        command
+            .as_ref()
+            .map(|command| json!({"type": "command", "command": command, "timeout": timeout}))
+    };
+    json_file::edit(text, |root| {
+        EVENTS.iter().try_for_each(|(event, timeout)| {
+            json_file::set_hook(root, &["hooks", event], handler(timeout), is_our_handler)
+        })
+    })
+}
+
+fn is_our_handler(handler: &Value) -> bool {
+    install::is_our_hook(handler["command"].as_str(), Harness::Codex)
+}
+
+/// Codex keys a hook's trust by its position in the file, and stores a hash of its definition.
+fn untrusted_events(home: &Path) -> Vec<&'static str> {
+    let read =
+        |name| text::read_file(&home.join(name), limits::SETTINGS_FILE_BYTES).unwrap_or_default();
+    let hooks: Value = serde_json::from_str(&read("hooks.json")).unwrap_or_default();
+    let config = toml_file::parse(&read("config.toml")).unwrap_or_default();
+    let is_trusted = |event: &str| -> Option<bool> {
+        let (group, index, handler) =
+            hooks["hooks"][event].as_array()?.iter().enumerate().find_map(|(group, entry)| {
+                let handlers = entry["hooks"].as_array()?;
+                handlers
+                    .iter()
+                    .position(is_our_handler)
+                    .map(|index| (group, index, &handlers[index]))
+            })?;
+        let event = snake_case(event);
+        let key =
+            |home: &Path| format!("{}:{event}:{group}:{index}", home.join("hooks.json").display());
+        let states = config.get("hooks")?.get("state")?;
+        let state =
+            states.get(key(home)).or_else(|| states.get(key(&platform::canonical(home))))?;
+        let enabled = state.get("enabled").and_then(|enabled| enabled.as_bool()) != Some(false);
+        Some(enabled && state.get("trusted_hash")?.as_str()? == trust_hash(&event, handler))
+    };
+    EVENTS.iter().map(|(event, _)| *event).filter(|event| is_trusted(event) != Some(true)).collect()
+}
+
+fn trust_hash(event: &str, handler: &Value) -> String {
+    let handler = json!({"async": false, "command": handler["command"], "timeout": handler["timeout"], "type": "command"});
+    format!("sha256:{}", digest(json!({"event_name": event, "hooks": [handler]}).to_string()))
+}
+
+fn snake_case(event: &str) -> String {
+    let words = event.chars().enumerate().flat_map(|(index, letter)| {
+        (index > 0 && letter.is_uppercase()).then_some('_').into_iter().chain([letter])
+    });
+    words.collect::<String>().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_trust_hash_is_the_one_that_codex_reports() {
+        let handler = json!({"type": "command", "command": "/mnt/spy.py hook", "timeout": 5});
+        let from_codex = "sha256:aac98ece83aa0c325ab96695cebad40855acf416c272eb49f624fc261db315e5";
+        assert_eq!(trust_hash(&snake_case("SessionStart"), &handler), from_codex);
+    }
+}

@@ -1,0 +1,89 @@
+//! What Courier must know of a host. Adding one takes a file with this trait, and a line in `HOSTS`.
+
+use std::path::{Path, PathBuf};
+
+use courier_core::model::Signal;
+use courier_core::protocol::{CallReport, Folder, Handover, Origin};
+use courier_core::{Error, Harness, Result};
+
+use crate::install::{Registration, SettingsFile};
+use crate::payload::Payload;
+use crate::{codex, kimi};
+
+pub const HOSTS: &[&dyn Host] = &[&codex::Codex, &kimi::Kimi];
+
+pub trait Host: Sync {
+    fn harness(&self) -> Harness;
+
+    /// The product's name, for people.
+    fn name(&self) -> &'static str;
+
+    /// Its settings folder, honouring its own variable.
+    fn home(&self) -> Option<PathBuf>;
+
+    /// Whether the user seems to have this host.
+    fn is_present(&self) -> bool {
+        self.home().is_some_and(|home| home.is_dir())
+            || which::which(self.harness().as_str()).is_ok()
+    }
+
+    /// What a hook event means. `None` for an event that Courier has no use for.
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading>;
+
+    /// How to put `text` before the model at this event.
+    fn tell(&self, event: &str, text: &str) -> Output;
+
+    fn files(&self) -> &'static [SettingsFile];
+
+    /// What the installer cannot do for the user.
+    fn steps_left(&self, registration: &Registration) -> Vec<String>;
+
+    /// Whatever else can keep an installed Courier from working in this host.
+    fn examine(&self, _home: &Path) -> Vec<Finding> {
+        Vec::new()
+    }
+}
+
+pub struct Reading {
+    pub signal: Signal,
+    pub handover: Handover,
+    pub folder: Option<Folder>,
+    pub call: Option<CallReport>,
+    /// Turns the event away without asking the worker.
+    pub refusal: Option<Error>,
+}
+
+impl Reading {
+    pub fn new(signal: Signal, handover: Handover, folder: Option<Folder>) -> Self {
+        Self { signal, handover, folder, call: None, refusal: None }
+    }
+}
+
+pub enum Output {
+    /// On stdout, with exit code 0.
+    Print(String),
+    /// On stderr, with exit code 2: hosts then stop the step and show the text to the model.
+    Block(String),
+}
+
+pub struct Finding {
+    pub name: &'static str,
+    pub detail: String,
+    /// `None` if all is well.
+    pub remedy: Option<String>,
+}
+
+pub fn host(harness: Harness) -> Result<&'static dyn Host> {
+    HOSTS.iter().copied().find(|host| host.harness() == harness).ok_or_else(|| {
+        let known: Vec<_> = HOSTS.iter().map(|host| host.harness().as_str()).collect();
+        Error::invalid(format!(
+            "Courier has no hooks or installer for {harness}. Choose from: {}.",
+            known.join(", ")
+        ))
+    })
+}
+
+/// This process, as a hook or a relay of the harness.
+pub fn origin(harness: Harness) -> Origin {
+    Origin { pid: std::process::id(), home: host(harness).ok().and_then(Host::home) }
+}

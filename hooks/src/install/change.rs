@@ -1,0 +1,140 @@
+//! One settings file, before and after: reading it as it was saved, and replacing it safely.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use courier_core::text::{self, Encoding, ReadError};
+use courier_core::{Error, Result, Timestamp, limits, platform};
+use similar::TextDiff;
+use tempfile::NamedTempFile;
+
+pub struct Change {
+    pub part: &'static str,
+    pub path: PathBuf,
+    /// Set once the change has been applied to a file that existed.
+    pub backup: Option<PathBuf>,
+    /// The file had a byte-order mark or was UTF-16, which hosts do not load, and becomes plain UTF-8.
+    pub reencoded: bool,
+    /// The lines that come and go. It shows no others, since settings files hold keys.
+    pub difference: String,
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
+}
+
+impl Change {
+    pub(super) fn plan(
+        part: &'static str,
+        path: PathBuf,
+        installing: bool,
+        edit: impl Fn(&str) -> Result<String>,
+    ) -> Result<Self> {
+        let refusal = |cause: &dyn std::fmt::Display| {
+            Error::refused(format!(
+                "{}: {cause}. Nothing was changed; mend the file and run this again.",
+                path.display()
+            ))
+        };
+        let before = read(&path).map_err(|cause| refusal(&cause))?;
+        let (saved, encoding) =
+            text::decode(before.as_deref().unwrap_or_default()).map_err(|cause| refusal(&cause))?;
+        let old = saved.replace("\r\n", "\n");
+        let new = edit(&old).map_err(|cause| refusal(&cause))?;
+        let reencoded = encoding != Encoding::Utf8 && (installing || new != old);
+        let after =
+            (new != old || reencoded).then(|| with_line_ends_of(&saved, &old, &new).into_bytes());
+        let difference = TextDiff::from_lines(&old, &new)
+            .unified_diff()
+            .context_radius(0)
+            .missing_newline_hint(false)
+            .to_string();
+        Ok(Self { part, path, backup: None, reencoded, difference, before, after })
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.after.is_some()
+    }
+
+    fn write(&mut self) -> io::Result<()> {
+        let Some(after) = &self.after else { return Ok(()) };
+        if read(&self.path).map_err(io::Error::other)? != self.before {
+            return Err(io::Error::other("another program changed it meanwhile"));
+        }
+        if let Some(before) = &self.before {
+            let mut backup = self.path.clone().into_os_string();
+            backup.push(format!(".courier-{:.0}.bak", Timestamp::now().0 * 1e6));
+            let mut file = platform::private_file().write(true).create_new(true).open(&backup)?;
+            file.write_all(before).and_then(|()| file.sync_all())?;
+            self.backup = Some(backup.into());
+        }
+        replace(&self.path, after)
+    }
+
+    fn undo(&self) -> io::Result<()> {
+        match (&self.after, &self.before) {
+            (None, _) => Ok(()),
+            (Some(_), Some(before)) => replace(&self.path, before),
+            (Some(_), None) => fs::remove_file(platform::canonical(&self.path)),
+        }
+    }
+}
+
+/// Applies every change, or puts back those that it had made.
+pub fn apply(changes: &mut [Change]) -> Result<()> {
+    for index in 0..changes.len() {
+        if let Err(cause) = changes[index].write() {
+            let stuck: Vec<_> = changes[..index]
+                .iter()
+                .filter(|change| change.undo().is_err())
+                .map(|change| change.path.display().to_string())
+                .collect();
+            let state = if stuck.is_empty() {
+                "Nothing was changed.".into()
+            } else {
+                format!("Restore {} from the .bak beside it.", stuck.join(" and "))
+            };
+            return Err(Error::other(format!(
+                "{} {state}",
+                Error::file("write", &changes[index].path, cause)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>, ReadError> {
+    match File::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => text::read_bounded(file?, limits::SETTINGS_FILE_BYTES).map(Some),
+    }
+}
+
+/// Lines that stay keep their own ending, and new ones take the file's usual one.
+fn with_line_ends_of(saved: &str, old: &str, new: &str) -> String {
+    let saved_lines: Vec<_> = saved.split_inclusive('\n').collect();
+    let usual =
+        if saved.matches("\r\n").count() * 2 > saved.matches('\n').count() { "\r\n" } else { "\n" };
+    let (old_lines, new_lines): (Vec<_>, Vec<_>) =
+        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);
+    let text_of = |step: &similar::DiffOp| match step.tag() {
+        similar::DiffTag::Equal => saved_lines[step.old_range()].concat(),
+        _ => new_lines[step.new_range()].concat().replace('\n', usual),
+    };
+    steps.iter().map(text_of).collect()
+}
+
+/// Writes through a link, as dotfile managers expect, and keeps the file's permissions.
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let target = platform::canonical(path);
+    let folder = target.parent().unwrap_or(&target);
+    platform::create_private_folder(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    if let Ok(existing) = fs::metadata(&target) {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(&target)?;
+    platform::sync_folder(folder)
+}

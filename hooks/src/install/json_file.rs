@@ -1,0 +1,135 @@
+//! Editing JSON so that everything else in it, order and indentation included, stays as it was.
+
+use courier_core::{Error, Result};
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use serde_json::{Value, json};
+
+use super::{SERVER_NAME, is_our_program, name_taken};
+
+/// For hosts that load strict JSON only: an entry in a file that they reject would do nothing.
+pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+    let source = if text.trim().is_empty() { "{}\n" } else { text };
+    let invalid = |cause: &dyn std::fmt::Display| {
+        Error::invalid(format!(
+            "it is not valid JSON ({cause}); its host takes no comments or trailing commas"
+        ))
+    };
+    let before: Value = serde_json::from_str(source).map_err(|cause| invalid(&cause))?;
+    let root =
+        CstRootNode::parse(source, &ParseOptions::default()).map_err(|cause| invalid(&cause))?;
+    change(&root.object_value().ok_or_else(|| Error::invalid("it does not hold a JSON object"))?)?;
+    Ok(if root.to_serde_value() == Some(before) { text.to_owned() } else { root.to_string() })
+}
+
+/// Makes the object at `path` hold Courier's server with these fields, or not hold it.
+pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Result<()> {
+    let present = find(root, path).and_then(|servers| servers.get(SERVER_NAME));
+    let ours = present.as_ref().map(|server| {
+        is_our_program(server.to_serde_value().unwrap_or_default()["command"].as_str())
+    });
+    match (wanted, present, ours) {
+        (Some(_), _, Some(false)) => return Err(name_taken()),
+        (Some(fields), ..) => merge(&object(root, &[path, &[SERVER_NAME]].concat())?, &fields),
+        (None, Some(server), Some(true)) => {
+            server.remove();
+            prune(root, path);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Makes the list of hook groups at `path` hold this handler, or none of ours. No other hook
+/// moves: Codex trusts a hook by its position.
+pub fn set_hook(
+    root: &CstObject,
+    path: &[&str],
+    wanted: Option<Value>,
+    is_ours: fn(&Value) -> bool,
+) -> Result<()> {
+    let Some((event, parents)) = path.split_last() else { return Ok(()) };
+    let groups = find(root, parents).and_then(|events| events.array_value(event));
+    let handlers = groups
+        .iter()
+        .flat_map(CstArray::elements)
+        .filter_map(|group| handlers_of(&group))
+        .flat_map(|handlers| handlers.elements());
+    let ours: Vec<_> = handlers
+        .filter(|handler| handler.to_serde_value().is_some_and(|handler| is_ours(&handler)))
+        .collect();
+    match (wanted, ours.first().and_then(CstNode::as_object), groups) {
+        (Some(fields), Some(handler), _) => merge(&handler, &fields),
+        (Some(fields), None, _) => {
+            let groups = object(root, parents)?
+                .array_value_or_create(event)
+                .ok_or_else(|| wrong_kind(event, "a list"))?;
+            groups.append(input(&json!({"hooks": [fields]})));
+        }
+        (None, Some(_), Some(groups)) => {
+            ours.into_iter().for_each(CstNode::remove);
+            // An emptied group stays while others follow it.
+            let emptied = groups.elements().into_iter().rev().take_while(|group| {
+                handlers_of(group).is_some_and(|handlers| handlers.elements().is_empty())
+            });
+            emptied.for_each(CstNode::remove);
+            prune(root, path);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn handlers_of(group: &CstNode) -> Option<CstArray> {
+    group.as_object()?.array_value("hooks")
+}
+
+fn wrong_kind(name: &str, kind: &str) -> Error {
+    Error::invalid(format!("its `{name}` is not {kind}"))
+}
+
+fn find(root: &CstObject, path: &[&str]) -> Option<CstObject> {
+    path.iter().try_fold(root.clone(), |parent, name| parent.object_value(name))
+}
+
+fn object(root: &CstObject, path: &[&str]) -> Result<CstObject> {
+    path.iter().try_fold(root.clone(), |parent, name| {
+        parent.object_value_or_create(name).ok_or_else(|| wrong_kind(name, "an object"))
+    })
+}
+
+/// Sets these fields, and keeps any others that the user has added.
+fn merge(target: &CstObject, fields: &Value) {
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        match target.get(name) {
+            Some(present) if present.to_serde_value().as_ref() == Some(value) => {}
+            Some(present) => present.set_value(input(value)),
+            None => drop(target.append(name, input(value))),
+        }
+    }
+}
+
+/// Removes the containers along `path` that are now empty.
+fn prune(root: &CstObject, path: &[&str]) {
+    for depth in (0..path.len()).rev() {
+        let container = find(root, &path[..depth]).and_then(|parent| parent.get(path[depth]));
+        if let Some(empty) = container.filter(|container| {
+            container.to_serde_value().is_some_and(|value| value == json!({}) || value == json!([]))
+        }) {
+            empty.remove();
+        }
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(name, value)| (name.clone(), input(value))).collect(),
+        ),
+    }
+}

@@ -1,0 +1,162 @@
+//! Kimi Code. Its MCP calls carry no session, so the hook before each call vouches for it.
+
+use std::path::PathBuf;
+
+use courier_core::model::Signal;
+use courier_core::protocol::{CallReport, Folder, Handover, call_digest};
+use courier_core::{Error, Harness, Result, Setup};
+use serde_json::{Value, json};
+use toml_edit::TableLike;
+
+use crate::context::BODY_BYTES;
+use crate::host::{Host, Output, Reading};
+use crate::install::{self, Registration, SettingsFile, json_file, toml_file};
+use crate::payload::Payload;
+
+pub struct Kimi;
+
+const EVENTS: &[&str] = &[
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PermissionRequest",
+    "PermissionResult",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+    "Interrupt",
+    "SessionEnd",
+];
+const OUR_TOOLS: &str = "^mcp__.+__(courier|bridge)_";
+const HOOK_SECONDS: i64 = 5;
+/// Kimi's default of 60 s leaves a 55 s wait no room for a worker's restart.
+const TOOL_MILLISECONDS: u32 = 90_000;
+
+impl Host for Kimi {
+    fn harness(&self) -> Harness {
+        Harness::Kimi
+    }
+
+    fn name(&self) -> &'static str {
+        "Kimi Code"
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        Setup::host_home("KIMI_CODE_HOME", ".kimi-code")
+    }
+
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
+        let (signal, handover) = match event {
+            // Kimi discards this event's output.
+            "SessionStart" => (Signal::Started, Handover::Nothing),
+            "UserPromptSubmit" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
+            "PreToolUse" | "PostToolUse" | "PostToolUseFailure" | "PermissionResult" => {
+                (Signal::Progressed, Handover::Nothing)
+            }
+            "PermissionRequest" => (Signal::ApprovalRequested, Handover::Nothing),
+            "SubagentStart" => (Signal::SubagentStarted, Handover::Nothing),
+            "SubagentStop" => (Signal::SubagentStopped, Handover::Nothing),
+            // Subagents fire it under their parent's id, so it hands over no body. Kimi continues a turn only once.
+            "Stop" => (Signal::Stopped, Handover::PointerAtStop),
+            "StopFailure" => (Signal::Stopped, Handover::Nothing),
+            "Interrupt" => (Signal::Interrupted, Handover::Nothing),
+            "SessionEnd" => (Signal::Ended, Handover::Nothing),
+            _ => return None,
+        };
+        // Other events give the folder in which the process started.
+        let folder = if matches!(signal, Signal::Started | Signal::Ended) {
+            Folder::Project
+        } else {
+            Folder::Guess
+        };
+        let mut reading = Reading::new(signal, handover, payload.text("cwd").map(folder));
+        match our_call(event, payload).transpose() {
+            Ok(call) => reading.call = call,
+            Err(mismatch) => reading.refusal = Some(mismatch),
+        }
+        Some(reading)
+    }
+
+    fn tell(&self, event: &str, text: &str) -> Output {
+        if event == "Stop" {
+            Output::Block(text.to_owned())
+        } else {
+            Output::Print(text.to_owned())
+        }
+    }
+
+    fn files(&self) -> &'static [SettingsFile] {
+        &[
+            SettingsFile { part: "kimi-mcp", path: "mcp.json", edit: edit_servers },
+            SettingsFile { part: "kimi-hooks", path: "config.toml", edit: edit_hooks },
+        ]
+    }
+
+    fn steps_left(&self, _: &Registration) -> Vec<String> {
+        vec![
+            "Restart Kimi Code: a running one loads no new hook. Use `kimi web` for sessions that Courier should wake.".into(),
+            "Kimi Code will ask before each Courier tool, even after --allow-tools, because it ignores allow rules. Choose \
+             \"Approve for session\" once for each tool, or run the session in yolo mode."
+                .into(),
+        ]
+    }
+}
+
+/// The report of a call to one of Courier's tools, or the refusal of one that names another session.
+fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
+    let name = payload.text("tool_name")?;
+    let (_, tool) = name
+        .strip_prefix("mcp__")?
+        .rsplit_once("__")
+        .filter(|(_, tool)| tool.starts_with("courier_") || tool.starts_with("bridge_"))?;
+    let call_id = payload.text("tool_call_id")?;
+    match event {
+        "PreToolUse" => {}
+        "PostToolUse" | "PostToolUseFailure" => return Some(Ok(CallReport::Ended { call_id })),
+        _ => return None,
+    }
+    let (arguments, own): (Value, _) =
+        (payload.get("tool_input").unwrap_or_default(), payload.text("session_id")?);
+    Some(match arguments["caller_session_id"].as_str() {
+        Some(claimed) if claimed != own => Err(Error::session_mismatch(format!(
+            "this session is {own}. Use that id, or leave caller_session_id out."
+        ))),
+        _ => Ok(CallReport::Begins { call_id, digest: call_digest(tool, &arguments) }),
+    })
+}
+
+fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let server = wanted.map(|registration| json!({"command": registration.program, "args": registration.mcp_arguments(), "toolTimeoutMs": TOOL_MILLISECONDS}));
+    json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
+}
+
+/// One unknown key in one entry disables every hook, so ours carry no mark and are known by their command.
+fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let mut document = toml_file::parse(text)?;
+    let field = |entry: &dyn TableLike, name| {
+        entry.get(name).and_then(|item| item.as_str()).map(str::to_owned)
+    };
+    let is_ours = |entry: &dyn TableLike| {
+        install::is_our_hook(field(entry, "command").as_deref(), Harness::Kimi)
+    };
+    let Some(registration) = wanted else {
+        toml_file::remove_entries(&mut document, "hooks", is_ours);
+        return toml_file::render(text, &document);
+    };
+    let command = registration.hook_command()?;
+    for &event in EVENTS {
+        let entry = toml_file::entry(&mut document, "hooks", |entry| {
+            is_ours(entry) && field(entry, "event").as_deref() == Some(event)
+        })?;
+        toml_file::set(entry, "event", event);
+        if event == "PreToolUse" {
+            toml_file::set(entry, "matcher", OUR_TOOLS);
+        }
+        toml_file::set(entry, "command", &command);
+        toml_file::set(entry, "timeout", HOOK_SECONDS);
+    }
+    toml_file::render(text, &document)
+}

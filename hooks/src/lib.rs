@@ -1,0 +1,14 @@
+//! Each host's hook dialect and settings files. Every write to a host's files happens here.
+
+mod codex;
+mod context;
+mod host;
+pub mod install;
+mod kimi;
+mod payload;
+mod run;
+mod stand_in;
+
+pub use host::{Finding, HOSTS, Host, host, origin};
+pub use run::run;
+pub use stand_in::StandIn;

@@ -1,0 +1,30 @@
+use std::collections::HashMap;
+
+use courier_core::{MessageId, wake};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// A hook's input. A field is parsed only when it is asked for, so a huge tool output costs
+/// little, and an odd value in one field spoils no other.
+pub struct Payload<'a>(HashMap<String, &'a RawValue>);
+
+impl<'a> Payload<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map(Self)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(name)?.get()).ok()
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get::<String>(name).filter(|text| !text.is_empty())
+    }
+
+    /// The message that the prompt names, if it is a wake. A prompt is a string or a list of parts.
+    pub fn wake(&self) -> Option<MessageId> {
+        let prompt: Value = self.get("prompt")?;
+        wake::named_by(prompt.as_str().or_else(|| prompt[0]["text"].as_str())?)
+    }
+}
