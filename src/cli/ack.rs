@@ -1,0 +1,24 @@
+use std::process::ExitCode;
+
+use courier_core::model::Status;
+use courier_core::protocol::Request;
+use courier_core::{Alias, MessageId, Result};
+
+use super::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    id: MessageId,
+    /// The alias that the script joined under
+    #[arg(long = "as", value_name = "ALIAS")]
+    alias: Alias,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let status: Status = context
+            .client()?
+            .request(&Request::Acknowledge { alias: self.alias, message: self.id })?;
+        context.show(&status, || format!("{} {}", status.message.id, status.message.state))
+    }
+}

@@ -1,0 +1,19 @@
+use std::process::ExitCode;
+
+use courier_core::Harness;
+
+use super::Context;
+use super::input::one_of;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The host that runs this hook
+    #[arg(long, value_name = "H", value_parser = one_of(Harness::ALL))]
+    harness: Harness,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> ExitCode {
+        courier_hooks::run(&context.setup, self.harness)
+    }
+}

@@ -1,0 +1,67 @@
+use std::process::ExitCode;
+
+use courier_core::model::Message;
+use courier_core::protocol::{Inbox, Request};
+use courier_core::{Alias, Error, ErrorCode, Result};
+
+use super::{Context, input, output, views};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The alias that the script joined under
+    #[arg(long = "as", value_name = "ALIAS")]
+    alias: Alias,
+    /// Wait until there is mail that has no ACK, and print only that
+    #[arg(long)]
+    wait: bool,
+    /// Give up waiting, with exit code 3
+    #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
+    timeout: Option<f64>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let mut client = context.client()?;
+        let inbox: Inbox = client.request(&Request::Inbox {
+            alias: self.alias,
+            wait: self.wait,
+            seconds: self.timeout,
+        })?;
+        let text = || {
+            if inbox.messages.is_empty() {
+                "No mail.".into()
+            } else {
+                inbox.messages.iter().map(letter).collect()
+            }
+        };
+        context.show(&inbox.messages, text)?;
+        if let Some(offer) = inbox.offer {
+            client.request::<()>(&Request::Confirm(offer))?;
+        }
+        if self.wait && inbox.messages.is_empty() {
+            return Err(Error::new(ErrorCode::TimedOut, "no mail came in time."));
+        }
+        if inbox.left > 0 && !self.wait {
+            output::note(&format!(
+                "{} more open message(s) not shown. Acknowledge or answer these, then fetch again.",
+                inbox.left
+            ));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn letter(message: &Message) -> String {
+    let heading = format!(
+        "{}  {}, from {}, {} ago",
+        message.id,
+        message.state,
+        message.sender(),
+        views::age(message.created_at)
+    );
+    format!(
+        "{heading}\n{}{}\n",
+        output::quoted(&message.body),
+        views::attachments(&message.attachments)
+    )
+}

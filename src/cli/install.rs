@@ -1,0 +1,139 @@
+use std::process::ExitCode;
+
+use courier_core::config::Config;
+use courier_core::protocol::Role;
+use courier_core::{Error, Harness, Result, launch};
+use courier_hooks::install::{self, Change, Registration};
+use courier_hooks::{HOSTS, Host};
+use serde_json::{Value, json};
+
+use super::Context;
+use super::input::one_of;
+
+#[derive(clap::Args)]
+pub struct InstallArgs {
+    #[command(flatten)]
+    selection: Selection,
+    /// Which tools the agents get
+    #[arg(long, value_name = "R", default_value = "both", value_parser = one_of(Role::ALL))]
+    role: Role,
+    /// Pre-approve the mailbox tools, where the host allows that
+    #[arg(long)]
+    allow_tools: bool,
+}
+
+#[derive(clap::Args)]
+pub struct UninstallArgs {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// Only this host (may be repeated) [default: every host found]
+    #[arg(long, value_name = "H", value_parser = one_of(Harness::ALL))]
+    harness: Vec<Harness>,
+    /// Write the changes, after backing up each file
+    #[arg(long)]
+    apply: bool,
+}
+
+impl InstallArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        Config::load(&context.setup.config_path())?;
+        let hosts = self.selection.hosts()?;
+        if hosts.is_empty() {
+            return Err(Error::not_found(
+                "found no agent on PATH and no agent's settings folder. Start your agent once, or name it: `courier install --harness codex`.",
+            ));
+        }
+        let (mut changes, mut steps) = (Vec::new(), Vec::new());
+        for host in hosts {
+            let registration =
+                Registration::new(&context.setup, host, self.role, self.allow_tools)?;
+            changes.extend(install::plan(host, Some(&registration))?);
+            steps.extend(host.steps_left(&registration));
+        }
+        steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
+        self.selection.finish(context, changes, &steps).inspect(|_| {
+            if self.selection.apply {
+                launch::allow_start(&context.setup.mailbox);
+            }
+        })
+    }
+}
+
+impl UninstallArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let plans: Result<Vec<_>> =
+            self.selection.hosts()?.into_iter().map(|host| install::plan(host, None)).collect();
+        let mailbox = context.setup.mailbox.database().display();
+        let steps = [
+            "Restart your agents.".to_owned(),
+            format!("`courier worker --stop` ends the worker. Your mail stays in {mailbox}."),
+        ];
+        self.selection.finish(context, plans?.into_iter().flatten().collect(), &steps)
+    }
+}
+
+impl Selection {
+    fn hosts(&self) -> Result<Vec<&'static dyn Host>> {
+        self.harness.iter().try_for_each(|&harness| courier_hooks::host(harness).map(drop))?;
+        let chosen = |host: &&dyn Host| {
+            if self.harness.is_empty() {
+                host.is_present()
+            } else {
+                self.harness.contains(&host.harness())
+            }
+        };
+        Ok(HOSTS.iter().copied().filter(chosen).collect())
+    }
+
+    fn finish(
+        &self,
+        context: &Context,
+        mut changes: Vec<Change>,
+        steps: &[String],
+    ) -> Result<ExitCode> {
+        if self.apply {
+            install::apply(&mut changes)?;
+        }
+        let report = json!({"applied": self.apply, "configuration": changes.iter().map(record).collect::<Vec<_>>(), "next_steps": steps});
+        context.show(&report, || {
+            let files: String = changes.iter().map(|change| self.describe(change)).collect();
+            let steps: String = steps
+                .iter()
+                .zip(1..)
+                .map(|(step, number)| format!("  {number}. {step}\n"))
+                .collect();
+            match self.apply {
+                false if changes.iter().any(Change::changes_anything) => format!(
+                    "{files}This was a preview; nothing was written. Add --apply to write it."
+                ),
+                _ => format!("{files}\nLeft for you to do:\n{steps}"),
+            }
+        })
+    }
+
+    fn describe(&self, change: &Change) -> String {
+        let path = change.path.display();
+        let reencoded = if change.reencoded {
+            ", as UTF-8 with no byte-order mark, which its host needs"
+        } else {
+            ""
+        };
+        match &change.backup {
+            _ if !change.changes_anything() => format!("Unchanged  {path}\n"),
+            _ if !self.apply => format!("Would write  {path}{reencoded}\n{}\n", change.difference),
+            Some(backup) => format!(
+                "Wrote      {path}{reencoded} (backup: {})\n",
+                backup.file_name().unwrap_or_default().display()
+            ),
+            None => format!("Created    {path}\n"),
+        }
+    }
+}
+
+fn record(change: &Change) -> Value {
+    json!({"part": change.part, "path": change.path, "changed": change.changes_anything(), "backup_path": change.backup, "diff": change.difference})
+}

@@ -1,0 +1,43 @@
+use std::process::ExitCode;
+
+use courier_core::mailbox::{MessageFilter, Window};
+use courier_core::{Alias, Result, Tag};
+
+use super::{Context, views};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only unfinished messages
+    #[arg(long)]
+    open: bool,
+    /// The sender: an alias or a session id
+    #[arg(long, value_name = "A")]
+    from: Option<Alias>,
+    /// The recipient: an alias or a session id
+    #[arg(long, value_name = "A")]
+    to: Option<Alias>,
+    #[arg(long, value_name = "T")]
+    tag: Option<Tag>,
+    /// How many to show, newest first
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    limit: usize,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let page = context.read(|view| {
+            let party = |name: Option<Alias>| name.map(|name| view.party(&name)).transpose();
+            let filter = MessageFilter {
+                open: self.open,
+                from: party(self.from)?,
+                to: party(self.to)?,
+                tag: self.tag,
+                ..MessageFilter::default()
+            };
+            view.messages(&filter, Window::first(self.limit))
+        })?;
+        context.show(&page, || {
+            if page.total == 0 { "No messages.".into() } else { views::messages(&page) }
+        })
+    }
+}

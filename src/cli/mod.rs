@@ -1,0 +1,191 @@
+//! The command line: a file for each command, and here the list of them.
+
+mod ack;
+mod bind;
+mod call;
+mod demo;
+mod doctor;
+mod events;
+mod hook;
+mod inbox;
+mod input;
+mod install;
+mod join;
+mod list;
+mod mcp;
+pub mod output;
+mod reply;
+mod retry;
+mod send;
+mod sessions;
+mod status;
+mod unbind;
+mod views;
+mod wait;
+mod worker;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use courier_core::client::Client;
+use courier_core::config::Config;
+use courier_core::launch::Start;
+use courier_core::mailbox::{Reader, View};
+use courier_core::{ErrorCode, Result, Setup};
+use serde::Serialize;
+
+const TIMED_OUT: u8 = 3;
+
+/// Hands a task from one coding agent to one exact session of another, and brings back the result.
+#[derive(Parser)]
+#[command(name = "courier", version)]
+struct Cli {
+    /// The mailbox [env: COURIER_DB]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    db: Option<PathBuf>,
+    /// The config file [env: HARNESS_COURIER_APPS]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    apps: Option<PathBuf>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch stand-in agents use a throw-away mailbox
+    Demo(demo::Args),
+    /// Register Courier with your agents (a preview unless --apply)
+    Install(install::InstallArgs),
+    /// Take Courier out of your agents' settings (a preview unless --apply)
+    Uninstall(install::UninstallArgs),
+    /// Check the set-up, or make a real round trip to an alias
+    Doctor(doctor::Args),
+    /// List sessions and their aliases
+    #[command(visible_alias = "peers")]
+    Sessions(sessions::Args),
+    /// Give one exact session an alias
+    Bind(bind::Args),
+    /// Remove an alias
+    Unbind(unbind::Args),
+    /// Send a task to an alias, and print its id
+    Send(send::Args),
+    /// Wait for a task, and print its result
+    Wait(wait::Args),
+    /// Show the mailbox, or one message
+    Status(status::Args),
+    /// List messages
+    List(list::Args),
+    /// Send a message's wake again
+    Retry(retry::Args),
+    /// Print the record of changes
+    Events(events::Args),
+    /// Take part from a script, under an alias
+    Join(join::Args),
+    /// Fetch a script's mail
+    Inbox(inbox::Args),
+    /// Acknowledge a script's message
+    Ack(ack::Args),
+    /// Return a script's result
+    Reply(reply::Args),
+    /// Call any MCP tool
+    Call(call::Args),
+    /// Run the worker in the foreground, or stop it
+    Worker(worker::Args),
+    /// Serve MCP on stdio (agents run this)
+    Mcp(mcp::Args),
+    /// Handle a host's hook event on stdin (agents run this)
+    Hook(hook::Args),
+}
+
+/// What every command is given.
+pub struct Context {
+    pub setup: Setup,
+    pub json: bool,
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // To a host, a hook's exit code 2 means "block the user's prompt".
+        Err(usage)
+            if usage.use_stderr()
+                && std::env::args_os().nth(1).is_some_and(|word| word == "hook") =>
+        {
+            let _ = usage.print();
+            return ExitCode::FAILURE;
+        }
+        Err(usage) => usage.exit(),
+    };
+    let outcome = Setup::resolve(cli.db, cli.apps)
+        .and_then(|setup| cli.command.run(&Context { setup, json: cli.json }));
+    outcome.unwrap_or_else(|error| {
+        if error.code != ErrorCode::OutputClosed {
+            output::note(&format!("error: {error}"));
+        }
+        if error.code == ErrorCode::TimedOut {
+            ExitCode::from(TIMED_OUT)
+        } else {
+            ExitCode::FAILURE
+        }
+    })
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Demo(args) => args.run(context),
+            Self::Install(args) => args.run(context),
+            Self::Uninstall(args) => args.run(context),
+            Self::Doctor(args) => args.run(context),
+            Self::Sessions(args) => args.run(context),
+            Self::Bind(args) => args.run(context),
+            Self::Unbind(args) => args.run(context),
+            Self::Send(args) => args.run(context),
+            Self::Wait(args) => args.run(context),
+            Self::Status(args) => args.run(context),
+            Self::List(args) => args.run(context),
+            Self::Retry(args) => args.run(context),
+            Self::Events(args) => args.run(context),
+            Self::Join(args) => args.run(context),
+            Self::Inbox(args) => args.run(context),
+            Self::Ack(args) => args.run(context),
+            Self::Reply(args) => args.run(context),
+            Self::Call(args) => args.run(context),
+            Self::Worker(args) => args.run(context),
+            Self::Mcp(args) => args.run(context),
+            Self::Hook(args) => Ok(args.run(context)),
+        }
+    }
+}
+
+impl Context {
+    /// A client that starts the worker if need be. An invalid config file is refused here, before
+    /// the worker is told to follow it.
+    fn client(&self) -> Result<Client> {
+        Config::load(&self.setup.config_path())?;
+        Ok(Client::new(&self.setup, Start::Typed))
+    }
+
+    /// Reads the mailbox itself, with or without a worker.
+    fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        Reader::open(&self.setup.mailbox)?.read(queries)
+    }
+
+    /// Prints `data` under `--json`, and otherwise `text`.
+    fn show(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<ExitCode> {
+        output::print(&if self.json {
+            serde_json::to_string_pretty(data)?
+        } else {
+            output::shown(&text())
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn failure_if(failed: bool) -> ExitCode {
+    if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}

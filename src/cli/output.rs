@@ -1,0 +1,69 @@
+//! Writing to the terminal. Whatever came from outside is shown as text and never obeyed.
+
+use std::io::{self, Write};
+
+use courier_core::{Error, ErrorCode, Result, text};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+const WIDEST_CELL: usize = 48;
+
+/// Writes the text as it is, ends the line, and flushes.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let end = if text.ends_with('\n') { "" } else { "\n" };
+    write!(stdout, "{text}{end}").and_then(|()| stdout.flush()).map_err(|cause| {
+        match cause.kind() {
+            io::ErrorKind::BrokenPipe => {
+                Error::new(ErrorCode::OutputClosed, "the output was closed")
+            }
+            _ => Error::other(format!("cannot write the output: {cause}")),
+        }
+    })
+}
+
+pub fn shown(text: &str) -> String {
+    text::visible(text.trim_end())
+}
+
+/// A line on stderr.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", shown(text));
+}
+
+/// Aligned columns. The first row is the heading.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [heading.map(str::to_owned)]
+        .into_iter()
+        .chain(rows)
+        .map(|row| row.map(|cell| text::one_line(&cell)))
+        .collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let pad =
+        |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width - cell.width() + 2));
+    rows.iter()
+        .map(|row| format!("{}\n", row.iter().zip(widths).map(pad).collect::<String>().trim_end()))
+        .collect()
+}
+
+/// The start of a long text, for a cell.
+pub fn brief(text: &str) -> String {
+    let line = text::one_line(text::cut(text, 8 * WIDEST_CELL));
+    if line.width() <= WIDEST_CELL {
+        return line;
+    }
+    let mut used = 0;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(0);
+        used < WIDEST_CELL
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// Sets a body apart, so that it cannot pose as Courier's own output.
+pub fn quoted(text: &str) -> String {
+    text::visible(text).lines().map(|line| format!("  | {line}\n")).collect()
+}

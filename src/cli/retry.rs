@@ -1,0 +1,26 @@
+use std::process::ExitCode;
+
+use courier_core::model::Status;
+use courier_core::protocol::Request;
+use courier_core::{MessageId, Result};
+
+use super::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    id: MessageId,
+    /// Wake even if the last wake may have gone out, or the alias has moved
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let status: Status =
+            context.client()?.request(&Request::Retry { message: self.id, force: self.force })?;
+        let state = status
+            .obstacle()
+            .unwrap_or_else(|| format!("a new wake for {} is queued", status.message.recipient()));
+        context.show(&status, || format!("{}: {state}", status.message.id))
+    }
+}

@@ -1,0 +1,118 @@
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use courier_core::config::Config;
+use courier_core::mailbox::{MessageFilter, Scope, View, Window};
+use courier_core::model::{Binding, MessageState, Page, Session, Standing, Status};
+use courier_core::{MessageId, Result, Tag, client};
+use serde::Serialize;
+
+use super::{Context, failure_if, views};
+
+const SCHEMA_VERSION: u32 = 1;
+const LISTED: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One message; without it, the whole mailbox
+    id: Option<MessageId>,
+    /// Only messages with this tag
+    #[arg(long, value_name = "T", conflicts_with = "id")]
+    tag: Option<Tag>,
+    /// Exit with 1 if anything failed or needs attention
+    #[arg(long)]
+    check: bool,
+}
+
+#[derive(Serialize)]
+struct Overview {
+    schema_version: u32,
+    worker: WorkerState,
+    counts: BTreeMap<MessageState, u64>,
+    sessions: Page<Session>,
+    bindings: Page<Binding>,
+    queue: Page<Status>,
+    held: Page<Status>,
+    attention: Page<Status>,
+}
+
+#[derive(Serialize)]
+struct WorkerState {
+    running: bool,
+    pid: Option<u32>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        Config::load(&context.setup.config_path())?;
+        let has_trouble = match &self.id {
+            Some(id) => show_message(context, id)?,
+            None => {
+                let pid = client::ping(&context.setup).map(|worker| worker.pid);
+                let overview = context.read(|view| Overview::read(view, pid, self.tag))?;
+                context.show(&overview, || overview.text())?;
+                overview.attention.total > 0
+                    || overview.counts.get(&MessageState::Failed).is_some_and(|&failed| failed > 0)
+            }
+        };
+        Ok(failure_if(self.check && has_trouble))
+    }
+}
+
+/// Returns whether it failed or needs attention.
+fn show_message(context: &Context, prefix: &MessageId) -> Result<bool> {
+    let (status, events) = context.read(|view| {
+        let id = view.resolve_message(prefix)?;
+        Ok((view.status(&id)?, view.events_of(&id)?))
+    })?;
+    context.show(&status, || views::message(&status, &events))?;
+    Ok(status.needs_attention() || status.message.state == MessageState::Failed)
+}
+
+impl Overview {
+    fn read(view: &View, pid: Option<u32>, tag: Option<Tag>) -> Result<Self> {
+        let counts = view.message_counts(tag.as_ref().map_or(Scope::All, Scope::Tagged))?;
+        let (filter, window) =
+            (MessageFilter { tag, ..MessageFilter::default() }, Window::first(LISTED));
+        let bindings = view.bindings()?;
+        Ok(Self {
+            schema_version: SCHEMA_VERSION,
+            worker: WorkerState { running: pid.is_some(), pid },
+            counts: counts.filled(MessageState::ALL),
+            sessions: view.sessions(window)?,
+            bindings: Page::new(
+                bindings.iter().take(LISTED).cloned().collect(),
+                bindings.len() as u64,
+            ),
+            queue: view.jobs(Standing::QUEUE, &filter, window)?,
+            held: view.jobs(Standing::HELD, &filter, window)?,
+            attention: view.jobs(Standing::ATTENTION, &filter, window)?,
+        })
+    }
+
+    fn text(&self) -> String {
+        let worker = self.worker.pid.map_or("not running (it starts when needed)".into(), |pid| {
+            format!("running (pid {pid})")
+        });
+        let counts: Vec<_> = self
+            .counts
+            .iter()
+            .filter(|(_, count)| **count > 0)
+            .map(|(state, count)| format!("{count} {state}"))
+            .collect();
+        let counts = if counts.is_empty() { "none".into() } else { counts.join(", ") };
+        let mut text = format!(
+            "Worker    {worker}\nMessages  {counts}\nSessions  {} ({} aliases)\n",
+            self.sessions.total, self.bindings.total
+        );
+        let sections = [
+            ("Needs attention", &self.attention, views::obstacles as fn(&Page<Status>) -> String),
+            ("Held", &self.held, views::obstacles),
+            ("Wakes going out", &self.queue, views::messages),
+        ];
+        for (heading, page, render) in sections.into_iter().filter(|(_, page, _)| page.total > 0) {
+            text += &format!("\n{heading}\n{}", render(page));
+        }
+        text
+    }
+}

@@ -1,0 +1,38 @@
+use std::process::ExitCode;
+
+use courier_core::{Result, client};
+use courier_worker::Mode;
+use serde_json::json;
+
+use super::{Context, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Stop the worker. Hooks and relays start no other until a typed command does
+    #[arg(long)]
+    stop: bool,
+    /// How clients start it
+    #[arg(long, hide = true, conflicts_with = "stop")]
+    background: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let setup = &context.setup;
+        if self.stop {
+            let pid = client::stop_worker(setup)?.map(|worker| worker.pid);
+            let text = || {
+                pid.map_or("No worker was running.".into(), |pid| {
+                    format!("Stopped the worker (pid {pid}).")
+                })
+            };
+            return context.show(&json!({"stopped": pid.is_some(), "pid": pid}), text);
+        }
+        let mode = if self.background { Mode::Background } else { Mode::Foreground };
+        let (pid, mailbox) = (std::process::id(), setup.mailbox.database().display());
+        courier_worker::run(setup, mode, || {
+            output::note(&format!("The worker (pid {pid}) serves {mailbox}. Ctrl+C stops it."))
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

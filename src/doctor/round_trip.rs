@@ -1,0 +1,129 @@
+//! A real task to a real session, followed until it ends or a step breaks.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use courier_core::client::Client;
+use courier_core::launch::Start;
+use courier_core::model::{JobState, MessageState, Milestone, Status};
+use courier_core::protocol::{Request, SendRequest};
+use courier_core::{Alias, Harness, MessageId, Result, Setup, short_duration};
+
+use super::{Check, Verdict};
+
+pub fn round_trip(setup: &Setup, alias: &Alias, seconds: f64, report: &mut impl FnMut(Check)) {
+    let mut client = Client::new(setup, Start::Typed);
+    let token = format!("courier-ok-{}", &MessageId::generate().short()[MessageId::PREFIX.len()..]);
+    let body = format!(
+        "This is a test from `courier doctor`. Change nothing. Acknowledge it, then return a result.\nReply with exactly: {token}"
+    );
+    let request =
+        SendRequest { tag: "doctor".parse().ok(), ..SendRequest::new(alias.clone(), body) };
+    let sent: Status = match client.request(&Request::Send(request)) {
+        Ok(sent) => sent,
+        Err(error) => return report(Check::failed("send", &error)),
+    };
+    report(Check::ok(
+        "send",
+        format!("{} is stored for {}", sent.message.id, sent.message.recipient()),
+    ));
+    let mut trip = Trip { client, id: sent.message.id, began: Instant::now(), seconds, token };
+    if let Err(error) = trip.follow(report) {
+        report(Check::failed("worker", &error));
+    }
+}
+
+struct Trip {
+    client: Client,
+    id: MessageId,
+    began: Instant,
+    seconds: f64,
+    token: String,
+}
+
+impl Trip {
+    fn follow(&mut self, report: &mut impl FnMut(Check)) -> Result<()> {
+        let mut passes = |check: Check| {
+            let passed = check.status != Verdict::Fail;
+            report(check);
+            passed
+        };
+        let status = self.wait(Milestone::Delivered)?;
+        let unfetched = "The session was woken and did not fetch. Look at it: restart it if it predates `courier install`, and answer any approval prompt.";
+        if !passes(wake(&status))
+            || !passes(self.step("fetch", &status, Milestone::Delivered, unfetched))
+        {
+            return Ok(());
+        }
+        let status = self.wait(Milestone::Acknowledged)?;
+        if passes(self.step(
+            "acknowledge",
+            &status,
+            Milestone::Acknowledged,
+            "Look at the session: it may be waiting for approval of Courier's tools.",
+        )) {
+            let status = self.wait(Milestone::Completed)?;
+            passes(self.result(&status));
+        }
+        Ok(())
+    }
+
+    /// Ends early at a hold. A script between two `inbox` calls is the exception: it will be back.
+    fn wait(&mut self, until: Milestone) -> Result<Status> {
+        let left = (self.seconds - self.began.elapsed().as_secs_f64()).max(0.0);
+        self.client.wait(&self.id, until, Some(left), |status| match status.obstacle() {
+            Some(_)
+                if status.message.harness != Harness::Shell && until == Milestone::Delivered =>
+            {
+                ControlFlow::Break(())
+            }
+            _ => ControlFlow::Continue(()),
+        })
+    }
+
+    fn step(&self, name: &str, status: &Status, milestone: Milestone, remedy: &str) -> Check {
+        let elapsed = short_duration(self.began.elapsed().as_secs_f64());
+        match status.message.state {
+            state if state.has_reached(milestone) => {
+                Check::ok(name, format!("{milestone} after {elapsed}"))
+            }
+            state => Check::bad(
+                Verdict::Fail,
+                name,
+                format!("still {state} after {elapsed}; the test task stays open"),
+                remedy,
+            ),
+        }
+    }
+
+    fn result(&self, status: &Status) -> Check {
+        let message = &status.message;
+        let look = format!("Read its answer with `courier status {}`.", message.id.short());
+        match &message.result {
+            Some(_) if message.state != MessageState::Completed => Check::bad(Verdict::Fail, "result", "the session reported a failure", look),
+            Some(result) if !result.contains(&self.token) => Check::bad(Verdict::Warn, "result", "a result came back, but not the one asked for", look),
+            _ => self.step("result", status, Milestone::Completed, "Look at the session: it may have answered in its chat, or be waiting for approval."),
+        }
+    }
+}
+
+fn wake(status: &Status) -> Check {
+    let Some(job) = &status.job else { return Check::ok("wake", "none was needed") };
+    match (job.state, job.route) {
+        (JobState::Submitted, Some(route)) => {
+            Check::ok("wake", format!("submitted through {route}"))
+        }
+        (JobState::Working, Some(route)) if status.message.state != MessageState::Queued => {
+            Check::ok("wake", format!("it arrived through {route}"))
+        }
+        _ if status.message.state != MessageState::Queued => {
+            Check::ok("wake", "none was needed: the session fetched its mail first")
+        }
+        _ => Check::bad(
+            Verdict::Fail,
+            "wake",
+            job.last_error.clone().unwrap_or_else(|| job.label()),
+            &job.next_action,
+        ),
+    }
+}

@@ -1,0 +1,149 @@
+use courier_core::client::Client;
+use courier_core::config::Config;
+use courier_core::launch::Start;
+use courier_core::mailbox::{Reader, Scope};
+use courier_core::model::{MessageState, Standing};
+use courier_core::protocol::{Request, Role, WorkerInfo};
+use courier_core::{Result, Setup, client};
+use courier_hooks::install::{self, Change, Registration};
+use courier_hooks::{HOSTS, Host};
+
+use super::{Check, Verdict};
+
+const WORKER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
+    let mut run = |name: &str, check: Result<Check>| {
+        report(check.unwrap_or_else(|error| Check::failed(name, &error)))
+    };
+    run("config", config(setup));
+    run("worker", worker(setup));
+    run("mailbox", mailbox(setup));
+    for &host in HOSTS.iter().filter(|host| host.is_present()) {
+        let name = format!("{} registration", host.harness());
+        let registration = registration(setup, host, &name);
+        let is_installed = registration.as_ref().is_ok_and(|check| check.status != Verdict::Warn);
+        run(&name, registration);
+        for finding in
+            host.home().filter(|_| is_installed).map(|home| host.examine(&home)).unwrap_or_default()
+        {
+            let name = format!("{} {}", host.harness(), finding.name);
+            run(
+                &name,
+                Ok(match finding.remedy {
+                    Some(remedy) => Check::bad(Verdict::Fail, &name, finding.detail, remedy),
+                    None => Check::ok(&name, finding.detail),
+                }),
+            );
+        }
+    }
+    if !HOSTS.iter().any(|host| host.is_present()) {
+        run(
+            "agents",
+            Ok(Check::bad(
+                Verdict::Warn,
+                "agents",
+                "found no agent's settings folder",
+                "Start your agent once, then run `courier install`.",
+            )),
+        );
+    }
+}
+
+fn config(setup: &Setup) -> Result<Check> {
+    let path = setup.config_path();
+    Config::load(&path)?;
+    Ok(Check::ok(
+        "config",
+        format!(
+            "{}{}",
+            path.display(),
+            if path.exists() { "" } else { " is absent, so the defaults apply" }
+        ),
+    ))
+}
+
+fn worker(setup: &Setup) -> Result<Check> {
+    let mut client = Client::new(setup, Start::Typed);
+    let Some(worker) =
+        client::within(WORKER_PATIENCE, move || client.request::<WorkerInfo>(&Request::Ping))
+            .transpose()?
+    else {
+        return Ok(Check::bad(
+            Verdict::Fail,
+            "worker",
+            "it does not answer",
+            "Run `courier worker --stop`, which names its pid if it hangs.",
+        ));
+    };
+    let detail =
+        format!("running (pid {}); its log is {}", worker.pid, setup.mailbox.log().display());
+    if worker.config == setup.config_path() {
+        return Ok(Check::ok("worker", detail));
+    }
+    let detail = format!("{detail}; it follows {}", worker.config.display());
+    Ok(Check::bad(
+        Verdict::Warn,
+        "worker",
+        detail,
+        "The worker follows the config file last named with --apps. Name the same one everywhere.",
+    ))
+}
+
+fn mailbox(setup: &Setup) -> Result<Check> {
+    let mut reader = Reader::open(&setup.mailbox)?;
+    reader.check_integrity()?;
+    let (messages, jobs) =
+        reader.read(|view| Ok((view.message_counts(Scope::All)?, view.job_counts()?)))?;
+    let (path, all, open) = (
+        setup.mailbox.database().display(),
+        messages.of(MessageState::ALL),
+        messages.of(&MessageState::OPEN),
+    );
+    let detail = format!("{path} is intact: {all} messages, {open} open");
+    Ok(match jobs.of(Standing::ATTENTION) {
+        0 => Check::ok("mailbox", detail),
+        stuck => Check::bad(
+            Verdict::Warn,
+            "mailbox",
+            format!("{detail}, {stuck} stuck"),
+            "`courier status` says why.",
+        ),
+    })
+}
+
+/// Registered rightly means that installing again, in whichever role was chosen, would change nothing.
+fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
+    let remedy = format!("Run `courier install --harness {} --apply`.", host.harness());
+    if !install::plan(host, None)?.iter().any(Change::changes_anything) {
+        return Ok(Check::bad(
+            Verdict::Warn,
+            name,
+            format!("Courier is not installed in {}", host.name()),
+            remedy,
+        ));
+    }
+    let mut stale = Vec::new();
+    for &role in Role::ALL {
+        let changes = install::plan(host, Some(&Registration::new(setup, host, role, false)?))?;
+        stale = changes
+            .iter()
+            .filter(|change| change.changes_anything())
+            .map(|change| change.path.display().to_string())
+            .collect();
+        if stale.is_empty() {
+            return Ok(Check::ok(
+                name,
+                format!(
+                    "the MCP server and the hooks are in {}",
+                    install::home_of(host)?.display()
+                ),
+            ));
+        }
+    }
+    let detail = format!(
+        "Courier's entries are missing from {}, or name another program, mailbox or config file",
+        stale.join(" and ")
+    );
+    Ok(Check::bad(Verdict::Fail, name, detail, remedy))
+}
