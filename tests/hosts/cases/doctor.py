@@ -31,7 +31,8 @@ def doctor_sees_codex_hook_trust(world):
 @case()
 def doctor_reaches_kimi(world):
     kimi = Kimi(world)
-    world.courier.install()
+    # Codex is on PATH too, and its untrusted hooks would be a failed check.
+    world.courier.install("--harness", "kimi")
     target = kimi.start_web().open_session("patient")
     world.courier.bind("patient", target)
 

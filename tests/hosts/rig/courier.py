@@ -21,8 +21,8 @@ class Courier:
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)
 
-    def install(self):
-        self.run("install", "--allow-tools", "--apply")
+    def install(self, *flags):
+        self.run("install", *flags, "--allow-tools", "--apply")
 
     def bind(self, alias, session):
         self.run("bind", alias, "--harness", session.harness, "--session", session.id)
