@@ -8,9 +8,9 @@ use courier_core::{Error, Harness, Result};
 
 use crate::install::{Registration, SettingsFile};
 use crate::payload::Payload;
-use crate::{codex, kimi};
+use crate::{codex, kimi, zcode};
 
-pub const HOSTS: &[&dyn Host] = &[&codex::Codex, &kimi::Kimi];
+pub const HOSTS: &[&dyn Host] = &[&codex::Codex, &kimi::Kimi, &zcode::Zcode];
 
 pub trait Host: Sync {
     fn harness(&self) -> Harness;

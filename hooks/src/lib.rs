@@ -8,6 +8,7 @@ mod kimi;
 mod payload;
 mod run;
 mod stand_in;
+mod zcode;
 
 pub use host::{Finding, HOSTS, Host, host, origin};
 pub use run::run;

@@ -1,10 +1,14 @@
 //! apps.toml, the one optional config file.
 
+mod apps;
+
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
+
+pub use apps::{App, Apps, WakeBy};
 
 use crate::text::{self, ReadError};
 use crate::{Error, ErrorCode, Result, limits};
@@ -12,6 +16,7 @@ use crate::{Error, ErrorCode, Result, limits};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    pub apps: Apps,
     pub policy: Policy,
     pub dispatch: Dispatch,
 }
@@ -22,11 +27,18 @@ pub struct Policy {
     pub default_priority: bool,
     pub force_priority: bool,
     pub require_verified_identity: bool,
+    /// Lets a priority wake cancel the running turn, on a host that has no gentler way in.
+    pub allow_interrupt: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { default_priority: true, force_priority: false, require_verified_identity: false }
+        Self {
+            default_priority: true,
+            force_priority: false,
+            require_verified_identity: false,
+            allow_interrupt: false,
+        }
     }
 }
 

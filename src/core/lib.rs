@@ -5,6 +5,7 @@ mod text_enum;
 
 pub mod client;
 pub mod config;
+pub mod desktop;
 mod error;
 pub mod frame;
 mod ids;

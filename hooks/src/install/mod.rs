@@ -65,9 +65,13 @@ impl Registration {
         self.arguments("mcp", &["--role", self.role.as_str(), "--no-legacy-names"])
     }
 
+    pub(crate) fn hook_arguments(&self) -> Vec<String> {
+        self.arguments("hook", &[])
+    }
+
     pub(crate) fn hook_command(&self) -> Result<String> {
         let words: Vec<_> =
-            [self.program.clone()].into_iter().chain(self.arguments("hook", &[])).collect();
+            [self.program.clone()].into_iter().chain(self.hook_arguments()).collect();
         platform::command_line(&words)
             .map_err(|cause| Error::invalid(format!("cannot write a hook command: {cause}")))
     }

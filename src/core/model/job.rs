@@ -36,7 +36,7 @@ impl Standing {
 }
 
 text_enum! {
-    Route { KimiRest, CodexDaemon, CodexQueue, ShellInbox, StandIn }
+    Route { KimiRest, CdpClient, CdpComposer, CodexDaemon, CodexQueue, ShellInbox, StandIn }
 }
 
 text_enum! {
@@ -46,6 +46,7 @@ text_enum! {
 text_enum! {
     HoldReason {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
+        AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain,
     }
 }
@@ -64,7 +65,17 @@ impl HoldReason {
 
     /// Whether the cause can pass with no hook to announce it, so that only looking again tells.
     pub fn passes_silently(self) -> bool {
-        matches!(self, Self::Draft | Self::Dialog | Self::InvalidConfig)
+        matches!(
+            self,
+            Self::Draft
+                | Self::Dialog
+                | Self::InvalidConfig
+                | Self::AppUnavailable
+                | Self::ForeignPort
+                | Self::UnknownPage
+                | Self::Busy
+                | Self::QueuePaused
+        )
     }
 
     pub fn remedy(self) -> &'static str {
@@ -78,6 +89,15 @@ impl HoldReason {
             Self::NoRoute => "The session gets its mail at its next prompt.",
             Self::NoListener => "`courier inbox --as ALIAS` fetches it.",
             Self::InvalidConfig => "The wake goes out once the config file is valid.",
+            Self::AppUnavailable => "The wake goes out once `courier launch` has started the app.",
+            Self::ForeignPort => "The wake goes out once the app itself owns its debugging port.",
+            Self::UnknownPage => {
+                "Open the session in the app, or prompt it there to fetch its mail."
+            }
+            Self::Busy => "The wake goes out once the chat on screen is no longer busy.",
+            Self::QueuePaused => {
+                "The wake goes out once the session's queue is resumed or cleared."
+            }
             Self::SessionMissing => "Bind the alias to a live session and send the task again.",
             Self::SessionArchived => "Restore the session, then run `courier retry`.",
             Self::HostRefused => "Mend the cause in the host, then run `courier retry`.",

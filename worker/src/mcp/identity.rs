@@ -28,6 +28,10 @@ struct Stamp {
 fn stamp(harness: Harness, meta: &Value) -> Option<Stamp> {
     let (own, root) = match harness {
         Harness::Codex => (&meta["threadId"], &meta["sessionId"]),
+        Harness::Zcode => {
+            let context = &meta["com.zcode/request-context"];
+            (&context["session_id"], &context["root_session_id"])
+        }
         _ => return None,
     };
     Some(Stamp {
