@@ -3,6 +3,7 @@
 mod ack;
 mod bind;
 mod call;
+mod console;
 mod demo;
 mod doctor;
 mod events;
@@ -50,12 +51,16 @@ struct Cli {
     /// Print JSON, for scripts
     #[arg(long, global = true, display_order = 100)]
     json: bool,
+    #[command(flatten)]
+    console: console::Args,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the operator console (the default)
+    Console(console::Args),
     /// Watch stand-in agents use a throw-away mailbox
     Demo(demo::Args),
     /// Register Courier with your agents (a preview unless --apply)
@@ -120,8 +125,9 @@ pub fn main() -> ExitCode {
         }
         Err(usage) => usage.exit(),
     };
+    let command = cli.console.or_command(cli.command).unwrap_or_else(|usage| usage.exit());
     let outcome = Setup::resolve(cli.db, cli.apps)
-        .and_then(|setup| cli.command.run(&Context { setup, json: cli.json }));
+        .and_then(|setup| command.run(&Context { setup, json: cli.json }));
     outcome.unwrap_or_else(|error| {
         if error.code != ErrorCode::OutputClosed {
             output::note(&format!("error: {error}"));
@@ -137,6 +143,7 @@ pub fn main() -> ExitCode {
 impl Command {
     fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
+            Self::Console(args) => args.run(context),
             Self::Demo(args) => args.run(context),
             Self::Install(args) => args.run(context),
             Self::Uninstall(args) => args.run(context),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::View;
 use crate::model::{MessageState, Standing};
-use crate::{Result, SessionKey, Tag};
+use crate::{Result, SessionKey, Tag, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Scope<'a> {
@@ -37,7 +37,28 @@ impl<K> Default for Counts<K> {
     }
 }
 
+/// How many messages were finished, slot by slot.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Throughput(BTreeMap<i64, u64>);
+
+impl Throughput {
+    /// The trigger `message_finished` divides by the same number.
+    pub const SLOT_SECONDS: f64 = 10.0;
+
+    /// The last `slots` slots, ending with the one that holds `now`.
+    pub fn until(&self, now: Timestamp, slots: u16) -> Vec<u64> {
+        let last = (now.0 / Self::SLOT_SECONDS) as i64;
+        let count = |back| self.0.get(&(last - i64::from(back))).copied().unwrap_or(0);
+        (0..slots).rev().map(count).collect()
+    }
+}
+
 impl View<'_> {
+    pub fn throughput(&self) -> Result<Throughput> {
+        let slots = self.all("SELECT slot, count FROM throughput", [], |row| row.try_into())?;
+        Ok(Throughput(slots.into_iter().collect()))
+    }
+
     pub fn message_counts(&self, scope: Scope) -> Result<Counts<MessageState>> {
         self.counts(&match scope {
             Scope::All => String::new(),

@@ -4,6 +4,7 @@
 
 mod attachments;
 mod bindings;
+mod browse;
 mod calls;
 mod counts;
 mod events;
@@ -15,6 +16,7 @@ mod messages;
 mod open;
 mod receipts;
 mod requests;
+mod roster;
 mod rows;
 mod sessions;
 mod view;
@@ -22,13 +24,15 @@ mod wakes;
 mod writer;
 
 pub use attachments::Staged;
+pub use browse::{Direction, Listing, Place, Sort, Source};
 pub use calls::{Evidence, ToolCall};
-pub use counts::{Counts, Scope};
+pub use counts::{Counts, Scope, Throughput};
 pub use inbox::Announce;
 pub use listing::{MessageFilter, Order, Party, Window};
 pub use messages::NewMessage;
 pub use open::FORMAT_VERSION;
 pub use receipts::Outcome;
+pub use roster::{SessionFilter, SessionSort};
 pub use sessions::Sighting;
 pub use view::{Reader, View};
 pub use wakes::{Lane, Unsent, WakeOutcome};

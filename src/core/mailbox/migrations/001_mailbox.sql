@@ -69,7 +69,7 @@ CREATE INDEX messages_by_session ON messages (session_id, seq);
 CREATE INDEX messages_by_sender ON messages (sender_session_id, seq);
 CREATE INDEX messages_by_alias ON messages (alias, seq);
 CREATE INDEX messages_by_tag ON messages (tag, seq) WHERE tag IS NOT NULL;
-CREATE INDEX messages_failed ON messages (seq) WHERE state = 'failed';
+CREATE INDEX messages_by_state ON messages (state, seq);
 
 CREATE TABLE jobs (
     seq                   INTEGER PRIMARY KEY REFERENCES messages (seq) ON DELETE CASCADE,
@@ -168,6 +168,18 @@ CREATE TRIGGER message_moved AFTER UPDATE OF state ON messages WHEN old.state <>
 END;
 CREATE TRIGGER message_removed AFTER DELETE ON messages BEGIN
     INSERT INTO count_changes VALUES (old.harness, old.session_id, old.tag, old.state, -1);
+END;
+
+-- Messages finished in each ten seconds of the last busy hour; `slot` is the time divided by ten.
+CREATE TABLE throughput (
+    slot  INTEGER PRIMARY KEY,
+    count INTEGER NOT NULL
+) STRICT;
+CREATE TRIGGER message_finished AFTER UPDATE OF completed_at ON messages
+WHEN old.completed_at IS NULL AND new.completed_at IS NOT NULL BEGIN
+    INSERT INTO throughput VALUES (CAST(new.completed_at / 10 AS INTEGER), 1)
+    ON CONFLICT DO UPDATE SET count = count + 1;
+    DELETE FROM throughput WHERE slot < CAST(new.completed_at / 10 AS INTEGER) - 360;
 END;
 
 CREATE TRIGGER job_added AFTER INSERT ON jobs WHEN new.standing IS NOT NULL BEGIN

@@ -1,0 +1,70 @@
+//! Sessions and aliases as the operator looks through them.
+
+use rusqlite::params;
+
+use super::View;
+use super::browse::containing;
+use super::rows::{MESSAGES, session_key};
+use crate::model::{Binding, Page, Status};
+use crate::{Alias, Result, SessionKey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionFilter {
+    All,
+    Online,
+    Unbound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionSort {
+    Alias,
+    LastSeen,
+    Harness,
+}
+
+impl View<'_> {
+    /// Keys alone, so that only the sessions on screen need be read whole.
+    pub fn session_keys(
+        &self,
+        filter: SessionFilter,
+        sort: SessionSort,
+        search: &str,
+    ) -> Result<Vec<SessionKey>> {
+        let condition = match filter {
+            SessionFilter::All => "1",
+            SessionFilter::Online => "online",
+            SessionFilter::Unbound => "aliases IS NULL",
+        };
+        let order = match sort {
+            SessionSort::Alias => "aliases IS NULL, aliases, NOT online",
+            SessionSort::LastSeen => "seen_at DESC",
+            SessionSort::Harness => "harness, aliases IS NULL, aliases",
+        };
+        let sql = format!(
+            r"SELECT harness, session_id, (SELECT group_concat(alias, ' ' ORDER BY alias) FROM bindings b
+                  WHERE active AND b.harness = s.harness AND b.session_id = s.session_id) AS aliases
+              FROM sessions s
+              WHERE {condition} AND concat_ws(' ', harness || '/' || session_id, aliases, title, cwd) LIKE ? ESCAPE '\'
+              ORDER BY {order}, harness, session_id"
+        );
+        self.all(&sql, [containing(search)], session_key)
+    }
+
+    /// The revision that the alias gets when it next moves. An unbound alias may have had some.
+    pub fn next_revision(&self, alias: &Alias) -> Result<u64> {
+        Ok(self.number("SELECT revision FROM bindings WHERE alias = ?", [alias])? + 1)
+    }
+
+    /// The unfinished messages that the alias brought to its present session, oldest first.
+    pub fn open_through(&self, binding: &Binding, limit: usize) -> Result<Page<Status>> {
+        let rows = "messages INDEXED BY messages_open_by_session
+                    WHERE completed_at IS NULL AND harness = ?1 AND session_id = ?2 AND alias = ?3";
+        let Binding { harness, session_id, alias, .. } = binding;
+        let first = format!(
+            "{MESSAGES} WHERE m.seq IN (SELECT seq FROM {rows} ORDER BY seq LIMIT ?4) ORDER BY m.seq"
+        );
+        let items = self.statuses(&first, params![harness, session_id, alias, limit])?;
+        let count = format!("SELECT count(*) FROM {rows}");
+        Ok(Page::new(items, self.number(&count, params![harness, session_id, alias])?))
+    }
+}

@@ -1,0 +1,98 @@
+//! Taking the terminal, and giving it back however the console ends.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::mem::ManuallyDrop;
+use std::sync::mpsc::{self, Receiver};
+use std::{env, panic};
+
+use courier_core::{Error, Result};
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+use ratatui::style::Color;
+use ratatui::{Frame, Terminal};
+
+pub fn has_terminal() -> bool {
+    let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
+}
+
+/// Requests to end the program. Once they are caught they no longer kill it, so it can clean up.
+pub struct Signals(pub(crate) Receiver<()>);
+
+impl Signals {
+    pub fn catch() -> Result<Self> {
+        let (sender, receiver) = mpsc::channel();
+        ctrlc::set_handler(move || sender.send(()).unwrap_or_default())
+            .map_err(|cause| Error::other(format!("cannot listen for signals: {cause}")))?;
+        Ok(Self(receiver))
+    }
+
+    pub fn have_arrived(&self) -> bool {
+        self.0.try_recv().is_ok()
+    }
+}
+
+pub struct Screen {
+    /// Its own `drop` prints, which panics once the terminal has hung up.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    has_colour: bool,
+}
+
+impl Screen {
+    /// `on_panic` runs after any thread's panic has been reported on the restored terminal.
+    pub fn take(on_panic: impl Fn() + Send + Sync + 'static) -> io::Result<Self> {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+            on_panic();
+        }));
+        let backend = CrosstermBackend::new(BufWriter::new(io::stdout()));
+        let screen = Self {
+            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+            has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        };
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture)?;
+        // Keeps pasted text from running as keys. The old Windows console lacks it.
+        let _ = execute!(io::stdout(), EnableBracketedPaste);
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        let has_colour = self.has_colour;
+        let drawn = self.terminal.draw(|frame| {
+            draw(frame);
+            // crossterm's own NO_COLOR turns a colour into a full reset, which also drops bold and reverse.
+            if !has_colour {
+                frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+            }
+        });
+        drawn.map(drop)
+    }
+
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Tries every step, since the terminal may be gone. A second call does nothing: leaving the
+/// alternate screen again would move the cursor back over a panic's report.
+fn restore() {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
