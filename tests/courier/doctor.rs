@@ -1,0 +1,58 @@
+use serde_json::{Value, json};
+
+use crate::dispatch::with_kimi;
+use crate::support::{Run, Sandbox, assert_contains, text};
+
+/// The names of the checks that failed.
+fn failures(run: &Run) -> Vec<String> {
+    let report: Value = serde_json::from_str(&run.stdout).unwrap();
+    let failed: Vec<_> = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|check| check["status"] == "fail")
+        .map(|check| text(&check["name"]))
+        .collect();
+    assert_eq!(run.code, Some(i32::from(!failed.is_empty())));
+    failed
+}
+
+#[test]
+fn it_names_each_broken_part_of_the_set_up() {
+    let sandbox = Sandbox::new();
+    let check = || failures(&sandbox.run(&["doctor", "--json"]));
+    sandbox.ok(&["install", "--harness", "kimi", "--role", "receiver", "--apply"]);
+    assert_eq!(check(), [""; 0]);
+    sandbox.ok(&["install", "--harness", "codex", "--apply"]);
+    sandbox.write(".kimi-code/mcp.json", "{}");
+    sandbox.configure("nonsense");
+    assert_eq!(check(), ["config", "codex hook trust", "kimi registration"]);
+}
+
+#[test]
+fn a_round_trip_passes_when_the_session_answers() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", "eng"]);
+    let doctor = sandbox.spawn(&["doctor", "eng"]);
+    let task = sandbox.json(&["inbox", "--as", "eng", "--wait"])[0].take();
+    sandbox.ok(&[
+        "reply",
+        &text(&task["id"]),
+        text(&task["body"]).rsplit(' ').next().unwrap(),
+        "--as",
+        "eng",
+    ]);
+    let run = doctor.finish();
+    assert_eq!(run.code, Some(0), "{run:?}");
+    assert_contains(&run.stdout, &["ok    wake", "shell_inbox", "ok    result"]);
+}
+
+#[test]
+fn a_round_trip_names_the_step_that_broke() {
+    let (sandbox, kimi) = with_kimi("[dispatch]\ngrace_seconds = 0.1");
+    let check = |alias| failures(&sandbox.run(&["doctor", alias, "--json"]));
+    assert_eq!(check("nobody"), ["send"]);
+    assert_eq!(check("k1"), ["fetch"]);
+    kimi.set_session("k1", json!({"archived": true}));
+    assert_eq!(check("k1"), ["wake"]);
+}

@@ -1,0 +1,19 @@
+//! Tests of the real binary. Hosts are fixtures here; tests/hosts/ has the real ones.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod cli;
+mod dispatch;
+mod doctor;
+mod field_faults;
+mod hooks;
+mod identity;
+mod install;
+mod mcp;
+#[cfg(unix)]
+mod unix;
+mod worker;

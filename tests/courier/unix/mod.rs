@@ -1,0 +1,5 @@
+//! What needs Unix sockets, signals, modes or a shell.
+
+mod codex_route;
+mod files;
+mod socket;
