@@ -23,6 +23,9 @@ mod view;
 mod wakes;
 mod writer;
 
+#[cfg(test)]
+mod model_test;
+
 pub use attachments::Staged;
 pub use browse::{Direction, Listing, Place, Sort, Source};
 pub use calls::{Evidence, ToolCall};
