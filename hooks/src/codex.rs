@@ -8,8 +8,10 @@ use courier_core::{Harness, Result, Setup, digest, limits, platform, text};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut};
 
+use crate::cua;
 use crate::host::{Finding, Host, Output, Reading};
-use crate::install::{self, Registration, SERVER_NAME, SettingsFile, json_file, toml_file};
+use crate::install::servers::Servers;
+use crate::install::{self, Registration, SettingsFile, json_file, legacy, toml_file};
 use crate::payload::Payload;
 
 pub struct Codex;
@@ -91,10 +93,11 @@ impl Host for Codex {
     }
 
     fn examine(&self, home: &Path) -> Vec<Finding> {
-        let untrusted = untrusted_events(home).join(", ");
+        let config = toml_file::parse(&read(home, "config.toml")).unwrap_or_default();
+        let untrusted = untrusted_events(home, &config).join(", ");
         let remedy = "Start `codex` and accept Courier's hooks at \"Hooks need review\". Until then a Codex session can send \
                       and wait, and is known to Courier only after its first tool call.";
-        vec![match untrusted.as_str() {
+        let trust = match untrusted.as_str() {
             "" => Finding {
                 name: "hook trust",
                 detail: "Courier's hooks are trusted".into(),
@@ -105,30 +108,46 @@ impl Host for Codex {
                 detail: format!("untrusted or disabled: {untrusted}"),
                 remedy: Some(remedy.into()),
             },
-        }]
+        };
+        [trust].into_iter().chain(cua::examine(&config)).collect()
     }
 }
 
 fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
     let mut document = toml_file::parse(text)?;
-    let present = document.get("mcp_servers").and_then(|servers| servers.get(SERVER_NAME));
-    let ours = present.map(|server| {
-        install::is_our_program(server.get("command").and_then(|command| command.as_str()))
-    });
-    match (wanted, ours) {
-        (Some(_), Some(false)) => return Err(install::name_taken()),
-        (Some(registration), _) => write_server(&mut document, registration)?,
-        (None, Some(true)) => toml_file::remove_nested(&mut document, "mcp_servers", SERVER_NAME),
-        (None, _) => {}
-    }
-    toml_file::render(text, &document)
+    let entry = |name: &str| {
+        let server = document.get("mcp_servers")?.get(name)?;
+        let command = server.get("command").and_then(|command| command.as_str()).map(str::to_owned);
+        Some((command, server.get("args").map(ToString::to_string).unwrap_or_default()))
+    };
+    let Some(registration) = wanted else {
+        Servers::for_uninstall(entry)
+            .into_iter()
+            .for_each(|name| toml_file::remove_nested(&mut document, "mcp_servers", name));
+        cua::unregister(&mut document);
+        return toml_file::render(text, &document);
+    };
+    let servers = Servers::for_install(entry)?;
+    servers
+        .superseded
+        .iter()
+        .for_each(|name| toml_file::remove_nested(&mut document, "mcp_servers", name));
+    write_server(&mut document, &servers, registration)?;
+    registration.cua.iter().try_for_each(|cua| cua.register(&mut document))?;
+    Ok(legacy::without_fences(&toml_file::render(text, &document)?))
 }
 
-fn write_server(document: &mut DocumentMut, registration: &Registration) -> Result<()> {
+fn write_server(
+    document: &mut DocumentMut,
+    servers: &Servers,
+    registration: &Registration,
+) -> Result<()> {
     let server =
-        toml_file::table(toml_file::table(document.as_table_mut(), "mcp_servers")?, SERVER_NAME)?;
+        toml_file::table(toml_file::table(document.as_table_mut(), "mcp_servers")?, servers.name)?;
+    let arguments =
+        registration.mcp_arguments().into_iter().filter(|argument| servers.takes(argument));
     toml_file::set(server, "command", &registration.program);
-    toml_file::set(server, "args", Array::from_iter(registration.mcp_arguments()));
+    toml_file::set(server, "args", Array::from_iter(arguments));
     if registration.allow_tools {
         toml_file::set(server, "default_tools_approval_mode", "approve");
     }
@@ -155,12 +174,13 @@ fn is_our_handler(handler: &Value) -> bool {
     install::is_our_hook(handler["command"].as_str(), Harness::Codex)
 }
 
+fn read(home: &Path, name: &str) -> String {
+    text::read_file(&home.join(name), limits::SETTINGS_FILE_BYTES).unwrap_or_default()
+}
+
 /// Codex keys a hook's trust by its position in the file, and stores a hash of its definition.
-fn untrusted_events(home: &Path) -> Vec<&'static str> {
-    let read =
-        |name| text::read_file(&home.join(name), limits::SETTINGS_FILE_BYTES).unwrap_or_default();
-    let hooks: Value = serde_json::from_str(&read("hooks.json")).unwrap_or_default();
-    let config = toml_file::parse(&read("config.toml")).unwrap_or_default();
+fn untrusted_events(home: &Path, config: &DocumentMut) -> Vec<&'static str> {
+    let hooks: Value = serde_json::from_str(&read(home, "hooks.json")).unwrap_or_default();
     let is_trusted = |event: &str| -> Option<bool> {
         let (group, index, handler) =
             hooks["hooks"][event].as_array()?.iter().enumerate().find_map(|(group, entry)| {

@@ -10,7 +10,7 @@ use toml_edit::TableLike;
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, json_file, toml_file};
+use crate::install::{self, Registration, SettingsFile, json_file, legacy, toml_file};
 use crate::payload::Payload;
 
 pub struct Kimi;
@@ -116,6 +116,9 @@ fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
     match event {
         "PreToolUse" => {}
         "PostToolUse" | "PostToolUseFailure" => return Some(Ok(CallReport::Ended { call_id })),
+        "PermissionResult" if payload.text("decision").as_deref() != Some("approved") => {
+            return Some(Ok(CallReport::Ended { call_id }));
+        }
         _ => return None,
     }
     let (arguments, own): (Value, _) =
@@ -146,6 +149,10 @@ fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
         toml_file::remove_entries(&mut document, "hooks", is_ours);
         return toml_file::render(text, &document);
     };
+    // Its hook would block our wakes.
+    toml_file::remove_entries(&mut document, "hooks", |entry| {
+        field(entry, "command").is_some_and(|command| legacy::is_legacy_hook(&command))
+    });
     let command = registration.hook_command()?;
     for &event in EVENTS {
         let entry = toml_file::entry(&mut document, "hooks", |entry| {
@@ -158,5 +165,5 @@ fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
         toml_file::set(entry, "command", &command);
         toml_file::set(entry, "timeout", HOOK_SECONDS);
     }
-    toml_file::render(text, &document)
+    Ok(legacy::without_fences(&toml_file::render(text, &document)?))
 }

@@ -2,6 +2,7 @@
 
 mod codex;
 mod context;
+mod cua;
 mod host;
 pub mod install;
 mod kimi;

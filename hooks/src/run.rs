@@ -109,11 +109,7 @@ fn log(setup: &Setup, harness: Harness, cause: &Error) -> io::Result<()> {
         return Ok(());
     }
     file.write_all(
-        format!(
-            "{:.3}  WARN {harness} hook: {}\n",
-            Timestamp::now().0,
-            text::one_line(&cause.message)
-        )
-        .as_bytes(),
+        format!("{}  WARN {harness} hook: {}\n", Timestamp::now(), text::one_line(&cause.message))
+            .as_bytes(),
     )
 }

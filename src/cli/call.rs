@@ -2,6 +2,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use courier_core::config::Config;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, limits};
 use serde_json::{Value, json};
@@ -33,6 +34,7 @@ impl Args {
     }
 
     fn call(&self, context: &Context) -> Result<()> {
+        Config::load(&context.setup.config_path())?;
         let client = mcp::client(self.harness, Role::Both, true);
         let mut outcome = Ok(());
         let called = courier_worker::call(

@@ -22,6 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let mut client = context.client()?;
+        super::time_out_after(self.timeout);
         let inbox: Inbox = client.request(&Request::Inbox {
             alias: self.alias,
             wait: self.wait,

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use courier_core::config::Config;
@@ -20,6 +21,9 @@ pub struct InstallArgs {
     /// Pre-approve the mailbox tools, where the host allows that
     #[arg(long)]
     allow_tools: bool,
+    /// Also give Codex this Cua Driver, limited to background actions
+    #[arg(long, value_name = "PATH")]
+    cua: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -47,12 +51,24 @@ impl InstallArgs {
                 "found no agent on PATH and no agent's settings folder. Start your agent once, or name it: `courier install --harness codex`.",
             ));
         }
+        if self.cua.is_some() && hosts.iter().all(|host| host.harness() != Harness::Codex) {
+            return Err(Error::invalid(
+                "--cua registers the driver with Codex. Add `--harness codex`.",
+            ));
+        }
         let (mut changes, mut steps) = (Vec::new(), Vec::new());
         for host in hosts {
             let registration =
-                Registration::new(&context.setup, host, self.role, self.allow_tools)?;
+                Registration::new(&context.setup, host, self.role, self.allow_tools)?
+                    .with_cua(self.cua.as_deref())?;
             changes.extend(install::plan(host, Some(&registration))?);
             steps.extend(host.steps_left(&registration));
+        }
+        if changes.iter().any(|change| change.replaces_harness_courier) {
+            steps.push(
+                "Bring harness-courier's mail and aliases along: `courier import ITS_FOLDER`."
+                    .into(),
+            );
         }
         steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
         self.selection.finish(context, changes, &steps).inspect(|_| {

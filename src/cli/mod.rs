@@ -8,10 +8,12 @@ mod demo;
 mod doctor;
 mod events;
 mod hook;
+mod import;
 mod inbox;
 mod input;
 mod install;
 mod join;
+mod launch;
 mod list;
 mod mcp;
 pub mod output;
@@ -28,7 +30,7 @@ mod worker;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use courier_core::client::Client;
 use courier_core::config::Config;
 use courier_core::launch::Start;
@@ -98,6 +100,10 @@ enum Command {
     Reply(reply::Args),
     /// Call any MCP tool
     Call(call::Args),
+    /// Start the desktop apps and a supervised worker
+    Launch(launch::Args),
+    /// Bring harness-courier's mail, aliases and settings along
+    Import(import::Args),
     /// Run the worker in the foreground, or stop it
     Worker(worker::Args),
     /// Serve MCP on stdio (agents run this)
@@ -116,10 +122,7 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // To a host, a hook's exit code 2 means "block the user's prompt".
-        Err(usage)
-            if usage.use_stderr()
-                && std::env::args_os().nth(1).is_some_and(|word| word == "hook") =>
-        {
+        Err(usage) if usage.use_stderr() && is_a_hook() => {
             let _ = usage.print();
             return ExitCode::FAILURE;
         }
@@ -162,6 +165,8 @@ impl Command {
             Self::Ack(args) => args.run(context),
             Self::Reply(args) => args.run(context),
             Self::Call(args) => args.run(context),
+            Self::Launch(args) => args.run(context),
+            Self::Import(args) => args.run(context),
             Self::Worker(args) => args.run(context),
             Self::Mcp(args) => args.run(context),
             Self::Hook(args) => Ok(args.run(context)),
@@ -195,4 +200,21 @@ impl Context {
 
 fn failure_if(failed: bool) -> ExitCode {
     if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// Whether a command line that does not parse was meant for `courier hook`.
+fn is_a_hook() -> bool {
+    let lenient = Cli::command().ignore_errors(true).try_get_matches();
+    lenient.is_ok_and(|matches| matches.subcommand_name() == Some("hook"))
+}
+
+/// The worker keeps a wait's time. This ends the command even if the worker hangs.
+fn time_out_after(seconds: Option<f64>) {
+    const GRACE_SECONDS: f64 = 5.0;
+    let Some(seconds) = seconds else { return };
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_secs_f64(seconds + GRACE_SECONDS));
+        output::note("error: timed out, and the worker does not answer. Run `courier doctor`.");
+        std::process::exit(TIMED_OUT.into());
+    });
 }

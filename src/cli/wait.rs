@@ -32,6 +32,7 @@ pub fn report(
     until: Milestone,
     timeout: Option<f64>,
 ) -> Result<ExitCode> {
+    super::time_out_after(timeout);
     let status = client.wait(id, until, timeout, |status| {
         status.obstacle().iter().for_each(|obstacle| output::note(obstacle));
         std::ops::ControlFlow::Continue(())

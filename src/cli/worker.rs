@@ -8,12 +8,15 @@ use super::{Context, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Stop the worker. Hooks and relays start no other until a typed command does
+    /// Stop the worker and its supervisor. Hooks and relays start no other until a typed command does
     #[arg(long)]
     stop: bool,
     /// How clients start it
     #[arg(long, hide = true, conflicts_with = "stop")]
     background: bool,
+    /// How the supervisor starts it
+    #[arg(long, hide = true, conflicts_with_all = ["stop", "background"])]
+    supervised: bool,
 }
 
 impl Args {
@@ -28,7 +31,11 @@ impl Args {
             };
             return context.show(&json!({"stopped": pid.is_some(), "pid": pid}), text);
         }
-        let mode = if self.background { Mode::Background } else { Mode::Foreground };
+        let mode = match (self.background, self.supervised) {
+            (true, _) => Mode::Background,
+            (_, true) => Mode::Supervised,
+            _ => Mode::Foreground,
+        };
         let (pid, mailbox) = (std::process::id(), setup.mailbox.database().display());
         courier_worker::run(setup, mode, || {
             output::note(&format!("The worker (pid {pid}) serves {mailbox}. Ctrl+C stops it."))

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 
-use crate::launch::{self, Start, WorkerLock};
+use crate::launch::{self, Lock, Start};
 use crate::model::{Milestone, Status};
 use crate::protocol::{Envelope, Reply, Request, Version, WorkerInfo};
 use crate::{Error, ErrorCode, MessageId, RequestKey, Result, Setup, frame};
@@ -38,17 +38,22 @@ impl Client {
 
     fn attempt<T: DeserializeOwned>(&mut self, request: &Request, most_attempts: u32) -> Result<T> {
         let config = self.setup.named_config.clone();
-        let envelope =
-            Envelope { version: Version::current(), key: RequestKey::generate(), config, request };
-        let line = frame::encode(&envelope)?;
-        let mut maybe_stored = false;
+        let mut envelope = Envelope {
+            version: Version::current(),
+            key: RequestKey::generate(),
+            config,
+            spent: 0.0,
+            request,
+        };
+        let (began, mut maybe_stored) = (Instant::now(), false);
         for _ in 0..most_attempts {
+            let line = frame::encode(&envelope)?;
             let mut connection =
                 self.connection().map_err(|error| unsure_if(maybe_stored, error))?;
             match exchange(&mut connection, &line) {
                 Ok(reply) => match parse(&reply) {
                     Err(error) if error.code == ErrorCode::WorkerOutdated => {
-                        launch::await_exit(&self.setup.mailbox)?
+                        Lock::Worker.await_release(&self.setup.mailbox)?
                     }
                     answer => {
                         self.connection = Some(connection);
@@ -57,6 +62,7 @@ impl Client {
                 },
                 Err(_) => maybe_stored = request.stores(),
             }
+            envelope.spent = began.elapsed().as_secs_f64();
         }
         let log = self.setup.mailbox.log();
         let message = format!("the worker keeps ending before it answers. See {}.", log.display());
@@ -152,19 +158,24 @@ pub fn within<T: Send + 'static>(
     receiver.recv_timeout(patience).ok()
 }
 
-/// Stops the worker, and keeps hooks and relays from starting another. Returns the one that ran.
+/// Stops the worker and its supervisor, and keeps hooks and relays from starting another. Returns the one that ran.
 pub fn stop_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
     launch::forbid_start(&setup.mailbox)?;
+    let stopped = end_worker(setup)?;
+    Lock::Supervisor.await_release(&setup.mailbox).map(|()| stopped)
+}
+
+fn end_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
     let began = Instant::now();
     // A worker that holds the lock and does not answer yet is starting.
-    while !WorkerLock::is_free(&setup.mailbox)? && began.elapsed() < PING_PATIENCE {
+    while !Lock::Worker.is_free(&setup.mailbox)? && began.elapsed() < PING_PATIENCE {
         let mut client = Client::new(setup, Start::Never);
         if let Some(Ok(worker)) = within(PING_PATIENCE, move || client.request(&Request::Stop)) {
-            return launch::await_exit(&setup.mailbox).map(|()| Some(worker));
+            return Lock::Worker.await_release(&setup.mailbox).map(|()| Some(worker));
         }
         thread::sleep(Duration::from_millis(10));
     }
-    launch::await_exit(&setup.mailbox).map(|()| None)
+    Lock::Worker.await_release(&setup.mailbox).map(|()| None)
 }
 
 /// Has a running worker mark the sessions whose host has ended. Without one, they stay as last seen.

@@ -78,6 +78,11 @@ impl<'de> Deserialize<'de> for Seconds {
 }
 
 impl Config {
+    /// The error names the line.
+    pub fn parse(source: &str) -> Result<Self, String> {
+        toml::from_str(source).map_err(|error| describe(source, &error))
+    }
+
     /// An absent file means the defaults; an invalid one is an error, with no fallback.
     pub fn load(path: &Path) -> Result<Self> {
         let invalid = |cause: String| {
@@ -89,9 +94,7 @@ impl Config {
             )
         };
         match text::read_file(path, limits::SETTINGS_FILE_BYTES) {
-            Ok(source) => {
-                toml::from_str(&source).map_err(|error| invalid(describe(&source, &error)))
-            }
+            Ok(source) => Self::parse(&source).map_err(invalid),
             Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::NotFound => Ok(Self::default()),
             Err(cause) => Err(invalid(cause.to_string())),
         }

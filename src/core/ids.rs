@@ -138,15 +138,15 @@ impl RequestKey {
         Self(uuid::Uuid::new_v4().simple().to_string())
     }
 
-    /// A key that the sender chose. The prefix keeps it apart from generated ones.
-    pub fn chosen(key: &str) -> Result<Self> {
+    /// A key that the sender chose. It is the sender's own: two agents may both pick `task-1`.
+    pub fn chosen(sender: &SessionKey, key: &str) -> Result<Self> {
         if key.is_empty() || key.chars().count() > limits::KEY_CHARS {
             let most = limits::KEY_CHARS;
             return Err(Error::invalid(format!(
                 "an idempotency key must be 1 to {most} characters"
             )));
         }
-        Ok(Self(format!("chosen:{key}")))
+        Ok(Self(format!("{sender} {key}")))
     }
 
     /// The key of the numbered call in a series.

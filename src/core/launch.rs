@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -10,11 +10,13 @@ use std::{env, thread};
 use interprocess::local_socket::Stream;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, platform};
+use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, limits, platform, text};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const EXIT_PATIENCE: Duration = Duration::from_secs(40);
 const RESPAWN_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a client leaves the start to a running supervisor.
+pub const SUPERVISOR_HEAD_START: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const LONGEST_BACK_OFF_SECONDS: f64 = 60.0;
 
@@ -56,17 +58,17 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
     let mailbox = &setup.mailbox;
     let earlier_failure = StartFailure::read(mailbox);
     let began = Instant::now();
-    let mut spawned: Option<Instant> = None;
+    let supervised = !Lock::Supervisor.is_free(mailbox)?;
+    let mut next_spawn = if supervised { began + SUPERVISOR_HEAD_START } else { began };
     while began.elapsed() < START_PATIENCE {
         if is_stopped(mailbox) {
             let message = "the worker was stopped with `courier worker --stop`. A typed command that needs it, such \
                            as `courier doctor`, starts it again.";
             return Err(Error::new(ErrorCode::WorkerStopped, message));
         }
-        if spawned.is_none_or(|at| at.elapsed() > RESPAWN_INTERVAL) && WorkerLock::is_free(mailbox)?
-        {
+        if Instant::now() >= next_spawn && Lock::Worker.is_free(mailbox)? {
             spawn_worker(setup)?;
-            spawned = Some(Instant::now());
+            next_spawn = Instant::now() + RESPAWN_INTERVAL;
         }
         thread::sleep(POLL_INTERVAL);
         if let Ok(stream) = platform::connect(mailbox) {
@@ -78,7 +80,8 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
             return Err(failure.error);
         }
     }
-    let holder = WorkerLock::holder(mailbox)
+    let holder = Lock::Worker
+        .holder(mailbox)
         .map(|pid| format!(" If process {pid} hangs, end it."))
         .unwrap_or_default();
     let message = format!(
@@ -92,6 +95,15 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
 pub fn own_command(setup: &Setup) -> Command {
     let mut command = clean_command(&setup.program);
     command.arg("--db").arg(setup.mailbox.database()).arg("--apps").arg(setup.config_path());
+    // Paths in the config file may name variables of the user's own.
+    let config =
+        text::read_file(&setup.config_path(), limits::SETTINGS_FILE_BYTES).unwrap_or_default();
+    let is_named = |name: &str| {
+        [format!("%{name}%"), format!("${name}"), format!("${{{name}}}")]
+            .iter()
+            .any(|written| config.contains(written))
+    };
+    command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_named)));
     command
 }
 
@@ -124,22 +136,6 @@ pub fn forbid_start(mailbox: &MailboxPaths) -> Result<()> {
     open_beside(mailbox, &mailbox.stop_marker()).map(drop)
 }
 
-/// Returns once the present worker has released the mailbox, or another has taken its place.
-pub fn await_exit(mailbox: &MailboxPaths) -> Result<()> {
-    let began = Instant::now();
-    let leaving = WorkerLock::holder(mailbox);
-    while !WorkerLock::is_free(mailbox)? && WorkerLock::holder(mailbox) == leaving {
-        if began.elapsed() > EXIT_PATIENCE {
-            let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-            return Err(Error::other(format!(
-                "the worker{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
-            )));
-        }
-        thread::sleep(POLL_INTERVAL);
-    }
-    Ok(())
-}
-
 fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {
     platform::create_private_folder(mailbox.folder())
         .map_err(|cause| Error::file("create", mailbox.folder(), cause))?;
@@ -148,37 +144,66 @@ fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {
     file.map_err(|cause| Error::file("open", path, cause))
 }
 
-/// Held by the worker for as long as it lives; the system releases it after a kill.
-pub struct WorkerLock {
+/// The file locks that keep a mailbox to one worker and one supervisor. The system releases them after a kill.
+#[derive(Clone, Copy, Debug)]
+pub enum Lock {
+    Worker,
+    Supervisor,
+}
+
+pub struct HeldLock {
     _file: File,
 }
 
-impl WorkerLock {
-    pub fn try_acquire(mailbox: &MailboxPaths) -> Result<Option<Self>> {
-        let Some(mut file) = Self::locked(mailbox, File::try_lock)? else { return Ok(None) };
+impl Lock {
+    pub fn try_acquire(self, mailbox: &MailboxPaths) -> Result<Option<HeldLock>> {
+        let Some(mut file) = self.locked(mailbox, File::try_lock)? else { return Ok(None) };
         // The pid only improves messages, and a full disk must not keep the worker from starting.
         let _ = write!(file, "{:<10}", std::process::id());
-        Ok(Some(Self { _file: file }))
+        Ok(Some(HeldLock { _file: file }))
     }
 
-    pub fn is_free(mailbox: &MailboxPaths) -> Result<bool> {
-        Ok(Self::locked(mailbox, File::try_lock_shared)?.is_some())
+    pub fn is_free(self, mailbox: &MailboxPaths) -> Result<bool> {
+        Ok(self.locked(mailbox, File::try_lock_shared)?.is_some())
     }
 
     /// Windows does not let others read a locked file.
-    pub fn holder(mailbox: &MailboxPaths) -> Option<u32> {
-        fs::read_to_string(mailbox.lock()).ok()?.trim().parse().ok()
+    pub fn holder(self, mailbox: &MailboxPaths) -> Option<u32> {
+        fs::read_to_string(self.path(mailbox)).ok()?.trim().parse().ok()
+    }
+
+    /// Returns once the holder has let go, even if another has already taken its place.
+    pub fn await_release(self, mailbox: &MailboxPaths) -> Result<()> {
+        let (began, leaving) = (Instant::now(), self.holder(mailbox));
+        while !self.is_free(mailbox)? && self.holder(mailbox) == leaving {
+            if began.elapsed() > EXIT_PATIENCE {
+                let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+                return Err(Error::other(format!(
+                    "Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
+                )));
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
+    fn path(self, mailbox: &MailboxPaths) -> PathBuf {
+        mailbox.beside(match self {
+            Self::Worker => ".lock",
+            Self::Supervisor => ".supervisor",
+        })
     }
 
     fn locked(
+        self,
         mailbox: &MailboxPaths,
         lock: fn(&File) -> Result<(), TryLockError>,
     ) -> Result<Option<File>> {
-        let file = open_beside(mailbox, &mailbox.lock())?;
+        let file = open_beside(mailbox, &self.path(mailbox))?;
         match lock(&file) {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::file("lock", &mailbox.lock(), cause)),
+            Err(TryLockError::Error(cause)) => Err(Error::file("lock", &self.path(mailbox), cause)),
         }
     }
 }
@@ -199,6 +224,10 @@ impl StartFailure {
         if let Ok(text) = serde_json::to_vec(&failure) {
             let _ = fs::write(mailbox.start_failure(), text);
         }
+    }
+
+    pub fn cause(mailbox: &MailboxPaths) -> Option<Error> {
+        Self::read(mailbox).map(|failure| failure.error)
     }
 
     pub fn clear(mailbox: &MailboxPaths) {

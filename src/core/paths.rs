@@ -77,10 +77,6 @@ impl MailboxPaths {
         self.beside("-wal")
     }
 
-    pub fn lock(&self) -> PathBuf {
-        self.beside(".lock")
-    }
-
     pub fn log(&self) -> PathBuf {
         self.beside(".log")
     }

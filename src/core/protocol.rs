@@ -35,6 +35,9 @@ pub struct Envelope<R> {
     /// The config file that the client was told to use. The worker follows the latest one named.
     #[serde(default)]
     pub config: Option<PathBuf>,
+    /// Seconds that earlier attempts have used of a wait's time.
+    #[serde(default)]
+    pub spent: f64,
     pub request: R,
 }
 
@@ -65,6 +68,8 @@ pub enum Request {
     RefreshSessions,
     /// `Binding`
     Bind(BindRequest),
+    /// `Imported`
+    Import(mailbox::LegacyFiles),
     /// `Binding`, as it was.
     Unbind { alias: Alias },
     /// `Binding`
@@ -127,6 +132,7 @@ pub struct WorkerInfo {
     pub version: Version,
     pub started_at: Timestamp,
     pub config: PathBuf,
+    pub supervised: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

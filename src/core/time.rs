@@ -23,6 +23,15 @@ impl Timestamp {
     }
 }
 
+/// UTC, as in `2026-12-25T09:30:00Z`.
+impl std::fmt::Display for Timestamp {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The crate formats years up to 9999.
+        let elapsed = Duration::from_secs((self.0 as u64).min(253_402_300_799));
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + elapsed).fmt(formatter)
+    }
+}
+
 impl ToSql for Timestamp {
     fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
         self.0.to_sql(target)

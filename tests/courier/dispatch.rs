@@ -242,3 +242,13 @@ fn a_message_without_dispatch_has_no_job_until_one_is_asked_for() {
     sandbox.hook("kimi", "k1", "SessionEnd", json!({}));
     assert_contains(&sandbox.refused(&["send", "k1", "task", "--no-dispatch"]), &["offline"]);
 }
+
+#[test]
+fn a_session_that_restarts_before_its_ack_is_woken_again() {
+    let (sandbox, kimi) = with_kimi("");
+    let id = sandbox.send("k1", "task");
+    sandbox.await_job(&id, "state", "submitted");
+    fetch(&sandbox, "k1");
+    sandbox.hook("kimi", "k1", "SessionStart", json!({"source": "resume"}));
+    assert_contains(&kimi.await_wakes(2)[1].1, &[&format!("{id}:2]")]);
+}

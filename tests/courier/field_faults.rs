@@ -90,16 +90,22 @@ fn a_send_that_is_repeated_with_its_key_makes_one_message() {
     let ids: Vec<_> =
         senders.into_iter().map(|sender| sender.finish().stdout.trim().to_owned()).collect();
     sandbox.kill_worker();
-    let again = Mcp::both(&sandbox, "codex").call(
-        "courier_send_message",
-        json!({"alias": "eng", "body": "task", "idempotency_key": "k"}),
-    );
-    assert!(ids.iter().all(|id| again["id"] == *id), "{ids:?}");
+    let again = sandbox.ok(&["send", "eng", "task", "--key", "k"]);
+    assert!(ids.iter().all(|id| again == *id), "{ids:?}");
     assert_contains(
         &sandbox.refused(&["send", "eng", "another task", "--key", "k"]),
         &["other content"],
     );
     assert_eq!(sandbox.message_count(), 1);
+    // A key is its sender's own.
+    let over_mcp = || {
+        Mcp::codex(&sandbox, "thread").call(
+            "courier_send_message",
+            json!({"alias": "eng", "body": "task", "idempotency_key": "k"}),
+        )["id"]
+            .take()
+    };
+    assert_eq!((over_mcp(), sandbox.message_count()), (over_mcp(), 2));
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn a_kimi_subagents_stop_is_not_pointed_to_its_parents_mail() {
     sandbox.send("s1", "the task");
     sandbox.hook("kimi", "s1", "SubagentStart", json!({}));
     assert_silent(sandbox.hook("kimi", "s1", "Stop", json!({})));
+    assert!(!sandbox.ok(&["sessions"]).contains("stopped"));
     sandbox.hook("kimi", "s1", "SubagentStop", json!({}));
     assert_eq!(sandbox.hook("kimi", "s1", "Stop", json!({})).code, Some(2));
 }
@@ -171,11 +172,12 @@ fn bad_input_fails_open_and_is_logged() {
         assert_silent(sandbox.run_with(&["hook", "--harness", "kimi"], input));
     }
     assert_contains(&sandbox.log(), &["not a JSON object", "session id", "larger than"]);
-    assert_eq!(
-        sandbox.run(&["hook", "--harness", "kimi", "--unknown"]).code,
-        Some(1),
-        "2 would block the user's prompt"
-    );
+    for misused in [
+        ["hook", "--harness", "kimi", "--unknown", ""],
+        ["--db", "x", "hook", "--harness", "kimmi"],
+    ] {
+        assert_eq!(sandbox.run(&misused).code, Some(1), "2 would block the user's prompt");
+    }
 }
 
 #[test]

@@ -120,3 +120,24 @@ fn an_unvouched_receipt_is_asserted_or_else_refused_by_policy() {
         .starts_with("SESSION_MISMATCH")
     );
 }
+
+#[test]
+fn a_call_that_the_user_rejected_vouches_for_no_other() {
+    let (sandbox, mut host, _) = two_kimis();
+    announce(&sandbox, "k1", "1", RECEIVE, &json!({}));
+    sandbox.hook("kimi", "k1", "PermissionResult", json!({"tool_name": format!("mcp__courier__{RECEIVE}"), "tool_call_id": "1", "decision": "rejected"}));
+    assert_contains(&host.refused(RECEIVE, json!({})), &["caller_session_id"]);
+}
+
+#[test]
+fn another_commands_config_file_does_not_lift_a_relays_policy() {
+    let (sandbox, mut host, _) = two_kimis();
+    sandbox.configure("[policy]\nrequire_verified_identity = true");
+    host.tools();
+    sandbox.write("lax.toml", "");
+    sandbox.ok(&["join", "eng", "--apps", "lax.toml"]);
+    assert_contains(
+        &host.refused(RECEIVE, json!({"caller_session_id": "k1"})),
+        &["require_verified_identity"],
+    );
+}

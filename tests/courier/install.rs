@@ -3,7 +3,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, text};
+use crate::support::{Mcp, Sandbox, assert_contains, text};
 
 const THEIRS: [(&str, &str); 4] = [
     (
@@ -185,4 +185,70 @@ fn each_hosts_home_variable_is_honoured() {
     );
     assert_contains(&sandbox.read("k/mcp.json"), &["courier"]);
     assert!(!sandbox.home.join(".codex").exists() && !sandbox.home.join(".kimi-code").exists());
+}
+
+#[test]
+fn what_only_resembles_courier_is_the_users() {
+    let sandbox = Sandbox::new();
+    let wrapped = "[[hooks]]\nevent = \"Stop\"\ncommand = \"/opt/audit && /bin/courier hook --harness kimi\"\n";
+    sandbox.write(".kimi-code/config.toml", wrapped);
+    sandbox
+        .write(".kimi-code/mcp.json", r#"{"mcpServers":{"other":{"env":{"TOKEN":"sk-secret"}}}}"#);
+    assert!(!sandbox.ok(&["install"]).contains("sk-secret"));
+    sandbox.ok(&["install", "--apply"]);
+    sandbox.ok(&["uninstall", "--apply"]);
+    assert_eq!(sandbox.read(".kimi-code/config.toml"), wrapped);
+    sandbox.write(
+        ".codex/config.toml",
+        "[mcp_servers.courier]\ncommand = 'courier'\nargs = ['notifications']",
+    );
+    assert_contains(&sandbox.refused(&["install"]), &["another program"]);
+}
+
+#[test]
+fn harness_couriers_entries_are_replaced_under_its_server_name() {
+    let sandbox = Sandbox::new();
+    let fenced =
+        |text: &str| format!("model = 'x'\n# BEGIN HARNESS BRIDGE\n{text}\n# END HARNESS BRIDGE\n");
+    let server = |harness| json!({"command": "C:\\py\\python.exe", "args": ["C:\\hc\\bridge.py", "mcp", "--harness", harness]});
+    let old_hook = json!({"hooks": [{"type": "process", "command": "python", "args": ["receiver_hook.py", "--harness", "zcode"]}]});
+    sandbox.write(".codex/config.toml", fenced("[mcp_servers.harness_bridge]\ncommand = 'python'\nargs = ['bridge.py', 'mcp', '--harness', 'codex']"));
+    sandbox.write(".kimi-code/config.toml", fenced("[[hooks]]\nevent = 'Stop'\ncommand = '\"C:\\py\\python.exe\" receiver_hook.py --harness kimi'"));
+    sandbox.write(
+        ".kimi-code/mcp.json",
+        json!({"mcpServers": {"harness_courier": server("kimi")}}).to_string(),
+    );
+    let zcode = json!({"mcp": {"servers": {"harness_courier": server("zcode")}}, "hooks": {"enabled": true, "events": {"Stop": [old_hook]}}});
+    sandbox.write(".zcode/cli/config.json", zcode.to_string());
+    assert_contains(&sandbox.ok(&["install", "--apply"]), &["courier import"]);
+    for path in [
+        ".codex/config.toml",
+        ".kimi-code/config.toml",
+        ".kimi-code/mcp.json",
+        ".zcode/cli/config.json",
+    ] {
+        let written = sandbox.read(path);
+        assert!(
+            ["python", ".py", "HARNESS BRIDGE", "--no-legacy-names"]
+                .iter()
+                .all(|left_over| !written.contains(left_over)),
+            "{written}"
+        );
+    }
+    let servers = toml_of(&sandbox, ".codex/config.toml")["mcp_servers"].take();
+    assert_eq!(servers.as_object().unwrap().keys().collect::<Vec<_>>(), ["harness_bridge"]);
+    let kimi: Value = serde_json::from_str(&sandbox.read(".kimi-code/mcp.json")).unwrap();
+    let arguments: Vec<_> = kimi["mcpServers"]["harness_courier"]["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|word| word.as_str().unwrap())
+        .collect();
+    assert!(
+        Mcp::start(&sandbox, &arguments[1..])
+            .tools()
+            .iter()
+            .any(|tool| tool["name"] == "bridge_inbox")
+    );
+    assert!(!sandbox.ok(&["install", "--apply"]).contains("Wrote"));
 }

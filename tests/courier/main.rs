@@ -12,7 +12,9 @@ mod doctor;
 mod field_faults;
 mod hooks;
 mod identity;
+mod import;
 mod install;
+mod launch;
 mod mcp;
 #[cfg(unix)]
 mod unix;

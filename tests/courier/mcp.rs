@@ -322,3 +322,20 @@ fn call_reports_a_failure_on_stdout_as_harness_courier_did() {
         &["no message msg_0"],
     );
 }
+
+#[test]
+fn the_list_of_sessions_keeps_to_the_hosts_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.start_worker();
+    for number in 0..20 {
+        sandbox.hook(
+            "kimi",
+            &format!("k{number}"),
+            "SessionStart",
+            json!({"session_title": "t".repeat(500)}),
+        );
+    }
+    let listed = Mcp::codex(&sandbox, "thread").call("courier_list_sessions", json!({}));
+    assert!(listed.to_string().len() < 9_000 && listed["truncated"] == true);
+    assert_eq!(listed["peers"][1]["session_id"], "k19");
+}

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use courier_core::mailbox::{Announce, Sighting, Tx};
-use courier_core::model::{Endpoint, Message, Signal};
+use courier_core::model::{Endpoint, Message, Session, Signal};
 use courier_core::protocol::{Handover, HookMail, HookReport, StaleWake, hook_entry};
-use courier_core::{MessageId, Result, SessionKey, limits};
+use courier_core::{MessageId, Result, SessionKey, limits, platform};
 
 use crate::presence::Present;
 use crate::requests::Held;
@@ -15,8 +15,30 @@ use crate::{routes, sessions};
 /// More than enough to fill a hook, and few enough to read at every prompt.
 const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
 
-pub async fn serve(worker: &Arc<Worker>, report: HookReport, held: &mut Held) -> Result<HookMail> {
-    let endpoint = endpoint(worker, &report).await?;
+/// Which process a hook event comes from.
+enum Source {
+    /// Taken to be the recorded one: tool hooks must stay cheap.
+    Known,
+    Host(Endpoint),
+    /// One that holds a second copy of the session, and so says nothing of the one in use.
+    OtherCopy,
+}
+
+pub async fn serve(
+    worker: &Arc<Worker>,
+    mut report: HookReport,
+    held: &mut Held,
+) -> Result<HookMail> {
+    let known = worker.read(|view| view.session(&report.session))?;
+    // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
+    if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
+        (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
+    }
+    let endpoint = match source(&report, known).await? {
+        Source::Known => None,
+        Source::Host(endpoint) => Some(endpoint),
+        Source::OtherCopy => return Ok(HookMail::default()),
+    };
     let shared = worker.clone();
     let served = worker.note(move |tx| {
         let session = &report.session;
@@ -33,16 +55,27 @@ pub async fn serve(worker: &Arc<Worker>, report: HookReport, held: &mut Held) ->
     Ok(mail)
 }
 
-/// Looks for the host only where it may have changed, since tool hooks must stay cheap.
-async fn endpoint(worker: &Worker, report: &HookReport) -> Result<Option<Endpoint>> {
-    let known = worker.read(|view| view.session(&report.session))?;
-    match (report.signal, known) {
-        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => Ok(None),
-        (Signal::Started | Signal::Prompted, _) | (_, None) => {
-            sessions::endpoint_of(&report.origin).await.map(Some)
-        }
-        _ => Ok(None),
+async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
+    if known.is_some()
+        && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
+    {
+        return Ok(Source::Known);
     }
+    let endpoint = sessions::endpoint_of(&report.origin).await?;
+    let elsewhere =
+        known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
+    Ok(match (report.signal, elsewhere) {
+        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => {
+            Source::OtherCopy
+        }
+        (Signal::Ended, Some(known))
+            if known.endpoint.host.as_ref().is_some_and(platform::is_running) =>
+        {
+            Source::OtherCopy
+        }
+        (Signal::Ended, _) => Source::Known,
+        _ => Source::Host(endpoint),
+    })
 }
 
 /// Runs on the writer's thread, so that choosing a message and leasing it are one step.
@@ -77,9 +110,6 @@ fn pick_mail(
             mail.offer = tx.offer(session, &mut mail.messages)?;
         }
         Handover::PointerInTurn => mail.waiting = tx.announce(session, Announce::PriorityOnce)?,
-        // The hook may be a subagent's, which must not be sent to fetch its parent's mail.
-        Handover::PointerAtStop
-            if tx.session(session)?.is_some_and(|session| session.subagents > 0) => {}
         Handover::PointerAtStop => mail.waiting = tx.announce(session, Announce::Any)?,
     }
     let leases = mail.messages.iter().map(|message| worker.leased.enter(&message.id)).collect();

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::config::Config;
-use courier_core::launch::{self, StartFailure, WorkerLock};
+use courier_core::launch::{self, HeldLock, Lock, StartFailure};
 use courier_core::mailbox::Mailbox;
 use courier_core::model::EventKind;
 use courier_core::{Error, Result, Setup, client, platform};
@@ -27,13 +27,14 @@ pub enum Mode {
     Foreground,
     /// Started by a client, which may have raced others to it.
     Background,
+    Supervised,
 }
 
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
 pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     platform::keep_files_private();
     let Some(_lock) = take_lock(setup, mode)? else { return Ok(()) };
-    let served = serve(setup, ready);
+    let served = serve(setup, mode, ready);
     if let Err(cause) = &served {
         error!("{cause}");
         StartFailure::record(&setup.mailbox, cause);
@@ -41,14 +42,14 @@ pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     served
 }
 
-fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<WorkerLock>> {
+fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<HeldLock>> {
     let mailbox = &setup.mailbox;
     if mode == Mode::Foreground {
         Config::load(&setup.config_path())?;
     }
     let began = Instant::now();
     let holder = loop {
-        if let Some(lock) = WorkerLock::try_acquire(mailbox)? {
+        if let Some(lock) = Lock::Worker.try_acquire(mailbox)? {
             if mode == Mode::Foreground {
                 launch::allow_start(mailbox);
             }
@@ -56,11 +57,11 @@ fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<WorkerLock>> {
         }
         match client::ping(setup) {
             Some(worker) => break Some(worker.pid),
-            None if began.elapsed() > LOCK_PATIENCE => break WorkerLock::holder(mailbox),
+            None if began.elapsed() > LOCK_PATIENCE => break Lock::Worker.holder(mailbox),
             None => thread::sleep(Duration::from_millis(10)),
         }
     };
-    if mode == Mode::Background {
+    if mode != Mode::Foreground {
         return Ok(None);
     }
     let pid = holder.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
@@ -69,12 +70,12 @@ fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<WorkerLock>> {
     )))
 }
 
-fn serve(setup: &Setup, ready: impl FnOnce()) -> Result<()> {
+fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     log::start(&setup.mailbox)?;
     let (owed_a_wake, lanes_to_open) = mpsc::unbounded_channel();
     let notices = Arc::new(Notices::new(owed_a_wake));
     let (writer, writer_thread) = Writer::start(Mailbox::open(&setup.mailbox)?, notices.clone())?;
-    let worker = Arc::new(Worker::new(setup, writer, notices)?);
+    let worker = Arc::new(Worker::new(setup, mode, writer, notices)?);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     let served = runtime.block_on(async {

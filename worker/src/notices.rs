@@ -6,10 +6,12 @@ use std::sync::Mutex;
 use courier_core::SessionKey;
 use courier_core::mailbox::Touched;
 use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::worker::locked;
 
 pub struct Notices {
+    pub stopping: CancellationToken,
     commits: watch::Sender<u64>,
     sessions: Mutex<HashMap<SessionKey, watch::Sender<()>>>,
     owed_a_wake: mpsc::UnboundedSender<SessionKey>,
@@ -27,7 +29,12 @@ impl Subscription {
 
 impl Notices {
     pub fn new(owed_a_wake: mpsc::UnboundedSender<SessionKey>) -> Self {
-        Self { commits: watch::Sender::new(0), sessions: Mutex::default(), owed_a_wake }
+        Self {
+            stopping: CancellationToken::new(),
+            commits: watch::Sender::new(0),
+            sessions: Mutex::default(),
+            owed_a_wake,
+        }
     }
 
     pub fn publish(&self, touched: Touched) {

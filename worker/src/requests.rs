@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use courier_core::mailbox::LegacySnapshot;
 use courier_core::model::{Caller, JobOptions, Milestone, Route, Status};
 use courier_core::protocol::{Envelope, Inbox, Offer, Request};
 use courier_core::{Alias, Error, MessageId, Result, SessionKey, limits};
@@ -10,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::presence::Present;
-use crate::worker::Worker;
+use crate::worker::{Worker, blocking};
 use crate::{hook, send, sessions};
 
 /// What a reply leaves on hold until the client's next request has been served, or it has gone.
@@ -40,6 +41,7 @@ pub async fn answer(
     held: &mut Held,
 ) -> Result<Value> {
     let (key, operator) = (envelope.key, SessionKey::operator());
+    let left = |seconds: Option<f64>| seconds.map(|seconds| seconds - envelope.spent);
     match envelope.request {
         Request::Ping => json(worker.info()),
         Request::Stop => {
@@ -56,6 +58,11 @@ pub async fn answer(
                 view.resolve_session(request.session.harness, &request.session.session_id)
             })?;
             json(sessions::bind(worker, key, request, operator).await?)
+        }
+        Request::Import(files) => {
+            let paths = worker.paths.clone();
+            let source = blocking(move || LegacySnapshot::take(&files, &paths)).await??;
+            json(worker.write(move |tx| tx.import(&source)).await?)
         }
         Request::Unbind { alias } => {
             json(worker.write(move |tx| tx.unbind(&key, &alias, &operator)).await?)
@@ -75,7 +82,7 @@ pub async fn answer(
             )
         }
         Request::Wait { message, until, seconds, known_obstacle } => {
-            json(wait(worker, &message, until, seconds, known_obstacle).await?)
+            json(wait(worker, &message, until, left(seconds), known_obstacle).await?)
         }
         Request::Retry { message, force } => {
             let default = JobOptions {
@@ -89,7 +96,7 @@ pub async fn answer(
             )
         }
         Request::Inbox { alias, wait, seconds } => {
-            json(inbox(worker, &alias, wait, seconds, held).await?)
+            json(inbox(worker, &alias, wait, left(seconds), held).await?)
         }
         Request::Acknowledge { alias, message } => {
             let (caller, id) = shell_receiver(worker, &alias, &message)?;

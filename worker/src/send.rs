@@ -18,7 +18,11 @@ pub async fn send(
     let SendRequest { alias, body, attachments, tag, allow_busy_navigation, .. } = request;
     limits::check_body(&body)?;
     let priority = worker.settings.current()?.policy.priority(request.priority);
-    let chosen_key = request.idempotency_key.as_deref().map(RequestKey::chosen).transpose()?;
+    let chosen_key = request
+        .idempotency_key
+        .as_deref()
+        .map(|key| RequestKey::chosen(&sender.session, key))
+        .transpose()?;
     // A repeat of this very request must succeed even if the files have changed or gone since.
     if !attachments.is_empty()
         && let Some(id) = worker.read(|view| view.outcome_of::<MessageId>(&request_key))?

@@ -59,7 +59,7 @@ async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
         if let Request::Mcp(client) = envelope.request {
             reply(&mut stream, Ok(Value::Null)).await?;
             drop(busy);
-            mcp::serve(worker, client, stream).await;
+            mcp::serve(worker, client, envelope.config, stream).await;
             break;
         }
         let mut held = Held::nothing(&worker);

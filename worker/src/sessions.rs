@@ -1,8 +1,8 @@
 //! Which process a session lives in, and whether it still does.
 
-use courier_core::model::{Binding, Endpoint, Session};
+use courier_core::model::{Binding, Endpoint, Process, Session};
 use courier_core::protocol::{BindRequest, Origin};
-use courier_core::{RequestKey, Result, SessionKey, platform};
+use courier_core::{RequestKey, Result, SessionKey, desktop, platform};
 
 use crate::worker::{Worker, blocking};
 
@@ -35,8 +35,16 @@ async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
     if hosted.is_empty() {
         return Ok(());
     }
+    let config = worker.settings.current().unwrap_or_default();
     let ended = blocking(move || {
-        hosted.retain(|(_, host)| !platform::is_running(host));
+        // A desktop app's chats outlive its process, and no hook says when it has restarted.
+        let in_app = |key: &SessionKey, host: &Process| {
+            config.apps.of(key.harness).is_some_and(|app| desktop::is_part_of(app, host))
+        };
+        let has_ended = |(key, host): &&(SessionKey, Process)| {
+            !platform::is_running(host) && !in_app(key, host)
+        };
+        hosted = hosted.iter().filter(has_ended).cloned().collect();
         hosted
     });
     let ended = ended.await?;

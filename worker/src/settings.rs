@@ -28,9 +28,10 @@ impl Settings {
     }
 
     /// Whichever client happened to start the worker must not decide the policy for all the others.
+    /// Nor may a mistyped path put the defaults in place of a real file.
     pub fn follow(&self, path: &Path) {
         let mut cached = locked(&self.0);
-        if cached.path != path {
+        if cached.path != path && (path.exists() || !cached.path.exists()) {
             *cached = Cached { path: path.to_owned(), loaded: None };
         }
     }

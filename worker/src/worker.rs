@@ -6,6 +6,7 @@ use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Ti
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::lifecycle::Mode;
 use crate::notices::Notices;
 use crate::presence::Presence;
 use crate::settings::Settings;
@@ -26,21 +27,23 @@ pub struct Worker {
     pub busy: TaskTracker,
     reader: Mutex<Reader>,
     started_at: Timestamp,
+    mode: Mode,
 }
 
 impl Worker {
-    pub fn new(setup: &Setup, writer: Writer, notices: Arc<Notices>) -> Result<Self> {
+    pub fn new(setup: &Setup, mode: Mode, writer: Writer, notices: Arc<Notices>) -> Result<Self> {
         Ok(Self {
             paths: setup.mailbox.clone(),
             settings: Settings::new(setup.config_path()),
+            stopping: notices.stopping.clone(),
             notices,
             writer,
             listening: Presence::new(),
             leased: Presence::new(),
-            stopping: CancellationToken::new(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),
+            mode,
         })
     }
 
@@ -50,6 +53,7 @@ impl Worker {
             version: Version::current(),
             started_at: self.started_at,
             config: self.settings.path(),
+            supervised: self.mode == Mode::Supervised,
         }
     }
 

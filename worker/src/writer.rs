@@ -110,7 +110,12 @@ fn write_all(mut mailbox: Mailbox, queue: &mpsc::Receiver<Order>, notices: &Noti
         changes.into_iter().for_each(|change| change.answer(commit.as_ref().map(drop)));
         match commit {
             Ok(touched) => notices.publish(touched),
-            Err(cause) => error!("a commit failed: {cause}"),
+            Err(cause) => {
+                error!("a commit failed: {cause}");
+                if mailbox.is_lost() {
+                    notices.stopping.cancel();
+                }
+            }
         }
     }
     if let Err(cause) = mailbox.close() {

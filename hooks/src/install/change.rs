@@ -1,12 +1,13 @@
 //! One settings file, before and after: reading it as it was saved, and replacing it safely.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use courier_core::text::{self, Encoding, ReadError};
 use courier_core::{Error, Result, Timestamp, limits, platform};
-use similar::TextDiff;
+use similar::{ChangeTag, TextDiff};
 use tempfile::NamedTempFile;
 
 pub struct Change {
@@ -16,18 +17,19 @@ pub struct Change {
     pub backup: Option<PathBuf>,
     /// The file had a byte-order mark or was UTF-16, which hosts do not load, and becomes plain UTF-8.
     pub reencoded: bool,
-    /// The lines that come and go. It shows no others, since settings files hold keys.
+    pub replaces_harness_courier: bool,
+    /// The lines that Courier adds, and a count of the others that change.
     pub difference: String,
     before: Option<Vec<u8>>,
     after: Option<Vec<u8>>,
 }
 
 impl Change {
-    pub(super) fn plan(
+    pub(crate) fn plan(
         part: &'static str,
         path: PathBuf,
         installing: bool,
-        edit: impl Fn(&str) -> Result<String>,
+        mut edit: impl FnMut(&str) -> Result<String>,
     ) -> Result<Self> {
         let refusal = |cause: &dyn std::fmt::Display| {
             Error::refused(format!(
@@ -43,12 +45,20 @@ impl Change {
         let reencoded = encoding != Encoding::Utf8 && (installing || new != old);
         let after =
             (new != old || reencoded).then(|| with_line_ends_of(&saved, &old, &new).into_bytes());
-        let difference = TextDiff::from_lines(&old, &new)
-            .unified_diff()
-            .context_radius(0)
-            .missing_newline_hint(false)
-            .to_string();
-        Ok(Self { part, path, backup: None, reencoded, difference, before, after })
+        let difference = describe(&old, &new, &edit("")?);
+        let replaces_harness_courier = ["receiver_hook", "bridge.py"]
+            .iter()
+            .any(|mark| old.contains(mark) && !new.contains(mark));
+        Ok(Self {
+            part,
+            path,
+            backup: None,
+            reencoded,
+            replaces_harness_courier,
+            difference,
+            before,
+            after,
+        })
     }
 
     pub fn changes_anything(&self) -> bool {
@@ -107,6 +117,23 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>, ReadError> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         file => text::read_bounded(file?, limits::SETTINGS_FILE_BYTES).map(Some),
     }
+}
+
+/// Settings files hold keys, so a line is shown only if Courier would also write it into an empty file.
+fn describe(old: &str, new: &str, in_an_empty_file: &str) -> String {
+    let bare = |line: &str| line.trim().trim_end_matches(',').to_owned();
+    let ours: HashSet<_> = in_an_empty_file.lines().map(bare).collect();
+    let (mut text, mut others) = (String::new(), 0);
+    for change in TextDiff::from_lines(old, new).iter_all_changes() {
+        match change.tag() {
+            ChangeTag::Equal => {}
+            ChangeTag::Insert if ours.contains(&bare(change.value())) => {
+                text += &format!("+{}\n", change.value().trim_end())
+            }
+            _ => others += 1,
+        }
+    }
+    if others > 0 { format!("{text}({others} other line(s) come or go)\n") } else { text }
 }
 
 /// Lines that stay keep their own ending, and new ones take the file's usual one.

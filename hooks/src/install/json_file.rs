@@ -5,7 +5,8 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
-use super::{SERVER_NAME, is_our_program, name_taken};
+use super::legacy::is_legacy_hook;
+use super::servers::Servers;
 
 /// For hosts that load strict JSON only: an entry in a file that they reject would do nothing.
 pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
@@ -24,19 +25,29 @@ pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result
 
 /// Makes the object at `path` hold Courier's server with these fields, or not hold it.
 pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Result<()> {
-    let present = find(root, path).and_then(|servers| servers.get(SERVER_NAME));
-    let ours = present.as_ref().map(|server| {
-        is_our_program(server.to_serde_value().unwrap_or_default()["command"].as_str())
-    });
-    match (wanted, present, ours) {
-        (Some(_), _, Some(false)) => return Err(name_taken()),
-        (Some(fields), ..) => merge(&object(root, &[path, &[SERVER_NAME]].concat())?, &fields),
-        (None, Some(server), Some(true)) => {
-            server.remove();
+    let property = |name: &str| find(root, path)?.get(name);
+    let entry = |name: &str| {
+        let server = property(name)?.to_serde_value()?;
+        let command = server["command"].as_str().or(server["command"][0].as_str());
+        Some((command.map(str::to_owned), format!("{} {}", server["command"], server["args"])))
+    };
+    let remove = |names: &[&str]| {
+        names.iter().filter_map(|name| property(name)).for_each(|server| server.remove())
+    };
+    let Some(mut fields) = wanted else {
+        let ours = Servers::for_uninstall(entry);
+        remove(&ours);
+        if !ours.is_empty() {
             prune(root, path);
         }
-        _ => {}
+        return Ok(());
+    };
+    let servers = Servers::for_install(entry)?;
+    remove(&servers.superseded);
+    if let Some(arguments) = fields.get_mut("args").and_then(Value::as_array_mut) {
+        arguments.retain(|argument| servers.takes(argument.as_str().unwrap_or_default()));
     }
+    merge(&object(root, &[path, &[servers.name]].concat())?, &fields);
     Ok(())
 }
 
@@ -55,11 +66,18 @@ pub fn set_hook(
         .flat_map(CstArray::elements)
         .filter_map(|group| handlers_of(&group))
         .flat_map(|handlers| handlers.elements());
+    // An install takes the place of harness-courier's hook.
+    let is_ours = |handler: &Value| {
+        is_ours(handler) || (wanted.is_some() && is_legacy_hook(&handler.to_string()))
+    };
     let ours: Vec<_> = handlers
         .filter(|handler| handler.to_serde_value().is_some_and(|handler| is_ours(&handler)))
         .collect();
     match (wanted, ours.first().and_then(CstNode::as_object), groups) {
-        (Some(fields), Some(handler), _) => merge(&handler, &fields),
+        (Some(fields), Some(handler), _) => {
+            merge(&handler, &fields);
+            ours.into_iter().skip(1).for_each(CstNode::remove);
+        }
         (Some(fields), None, _) => {
             let groups = object(root, parents)?
                 .array_value_or_create(event)

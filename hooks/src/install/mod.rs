@@ -2,6 +2,8 @@
 
 mod change;
 pub(crate) mod json_file;
+pub(crate) mod legacy;
+pub(crate) mod servers;
 pub(crate) mod toml_file;
 
 use std::path::{Path, PathBuf};
@@ -10,10 +12,10 @@ use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, Setup, platform};
 
 pub use change::{Change, apply};
+pub use legacy::adopt_settings;
 
 use crate::Host;
-
-pub(crate) const SERVER_NAME: &str = "courier";
+use crate::cua::Cua;
 
 /// One of a host's files, and how to put Courier into its text or, given `None`, take it out.
 pub struct SettingsFile {
@@ -29,6 +31,7 @@ pub struct Registration {
     pub(crate) program: String,
     pub(crate) home: String,
     pub(crate) allow_tools: bool,
+    pub(crate) cua: Option<Cua>,
     harness: Harness,
     role: Role,
     mailbox: String,
@@ -41,11 +44,19 @@ impl Registration {
             program: unicode(&setup.program)?,
             home: unicode(&home_of(host)?)?,
             allow_tools,
+            cua: None,
             harness: host.harness(),
             role,
             mailbox: unicode(setup.mailbox.database())?,
             config: unicode(&setup.config_path())?,
         })
+    }
+
+    /// Also registers Cua Driver, if the host is the one that takes it.
+    pub fn with_cua(mut self, driver: Option<&Path>) -> Result<Self> {
+        let driver = driver.filter(|_| self.harness == Harness::Codex);
+        self.cua = driver.map(|driver| Cua::new(driver, Path::new(&self.home))).transpose()?;
+        Ok(self)
     }
 
     fn arguments(&self, command: &str, rest: &[&str]) -> Vec<String> {
@@ -62,7 +73,7 @@ impl Registration {
     }
 
     pub(crate) fn mcp_arguments(&self) -> Vec<String> {
-        self.arguments("mcp", &["--role", self.role.as_str(), "--no-legacy-names"])
+        self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES])
     }
 
     pub(crate) fn hook_arguments(&self) -> Vec<String> {
@@ -77,7 +88,7 @@ impl Registration {
     }
 }
 
-fn unicode(path: &Path) -> Result<String> {
+pub(crate) fn unicode(path: &Path) -> Result<String> {
     let refusal = || {
         Error::invalid(format!(
             "{} is not valid Unicode, so no settings file can name it. Move it.",
@@ -96,14 +107,13 @@ pub fn home_of(host: &dyn Host) -> Result<PathBuf> {
 /// The changes that would install Courier in the host or, given `None`, uninstall it. Writes nothing.
 pub fn plan(host: &dyn Host, wanted: Option<&Registration>) -> Result<Vec<Change>> {
     let home = home_of(host)?;
-    host.files()
-        .iter()
-        .map(|file| {
-            Change::plan(file.part, home.join(file.path), wanted.is_some(), |text| {
-                (file.edit)(text, wanted)
-            })
+    let policy = wanted.and_then(|registration| registration.cua.as_ref()).map(Cua::plan_policy);
+    let edit = |file: &SettingsFile| {
+        Change::plan(file.part, home.join(file.path), wanted.is_some(), |text| {
+            (file.edit)(text, wanted)
         })
-        .collect()
+    };
+    policy.into_iter().chain(host.files().iter().map(edit)).collect()
 }
 
 /// Whether a path names Courier, wherever it was installed at the time, or under whatever name it runs now.
@@ -115,14 +125,11 @@ pub(crate) fn is_our_program(program: Option<&str>) -> bool {
             || named == std::env::current_exe().ok().and_then(|own| stem(&own)))
 }
 
+/// Only a plain call of the hook: a command that also does something else is the user's.
 pub(crate) fn is_our_hook(command: Option<&str>, harness: Harness) -> bool {
-    let program =
-        command.and_then(|command| command.split_once(&format!(" hook --harness {harness}")));
-    is_our_program(program.map(|(program, _)| program.trim_matches(['"', '\''])))
-}
-
-pub(crate) fn name_taken() -> Error {
-    Error::refused(format!(
-        "it has an MCP server named `{SERVER_NAME}` that is another program. Rename or remove that entry"
-    ))
+    let words = command.and_then(shlex::split).unwrap_or_default();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let [program, "hook", "--harness", name, options @ ..] = words.as_slice() else { return false };
+    let only_ours = options.chunks(2).all(|option| matches!(option, ["--db" | "--apps", _]));
+    is_our_program(Some(program)) && *name == harness.as_str() && only_ours
 }

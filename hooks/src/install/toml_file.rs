@@ -50,9 +50,10 @@ pub fn set(table: &mut dyn TableLike, name: &str, value: impl Into<Value>) {
     }
 }
 
-fn same(left: &Value, right: &Value) -> bool {
+pub fn same(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::String(left), Value::String(right)) => left.value() == right.value(),
+        (Value::Boolean(left), Value::Boolean(right)) => left.value() == right.value(),
         (Value::Integer(left), Value::Integer(right)) => left.value() == right.value(),
         (Value::Array(left), Value::Array(right)) => {
             left.len() == right.len()

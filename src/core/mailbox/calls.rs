@@ -19,6 +19,8 @@ const REPEAT_WINDOW_SECONDS: f64 = 90.0;
 pub struct ToolCall {
     pub harness: Harness,
     pub digest: String,
+    /// The process that runs the relay. Only its own sessions' records count.
+    pub host: Option<u32>,
     pub relay: RequestKey,
     pub key: RequestKey,
 }
@@ -109,8 +111,9 @@ impl Tx<'_> {
     /// The newest first: an older twin is a call that never came, or that has had its answer.
     fn records_like(&self, call: &ToolCall) -> Result<Vec<Record>> {
         let sql = "SELECT seq, session_id, key, claim_relay, claim_key, claimed_at FROM calls INDEXED BY calls_by_digest
-                   WHERE digest = ? AND harness = ? ORDER BY seq DESC";
-        self.all(sql, params![call.digest, call.harness], |row| {
+                   JOIN sessions USING (harness, session_id)
+                   WHERE digest = ? AND harness = ? AND endpoint ->> '$.host.pid' IS ? ORDER BY seq DESC";
+        self.all(sql, params![call.digest, call.harness, call.host], |row| {
             let claim = row.get::<_, Option<_>>(3)?.map(|relay| {
                 Ok::<_, rusqlite::Error>(Claim { relay, key: row.get(4)?, at: row.get(5)? })
             });

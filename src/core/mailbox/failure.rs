@@ -4,8 +4,8 @@ use rusqlite::ErrorCode as Sqlite;
 
 use crate::{Error, ErrorCode};
 
-pub(super) const DAMAGED_REMEDY: &str =
-    "It was left as it is. Restore it from a backup, or move it aside to start an empty mailbox.";
+pub(super) const DAMAGED_REMEDY: &str = "It was left as it is. Run `courier worker --stop`, then restore it from a backup, or move it aside with its \
+     -wal file to start an empty mailbox.";
 
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Scope, Tx, View};
-use crate::model::{Message, MessageState, Status};
+use crate::model::{Actor, EventKind, JobOptions, Message, MessageState, Status};
 use crate::protocol::Offer;
 use crate::{Error, MessageId, Result, SessionKey};
 
@@ -29,7 +29,13 @@ impl View<'_> {
 
     /// What a hook has not yet passed on since the session last started.
     pub fn mail_due_to_hook(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
-        self.mail(session, &format!("AND {UNACKNOWLEDGED} AND m.hook_due ORDER BY m.seq"), limit)
+        self.mail(
+            session,
+            &format!(
+                "AND {UNACKNOWLEDGED} AND m.hook_due AND j.reason IS NOT 'blocked' ORDER BY m.seq"
+            ),
+            limit,
+        )
     }
 
     pub fn open_count(&self, session: &SessionKey) -> Result<u64> {
@@ -84,17 +90,35 @@ impl Tx<'_> {
     /// Counts the messages to point to.
     pub fn announce(&self, session: &SessionKey, which: Announce) -> Result<u64> {
         let sql = "UPDATE jobs SET announced = 1
-                   WHERE harness = ?1 AND session_id = ?2 AND standing IN ('pending', 'waiting', 'blocked', 'exhausted')
+                   WHERE harness = ?1 AND session_id = ?2 AND standing IS NOT NULL AND reason IS NOT 'blocked'
+                     AND (standing IN ('pending', 'waiting', 'blocked', 'exhausted') OR (?3 AND passed_over))
                      AND (?3 OR (priority AND NOT announced))
                      AND (SELECT state FROM messages WHERE seq = jobs.seq) = 'queued'";
         Ok(self.run(sql, params![session.harness, session.session_id, which == Announce::Any])?
             as u64)
     }
 
-    /// A session that restarts may have lost what it was given and never acknowledged.
+    /// A session that restarts may have lost what it was given and never acknowledged. That mail is
+    /// due to its hooks again, and if it came with a wake, it gets another.
     pub(super) fn offer_again(&self, session: &SessionKey) -> Result<()> {
         let sql = "UPDATE messages INDEXED BY messages_open_by_session SET hook_due = 1
-                   WHERE harness = ? AND session_id = ? AND completed_at IS NULL AND state = 'delivered'";
-        self.run(sql, params![session.harness, session.session_id]).map(drop)
+                   WHERE harness = ? AND session_id = ? AND completed_at IS NULL AND state = 'delivered' RETURNING seq";
+        for seq in self.all(sql, params![session.harness, session.session_id], |row| row.get(0))? {
+            let sql = "SELECT priority, allow_busy_navigation FROM jobs WHERE seq = ? AND state IN ('submitted', 'cancelled') AND standing IS NULL";
+            let options = self.one(sql, [seq], |row| {
+                Ok(JobOptions { priority: row.get(0)?, allow_busy_navigation: row.get(1)? })
+            })?;
+            if let Some(options) = options {
+                self.arm(seq, session, options)?;
+                self.record(
+                    EventKind::WakeRequested,
+                    Actor::Worker,
+                    &[seq],
+                    "the session restarted before its ACK",
+                )?;
+                self.hold_if_rebound(seq)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -21,6 +21,7 @@ impl Tx<'_> {
         actor: &SessionKey,
     ) -> Result<Status> {
         self.once(key, "dispatch", || {
+            self.adopt_earlier_wake(id, options)?;
             let status = self.status(id)?;
             let stopped = status
                 .job
@@ -44,6 +45,7 @@ impl Tx<'_> {
         default: JobOptions,
     ) -> Result<Status> {
         self.once(key, "retry", || {
+            self.adopt_earlier_wake(id, default)?;
             let status = self.status(id)?;
             match RetryVerdict::of(&status) {
                 RetryVerdict::Refused(why) => {
@@ -151,7 +153,7 @@ impl Tx<'_> {
     pub(super) fn hold_if_rebound(&self, seq: i64) -> Result<()> {
         let sql = "SELECT m.alias FROM jobs j JOIN messages m USING (seq) LEFT JOIN bindings b ON b.alias = m.alias
                    WHERE j.seq = ? AND j.standing IN ('pending', 'waiting') AND NOT j.insisted
-                     AND (b.active IS NOT 1 OR b.revision <> m.binding_revision)";
+                     AND (b.active IS NOT 1 OR (b.revision, b.harness, b.session_id) <> (m.binding_revision, m.harness, m.session_id))";
         let Some(alias) = self.one(sql, [seq], |row| row.get::<_, String>(0))? else {
             return Ok(());
         };

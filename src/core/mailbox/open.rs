@@ -114,7 +114,7 @@ fn format_of(connection: &Connection) -> Result<u32> {
             "the mailbox has format {version}, newer than this program's {FORMAT_VERSION}. It was left as it is. \
              Upgrade Courier."
         ),
-        (.., true) => "this is a harness-courier database. It was left as it is. Name another file with --db.".into(),
+        (.., true) => "this is a harness-courier database. It was left as it is. Leave out --db, and run `courier import` on it.".into(),
         _ => "this database is not a Courier mailbox. It was left as it is. Name another file with --db.".into(),
     };
     Err(refusal(cause))

@@ -40,7 +40,9 @@ impl Tx<'_> {
                 self.deliver(&message, offer.at, route)?;
             }
         }
-        Ok(())
+        let sql = "UPDATE jobs SET passed_over = 1
+                   WHERE harness = ? AND session_id = ? AND standing IN ('working', 'outstanding', 'unfetched') AND NOT passed_over";
+        self.run(sql, params![offer.session.harness, offer.session.session_id]).map(drop)
     }
 
     pub fn acknowledge(&self, caller: &Caller, id: &MessageId) -> Result<Status> {

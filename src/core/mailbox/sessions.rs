@@ -138,7 +138,7 @@ impl Tx<'_> {
                        online = online AND ?3 <> 'ended',
                        subagents = CASE ?3 WHEN 'subagent_started' THEN subagents + 1
                                            WHEN 'subagent_stopped' THEN max(subagents - 1, 0)
-                                           WHEN 'started' THEN 0 WHEN 'interrupted' THEN 0 ELSE subagents END
+                                           ELSE iif(?3 IN ('started', 'prompted', 'interrupted'), 0, subagents) END
                    WHERE harness = ?1 AND session_id = ?2";
         self.run(
             sql,
@@ -155,7 +155,8 @@ impl Tx<'_> {
             self.offer_again(key)?;
             self.end_back_off(key)?;
         }
-        if matches!(signal, Signal::Started | Signal::Interrupted | Signal::Ended) {
+        if matches!(signal, Signal::Started | Signal::Stopped | Signal::Interrupted | Signal::Ended)
+        {
             self.forget_calls(key)?;
         }
         Ok(())

@@ -15,8 +15,10 @@ use crate::{MessageId, Result, SessionKey, limits, text};
 pub struct Lane {
     /// The first in dispatch order.
     pub unsent: Option<Unsent>,
-    /// Whether the wake that awaits its fetch had priority, if there is one.
+    /// Whether a submitted job is within its grace period.
     pub outstanding_priority: Option<bool>,
+    /// If a wake is out that the session has not acted on yet: whether it had priority.
+    pub cover_priority: Option<bool>,
     /// Whether the last attempt failed, and nothing has asked for an earlier one since.
     pub backing_off: bool,
     /// Whether a job is pending, rather than held until its cause passes.
@@ -62,6 +64,8 @@ impl View<'_> {
         let first = pending.iter().chain(&waiting).min_by_key(|job| (!job.priority, job.seq));
         let sql = "SELECT 1 FROM jobs WHERE harness = ? AND session_id = ? AND standing = 'pending' AND insisted LIMIT 1";
         let insisted = self.number(sql, params![session.harness, session.session_id])? == 1;
+        let cover = "SELECT priority FROM jobs WHERE harness = ? AND session_id = ? AND standing = 'outstanding'
+                     AND NOT passed_over ORDER BY priority DESC LIMIT 1";
         Ok(Lane {
             unsent: first.map(|job| Unsent {
                 priority: job.priority,
@@ -71,6 +75,11 @@ impl View<'_> {
             outstanding_priority: self
                 .first(session, Standing::Outstanding)?
                 .map(|job| job.priority),
+            cover_priority: self.one(
+                cover,
+                params![session.harness, session.session_id],
+                |row| row.get(0),
+            )?,
             backing_off: pending.as_ref().is_some_and(|job| job.backing_off),
             has_pending: pending.is_some(),
             waiting_reason: waiting.and_then(|job| job.reason),
@@ -120,7 +129,8 @@ impl Tx<'_> {
         let jobs = self.jobs_of(session, &[Standing::Pending, Standing::Waiting])?;
         let Some(first) = jobs.first() else { return Ok(None) };
         let sql = "UPDATE jobs SET state = 'working', route = ?, priority = priority OR ?, attempts = attempts + 1,
-                       wakes = wakes + 1, wake = 'outstanding', reason = NULL, next_attempt_at = NULL, updated_at = ?
+                       wakes = wakes + 1, wake = 'outstanding', passed_over = 0, reason = NULL, next_attempt_at = NULL,
+                       updated_at = ?
                    WHERE seq = ?";
         for seq in &jobs {
             self.run(sql, params![route, force_priority, self.now, seq])?;
@@ -148,6 +158,13 @@ impl Tx<'_> {
         self.touch(session);
         if let WakeOutcome::Submitted { priority_action } = outcome {
             return self.submit(&jobs, *priority_action).map(|()| None);
+        }
+        // Our hook may have passed the mail on for a prompt that another hook then blocked.
+        if let WakeOutcome::Held(HoldReason::Blocked, detail) = outcome {
+            jobs.iter().try_for_each(|seq| {
+                self.run("UPDATE messages SET hook_due = 1 WHERE seq = ?", [seq]).map(drop)
+            })?;
+            return self.hold(&jobs, HoldReason::Blocked, detail).map(|()| None);
         }
         let mut unsent = Vec::new();
         for seq in jobs {

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use rusqlite::{Connection, Params};
 
 use super::{View, failure, open};
-use crate::{Error, ErrorCode, MailboxPaths, Result, SessionKey, Timestamp};
+use crate::{Error, ErrorCode, MailboxPaths, Result, SessionKey, Timestamp, platform};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
@@ -27,16 +27,29 @@ pub struct Mailbox {
     connection: Connection,
     paths: MailboxPaths,
     durability: Durability,
+    files: Files,
+}
+
+type Files = [Option<(u64, u64)>; 2];
+
+fn files_at(paths: &MailboxPaths) -> Files {
+    [platform::file_identity(paths.database()), platform::file_identity(&paths.write_ahead_log())]
 }
 
 impl Mailbox {
-    /// The caller must hold the mailbox's `WorkerLock`.
+    /// The caller must hold `Lock::Worker`.
     pub fn open(paths: &MailboxPaths) -> Result<Self> {
         Ok(Self {
             connection: open::for_writing(paths)?,
             paths: paths.clone(),
             durability: Durability::Synced,
+            files: files_at(paths),
         })
+    }
+
+    /// Whether its files have been removed or replaced, so that nobody could read what it stores.
+    pub fn is_lost(&self) -> bool {
+        files_at(&self.paths) != self.files
     }
 
     /// Commits several changes together. If this fails, so has every change in the batch.
@@ -45,6 +58,10 @@ impl Mailbox {
         durability: Durability,
         changes: impl FnOnce(&Batch),
     ) -> Result<Touched> {
+        if durability == Durability::Synced && self.is_lost() {
+            let message = "the mailbox was moved or removed while its worker ran, and nothing was stored. The worker is stopping; try again.";
+            return Err(Error::new(ErrorCode::Mailbox, message));
+        }
         self.set_durability(durability)?;
         let view = View { connection: &self.connection, paths: &self.paths };
         let batch = Batch {

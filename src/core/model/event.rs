@@ -8,7 +8,7 @@ text_enum! {
     EventKind {
         WorkerStarted, WorkerStopped,
         Bound, Unbound,
-        Queued, Delivered, Acknowledged, Completed, Failed,
+        Queued, Imported, Delivered, Acknowledged, Completed, Failed,
         WakeRequested, WakeStarted, WakeSubmitted, WakeFailed, WakeHeld, WakeExhausted, WakeCancelled,
         WakeUnfetched,
     }

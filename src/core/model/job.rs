@@ -47,7 +47,7 @@ text_enum! {
     HoldReason {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
         AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused,
-        SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain,
+        SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
     }
 }
 
@@ -58,7 +58,9 @@ impl HoldReason {
             | Self::SessionArchived
             | Self::HostRefused
             | Self::BindingChanged
-            | Self::Uncertain => Release::Operator,
+            | Self::Uncertain
+            | Self::Inherited
+            | Self::Blocked => Release::Operator,
             _ => Release::Automatic,
         }
     }
@@ -104,6 +106,10 @@ impl HoldReason {
             Self::BindingChanged => {
                 "Send the task again, or wake the old session with `courier retry --force`."
             }
+            Self::Blocked => {
+                "Courier does not go around that. Change it, then run `courier retry`."
+            }
+            Self::Inherited => "If the task is still wanted, run `courier retry`.",
             Self::Uncertain => {
                 "Look at the session; if the wake is not there, run `courier retry --force`."
             }

@@ -1,6 +1,7 @@
 //! Everything that differs between systems. Both halves offer the same functions.
 
 mod process;
+mod shell;
 
 #[cfg(unix)]
 #[path = "unix.rs"]
@@ -13,9 +14,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use process::{host_of, is_running};
+pub use shell::command_line;
 pub use system::{
-    KEPT_VARIABLES, command_line, connect, create_private_folder, hide_window, is_own_user,
-    keep_files_private, listener_options, private_file, spawn_detached, sync_folder,
+    KEPT_VARIABLES, connect, create_private_folder, file_identity, hide_window, is_own_user,
+    keep_files_private, listener_options, private_file, spawn_detached, start_minimized,
+    sync_folder,
 };
 
 /// Resolves links as far as the path exists, so that a file has one name before and after it is made.

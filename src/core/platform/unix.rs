@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, PeerCreds, Stream, prelude::*};
 
@@ -100,7 +100,23 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
 
 pub fn hide_window(_command: &mut Command) {}
 
-/// The words as one line for the shell that a host runs its hooks in.
-pub fn command_line(words: &[String]) -> io::Result<String> {
-    shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)
+/// Starts a desktop app with the user's environment. Only the window manager could minimize it.
+pub fn start_minimized(program: &Path, arguments: &[String]) -> io::Result<()> {
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(program.parent().unwrap_or(program));
+    spawn_detached(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()))
+}
+
+pub(super) fn with_forward_slashes(word: &str) -> String {
+    word.to_owned()
+}
+
+pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
+    shlex::try_quote(word).map(Into::into).map_err(io::Error::other)
+}
+
+/// Tells a file from another that has taken its name. It opens nothing: closing any descriptor of
+/// the mailbox would drop SQLite's locks.
+pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }

@@ -1,5 +1,6 @@
 #![allow(unsafe_code)]
 
+use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
@@ -18,9 +19,10 @@ use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, LocalFree, SetHandleIn
 use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
 use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TOKEN_USER, TokenUser};
 use windows_sys::Win32::System::Threading::{
-    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, GetCurrentProcess,
-    OpenProcessToken,
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CreateProcessW,
+    GetCurrentProcess, OpenProcessToken, PROCESS_INFORMATION, STARTF_USESHOWWINDOW, STARTUPINFOW,
 };
+use windows_sys::Win32::UI::WindowsAndMessaging::SW_SHOWMINNOACTIVE;
 
 use crate::{MailboxPaths, digest};
 
@@ -118,25 +120,82 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
         // SAFETY: clears a flag; an invalid handle only makes the call fail.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
+    outside_job(|flags| command.creation_flags(flags).spawn().map(drop))
+}
+
+/// A job may forbid leaving it. A program that ends with the job is still better than none.
+fn outside_job(mut start: impl FnMut(u32) -> io::Result<()>) -> io::Result<()> {
     let flags = CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP;
-    let outside_job = command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn();
-    // A job may forbid leaving it. A worker that ends with the host is still better than none.
-    outside_job.or_else(|_| command.creation_flags(flags).spawn()).map(drop)
+    start(flags | CREATE_BREAKAWAY_FROM_JOB).or_else(|_| start(flags))
 }
 
 pub fn hide_window(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
 }
 
-/// The words as one line for the shell that a host runs its hooks in.
-pub fn command_line(words: &[String]) -> io::Result<String> {
-    let quote = |word: &String| {
-        let word = word.replace('\\', "/");
-        if word.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c)) {
-            word
-        } else {
-            format!("\"{word}\"")
+/// Starts a desktop app minimized, without taking the focus. `Command` cannot ask for that.
+pub fn start_minimized(program: &Path, arguments: &[String]) -> io::Result<()> {
+    let wide = |text: &OsStr| U16CString::from_os_str(text).map_err(io::Error::other);
+    let (name, folder) =
+        (wide(program.as_os_str())?, wide(program.parent().unwrap_or(program).as_os_str())?);
+    let words = [format!("\"{}\"", program.display())]
+        .into_iter()
+        .chain(arguments.iter().map(|argument| quote_argument(argument)));
+    let line = wide(words.collect::<Vec<_>>().join(" ").as_ref())?;
+    let start = |flags| {
+        let (mut line, mut started) =
+            (line.clone().into_vec_with_nul(), PROCESS_INFORMATION::default());
+        let size = size_of::<STARTUPINFOW>() as u32;
+        let startup = STARTUPINFOW {
+            cb: size,
+            dwFlags: STARTF_USESHOWWINDOW,
+            wShowWindow: SW_SHOWMINNOACTIVE as u16,
+            ..Default::default()
+        };
+        let (no_attributes, own_environment) = (ptr::null(), ptr::null());
+        // SAFETY: the strings end in a null and outlive the call; on success both handles are ours to close.
+        unsafe {
+            succeeded(CreateProcessW(
+                name.as_ptr(),
+                line.as_mut_ptr(),
+                no_attributes,
+                no_attributes,
+                0,
+                flags,
+                own_environment,
+                folder.as_ptr(),
+                &startup,
+                &mut started,
+            ))?;
+            drop(
+                [started.hProcess, started.hThread]
+                    .map(|handle| OwnedHandle::from_raw_handle(handle)),
+            );
         }
+        Ok(())
     };
-    Ok(words.iter().map(quote).collect::<Vec<_>>().join(" "))
+    outside_job(start)
+}
+
+/// Backslashes count double only before a quote.
+fn quote_argument(argument: &str) -> String {
+    let doubled = |part: &str| format!("{part}{}", &part[part.trim_end_matches('\\').len()..]);
+    format!("\"{}\"", argument.split('"').map(doubled).collect::<Vec<_>>().join("\\\""))
+}
+
+/// Git Bash takes a backslash for an escape.
+pub(super) fn with_forward_slashes(word: &str) -> String {
+    word.replace('\\', "/")
+}
+
+/// No quoting of `$`, `%`, `!` or a backtick suits all three shells.
+pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
+    Err(io::Error::other(format!(
+        "{word} has a character that a shell would expand. Use a folder whose path has none of $ % ! `"
+    )))
+}
+
+/// A file that SQLite has open can be neither removed nor renamed, so its name is enough.
+pub fn file_identity(_path: &Path) -> Option<(u64, u64)> {
+    None
 }

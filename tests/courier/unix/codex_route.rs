@@ -8,7 +8,8 @@ use std::thread;
 use serde_json::{Value, json};
 use tungstenite::Message;
 
-use crate::support::{Running, Sandbox, assert_contains};
+use super::other_process::host;
+use crate::support::{Sandbox, assert_contains};
 
 /// Answers as the daemon does for a thread with this status, and records the calls that write.
 fn daemon(sandbox: &Sandbox, status: Value, last_turn: &'static str) -> Arc<Mutex<Vec<Value>>> {
@@ -81,20 +82,13 @@ fn a_paused_queue_or_an_unloaded_thread_is_held() {
 #[test]
 fn without_a_daemon_the_hosts_own_program_queues_the_wake_until_the_host_ends() {
     let sandbox = Sandbox::new();
-    let program = sandbox.home.join("codex");
-    assert!(
-        std::process::Command::new("cp").arg("/bin/bash").arg(&program).status().unwrap().success()
-    );
     sandbox.write("mail/queue", "echo \"$CODEX_HOME $*\" > \"$HOME/queued\"");
-    sandbox.start_worker();
-    let payload = json!({"hook_event_name": "SessionStart", "session_id": "thread"});
-    let script = format!("echo '{payload}' | \"$0\" hook --harness codex; echo ready; read line");
-    let host = Running::start(sandbox.program(&program).args([
-        "-c",
-        &script,
-        env!("CARGO_BIN_EXE_courier"),
-    ]));
-    host.line();
+    let host = host(
+        &sandbox,
+        "codex",
+        "codex",
+        &[json!({"hook_event_name": "SessionStart", "session_id": "thread"})],
+    );
     sandbox.ok(&["bind", "thread", "--harness", "codex", "--session", "thread"]);
     let id = sandbox.ok(&["send", "thread", "task", "--no-priority"]);
     assert_eq!(sandbox.await_job(&id, "state", "submitted")["route"], "codex_queue");

@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, text};
+use crate::support::{Running, Sandbox, assert_contains, text};
 
 #[test]
 fn everything_beside_the_mailbox_is_private() {
@@ -65,4 +65,16 @@ fn an_installed_hook_runs_in_a_shell_from_an_awkward_path() {
     );
     hook.finish();
     assert_eq!(sandbox.json(&["sessions"])["peers"][0]["session_id"], "thread");
+}
+
+#[test]
+fn a_worker_whose_mailbox_is_removed_accepts_nothing_more() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", "eng"]);
+    for suffix in ["sqlite3", "sqlite3-wal", "sqlite3-shm"] {
+        fs::remove_file(sandbox.db.with_extension(suffix)).unwrap();
+    }
+    assert_contains(&sandbox.refused(&["send", "eng", "task"]), &["moved or removed"]);
+    sandbox.ok(&["join", "eng"]);
+    assert_eq!(sandbox.status(&sandbox.send("eng", "task"))["state"], "queued");
 }

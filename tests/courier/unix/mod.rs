@@ -2,4 +2,5 @@
 
 mod codex_route;
 mod files;
+mod other_process;
 mod socket;

@@ -74,14 +74,16 @@ fn a_signal_stops_the_worker_cleanly() {
 }
 
 #[test]
-fn a_hook_gives_up_on_a_frozen_worker() {
+fn a_hook_and_a_timed_wait_give_up_on_a_frozen_worker() {
     let sandbox = Sandbox::new();
     sandbox.open_session("kimi", "k1");
     let id = sandbox.send("k1", "task");
     let pid = sandbox.worker_pid().unwrap();
     kill(pid, "STOP");
     let hook = sandbox.hook("kimi", "k1", "UserPromptSubmit", json!({"prompt": "hello"}));
+    let waited = sandbox.run(&["wait", &id, "--timeout", "0"]);
     kill(pid, "CONT");
+    assert_eq!(waited.code, Some(3));
     assert_eq!((hook.code, hook.stdout.as_str()), (Some(0), ""));
     assert_eq!(sandbox.status(&id)["state"], "queued");
     until("a later hook gets the mail", || {

@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::arguments::Arguments;
 use super::{CALL_NUMBER, Server};
-use crate::sessions;
 
 /// What is known of one call's origin.
 pub struct Origin {
@@ -73,6 +72,7 @@ impl Origin {
             let call = ToolCall {
                 harness: client.harness,
                 digest,
+                host: server.endpoint().await?.host.as_ref().map(|host| host.pid),
                 relay: client.relay.clone(),
                 key: origin.key.clone(),
             };
@@ -152,8 +152,7 @@ impl Origin {
 
 /// Lets a session send and be bound even if its hooks are not trusted.
 async fn register(server: &Server, session: SessionKey) -> Result<()> {
-    let endpoint =
-        server.endpoint.get_or_try_init(|| sessions::endpoint_of(&server.client.origin)).await?;
+    let endpoint = server.endpoint().await?;
     let known = server.worker.read(|view| view.session(&session))?;
     if known.is_some_and(|known| known.online && known.endpoint.host == endpoint.host) {
         return Ok(());

@@ -11,8 +11,10 @@ mod tools;
 mod wait;
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use courier_core::model::Endpoint;
 use courier_core::protocol::McpClient;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
@@ -28,6 +30,7 @@ use tokio::sync::{Mutex, OnceCell};
 pub use catalog::default_role;
 pub use relay::{call, relay};
 
+use crate::sessions;
 use crate::worker::Worker;
 
 /// The `_meta` entries in which the relay and the server talk to each other.
@@ -39,7 +42,8 @@ const OFFER: &str = "courier/offer";
 struct Server {
     worker: Arc<Worker>,
     client: McpClient,
-    endpoint: OnceCell<courier_core::model::Endpoint>,
+    config: Option<PathBuf>,
+    endpoint: OnceCell<Endpoint>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call gives
     /// up its turn before it waits.
     turn: Mutex<()>,
@@ -49,10 +53,18 @@ struct Server {
 pub async fn serve(
     worker: Arc<Worker>,
     client: McpClient,
+    config: Option<PathBuf>,
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
 ) {
-    let server = Server { worker, client, endpoint: OnceCell::new(), turn: Mutex::new(()) };
+    let server = Server { worker, client, config, endpoint: OnceCell::new(), turn: Mutex::new(()) };
     let _ = rmcp::service::serve_directly(server, tokio::io::split(stream), None).waiting().await;
+}
+
+impl Server {
+    /// Where the relay runs.
+    async fn endpoint(&self) -> courier_core::Result<&Endpoint> {
+        self.endpoint.get_or_try_init(|| sessions::endpoint_of(&self.client.origin)).await
+    }
 }
 
 impl ServerHandler for Server {
@@ -82,6 +94,7 @@ impl ServerHandler for Server {
             // The relay repeats the call to the next worker once this one has gone.
             return std::future::pending().await;
         }
+        self.config.iter().for_each(|config| self.worker.settings.follow(config));
         let turn = tools::Turn { _order: turn, _busy: self.worker.busy.token() };
         let (arguments, meta) =
             (Value::Object(request.arguments.unwrap_or_default()), json!(context.meta));

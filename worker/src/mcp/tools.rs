@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use courier_core::mailbox::{MessageFilter, Window};
-use courier_core::model::{Activity, JobOptions, JobState, Milestone, Release, ResultKind, Status};
+use courier_core::model::{
+    Activity, JobOptions, JobState, Milestone, Release, ResultKind, Session, Status,
+};
 use courier_core::protocol::{BindRequest, Offer, Role, SendRequest};
 use courier_core::{Alias, Error, Harness, MessageId, Result, SessionKey, text};
 use serde_json::{Value, json};
@@ -101,7 +103,15 @@ impl Call<'_> {
         let (peers, bindings) = self
             .worker
             .read(|view| Ok((view.sessions(Window::first(LISTED_SESSIONS))?, view.bindings()?)))?;
-        Ok(json!({"peers": peers.items, "bindings": bindings}).into())
+        let mut listed = peers.items;
+        let value = |listed: &[Session], total| json!({"peers": listed, "bindings": bindings, "truncated": (listed.len() as u64) < total});
+        while listed.len() > 1 && !self.budget().holds(&value(&listed, peers.total)) {
+            // The oldest go first, and closed ones before any that could be bound.
+            listed.remove(
+                listed.iter().rposition(|session| !session.online).unwrap_or(listed.len() - 1),
+            );
+        }
+        Ok(value(&listed, peers.total).into())
     }
 
     async fn message_status(&self, turn: Turn<'_>) -> Result<Answer> {

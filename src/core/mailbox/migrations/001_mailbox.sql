@@ -90,6 +90,8 @@ CREATE TABLE jobs (
     automatic             INTEGER NOT NULL DEFAULT 0,
     -- 'outstanding', then 'unfetched' after the grace period; NULL once the session has fetched.
     wake                  TEXT,
+    -- The session has fetched since the wake went out, and this message was not in the fetch.
+    passed_over           INTEGER NOT NULL DEFAULT 0,
     announced             INTEGER NOT NULL DEFAULT 0,
     updated_at            REAL NOT NULL,
     -- Set only while the job backs off.
@@ -107,6 +109,12 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_in_order ON jobs (standing, priority DESC, seq) WHERE standing IS NOT NULL;
 CREATE INDEX jobs_by_session ON jobs (harness, session_id, standing, priority DESC, seq)
     WHERE standing IS NOT NULL;
+
+-- Wakes that harness-courier typed for a message that has no job.
+CREATE TABLE earlier_wakes (
+    seq       INTEGER PRIMARY KEY REFERENCES messages (seq) ON DELETE CASCADE,
+    submitted INTEGER NOT NULL
+) STRICT;
 
 CREATE TABLE events (
     seq        INTEGER PRIMARY KEY AUTOINCREMENT,

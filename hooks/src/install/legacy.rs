@@ -1,0 +1,95 @@
+//! Recognising what harness-courier left in hosts' files, and taking over its settings.
+
+use std::path::Path;
+
+use courier_core::config::Config;
+use courier_core::mailbox::LegacyFiles;
+use courier_core::{Error, Result, limits, text};
+use serde_json::Value;
+use toml_edit::{Item, TableLike};
+
+use super::{Change, toml_file};
+
+/// The names that it registered its server under. Users' instructions name tools by them.
+pub(super) const SERVER_NAMES: [&str; 2] = ["harness_courier", "harness_bridge"];
+
+pub(crate) fn is_legacy_hook(command: &str) -> bool {
+    command.contains("receiver_hook") && command.contains("--harness")
+}
+
+/// Drops the comments that fenced its entries.
+pub(crate) fn without_fences(text: &str) -> String {
+    let is_fence = |line: &str| {
+        let name =
+            line.trim().strip_prefix("# BEGIN ").or_else(|| line.trim().strip_prefix("# END "));
+        matches!(name, Some("HARNESS BRIDGE" | "HARNESS COURIER ACTIVITY"))
+    };
+    text.split_inclusive('\n').filter(|line| !is_fence(line)).collect()
+}
+
+/// Plans to add its apps.toml and delivery policy to our config file. A setting that the file
+/// already has stays; those that differ are named.
+pub fn adopt_settings(config: &Path, files: &LegacyFiles) -> Result<(Change, Vec<String>)> {
+    let mut theirs = toml_file::parse(
+        &files.config.as_deref().map(read_config).transpose()?.unwrap_or_default(),
+    )?;
+    if let Some(policy) = &files.policy {
+        toml_file::set(
+            toml_file::table(theirs.as_table_mut(), "policy")?,
+            "force_priority",
+            force_priority(policy)?,
+        );
+    }
+    let mut kept = Vec::new();
+    let change = Change::plan("config", config.to_owned(), false, |text| {
+        if text.trim().is_empty() {
+            return Ok(if theirs.is_empty() { text.to_owned() } else { theirs.to_string() });
+        }
+        let mut ours = toml_file::parse(text)?;
+        add_missing(ours.as_table_mut(), theirs.as_table(), "", &mut kept)?;
+        let merged = toml_file::render(text, &ours)?;
+        Config::parse(&merged).map(|_| merged).map_err(|cause| {
+            Error::invalid(format!("harness-courier's settings do not fit with it: {cause}"))
+        })
+    })?;
+    Ok((change, kept))
+}
+
+fn read_config(path: &Path) -> Result<String> {
+    Config::load(path)?;
+    Ok(text::read_file(path, limits::SETTINGS_FILE_BYTES)
+        .map_err(|cause| Error::file("read", path, cause))?
+        .replace("\r\n", "\n"))
+}
+
+fn force_priority(path: &Path) -> Result<bool> {
+    let policy = text::read_file(path, limits::SETTINGS_FILE_BYTES)
+        .map_err(|cause| Error::file("read", path, cause))?;
+    serde_json::from_str::<Value>(&policy).ok().and_then(|policy| policy["force_priority"].as_bool()).ok_or_else(|| {
+        Error::invalid(format!("{} must hold {{\"force_priority\": true}} or false. Correct or remove it; nothing was imported.", path.display()))
+    })
+}
+
+fn add_missing(
+    ours: &mut dyn TableLike,
+    theirs: &dyn TableLike,
+    prefix: &str,
+    kept: &mut Vec<String>,
+) -> Result<()> {
+    for (name, item) in theirs.iter() {
+        match (item.as_table_like(), item.as_value(), ours.get(name).and_then(Item::as_value)) {
+            (Some(table), ..) => add_missing(
+                toml_file::table(ours, name)?,
+                table,
+                &format!("{prefix}{name}."),
+                kept,
+            )?,
+            (_, Some(value), None) => toml_file::set(ours, name, value.clone()),
+            (_, Some(value), Some(present)) if !toml_file::same(value, present) => {
+                kept.push(format!("{prefix}{name}"))
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Starting desktop apps. Nothing here ever closes one: it may hold unsaved work.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use courier_core::config::App;
+use courier_core::desktop::{self, PortOwner};
+use courier_core::{Error, Harness, Result, platform};
+use serde::Serialize;
+
+const START_PATIENCE: Duration = Duration::from_secs(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Serialize)]
+pub struct AppState {
+    pub app: Harness,
+    pub running: bool,
+    /// It owns its debugging port and answers there.
+    pub background_ready: bool,
+}
+
+/// Fails if the app could not be started as configured.
+pub fn check(app: &App) -> Result<AppState> {
+    let App { name, harness, executable, .. } = app;
+    if !executable.is_file() {
+        return Err(Error::not_found(format!(
+            "{name} is not at {}. Set `executable` under [apps.{harness}] in apps.toml, or leave the app out with --app \
+             (`--app none` starts only the worker).",
+            executable.display()
+        )));
+    }
+    if let PortOwner::Foreign(cause) = desktop::port_owner(app)? {
+        return Err(Error::refused(format!("{cause}.")));
+    }
+    Ok(AppState {
+        app: *harness,
+        running: desktop::is_running(app),
+        background_ready: desktop::is_ready(app),
+    })
+}
+
+/// Starts the apps that are not running, and returns once every one is ready.
+pub fn start(apps: &[(&App, AppState)]) -> Result<()> {
+    if let Some((app, _)) = apps.iter().find(|(_, state)| state.running && !state.background_ready)
+    {
+        return Err(Error::refused(format!(
+            "{} is running without its debugging port, which it opens only when it starts. Save your work and quit it, \
+             from the tray too, then run this again. Courier never closes an app.",
+            app.name
+        )));
+    }
+    for (app, _) in apps.iter().filter(|(_, state)| !state.running) {
+        let debugging = [
+            format!("--remote-debugging-port={}", app.port),
+            "--remote-debugging-address=127.0.0.1".into(),
+        ];
+        let arguments = [&debugging[..], &app.args].concat();
+        platform::start_minimized(&app.executable, &arguments)
+            .map_err(|cause| Error::file("start", &app.executable, cause))?;
+    }
+    let began = Instant::now();
+    apps.iter().try_for_each(|(app, _)| await_ready(app, began))
+}
+
+fn await_ready(app: &App, began: Instant) -> Result<()> {
+    while !desktop::is_ready(app) {
+        if began.elapsed() > START_PATIENCE {
+            let App { name, port, .. } = app;
+            let remedy =
+                "It was left as it is. Look at its window, then run `courier launch --check`.";
+            return Err(Error::other(format!(
+                "{name} did not open port {port} within {START_PATIENCE:?}. {remedy}"
+            )));
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    Ok(())
+}

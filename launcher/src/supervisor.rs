@@ -1,0 +1,126 @@
+//! Keeps a worker running until `courier worker --stop`.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use courier_core::client::{self, Client, Watcher};
+use courier_core::launch::{self, Lock, Start, StartFailure};
+use courier_core::protocol::{Request, Version, WorkerInfo};
+use courier_core::{Error, ErrorCode, Result, Setup, platform};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A worker that has run this long was not failing at its start.
+const HEALTHY_RUN: Duration = Duration::from_secs(60);
+const READY_PATIENCE: Duration = Duration::from_secs(45);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Starts a supervisor of its own, unless one runs.
+pub fn start_detached(setup: &Setup) -> Result<()> {
+    if !Lock::Supervisor.is_free(&setup.mailbox)? {
+        return Ok(());
+    }
+    let mut command = launch::own_command(setup);
+    command.args(["launch", "--supervise"]).current_dir(setup.mailbox.folder());
+    platform::spawn_detached(&mut command)
+        .map_err(|cause| Error::file("start", &setup.program, cause))
+}
+
+/// Lets a worker start again, and forgets why the last could not.
+pub fn clear_the_way(setup: &Setup) {
+    launch::allow_start(&setup.mailbox);
+    StartFailure::clear(&setup.mailbox);
+}
+
+/// Returns once a worker that is under supervision answers.
+pub fn await_worker(setup: &Setup) -> Result<WorkerInfo> {
+    let began = Instant::now();
+    while began.elapsed() < READY_PATIENCE {
+        if let Some(worker) =
+            client::ping(setup).filter(|worker| worker.supervised || is_newer(worker))
+        {
+            return Ok(worker);
+        }
+        if let Some(cause) = StartFailure::cause(&setup.mailbox) {
+            return Err(cause);
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    let log = setup.mailbox.log();
+    Err(Error::new(
+        ErrorCode::WorkerUnavailable,
+        format!("no supervised worker answered in time. See {}.", log.display()),
+    ))
+}
+
+/// Proof that this process is the mailbox's one supervisor.
+pub struct Supervisor {
+    setup: Setup,
+    _lock: launch::HeldLock,
+}
+
+impl Supervisor {
+    pub fn claim(setup: &Setup) -> Result<Self> {
+        // A client's look at the lock holds it for a moment.
+        for _ in 0..10 {
+            if let Some(lock) = Lock::Supervisor.try_acquire(&setup.mailbox)? {
+                return Ok(Self { setup: setup.clone(), _lock: lock });
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Err(Error::refused(
+            "a supervisor already runs for this mailbox. End it first with `courier worker --stop`.",
+        ))
+    }
+
+    pub fn run(self) {
+        let mut back_off = FIRST_PAUSE;
+        while !launch::is_stopped(&self.setup.mailbox) {
+            self.take_over();
+            let began = Instant::now();
+            let mut worker = launch::own_command(&self.setup);
+            let ended = worker
+                .args(["worker", "--supervised"])
+                .current_dir(self.setup.mailbox.folder())
+                .status();
+            if began.elapsed() > HEALTHY_RUN {
+                back_off = FIRST_PAUSE;
+            }
+            if ended.is_ok_and(|status| status.success()) {
+                // It may have made way for a newer client, which must get to start its own.
+                self.rest(2 * launch::SUPERVISOR_HEAD_START);
+            } else {
+                self.rest(back_off);
+                back_off = (back_off * 2).min(LONGEST_PAUSE);
+            }
+        }
+    }
+
+    /// Stops a worker that a client started. A newer one is left to run: ours would only make way for it again.
+    fn take_over(&self) {
+        match client::ping(&self.setup) {
+            Some(worker) if is_newer(&worker) => {
+                let mut watcher = Watcher::new(&self.setup);
+                while watcher.next_change() {}
+            }
+            Some(_) => {
+                // If it does not stop, our worker finds the lock taken and ends, and this is tried again.
+                let stopping =
+                    Client::new(&self.setup, Start::Never).request::<WorkerInfo>(&Request::Stop);
+                let _ = stopping.and_then(|_| Lock::Worker.await_release(&self.setup.mailbox));
+            }
+            None => {}
+        }
+    }
+
+    fn rest(&self, pause: Duration) {
+        let began = Instant::now();
+        while began.elapsed() < pause && !launch::is_stopped(&self.setup.mailbox) {
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
+}
+
+fn is_newer(worker: &WorkerInfo) -> bool {
+    worker.version > Version::current()
+}

@@ -1,0 +1,55 @@
+//! Hooks from a second process that holds the same session, or none of it.
+
+use serde_json::{Value, json};
+
+use crate::support::{FakeKimi, Mcp, Running, Sandbox, assert_contains};
+
+/// A copy of a shell, named `name`, that runs these hooks and then lives on as their host.
+pub fn host(sandbox: &Sandbox, name: &str, harness: &str, payloads: &[Value]) -> Running {
+    let program = sandbox.home.join(name);
+    // Copied by another process: a file that this one had open for writing could be busy in a parallel test's child.
+    assert!(
+        std::process::Command::new("cp").arg("/bin/bash").arg(&program).status().unwrap().success()
+    );
+    sandbox.start_worker();
+    let hooks: String = payloads
+        .iter()
+        .map(|payload| format!("echo '{payload}' | \"$0\" hook --harness {harness}; "))
+        .collect();
+    let host = Running::start(sandbox.program(&program).args([
+        "-c",
+        &format!("{hooks}echo ready; read line"),
+        env!("CARGO_BIN_EXE_courier"),
+    ]));
+    host.line();
+    host
+}
+
+#[test]
+fn a_server_that_loads_and_drops_a_terminals_session_does_not_get_it() {
+    let sandbox = Sandbox::new();
+    let kimi = FakeKimi::start(&sandbox);
+    let _terminal = host(
+        &sandbox,
+        "kimi-code",
+        "kimi",
+        &[json!({"hook_event_name": "SessionStart", "session_id": "k1"})],
+    );
+    for event in ["SessionStart", "SessionEnd", "SessionStart"] {
+        sandbox.hook("kimi", "k1", event, json!({}));
+    }
+    sandbox.ok(&["bind", "k1", "--harness", "kimi", "--session", "k1"]);
+    sandbox.await_job(&sandbox.send("k1", "task"), "state", "held");
+    assert_eq!(kimi.state().look_ups, 0);
+}
+
+#[test]
+fn a_hook_vouches_only_for_calls_of_its_own_process() {
+    let sandbox = Sandbox::new();
+    let call = json!({"hook_event_name": "PreToolUse", "session_id": "k1", "tool_name": "mcp__courier__courier_receive_messages", "tool_call_id": "1"});
+    let _terminal = host(&sandbox, "kimi-code", "kimi", &[call]);
+    assert_contains(
+        &Mcp::both(&sandbox, "kimi").refused("courier_receive_messages", json!({})),
+        &["caller_session_id"],
+    );
+}
