@@ -22,6 +22,7 @@ const EVENTS: &[(&str, u32)] = &[
     ("UserPromptSubmit", 5),
     ("PermissionRequest", 5),
     ("PostToolUse", 5),
+    ("PostCompact", 5),
     ("Stop", 5),
     ("Interrupt", 3),
     ("SessionEnd", 3),
@@ -53,6 +54,7 @@ impl Host for Codex {
             "PermissionRequest" => (Signal::ApprovalRequested, Handover::Nothing),
             "PreToolUse" => (Signal::Progressed, Handover::Nothing),
             "PostToolUse" => (Signal::Progressed, Handover::PointerInTurn),
+            "PostCompact" => (Signal::Compacted, Handover::Nothing),
             // Codex sets no cap on a Stop hook that keeps blocking.
             "Stop" if payload.get("stop_hook_active") == Some(true) => {
                 (Signal::Stopped, Handover::Nothing)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::Signal;
+use courier_core::model::{Access, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover, Origin};
 use courier_core::{Error, Harness, Result};
 
@@ -85,5 +85,6 @@ pub fn host(harness: Harness) -> Result<&'static dyn Host> {
 
 /// This process, as a hook or a relay of the harness.
 pub fn origin(harness: Harness) -> Origin {
-    Origin { pid: std::process::id(), home: host(harness).ok().and_then(Host::home) }
+    let home = host(harness).ok().and_then(Host::home);
+    Origin { pid: std::process::id(), home, access: Access::default() }
 }

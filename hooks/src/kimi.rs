@@ -25,6 +25,7 @@ const EVENTS: &[&str] = &[
     "PermissionResult",
     "SubagentStart",
     "SubagentStop",
+    "PostCompact",
     "Stop",
     "StopFailure",
     "Interrupt",
@@ -59,6 +60,7 @@ impl Host for Kimi {
             "PermissionRequest" => (Signal::ApprovalRequested, Handover::Nothing),
             "SubagentStart" => (Signal::SubagentStarted, Handover::Nothing),
             "SubagentStop" => (Signal::SubagentStopped, Handover::Nothing),
+            "PostCompact" => (Signal::Compacted, Handover::Nothing),
             // Subagents fire it under their parent's id, so it hands over no body. Kimi continues a turn only once.
             "Stop" => (Signal::Stopped, Handover::PointerAtStop),
             "StopFailure" => (Signal::Stopped, Handover::Nothing),

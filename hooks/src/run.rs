@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use courier_core::client::{Client, within};
 use courier_core::launch::Start;
+use courier_core::model::Signal;
 use courier_core::protocol::{HookMail, HookReport, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
@@ -52,9 +53,15 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
     if let Some(refusal) = reading.refusal {
         return emit(&Output::Block(refusal.message));
     }
+    // Every host that has these words for why a session starts means the same by them.
+    let source = payload.text("source").filter(|_| reading.signal == Signal::Started);
     let report = HookReport {
         session: SessionKey::new(host.harness(), id.parse()?),
-        signal: reading.signal,
+        signal: if source.as_deref() == Some("compact") {
+            Signal::Compacted
+        } else {
+            reading.signal
+        },
         event,
         title: field("session_title", "sessionTitle"),
         folder: reading.folder,
@@ -62,6 +69,7 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         call: reading.call,
         wake: payload.wake(),
         handover: reading.handover,
+        cleared: source.as_deref() == Some("clear"),
     };
     pass_on_mail(setup, host, report)
 }

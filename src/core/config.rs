@@ -29,6 +29,8 @@ pub struct Policy {
     pub require_verified_identity: bool,
     /// Lets a priority wake cancel the running turn, on a host that has no gentler way in.
     pub allow_interrupt: bool,
+    /// Lets Courier type a wake into a tmux pane. tmux cannot check a screen and type in one step.
+    pub tmux_wake: bool,
 }
 
 impl Default for Policy {
@@ -38,6 +40,7 @@ impl Default for Policy {
             force_priority: false,
             require_verified_identity: false,
             allow_interrupt: false,
+            tmux_wake: false,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Message, MessageState, Milestone, ResultKind, Signal};
+use crate::model::{Access, Message, MessageState, Milestone, ResultKind, Signal};
 use crate::{
     Alias, Error, Harness, MessageId, RequestKey, SessionKey, Tag, Timestamp, digest, mailbox,
 };
@@ -213,6 +213,8 @@ pub struct McpClient {
 pub struct Origin {
     pub pid: u32,
     pub home: Option<PathBuf>,
+    #[serde(default)]
+    pub access: Access,
 }
 
 /// A hook event, stripped of prompts and tool data.
@@ -228,6 +230,9 @@ pub struct HookReport {
     /// The message that the prompt names, if the prompt is a wake.
     pub wake: Option<MessageId>,
     pub handover: Handover,
+    /// The session has just taken the place of its process's former one, as after `/clear`.
+    #[serde(default)]
+    pub cleared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

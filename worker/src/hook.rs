@@ -10,7 +10,7 @@ use courier_core::{MessageId, Result, SessionKey, limits, platform};
 use crate::presence::Present;
 use crate::requests::Held;
 use crate::worker::Worker;
-use crate::{routes, sessions};
+use crate::{barrier, routes, sessions};
 
 /// More than enough to fill a hook, and few enough to read at every prompt.
 const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
@@ -34,11 +34,15 @@ pub async fn serve(
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
         (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
     }
+    let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
     let endpoint = match source(&report, known).await? {
         Source::Known => None,
         Source::Host(endpoint) => Some(endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
     };
+    if barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
+        report.handover = Handover::Nothing;
+    }
     let shared = worker.clone();
     let served = worker.note(move |tx| {
         let session = &report.session;
@@ -56,7 +60,10 @@ pub async fn serve(
 }
 
 async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
-    if known.is_some()
+    let mode = report.origin.access.bypasses_prompts;
+    let is_unchanged =
+        |known: &Session| mode.is_none() || mode == known.endpoint.access.bypasses_prompts;
+    if known.as_ref().is_some_and(is_unchanged)
         && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
     {
         return Ok(Source::Known);

@@ -1,6 +1,7 @@
 //! The worker: the mailbox's only writer, its MCP server and its dispatcher. Also the relay that
 //! connects a host to it.
 
+mod barrier;
 mod dispatch;
 mod hook;
 mod lifecycle;

@@ -12,6 +12,7 @@ pub async fn endpoint_of(origin: &Origin) -> Result<Endpoint> {
     Ok(Endpoint {
         home: origin.home.clone(),
         host: blocking(move || platform::host_of(pid)).await?,
+        access: origin.access.clone(),
     })
 }
 

@@ -36,7 +36,10 @@ impl Standing {
 }
 
 text_enum! {
-    Route { KimiRest, CdpClient, CdpComposer, CodexDaemon, CodexQueue, ShellInbox, StandIn }
+    Route {
+        KimiRest, CdpClient, CdpComposer, CodexDaemon, CodexQueue, ClaudeSocket, OpencodePlugin, Tmux,
+        ShellInbox, StandIn,
+    }
 }
 
 text_enum! {
@@ -46,7 +49,7 @@ text_enum! {
 text_enum! {
     HoldReason {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
-        AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused,
+        AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused, HostSetting, UnknownScreen,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
     }
 }
@@ -77,6 +80,8 @@ impl HoldReason {
                 | Self::UnknownPage
                 | Self::Busy
                 | Self::QueuePaused
+                | Self::HostSetting
+                | Self::UnknownScreen
         )
     }
 
@@ -99,6 +104,12 @@ impl HoldReason {
             Self::Busy => "The wake goes out once the chat on screen is no longer busy.",
             Self::QueuePaused => {
                 "The wake goes out once the session's queue is resumed or cleared."
+            }
+            Self::HostSetting => {
+                "Courier does not go around that. The wake goes out once the setting allows it."
+            }
+            Self::UnknownScreen => {
+                "The wake goes out once the terminal shows the agent's empty composer."
             }
             Self::SessionMissing => "Bind the alias to a live session and send the task again.",
             Self::SessionArchived => "Restore the session, then run `courier retry`.",

@@ -14,7 +14,9 @@ pub use message::{
 };
 pub use page::Page;
 pub use retry::RetryVerdict;
-pub use session::{Activity, Binding, Endpoint, HookRecord, Process, Session, Signal, TurnState};
+pub use session::{
+    Access, Activity, Binding, Endpoint, HookRecord, Pane, Process, Session, Signal, TurnState,
+};
 
 /// harness-courier's JSON has 0 and 1 for its flags.
 mod flag {

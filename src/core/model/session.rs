@@ -83,6 +83,29 @@ pub struct Endpoint {
     /// The host's settings folder.
     pub home: Option<PathBuf>,
     pub host: Option<Process>,
+    #[serde(flatten)]
+    pub access: Access,
+}
+
+/// What only a session's own hook can tell of the ways into it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    /// Where the host, or Courier's plugin in it, takes messages.
+    pub socket: Option<PathBuf>,
+    pub pane: Option<Pane>,
+    /// The host's record of the conversation, where only that shows an interrupt.
+    pub transcript: Option<PathBuf>,
+    /// Whether the session runs its tools without asking. `None` until a hook has said.
+    pub bypasses_prompts: Option<bool>,
+}
+
+/// A tmux pane.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pane {
+    /// The socket of its tmux server.
+    pub server: PathBuf,
+    pub id: String,
 }
 
 /// A pid alone can be reused; with its start time it names one process.
@@ -98,6 +121,8 @@ text_enum! {
     Signal {
         Started, Prompted, Progressed, ApprovalRequested, SubagentStarted, SubagentStopped,
         Stopped, Interrupted, Ended,
+        /// The context was replaced by a summary, which may have dropped the open tasks.
+        Compacted,
     }
 }
 

@@ -13,7 +13,7 @@ mod system;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use process::{host_of, is_running};
+pub use process::{arguments_of, host_of, is_running};
 pub use shell::command_line;
 pub use system::{
     KEPT_VARIABLES, connect, create_private_folder, file_identity, hide_window, is_own_user,

@@ -43,6 +43,16 @@ pub fn is_running(process: &Process) -> bool {
     })
 }
 
+/// The process's command line, without the program. Empty if it cannot be read.
+pub fn arguments_of(process: &Process) -> Vec<String> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let pid = Pid::from_u32(process.pid);
+    let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    let words = system.process(pid).map(sysinfo::Process::cmd).unwrap_or_default();
+    words.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
 fn look_up(system: &mut System, pid: Pid) -> Option<&sysinfo::Process> {
     let details = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::OnlyIfNotSet);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
