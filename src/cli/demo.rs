@@ -1,34 +1,57 @@
 use std::process::ExitCode;
 
 use courier_core::Result;
+use courier_core::model::{Event, Status};
+use courier_tui::{Access, Options, Signals};
 use serde_json::json;
 
 use super::{Context, output, views};
 use crate::demo::Demo;
 
+const STAND_INS: &str = "The agents below are scripted stand-ins. The worker, the hooks, MCP and the mailbox are the real\n\
+                         ones, in a temporary folder.";
+const NEXT: &str = "Next: `courier install` sets up your real agents.";
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print each message's path
+    /// Print each message's path instead of opening the console (the default without a terminal)
     #[arg(long)]
     headless: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let demo = Demo::start(&context.setup.program)?;
-        let stories = demo.run_once()?;
-        let records: Vec<_> = stories
-            .iter()
-            .map(|(status, events)| json!({"status": status, "events": events}))
-            .collect();
-        context.show(&json!({"stand_ins": true, "messages": records}), || {
-            let heading = "The agents below are scripted stand-ins. The worker, the hooks, MCP and the mailbox are the real\nones, in a temporary folder.\n";
-            let story = |(status, events): &(courier_core::model::Status, Vec<_>)| {
-                let message = &status.message;
-                let (task, result) = (output::quoted(&message.body), output::quoted(message.result.as_deref().unwrap_or_default()));
-                format!("\n{} to {}: {}\n{task}{}{result}", message.id.short(), message.alias, message.state, views::timeline(events))
+        // Caught before there is a worker or a folder to leave behind.
+        let signals = Signals::catch()?;
+        let mut demo = Demo::start(&context.setup.program)?;
+        if self.headless || context.json || !courier_tui::has_terminal() {
+            let stories = demo.run_once();
+            return if signals.have_arrived() {
+                Ok(ExitCode::FAILURE)
+            } else {
+                tell(context, &stories?)
             };
-            format!("{heading}{}\nNext: `courier install` sets up your real agents.", stories.iter().map(story).collect::<String>())
-        })
+        }
+        demo.run_lively()?;
+        let options = Options { access: Access::Operator, banner: Some("demo") };
+        courier_tui::run(&demo.setup, options, signals)?;
+        output::note(&format!("Those agents were scripted stand-ins.\n{NEXT}"));
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+fn tell(context: &Context, stories: &[(Status, Vec<Event>)]) -> Result<ExitCode> {
+    let records: Vec<_> = stories
+        .iter()
+        .map(|(status, events)| json!({"status": status, "events": events}))
+        .collect();
+    context.show(&json!({"stand_ins": true, "messages": records}), || {
+        format!("{STAND_INS}\n{}\n{NEXT}", stories.iter().map(story).collect::<String>())
+    })
+}
+
+fn story((Status { message, .. }, events): &(Status, Vec<Event>)) -> String {
+    let heading = format!("{} to {}: {}", message.id.short(), message.alias, message.state);
+    let result = output::quoted(message.result.as_deref().unwrap_or_default());
+    format!("\n{heading}\n{}{}{result}", output::quoted(&message.body), views::timeline(events))
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use courier_core::{Error, ErrorCode, Result, text};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 const WIDEST_CELL: usize = 48;
 
@@ -51,16 +51,7 @@ pub fn table<const N: usize>(
 
 /// The start of a long text, for a cell.
 pub fn brief(text: &str) -> String {
-    let line = text::one_line(text::cut(text, 8 * WIDEST_CELL));
-    if line.width() <= WIDEST_CELL {
-        return line;
-    }
-    let mut used = 0;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used < WIDEST_CELL
-    };
-    line.chars().take_while(fits).chain(['…']).collect()
+    text::brief(text, WIDEST_CELL)
 }
 
 /// Sets a body apart, so that it cannot pose as Courier's own output.

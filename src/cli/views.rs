@@ -121,12 +121,12 @@ pub fn message(status: &Status, events: &[Event]) -> String {
         message.binding_revision,
     );
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
-    text.extend(
-        status
-            .job
-            .as_ref()
-            .map(|job| format!("Wake  {}\n", status.obstacle().unwrap_or_else(|| job.label()))),
-    );
+    text.extend(status.job.as_ref().map(|job| {
+        format!(
+            "Wake  {}\n",
+            courier_core::text::one_line(&status.obstacle().unwrap_or_else(|| job.label()))
+        )
+    }));
     text += &format!("\nTask\n{}{}", quoted(&message.body), attachments(&message.attachments));
     text.extend(message.result.as_ref().map(|result| {
         format!("\nResult\n{}{}", quoted(result), attachments(&message.result_attachments))

@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
+
 /// How a file was saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -72,6 +75,21 @@ pub fn visible(text: &str) -> String {
 /// Like [`visible`], for a table cell.
 pub fn one_line(text: &str) -> String {
     visible(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The start of [`one_line`], in at most `width` cells.
+pub fn brief(text: &str, width: usize) -> String {
+    // Enough for a line that is mostly spaces or joined emoji, without reading a whole body.
+    const CHARS_PER_CELL: usize = 8;
+    fit(&one_line(cut(text, CHARS_PER_CELL * width)), width)
+}
+
+/// Cuts a line that is already safe to show to at most `width` cells.
+pub fn fit(line: &str, width: usize) -> String {
+    if line.width() <= width {
+        return line.to_owned();
+    }
+    format!("{}…", line.unicode_truncate(width.saturating_sub(1)).0)
 }
 
 fn steers_display(character: char) -> bool {

@@ -1,18 +1,13 @@
 //! The stand-in agents and their scripts.
 
-use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
-use courier_core::{Error, Harness, Result, SessionKey, Setup};
-use courier_hooks::StandIn;
-use courier_worker::stand_in::Door;
-use serde_json::json;
+use courier_core::{Harness, Result, SessionKey};
 
 pub struct Part {
     pub alias: &'static str,
     pub harness: Harness,
+    pub title: &'static str,
     pub tasks: &'static [Task],
 }
 
@@ -28,84 +23,78 @@ pub struct Manner {
     /// Its user is typing for this long after it opens.
     pub draft: Duration,
     pub work: Duration,
+    /// It hangs up on its first wake, which leaves that wake uncertain.
+    pub drops_a_wake: bool,
 }
 
-pub const LEAD: Part = Part { alias: "lead", harness: Harness::Codex, tasks: &[] };
+const fn done(body: &'static str, result: &'static str) -> Task {
+    Task { body, result: Ok(result) }
+}
+
+pub const LEAD: Part =
+    Part { alias: "lead", harness: Harness::Codex, title: "Ship resumable uploads", tasks: &[] };
 pub const REVIEWER: Part = Part {
     alias: "reviewer",
     harness: Harness::Kimi,
-    tasks: &[Task {
-        body: "Review the retry logic in src/upload.rs.",
-        result: Ok("One bug: the delay is never reset after a success."),
-    }],
+    title: "Code review",
+    tasks: &[
+        done(
+            "Review the retry logic in src/upload.rs.",
+            "One bug: the delay is never reset after a success.",
+        ),
+        done("Check the chunk index for off-by-one errors.", "The last chunk is counted twice."),
+        done("Review the new error messages.", "Clear. Two of them should name the file."),
+    ],
+};
+pub const CODER: Part = Part {
+    alias: "coder",
+    harness: Harness::Codex,
+    title: "Upload client",
+    tasks: &[
+        done("Reset the retry delay after a success.", "Done, with a test, in src/upload.rs."),
+        done("Stream chunks instead of buffering the file.", "Peak memory fell from 2 GB to 9 MB."),
+        done("Add a progress bar to the upload command.", "Added. It hides itself in a pipe. 🎉"),
+    ],
 };
 pub const WRITER: Part = Part {
     alias: "writer",
     harness: Harness::Kimi,
-    tasks: &[Task {
-        body: "Translate the quick start into Chinese (快速开始).",
-        result: Ok("Done: docs/快速开始.md"),
-    }],
+    title: "Docs 文档",
+    tasks: &[done("Translate the quick start into Chinese (快速开始).", "Done: docs/快速开始.md")],
 };
 pub const TESTER: Part = Part {
     alias: "tester",
     harness: Harness::Codex,
-    tasks: &[Task {
-        body: "Run the migration tests against PostgreSQL.",
-        result: Err("No database is listening on port 5432."),
-    }],
+    title: "Test runs",
+    tasks: &[
+        Task {
+            body: "Run the migration tests against PostgreSQL.",
+            result: Err("No database is listening on port 5432."),
+        },
+        done("Run the upload tests on a slow link.", "All 48 pass."),
+        done("Fuzz the chunk parser for a minute.", "No crash in 1.2 million inputs."),
+    ],
 };
+pub const DEPLOYER: Part = Part {
+    alias: "deployer",
+    harness: Harness::Kimi,
+    title: "Staging",
+    tasks: &[done("Deploy the upload service to staging.", "Deployed. The health check passes.")],
+};
+/// Opens with no alias, for the operator to bind.
+pub const SPARE: Part =
+    Part { alias: "spare", harness: Harness::Codex, title: "A fresh session", tasks: &[] };
 
 impl Part {
     pub fn session(&self) -> Result<SessionKey> {
         Ok(SessionKey::new(self.harness, format!("stand-in-{}", self.alias).parse()?))
     }
+}
 
-    pub fn open(&self, setup: &Setup, home: &Path) -> Result<StandIn> {
-        StandIn::open(setup, home, self.session()?, &format!("{} (stand-in)", self.alias))
-    }
-
-    /// Opens the session, and answers its wakes on a thread of its own.
-    pub fn play(&'static self, setup: &Setup, home: &Path, manner: Manner) -> Result<()> {
-        let door = Door::open(home, &self.session()?.session_id)
-            .map_err(|cause| Error::file("open a port in", home, cause))?;
-        let (mut host, opened) = (self.open(setup, home)?, Instant::now());
-        thread::spawn(move || {
-            while let Ok(wake) =
-                door.next_wake(|| opened.elapsed() < manner.draft).and_then(|knock| knock.take())
-            {
-                if self.take_turn(&mut host, &wake, manner).is_err() {
-                    return;
-                }
-            }
-        });
-        Ok(())
-    }
-
-    fn take_turn(&self, host: &mut StandIn, wake: &str, manner: Manner) -> Result<()> {
-        host.begin_turn(wake)?;
-        let own_id = self.session()?.session_id;
-        for message in host
-            .call(RECEIVE_TOOL, json!({"caller_session_id": own_id}))?
-            .as_array()
-            .into_iter()
-            .flatten()
-        {
-            host.call(ACKNOWLEDGE_TOOL, json!({"message_id": message["id"]}))?;
-            thread::sleep(manner.work);
-            let scripted =
-                self.tasks.iter().find(|task| message["body"] == task.body).map(|task| task.result);
-            let (kind, body) = match scripted
-                .unwrap_or(Ok("This stand-in has no script for that task, and did nothing."))
-            {
-                Ok(body) => ("completed", body),
-                Err(body) => ("failed", body),
-            };
-            host.call(
-                RESULT_TOOL,
-                json!({"message_id": message["id"], "body": body, "result_kind": kind}),
-            )?;
-        }
-        host.end_turn()
-    }
+/// Any stand-in can do any task, since the operator may move an alias.
+pub fn scripted_result(body: &str) -> Result<&'static str, &'static str> {
+    let mut tasks =
+        [REVIEWER, CODER, WRITER, TESTER, DEPLOYER].into_iter().flat_map(|part| part.tasks);
+    let unscripted = Ok("This stand-in has no script for that task, and did nothing.");
+    tasks.find(|task| task.body == body).map_or(unscripted, |task| task.result)
 }

@@ -1,26 +1,33 @@
 //! `courier demo`: stand-in agents on the real worker, hooks and MCP, all inside one temporary folder.
 
+mod actor;
 mod cast;
 
+use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
 use courier_core::client::{self, Client};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
-use courier_core::model::{Event, Status};
+use courier_core::model::{Event, Milestone, Status};
 use courier_core::protocol::{Request, WorkerInfo};
 use courier_core::{Error, MailboxPaths, MessageId, Result, Setup};
-use courier_hooks::StandIn;
-use serde_json::json;
 use tempfile::TempDir;
 
-use self::cast::{LEAD, Manner, Part, REVIEWER, TESTER, Task, WRITER};
+use self::actor::Actor;
+use self::cast::{CODER, DEPLOYER, LEAD, Manner, Part, REVIEWER, SPARE, TESTER, WRITER};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE_SECONDS: f64 = 60.0;
+/// Long enough to look at the hold and try a retry on it.
+const LONG_DRAFT: Duration = Duration::from_secs(600);
+/// Uneven, as real work is.
+const PAUSES_MS: [u64; 11] = [300, 500, 900, 1_400, 700, 2_600, 3_800, 1_100, 600, 4_500, 2_000];
 
 pub struct Demo {
     pub setup: Setup,
+    actors: Vec<Actor>,
     folder: TempDir,
 }
 
@@ -34,58 +41,89 @@ impl Demo {
             named_config: Some(folder.path().join("apps.toml")),
             program: program.to_owned(),
         };
-        let demo = Self { setup, folder };
+        let demo = Self { setup, actors: Vec::new(), folder };
         Client::new(&demo.setup, Start::Typed).request::<WorkerInfo>(&Request::Ping)?;
         Ok(demo)
     }
 
     /// One task to each stand-in: a plain one, one that waits for a draft, and one that fails.
-    pub fn run_once(&self) -> Result<Vec<(Status, Vec<Event>)>> {
-        let mut lead = LEAD.open(&self.setup, self.folder.path())?;
+    pub fn run_once(&mut self) -> Result<Vec<(Status, Vec<Event>)>> {
+        let lead = self.enter(&LEAD, Manner::default())?;
         let typing = Manner { draft: Duration::from_secs(1), ..Manner::default() };
-        let mut sent = Vec::new();
-        for (part, manner) in
-            [(&REVIEWER, Manner::default()), (&WRITER, typing), (&TESTER, Manner::default())]
-        {
-            self.enlist(&mut lead, part, manner)?;
-            sent.push(send(&mut lead, part, &part.tasks[0])?);
-        }
-        sent.iter().try_for_each(|id| await_result(&mut lead, id))?;
+        let sent = [
+            self.enlist(&lead, &REVIEWER, Manner::default())?,
+            self.enlist(&lead, &WRITER, typing)?,
+            self.enlist(&lead, &TESTER, Manner::default())?,
+        ];
+        sent.iter().try_for_each(|id| self.await_result(id, ControlFlow::Continue(())))?;
         Reader::open(&self.setup.mailbox)?.read(|view| {
             sent.iter().map(|id| Ok((view.status(id)?, view.events_of(id)?))).collect()
         })
     }
 
-    fn enlist(&self, lead: &mut StandIn, part: &'static Part, manner: Manner) -> Result<()> {
-        part.play(&self.setup, self.folder.path(), manner)?;
-        let session = part.session()?;
-        lead.call("courier_bind_target", json!({"alias": part.alias, "harness": session.harness, "session_id": session.session_id})).map(drop)
+    /// Returns once there is an uncertain wake and a draft hold. A failure follows, and other work
+    /// goes on for as long as the demo lives.
+    pub fn run_lively(&mut self) -> Result<()> {
+        let working = |millis| Manner { work: Duration::from_millis(millis), ..Manner::default() };
+        let lead = self.enter(&LEAD, Manner::default())?;
+        lead.bind(&LEAD)?;
+        self.enter(&SPARE, working(1_500))?;
+        let stuck = [
+            self.enlist(&lead, &DEPLOYER, Manner { drops_a_wake: true, ..working(1_500) })?,
+            self.enlist(&lead, &WRITER, Manner { draft: LONG_DRAFT, ..working(1_500) })?,
+        ];
+        for (part, millis) in [(&TESTER, 400), (&REVIEWER, 1_800), (&CODER, 3_200)] {
+            self.enlist(&lead, part, working(millis))?;
+        }
+        stuck.iter().try_for_each(|id| self.await_result(id, ControlFlow::Break(())))?;
+        thread::spawn(move || keep_sending(&lead));
+        Ok(())
+    }
+
+    fn enter(&mut self, part: &Part, manner: Manner) -> Result<Actor> {
+        let actor = Actor::enter(part, manner, &self.setup, self.folder.path())?;
+        self.actors.push(actor.clone());
+        Ok(actor)
+    }
+
+    /// Opens the part's session, binds its alias, and sends it its first task.
+    fn enlist(&mut self, lead: &Actor, part: &Part, manner: Manner) -> Result<MessageId> {
+        self.enter(part, manner)?;
+        lead.bind(part)?;
+        lead.send(part, &part.tasks[0])
+    }
+
+    /// `at_a_hold` says whether a hold ends the wait too.
+    fn await_result(&self, id: &MessageId, at_a_hold: ControlFlow<()>) -> Result<()> {
+        let mut client = Client::new(&self.setup, Start::Never);
+        let status =
+            client.wait(id, Milestone::Completed, Some(PATIENCE_SECONDS), |_| at_a_hold)?;
+        if status.message.state.is_open() && at_a_hold.is_continue() {
+            return Err(Error::other(format!(
+                "the demo's task {id} did not finish. Please report this."
+            )));
+        }
+        Ok(())
     }
 }
 
 impl Drop for Demo {
     fn drop(&mut self) {
+        self.actors.iter().for_each(Actor::dismiss);
         let _ = client::stop_worker(&self.setup);
     }
 }
 
-fn send(lead: &mut StandIn, part: &Part, task: &Task) -> Result<MessageId> {
-    let status =
-        lead.call("courier_send_message", json!({"alias": part.alias, "body": task.body}))?;
-    Ok(serde_json::from_value(status["id"].clone())?)
-}
-
-fn await_result(lead: &mut StandIn, id: &MessageId) -> Result<()> {
-    let began = Instant::now();
-    while lead.call("courier_wait_for_receipt", json!({"message_id": id, "timeout": 5}))?["wait_reason"]
-        != "receipt"
-    {
-        if began.elapsed() > PATIENCE {
-            return Err(Error::other(format!(
-                "the demo's task {id} did not finish. Please report this."
-            )));
+/// Ends when the lead is dismissed.
+fn keep_sending(lead: &Actor) -> Result<()> {
+    let parts = [&REVIEWER, &CODER, &TESTER];
+    for (turn, pause) in PAUSES_MS.into_iter().cycle().enumerate() {
+        thread::sleep(Duration::from_millis(pause));
+        let part = parts[turn % parts.len()];
+        let sound = part.tasks.iter().cycle().filter(|task| task.result.is_ok());
+        if let Some(task) = sound.skip(1).nth(turn / parts.len()) {
+            lead.send(part, task)?;
         }
-        std::thread::sleep(Duration::from_millis(100));
     }
     Ok(())
 }

@@ -1,16 +1,28 @@
 //! The operator console.
+//!
+//! [`state::App`] is all that is on screen. `update` turns an event into a new state and a list of
+//! effects, and `draw` turns a state into a frame; neither does any I/O. `runtime` carries out the
+//! effects, on threads that read the mailbox read-only and send every change to the worker.
 
+mod action;
+mod describe;
+mod dialog;
+mod draw;
+mod feeds;
+mod keys;
+mod layout;
+mod load;
+mod pane;
+mod prose;
+mod runtime;
+mod snapshot;
+mod state;
 mod terminal;
+mod theme;
+mod update;
 
-use std::time::Duration;
-
-use courier_core::mailbox::{Reader, Scope};
-use courier_core::model::MessageState;
-use courier_core::{Error, Result, Setup};
-use crossterm::event;
-use ratatui::text::Text;
-
-pub use terminal::{Screen, Signals, has_terminal};
+pub use runtime::run;
+pub use terminal::{Signals, has_terminal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -18,26 +30,12 @@ pub enum Access {
     ReadOnly,
 }
 
+#[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub access: Access,
+    /// Marks a mailbox that is not the user's own.
     pub banner: Option<&'static str>,
 }
 
-/// Shows the counts by state until a key or a signal arrives.
-pub fn run(setup: &Setup, options: Options, signals: Signals) -> Result<()> {
-    let failed = |cause| Error::other(format!("cannot use the terminal: {cause}"));
-    let mut reader = Reader::open(&setup.mailbox)?;
-    let mut screen = Screen::take(|| ()).map_err(failed)?;
-    while !signals.have_arrived() {
-        let counts = reader.read(|view| view.message_counts(Scope::All))?.filled(MessageState::ALL);
-        let lines = counts.iter().map(|(state, count)| format!("{count} {state}"));
-        let text: Text = options.banner.map(str::to_owned).into_iter().chain(lines).collect();
-        screen.draw(|frame| frame.render_widget(text, frame.area())).map_err(failed)?;
-        if event::poll(Duration::from_secs(1)).map_err(failed)?
-            && event::read().map_err(failed)?.is_key_press()
-        {
-            break;
-        }
-    }
-    Ok(())
-}
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,7 @@ use crossterm::event::{
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Size;
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 
@@ -76,6 +77,15 @@ impl Screen {
         drawn.map(drop)
     }
 
+    pub fn size(&self) -> io::Result<Size> {
+        self.terminal.size()
+    }
+
+    /// Only a panic gives the terminal back while the screen lives.
+    pub fn has_panicked(&self) -> bool {
+        !is_taken()
+    }
+
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
@@ -87,10 +97,14 @@ impl Drop for Screen {
     }
 }
 
+fn is_taken() -> bool {
+    terminal::is_raw_mode_enabled().unwrap_or(true)
+}
+
 /// Tries every step, since the terminal may be gone. A second call does nothing: leaving the
 /// alternate screen again would move the cursor back over a panic's report.
 fn restore() {
-    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+    if is_taken() {
         let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();

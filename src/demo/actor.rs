@@ -1,0 +1,88 @@
+//! A stand-in at work.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
+use courier_core::{Error, MessageId, Result, SessionKey, Setup};
+use courier_hooks::StandIn;
+use courier_worker::stand_in::Door;
+use serde_json::{Value, json};
+
+use super::cast::{self, Manner, Part, Task};
+
+/// Once dismissed, it starts no more processes, whichever thread holds it. One that started later
+/// would bring back the demo's folder, or its worker.
+#[derive(Clone)]
+pub struct Actor {
+    session: SessionKey,
+    host: Arc<Mutex<Option<StandIn>>>,
+}
+
+impl Actor {
+    /// Opens the session, and answers its wakes on a thread of its own.
+    pub fn enter(part: &Part, manner: Manner, setup: &Setup, home: &Path) -> Result<Self> {
+        let session = part.session()?;
+        let door = Door::open(home, &session.session_id)
+            .map_err(|cause| Error::file("open a port in", home, cause))?;
+        let host = StandIn::open(setup, home, session.clone(), part.title)?;
+        let actor = Self { session, host: Arc::new(Mutex::new(Some(host))) };
+        let answering = actor.clone();
+        thread::spawn(move || answering.answer_wakes(&door, manner));
+        Ok(actor)
+    }
+
+    pub fn dismiss(&self) {
+        self.host.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    pub fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
+        self.with_host(|host| host.call(tool, arguments))
+    }
+
+    pub fn bind(&self, part: &Part) -> Result<()> {
+        let SessionKey { harness, session_id } = part.session()?;
+        let target = json!({"alias": part.alias, "harness": harness, "session_id": session_id});
+        self.call("courier_bind_target", target).map(drop)
+    }
+
+    pub fn send(&self, part: &Part, task: &Task) -> Result<MessageId> {
+        let status =
+            self.call("courier_send_message", json!({"alias": part.alias, "body": task.body}))?;
+        Ok(serde_json::from_value(status["id"].clone())?)
+    }
+
+    fn with_host<T>(&self, act: impl FnOnce(&mut StandIn) -> Result<T>) -> Result<T> {
+        let mut host = self.host.lock().unwrap_or_else(PoisonError::into_inner);
+        act(host.as_mut().ok_or_else(|| Error::other("the demo has ended"))?)
+    }
+
+    fn answer_wakes(&self, door: &Door, manner: Manner) {
+        let opened = Instant::now();
+        let knocks = std::iter::from_fn(|| door.next_wake(|| opened.elapsed() < manner.draft).ok());
+        for wake in knocks.skip(manner.drops_a_wake.into()).filter_map(|knock| knock.take().ok()) {
+            // A turn that fails shows in the mailbox as a task with no result.
+            let _ = self.take_turn(&wake, manner);
+        }
+    }
+
+    fn take_turn(&self, wake: &str, manner: Manner) -> Result<()> {
+        self.with_host(|host| host.begin_turn(wake))?;
+        let mail =
+            self.call(RECEIVE_TOOL, json!({"caller_session_id": self.session.session_id}))?;
+        for message in mail.as_array().into_iter().flatten() {
+            let id = &message["id"];
+            self.call(ACKNOWLEDGE_TOOL, json!({"message_id": id}))?;
+            thread::sleep(manner.work);
+            let (kind, body) =
+                match cast::scripted_result(message["body"].as_str().unwrap_or_default()) {
+                    Ok(body) => ("completed", body),
+                    Err(body) => ("failed", body),
+                };
+            self.call(RESULT_TOOL, json!({"message_id": id, "body": body, "result_kind": kind}))?;
+        }
+        self.with_host(|host| host.end_turn())
+    }
+}

@@ -1,0 +1,64 @@
+//! `courier demo`: what it offers, and that it leaves nothing behind.
+
+use std::fs;
+use std::path::PathBuf;
+
+use courier_core::platform;
+use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
+
+use crate::support::{Sandbox, assert_contains, kill, until};
+use crate::terminal::Terminal;
+
+fn folders(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let entries = fs::read_dir(&sandbox.home).unwrap().map(|entry| entry.unwrap());
+    let demos =
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("courier-demo-"));
+    demos.map(|entry| platform::canonical(&entry.path())).collect()
+}
+
+fn worker_of_the_demo(sandbox: &Sandbox) -> Pid {
+    let mailbox = folders(sandbox)[0].join("mailbox.sqlite3");
+    let status = sandbox.json(&["status", "--db", mailbox.to_str().unwrap()]);
+    Pid::from_u32(status["worker"]["pid"].as_u64().unwrap() as u32)
+}
+
+fn assert_nothing_is_left(sandbox: &Sandbox, worker: Pid) {
+    until("the demo's worker has ended", || {
+        let mut system = System::new().unwrap();
+        system.refresh_processes(ProcessesToUpdate::Some(&[worker]), true);
+        system.process(worker).is_none_or(|process| process.status() == ProcessStatus::Zombie)
+    });
+    assert_eq!(folders(sandbox), Vec::<PathBuf>::new());
+}
+
+#[test]
+fn the_demo_has_a_failure_a_draft_and_an_uncertain_wake_that_a_retry_mends() {
+    let sandbox = Sandbox::new();
+    let mut demo = Terminal::open(&sandbox, &["demo"]);
+    demo.shows(&["[demo]", "1 failed", "~ draft hold", "! uncertain wake"]);
+    let worker = worker_of_the_demo(&sandbox);
+    demo.press("rretry\r").shows(&["Nothing needs you"]);
+    demo.press("3/staging\r").shows(&["1 of 1", "✓ completed, sent"]).press("q");
+    demo.ends_restored();
+    assert_nothing_is_left(&sandbox, worker);
+    assert!(!sandbox.db.exists());
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "Windows cannot send a signal that can be caught")]
+fn a_signal_ends_the_demo_cleanly() {
+    let sandbox = Sandbox::new();
+    let mut demo = Terminal::open(&sandbox, &["demo"]);
+    demo.shows(&["[demo]"]);
+    let worker = worker_of_the_demo(&sandbox);
+    kill(demo.pid().into(), "TERM");
+    demo.ends_restored();
+    assert_nothing_is_left(&sandbox, worker);
+}
+
+#[test]
+fn without_a_terminal_the_demo_prints_its_run() {
+    let sandbox = Sandbox::new();
+    assert_contains(&sandbox.ok(&["demo"]), &["stand-ins", "wake_held", "to tester: failed"]);
+    assert_eq!(folders(&sandbox), Vec::<PathBuf>::new());
+}

@@ -1,0 +1,13 @@
+//! The console and the demo, driven through a pseudo-terminal.
+
+// A failed set-up should simply panic.
+#![allow(clippy::unwrap_used)]
+
+mod actions;
+mod demo;
+mod figures;
+mod looking;
+mod picture;
+#[path = "../support/mod.rs"]
+mod support;
+mod terminal;

@@ -1,0 +1,100 @@
+//! Guarded actions. A [`Verb`] on a row makes an [`Intent`]; the mailbox's facts turn that into a
+//! dialog; and only a confirmed dialog yields an [`Order`] for the worker, which checks it again.
+
+mod bind;
+mod retry;
+
+use courier_core::mailbox::View;
+use courier_core::model::{Binding, Status};
+use courier_core::protocol::Request;
+use courier_core::{Alias, Error, MessageId, Result, SessionKey, Timestamp};
+
+use crate::dialog::Dialog;
+use crate::snapshot::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Retry,
+    Rebind,
+    Bind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Intent {
+    Retry(MessageId),
+    PickSession(Alias),
+    PickAlias(SessionKey),
+    /// `former` is the binding as the operator saw it when the first dialog opened.
+    Bind {
+        alias: Alias,
+        former: Option<Binding>,
+        session: SessionKey,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub request: Request,
+    /// A message whose wake must still be as the dialog described it.
+    pub premise: Option<Status>,
+    pub done: String,
+}
+
+impl Verb {
+    pub const ALL: [Self; 3] = [Self::Retry, Self::Rebind, Self::Bind];
+
+    /// Its key, its word in the key bar, and its line in the help.
+    pub fn spec(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Retry => ("r", "retry", "retry a message's wake"),
+            Self::Rebind => ("b", "rebind", "on a message: move its alias"),
+            Self::Bind => ("b", "bind", "on a session: give it an alias"),
+        }
+    }
+
+    /// Whether the key bar offers it. Its key works regardless, and then says why it is refused.
+    pub fn suits(self, row: &Row) -> bool {
+        match (self, row) {
+            (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
+            _ => true,
+        }
+    }
+
+    pub fn on(self, row: &Row) -> Option<Intent> {
+        match (self, row) {
+            (Self::Retry, Row::Mail(status)) => Some(Intent::Retry(status.message.id.clone())),
+            (Self::Rebind, Row::Mail(status)) => {
+                Some(Intent::PickSession(status.message.alias.clone()))
+            }
+            (Self::Bind, Row::Session(row)) => Some(Intent::PickAlias(row.session.key())),
+            _ => None,
+        }
+    }
+}
+
+impl Intent {
+    pub fn dialog(self, view: &View, now: Timestamp) -> Result<Dialog> {
+        match self {
+            Self::Retry(id) => Ok(retry::dialog(view.status(&id)?, now)),
+            Self::PickSession(alias) => bind::pick_session(view, alias),
+            Self::PickAlias(session) => bind::pick_alias(view, session),
+            Self::Bind { alias, former, session } => bind::confirm(view, alias, former, session),
+        }
+    }
+}
+
+impl Order {
+    /// A confirmation given for one wake must not force another that has gone out since.
+    pub fn check_premise(&self, view: &View) -> Result<()> {
+        let Some(seen) = &self.premise else { return Ok(()) };
+        let wake = |status: &Status| status.job.as_ref().map(|job| (job.state, job.updated_at));
+        let current = view.status(&seen.message.id)?;
+        if current.message.state == seen.message.state && wake(&current) == wake(seen) {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "{} has changed since the dialog opened, and was not retried. Look at it again.",
+            seen.message.id.short()
+        )))
+    }
+}

@@ -1,0 +1,46 @@
+//! Records in the operator's words: table cells, the detail pane and the help.
+
+pub mod columns;
+mod message;
+mod session;
+pub mod words;
+
+use ratatui::text::Span;
+
+use crate::action::Verb;
+use crate::dialog::{Ask, Dialog};
+use crate::prose::Prose;
+use crate::snapshot::Row;
+use crate::state::App;
+use crate::{keys, theme};
+
+/// The detail pane's text.
+pub fn selection(app: &App) -> Prose {
+    match app.selection() {
+        Some(Row::Mail(status)) => message::describe(app, status),
+        Some(Row::Session(row)) => session::describe(app, row),
+        None => latest_events(app),
+    }
+}
+
+/// With nothing to select, the pane shows that work goes on.
+fn latest_events(app: &App) -> Prose {
+    let mut prose = Prose::default();
+    for event in app.detail.events.iter().rev() {
+        let (age, step) = (words::age(app.now, event.at), words::spaced(event.kind.as_str()));
+        let alias = event.alias.iter().map(|alias| alias.as_str());
+        let subject: Vec<_> = event.message_id.iter().map(|id| id.short()).chain(alias).collect();
+        prose.item(Span::raw(format!("{age:>3} ago  {step:16}")), subject.join(" "), theme::QUIET);
+    }
+    prose
+}
+
+pub fn help(app: &App) -> Dialog {
+    let verbs = Verb::ALL.map(Verb::spec).map(|(key, _, help)| (key, help));
+    let marks = [("!", "stuck until you act"), ("~", "held, and clears by itself")];
+    let mut prose = Prose::default();
+    for (key, meaning) in verbs.iter().filter(|_| app.can_act()).chain(keys::HELP).chain(&marks) {
+        prose.item(Span::styled(format!("{key:11}"), theme::KEY), meaning, theme::PLAIN);
+    }
+    Dialog { title: "Help".into(), prose, ask: Ask::Nothing }
+}

@@ -1,0 +1,33 @@
+//! One session: what it is, what its hooks last said, and what it owes.
+
+use super::words;
+use crate::prose::Prose;
+use crate::snapshot::SessionRow;
+use crate::state::App;
+use crate::theme;
+
+pub fn describe(app: &App, SessionRow { session, open_tasks }: &SessionRow) -> Prose {
+    let (mut prose, key) = (Prose::default(), session.key());
+    let aliases: Vec<_> = app
+        .summary
+        .bindings_of(&key)
+        .map(|binding| format!("{} (rev {})", binding.alias, binding.revision))
+        .collect();
+    let aliases = match aliases.as_slice() {
+        [] if app.can_act() && session.online => "none; press b to bind one".into(),
+        [] => "none".into(),
+        _ => aliases.join(", "),
+    };
+    prose.field("Title", &session.title, theme::STRONG);
+    prose.field("Harness", session.harness.as_str(), theme::PLAIN);
+    prose.field("Aliases", aliases, theme::PLAIN);
+    prose.field("Activity", session.describe_activity(app.now), theme::PLAIN);
+    prose.field("Folder", &session.cwd, theme::PLAIN);
+    prose.heading(format!("Open tasks: {}", words::number(*open_tasks)));
+    let listed = &app.detail.open_tasks;
+    listed.iter().for_each(|message| words::list_task(&mut prose, message));
+    if let more @ 1.. = open_tasks.saturating_sub(listed.len() as u64) {
+        prose.say(format!("and {} more", words::number(more)), theme::QUIET);
+    }
+    prose
+}

@@ -1,0 +1,166 @@
+//! The words and marks that the panes and dialogs share.
+
+use courier_core::model::{Binding, HoldReason, JobState, Message, MessageState, Status};
+use courier_core::{Timestamp, short_duration, text};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::prose::Prose;
+use crate::theme;
+
+/// What keeps a wake from doing its work.
+pub struct Hold {
+    pub name: String,
+    pub cause: String,
+    pub since: Timestamp,
+    pub needs_operator: bool,
+    /// What releases it, in a few words.
+    pub release: &'static str,
+    /// What to do from the console, where that differs from the command line's advice.
+    keys: Option<&'static str>,
+    advice: String,
+}
+
+impl Hold {
+    pub fn of(status: &Status) -> Option<Self> {
+        let job = status.job.as_ref().filter(|_| status.obstacle().is_some())?;
+        let (name, release, keys) = match job.reason {
+            Some(reason) if job.state == JobState::Held => wording(reason),
+            _ if job.unfetched => (
+                "never fetched".into(),
+                "you: look, then retry",
+                Some("Look at the session. If it is idle, press r to wake it again."),
+            ),
+            _ => (
+                "out of retries".into(),
+                "you: mend, then retry",
+                Some("Mend the cause, then press r to retry."),
+            ),
+        };
+        let cause = match &job.last_error {
+            Some(error) if !job.unfetched => error,
+            _ => "the host took the wake, but the session has not fetched its mail",
+        };
+        Some(Self {
+            name,
+            cause: sentence(cause),
+            since: job.updated_at,
+            needs_operator: status.needs_attention(),
+            release,
+            keys,
+            advice: job.next_action.clone(),
+        })
+    }
+
+    pub fn badge(&self) -> Span<'static> {
+        let (mark, style) =
+            if self.needs_operator { ('!', theme::ALERT) } else { ('~', theme::WAITING) };
+        Span::styled(format!("{mark} {}", self.name), style)
+    }
+
+    pub fn advice(&self, can_act: bool) -> &str {
+        self.keys.filter(|_| can_act).unwrap_or(&self.advice)
+    }
+}
+
+fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
+    let (release, keys) = match reason {
+        HoldReason::Draft => ("draft sent or cleared", None),
+        HoldReason::Dialog => ("dialog answered", None),
+        HoldReason::SessionOffline => ("session reopened", None),
+        HoldReason::NoRoute => ("its next prompt", None),
+        HoldReason::NoListener => ("its next inbox call", None),
+        HoldReason::InvalidConfig => ("a valid config file", None),
+        HoldReason::AppUnavailable => ("courier launch", None),
+        HoldReason::ForeignPort => ("app owning its port", None),
+        HoldReason::UnknownPage => ("session opened in app", None),
+        HoldReason::Busy => ("end of the busy turn", None),
+        HoldReason::QueuePaused => ("queue resumed", None),
+        HoldReason::Interrupted => (
+            "its next prompt",
+            Some("The session gets its mail at the user's next prompt. Press r to wake it now."),
+        ),
+        HoldReason::Uncertain => (
+            "you: look, then retry",
+            Some("Look at the session. If the wake is not there, press r to retry."),
+        ),
+        HoldReason::SessionMissing => (
+            "you: rebind and resend",
+            Some("Press b to move the alias to a live session, then send the task again."),
+        ),
+        HoldReason::BindingChanged => (
+            "you: resend, or retry",
+            Some("Send the task again, or press r to wake the old session."),
+        ),
+        HoldReason::SessionArchived => {
+            ("you: restore and retry", Some("Restore the session, then press r to retry."))
+        }
+        HoldReason::HostRefused => {
+            ("you: mend, then retry", Some("Mend the cause in the host, then press r to retry."))
+        }
+    };
+    let name = match reason {
+        HoldReason::Uncertain => "uncertain wake".into(),
+        HoldReason::Draft => "draft hold".into(),
+        _ => spaced(reason.as_str()),
+    };
+    (name, release, keys)
+}
+
+pub fn state_style(state: MessageState) -> Style {
+    match state {
+        MessageState::Completed => theme::GOOD,
+        MessageState::Failed => theme::ALERT,
+        MessageState::Queued => theme::PLAIN,
+        _ if state.is_open() => theme::ACCENT,
+        _ => theme::QUIET,
+    }
+}
+
+/// A message's state, marked if its wake is held.
+pub fn state_badge(status: &Status) -> Span<'static> {
+    let state = status.message.state;
+    let (mark, style) = match state {
+        _ if status.needs_attention() => ('!', theme::ALERT),
+        _ if status.obstacle().is_some() => ('~', theme::WAITING),
+        MessageState::Completed => ('✓', state_style(state)),
+        MessageState::Failed => ('✗', state_style(state)),
+        _ => ('·', state_style(state)),
+    };
+    Span::styled(format!("{mark} {state}"), style)
+}
+
+pub fn list_task(prose: &mut Prose, message: &Message) {
+    let lead = format!("{} {:12} ", message.id.short(), message.state.as_str());
+    prose.item(Span::styled(lead, theme::QUIET), text::brief(&message.body, 30), theme::PLAIN);
+}
+
+pub fn aliases<'a>(bindings: impl IntoIterator<Item = &'a Binding>) -> String {
+    let names: Vec<_> = bindings.into_iter().map(|binding| binding.alias.as_str()).collect();
+    if names.is_empty() { "(unbound)".into() } else { names.join(", ") }
+}
+
+/// In whole seconds at least, since the screen is redrawn once a second.
+pub fn age(now: Timestamp, since: Timestamp) -> String {
+    match now.seconds_since(since) {
+        ..1.0 => "0s".into(),
+        seconds => short_duration(seconds),
+    }
+}
+
+/// `100,000`
+pub fn number(count: u64) -> String {
+    match count {
+        ..1_000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1_000), count % 1_000),
+    }
+}
+
+pub fn spaced(snake_case: &str) -> String {
+    snake_case.replace('_', " ")
+}
+
+pub fn sentence(text: &str) -> String {
+    let mut letters = text.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}

@@ -1,0 +1,81 @@
+//! The dialogs. They know nothing of any one action.
+
+use courier_core::{Alias, SessionKey};
+
+use crate::action::{Intent, Order};
+use crate::prose::Prose;
+use crate::theme;
+
+#[derive(Clone, Debug)]
+pub struct Dialog {
+    pub title: String,
+    pub prose: Prose,
+    pub ask: Ask,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ask {
+    Nothing,
+    Pick(Picker),
+    Confirm(Guard, Box<Order>),
+}
+
+/// What stands between a dialog and its order. Each starts at no.
+#[derive(Clone, Debug)]
+pub enum Guard {
+    YesNo { is_yes: bool },
+    Typed { word: &'static str, typed: String },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Picker {
+    pub choices: Vec<Choice>,
+    pub typed: String,
+    pub selected: usize,
+    /// If set, a typed name that is none of the taken ones is offered as a new alias for the session.
+    pub new_alias: Option<(SessionKey, Vec<Alias>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub label: String,
+    pub intent: Intent,
+}
+
+impl Dialog {
+    pub fn refusal(title: impl Into<String>, reason: &str) -> Self {
+        let mut prose = Prose::default();
+        prose.say(reason, theme::PLAIN);
+        Self { title: title.into(), prose, ask: Ask::Nothing }
+    }
+}
+
+impl Guard {
+    pub fn yes_or_no() -> Self {
+        Self::YesNo { is_yes: false }
+    }
+
+    pub fn typed(word: &'static str) -> Self {
+        Self::Typed { word, typed: String::new() }
+    }
+}
+
+impl Picker {
+    /// The choices that hold the typed text.
+    pub fn offered(&self) -> Vec<Choice> {
+        let typed = self.typed.to_lowercase();
+        let known =
+            self.choices.iter().filter(|choice| choice.label.to_lowercase().contains(&typed));
+        self.new_choice().into_iter().chain(known.cloned()).collect()
+    }
+
+    fn new_choice(&self) -> Option<Choice> {
+        let (session, taken) = self.new_alias.as_ref()?;
+        let alias: Alias = self.typed.parse().ok().filter(|alias| !taken.contains(alias))?;
+        let label = format!("{alias} (a new alias)");
+        Some(Choice {
+            label,
+            intent: Intent::Bind { alias, former: None, session: session.clone() },
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! The threads that bring events to the console. None of them starts a worker or a wake, and each
+//! ends when the console stops listening.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use courier_core::Setup;
+use courier_core::client::{Client, Watcher};
+use courier_core::launch::Start;
+use courier_core::mailbox::Reader;
+use courier_core::protocol::Request;
+use crossterm::event::{self, Event as Input, MouseEventKind};
+
+use crate::snapshot::Query;
+use crate::update::Event;
+use crate::{Signals, load};
+
+/// The changes of a busy mailbox are gathered for this long, and cost one load together.
+const GATHERING: Duration = Duration::from_millis(30);
+/// A worker that hangs, or a host that is killed, sends no notice.
+const PATROL: Duration = Duration::from_secs(10);
+
+/// Returns where to send queries.
+pub fn start(
+    setup: &Setup,
+    reader: Reader,
+    signals: Signals,
+    events: &Sender<Event>,
+) -> Sender<Query> {
+    let (queries, asked) = mpsc::channel();
+    let (came_or_went, alerts) = mpsc::channel();
+    let (watcher, client) = (Watcher::new(setup), Client::new(setup, Start::Never));
+    spawn(events, move |events| patrol_worker(client, &alerts, events));
+    spawn(events, move |events| answer_queries(reader, &asked, events));
+    spawn(events, move |events| follow_changes(watcher, &came_or_went, events));
+    spawn(events, move |events| signals.0.recv().ok().and_then(|()| events.send(Event::Quit).ok()));
+    spawn(events, read_input);
+    queries
+}
+
+fn spawn(events: &Sender<Event>, feed: impl FnOnce(&Sender<Event>) -> Option<()> + Send + 'static) {
+    let events = events.clone();
+    thread::spawn(move || feed(&events));
+}
+
+fn read_input(events: &Sender<Event>) -> Option<()> {
+    loop {
+        match event::read() {
+            Ok(Input::Mouse(mouse)) if mouse.kind == MouseEventKind::Moved => {}
+            Ok(input) => events.send(Event::Input(input)).ok()?,
+            Err(_) => return events.send(Event::Quit).ok(),
+        }
+    }
+}
+
+fn answer_queries(
+    mut reader: Reader,
+    queries: &Receiver<Query>,
+    events: &Sender<Event>,
+) -> Option<()> {
+    queries.iter().try_for_each(|query| {
+        let snapshot = reader.read(|view| load::snapshot(view, &query));
+        events.send(Event::Loaded(query.generation, snapshot.map(Box::new))).ok()
+    })
+}
+
+fn follow_changes(
+    mut watcher: Watcher,
+    came_or_went: &Sender<()>,
+    events: &Sender<Event>,
+) -> Option<()> {
+    let mut was_running = false;
+    loop {
+        let is_running = watcher.next_change();
+        if is_running != was_running {
+            came_or_went.send(()).ok()?;
+        }
+        if is_running {
+            events.send(Event::MailboxChanged).ok()?;
+            thread::sleep(GATHERING);
+        }
+        was_running = is_running;
+    }
+}
+
+/// It blocks for as long as the worker does, and the console shows the silence.
+fn patrol_worker(mut client: Client, alerts: &Receiver<()>, events: &Sender<Event>) -> Option<()> {
+    loop {
+        events.send(Event::AskingWorker).ok()?;
+        events.send(Event::WorkerAnswered(client.request(&Request::Ping).ok())).ok()?;
+        if client.request::<()>(&Request::RefreshSessions).is_err() {
+            // A worker may have come, written and gone between two of the watcher's looks.
+            events.send(Event::MailboxChanged).ok()?;
+        }
+        if alerts.recv_timeout(PATROL) == Err(RecvTimeoutError::Disconnected) {
+            return None;
+        }
+    }
+}

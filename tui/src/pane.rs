@@ -1,0 +1,154 @@
+//! The panes: what each lists, and how it can be narrowed and ordered.
+
+use courier_core::mailbox::{SessionFilter, SessionSort, Sort, Source};
+use courier_core::model::{MessageState, Standing};
+
+use crate::action::Verb;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pane {
+    Held,
+    Queues,
+    Receipts,
+    Sessions,
+}
+
+/// What the filter key or the sort key steps through, by name. The first is the default.
+type Choices<T> = &'static [(&'static str, T)];
+
+#[derive(Clone, Copy)]
+pub enum Content {
+    Mail { filters: Choices<Source>, sorts: Choices<Sort> },
+    Sessions { filters: Choices<SessionFilter>, sorts: Choices<SessionSort> },
+}
+
+/// How the operator has narrowed and ordered a pane.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lens {
+    pub filter: usize,
+    pub sort: usize,
+    pub search: String,
+}
+
+/// The choice that so many presses of its key lead to.
+pub fn chosen<T: Copy>(choices: Choices<T>, presses: usize) -> (&'static str, T) {
+    choices[presses % choices.len()]
+}
+
+const HELD: Content = {
+    use Standing::*;
+    Content::Mail {
+        filters: &[
+            ("all", Source::Jobs(&[Blocked, Exhausted, Unfetched, Waiting])),
+            ("needs you", Source::Jobs(Standing::ATTENTION)),
+            ("clears itself", Source::Jobs(&[Waiting])),
+        ],
+        sorts: &[
+            ("urgent first", Sort::ByState),
+            ("oldest first", Sort::Oldest),
+            ("newest first", Sort::Newest),
+        ],
+    }
+};
+
+const QUEUES: Content = {
+    use Standing::*;
+    const ALL: &[Standing] =
+        &[Working, Pending, Waiting, Outstanding, Unfetched, Exhausted, Blocked];
+    Content::Mail {
+        filters: &[
+            ("all", Source::Jobs(ALL)),
+            ("going out", Source::Jobs(Standing::QUEUE)),
+            ("submitted", Source::Jobs(&[Outstanding, Unfetched])),
+            ("stopped", Source::Jobs(&[Waiting, Exhausted, Blocked])),
+        ],
+        sorts: &[
+            ("dispatch order", Sort::ByState),
+            ("oldest first", Sort::Oldest),
+            ("newest first", Sort::Newest),
+        ],
+    }
+};
+
+const RECEIPTS: Content = Content::Mail {
+    filters: &[
+        ("all", Source::Messages(MessageState::ALL)),
+        ("open", Source::Messages(&MessageState::OPEN)),
+        ("failed", Source::Messages(&[MessageState::Failed])),
+        ("completed", Source::Messages(&[MessageState::Completed])),
+    ],
+    sorts: &[
+        ("newest first", Sort::Newest),
+        ("oldest first", Sort::Oldest),
+        ("by state", Sort::ByState),
+    ],
+};
+
+const SESSIONS: Content = Content::Sessions {
+    filters: &[
+        ("all", SessionFilter::All),
+        ("online", SessionFilter::Online),
+        ("unbound", SessionFilter::Unbound),
+    ],
+    sorts: &[
+        ("by alias", SessionSort::Alias),
+        ("last seen first", SessionSort::LastSeen),
+        ("by harness", SessionSort::Harness),
+    ],
+};
+
+pub struct Spec {
+    pub title: &'static str,
+    pub content: Content,
+    pub verbs: &'static [Verb],
+    pub when_empty: &'static str,
+    /// Its share of the height when every pane is on screen.
+    pub weight: u16,
+}
+
+impl Pane {
+    pub const ALL: [Self; 4] = [Self::Held, Self::Queues, Self::Receipts, Self::Sessions];
+
+    pub fn spec(self) -> Spec {
+        const ON_MAIL: &[Verb] = &[Verb::Retry, Verb::Rebind];
+        let (title, content, verbs, weight, when_empty) = match self {
+            Self::Held => ("Held", HELD, ON_MAIL, 3, "Nothing is held."),
+            Self::Queues => ("Queues", QUEUES, ON_MAIL, 3, "No wake is waiting to go out."),
+            Self::Receipts => {
+                ("Receipts", RECEIPTS, ON_MAIL, 6, "No messages yet. `courier send` sends one.")
+            }
+            Self::Sessions => {
+                let hint = "No sessions yet. Try `courier install` or `courier demo`.";
+                ("Sessions", SESSIONS, &[Verb::Bind][..], 4, hint)
+            }
+        };
+        Spec { title, content, verbs, when_empty, weight }
+    }
+
+    /// Its title, after the digit that selects it.
+    pub fn tab(self) -> String {
+        format!(" {} {} ", self as usize + 1, self.spec().title)
+    }
+
+    pub fn neighbour(self, step: isize) -> Self {
+        Self::ALL[(self as isize + step).rem_euclid(Self::ALL.len() as isize) as usize]
+    }
+}
+
+impl Lens {
+    /// The names of its filter and its order.
+    pub fn names(&self, pane: Pane) -> (&'static str, &'static str) {
+        match pane.spec().content {
+            Content::Mail { filters, sorts } => {
+                (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
+            }
+            Content::Sessions { filters, sorts } => {
+                (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
+            }
+        }
+    }
+
+    pub fn hides_rows(&self, pane: Pane) -> bool {
+        !self.search.is_empty() || self.names(pane).0 != Self::default().names(pane).0
+    }
+}

@@ -1,0 +1,110 @@
+//! The loop: take events, update, carry out the effects, draw.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+use std::{io, iter, thread};
+
+use courier_core::client::Client;
+use courier_core::config::Config;
+use courier_core::launch::Start;
+use courier_core::mailbox::Reader;
+use courier_core::{Error, Result, Setup, Timestamp};
+use crossterm::event::Event as Input;
+use serde::de::IgnoredAny;
+
+use crate::action::{Intent, Order};
+use crate::dialog::Dialog;
+use crate::snapshot::Query;
+use crate::state::App;
+use crate::terminal::Screen;
+use crate::update::{Effect, Event};
+use crate::{Options, Signals, draw, feeds};
+
+/// Ages count in seconds. A tick redraws them, and reads nothing.
+const TICK: Duration = Duration::from_secs(1);
+
+struct Runtime<'a> {
+    setup: &'a Setup,
+    screen: Screen,
+    events: Sender<Event>,
+    queries: Sender<Query>,
+}
+
+/// Runs until the operator quits or a signal arrives.
+pub fn run(setup: &Setup, options: Options, signals: Signals) -> Result<()> {
+    let reader = Reader::open(&setup.mailbox)?;
+    let (events, inbox) = mpsc::channel();
+    let on_panic = events.clone();
+    let screen = Screen::take(move || drop(on_panic.send(Event::Quit))).map_err(terminal_failed)?;
+    let queries = feeds::start(setup, reader, signals, &events);
+    let mut runtime = Runtime { setup, screen, events, queries };
+    let app = App::new(options, runtime.screen.size().map_err(terminal_failed)?, Timestamp::now());
+    runtime.serve(app, &inbox).map_err(terminal_failed)?;
+    if runtime.screen.has_panicked() {
+        return Err(Error::other("the console hit a bug. Please report the message above."));
+    }
+    Ok(())
+}
+
+fn terminal_failed(cause: io::Error) -> Error {
+    Error::other(format!("cannot use the terminal: {cause}. `courier status` needs none."))
+}
+
+impl Runtime<'_> {
+    fn serve(&mut self, mut app: App, inbox: &Receiver<Event>) -> io::Result<()> {
+        let mut next = Event::Tick;
+        loop {
+            for event in iter::once(next).chain(inbox.try_iter()) {
+                if self.handle(&mut app, event)?.is_break() {
+                    return Ok(());
+                }
+            }
+            // The terminal's own word counts: its notice of a resize may still be on its way.
+            let size = self.screen.size()?;
+            if size != app.size {
+                next = Event::Input(Input::Resize(size.width, size.height));
+                continue;
+            }
+            if app.loading.shown.is_some() {
+                self.screen.draw(|frame| draw::draw(&app, frame))?;
+            }
+            next = inbox.recv_timeout(TICK).unwrap_or(Event::Tick);
+        }
+    }
+
+    fn handle(&mut self, app: &mut App, event: Event) -> io::Result<ControlFlow<()>> {
+        for effect in app.update(event, Timestamp::now()) {
+            match effect {
+                Effect::Quit => return Ok(ControlFlow::Break(())),
+                Effect::Copy(text) => self.screen.copy(&text)?,
+                Effect::Load(query) => drop(self.queries.send(query)),
+                Effect::Prepare(intent) => {
+                    self.in_background(move |setup| Event::Prepared(prepare(setup, intent)))
+                }
+                Effect::Perform(order) => {
+                    self.in_background(move |setup| Event::Performed(perform(setup, *order)))
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn in_background(&self, work: impl FnOnce(&Setup) -> Event + Send + 'static) {
+        let (setup, events) = (self.setup.clone(), self.events.clone());
+        thread::spawn(move || drop(events.send(work(&setup))));
+    }
+}
+
+fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
+    Reader::open(&setup.mailbox)?.read(|view| intent.dialog(view, Timestamp::now()))
+}
+
+/// A confirmed action is a typed command, and starts the worker as one does.
+fn perform(setup: &Setup, order: Order) -> Result<String> {
+    Config::load(&setup.config_path())?;
+    Reader::open(&setup.mailbox)?.read(|view| order.check_premise(view))?;
+    // The reply is not needed: its effect arrives with the next load.
+    Client::new(setup, Start::Typed).request::<IgnoredAny>(&order.request)?;
+    Ok(order.done)
+}

@@ -1,0 +1,147 @@
+//! What the console asks of the mailbox for one screen, and what it gets.
+
+use courier_core::SessionKey;
+use courier_core::mailbox::{Counts, Place, Throughput};
+use courier_core::model::{Binding, Event, Message, MessageState, Session, Standing, Status};
+
+use crate::pane::{Lens, Pane};
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Rises whenever the operator asks for something else, so that a late answer can be dropped.
+    pub generation: u64,
+    pub focus: Pane,
+    pub lists: Vec<ListQuery>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ListQuery {
+    pub pane: Pane,
+    pub lens: Lens,
+    pub cursor: Cursor,
+    pub height: usize,
+}
+
+/// The selection is a row, never a position: it stays with that row when the list moves.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cursor {
+    pub anchor: Anchor,
+    /// Rows to move from the anchor.
+    pub step: isize,
+    /// The screen line to keep the anchor on; `None` keeps the list's top in view while it can be.
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Anchor {
+    #[default]
+    Top,
+    Bottom,
+    Mail(Place),
+    /// The index serves if the session leaves the list.
+    Session(SessionKey, usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub summary: Summary,
+    pub pages: Vec<(Pane, Page)>,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub messages: Counts<MessageState>,
+    pub jobs: Counts<Standing>,
+    pub throughput: Throughput,
+    pub most_urgent: Option<Status>,
+    pub bindings: Vec<Binding>,
+}
+
+/// The rows on screen.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub rows: Vec<(Anchor, Row)>,
+    pub selected: usize,
+    /// The selection's index in the whole list, unless that would take a long count.
+    pub position: Option<usize>,
+    pub total: Total,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Total {
+    Exactly(usize),
+    AtLeast(usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Row {
+    Mail(Box<Status>),
+    Session(Box<SessionRow>),
+}
+
+#[derive(Clone, Debug)]
+pub struct SessionRow {
+    pub session: Session,
+    pub open_tasks: u64,
+}
+
+/// What the detail pane needs besides the selected row.
+#[derive(Clone, Debug, Default)]
+pub struct Detail {
+    /// The selected message's, or with no selection the mailbox's latest.
+    pub events: Vec<Event>,
+    pub open_tasks: Vec<Message>,
+}
+
+impl Default for Total {
+    fn default() -> Self {
+        Self::Exactly(0)
+    }
+}
+
+impl Cursor {
+    pub fn at(anchor: Anchor) -> Self {
+        Self { anchor, ..Self::default() }
+    }
+}
+
+impl Page {
+    pub fn selection(&self) -> Option<&Row> {
+        self.rows.get(self.selected).map(|(_, row)| row)
+    }
+
+    /// A cursor on that line, which leaves the page where it is.
+    pub fn cursor_at(&self, line: usize) -> Option<Cursor> {
+        let shows_top = self.position == Some(self.selected);
+        let (anchor, _) = self.rows.get(line)?;
+        Some(Cursor { anchor: anchor.clone(), step: 0, line: (!shows_top).then_some(line) })
+    }
+}
+
+impl Row {
+    /// The whole id, as the command line takes it.
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Mail(status) => status.message.id.as_str(),
+            Self::Session(row) => row.session.session_id.as_str(),
+        }
+    }
+}
+
+impl Summary {
+    pub fn bindings_of(&self, session: &SessionKey) -> impl Iterator<Item = &Binding> {
+        self.bindings.iter().filter(move |binding| {
+            binding.harness == session.harness && binding.session_id == session.session_id
+        })
+    }
+
+    /// Its alias, if it has one.
+    pub fn name_of(&self, session: &SessionKey) -> String {
+        match self.bindings_of(session).next() {
+            Some(binding) => binding.alias.to_string(),
+            None if *session == SessionKey::operator() => session.session_id.to_string(),
+            None => session.to_string(),
+        }
+    }
+}

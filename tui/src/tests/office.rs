@@ -1,0 +1,179 @@
+//! A mailbox with something of everything in it.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use courier_core::mailbox::{
+    Durability, Mailbox, NewMessage, Outcome, Reader, Sighting, Tx, View, WakeOutcome,
+};
+use courier_core::model::{
+    Caller, Endpoint, HoldReason, Identity, JobOptions, ResultKind, Route, Signal,
+};
+use courier_core::protocol::{BindRequest, Folder, Offer, Version, WorkerInfo};
+use courier_core::{Harness, MailboxPaths, MessageId, RequestKey, Result, SessionKey, Timestamp};
+use tempfile::TempDir;
+
+const HOSTILE: &str = "\x1b]0;owned\x07\x1b[2J \u{202e}gpj.exe";
+
+pub struct Office {
+    mailbox: RefCell<Mailbox>,
+    paths: MailboxPaths,
+    ids: RefCell<Vec<MessageId>>,
+    opened: Timestamp,
+    _folder: TempDir,
+}
+
+pub fn session(name: &str) -> SessionKey {
+    let harness = if name.len().is_multiple_of(2) { Harness::Codex } else { Harness::Kimi };
+    SessionKey::new(harness, format!("s-{name}").parse().unwrap())
+}
+
+impl Office {
+    pub fn empty() -> Self {
+        let folder = TempDir::new().unwrap();
+        let paths = MailboxPaths::new(&folder.path().join("mailbox")).unwrap();
+        let mailbox = Mailbox::open(&paths).unwrap().into();
+        Self { mailbox, paths, ids: RefCell::default(), opened: Timestamp::now(), _folder: folder }
+    }
+
+    pub fn busy() -> Self {
+        let mut office = Self::empty();
+        office.write(|tx| {
+            let titles = [
+                ("lead", "Ship uploads"),
+                ("reviewer", "Code review"),
+                ("writer", "文档 📚"),
+                ("deploy", HOSTILE),
+                ("tester", "Test runs"),
+                ("flaky", "Benchmarks"),
+                ("quiet", "Release notes"),
+            ];
+            for (name, title) in titles {
+                open(tx, name, title)?;
+                bind(tx, name, name)?;
+            }
+            open(tx, "spare", "A fresh session")?;
+            office.finished_work(tx)?;
+            office.stuck_work(tx)
+        });
+        office.opened = office.read(|view| view.events_after(0, 1))[0].at;
+        office
+    }
+
+    fn finished_work(&self, tx: &Tx) -> Result<()> {
+        let id = self.send(tx, "reviewer", "Review src/upload.rs.\nMind the retry loop. 👩‍💻")?;
+        finish(tx, "reviewer", &id, Some((ResultKind::Completed, "延迟从未重置。One bug.")))?;
+        let id = self.send(tx, "tester", HOSTILE)?;
+        finish(tx, "tester", &id, Some((ResultKind::Failed, HOSTILE)))?;
+        let id = self.send(tx, "reviewer", "Check 100% of the chunk index.")?;
+        finish(tx, "reviewer", &id, None)?;
+        tx.note_signal(&session("tester"), Signal::Stopped, "Stop")
+    }
+
+    fn stuck_work(&self, tx: &Tx) -> Result<()> {
+        let held = |reason, cause: &str| WakeOutcome::Held(reason, cause.into());
+        let refused = WakeOutcome::Failed("the connection was refused".into());
+        self.send(
+            tx,
+            "writer",
+            "把快速开始翻译成中文，保留所有命令和链接，并更新目录与截图说明。",
+        )?;
+        let draft = held(HoldReason::Draft, "the user has an unsent draft in the composer");
+        tx.skip_wake(&session("writer"), &draft, &[])?;
+        self.send(tx, "deploy", "Deploy to staging.")?;
+        let unsure =
+            held(HoldReason::Uncertain, "the wake may or may not have reached the session");
+        wake(tx, "deploy", &unsure, &[])?;
+        self.send(tx, "quiet", "Draft the release notes.")?;
+        wake(tx, "quiet", &WakeOutcome::Submitted { priority_action: None }, &[])?;
+        tx.flag_unfetched(&session("quiet"))?;
+        self.send(tx, "flaky", "Run the benchmarks.")?;
+        wake(tx, "flaky", &refused, &[])?;
+        self.send(tx, "tester", "Run the upload tests.")?;
+        wake(tx, "tester", &refused, &[Duration::from_millis(130_500)])
+    }
+
+    pub fn send(&self, tx: &Tx, alias: &str, body: &str) -> Result<MessageId> {
+        let message = NewMessage {
+            alias: alias.parse()?,
+            body: body.into(),
+            sender: Caller { session: session("lead"), identity: Identity::Verified },
+            tag: None,
+            attachments: Vec::new(),
+            wake: Some(JobOptions {
+                priority: !body.contains("later"),
+                allow_busy_navigation: true,
+            }),
+        };
+        let id = tx.send(&RequestKey::generate(), message)?.message.id;
+        self.ids.borrow_mut().push(id.clone());
+        Ok(id)
+    }
+
+    pub fn write(&self, change: impl FnOnce(&Tx) -> Result<()>) {
+        let mut mailbox = self.mailbox.borrow_mut();
+        mailbox.commit(Durability::Unsynced, |batch| batch.apply(change).unwrap()).unwrap();
+    }
+
+    pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> T {
+        Reader::open(&self.paths).unwrap().read(queries).unwrap()
+    }
+
+    /// The id of the message that was sent after `earlier` others.
+    pub fn id(&self, earlier: usize) -> String {
+        self.ids.borrow()[earlier].to_string()
+    }
+
+    /// A whole number of the sparkline's slots after everything happened.
+    pub fn now(&self) -> Timestamp {
+        self.opened.after(Duration::from_secs(100))
+    }
+
+    pub fn worker(&self) -> WorkerInfo {
+        let (version, started_at) = (Version::current(), self.opened);
+        WorkerInfo { pid: 4242, version, started_at, config: "apps.toml".into() }
+    }
+
+    pub fn with_steady_ids(&self, screen: String) -> String {
+        self.ids.borrow().iter().zip(1..).fold(screen, |screen, (id, number)| {
+            let steady = format!("msg_{number:08}{:024}", 0);
+            screen.replace(id.as_str(), &steady).replace(id.short(), &steady[..id.short().len()])
+        })
+    }
+}
+
+fn open(tx: &Tx, name: &str, title: &str) -> Result<()> {
+    let sighting = Sighting {
+        title: Some(title.into()),
+        folder: Some(Folder::Project(format!("/projects/{name}"))),
+        endpoint: Some(Endpoint::default()),
+    };
+    tx.see_session(&session(name), &sighting)
+}
+
+pub fn bind(tx: &Tx, alias: &str, name: &str) -> Result<()> {
+    let (alias, session) = (alias.parse()?, session(name));
+    let request = BindRequest { alias, session, title: None, replace: true, expect_revision: None };
+    tx.bind(&RequestKey::generate(), &request, &SessionKey::operator()).map(drop)
+}
+
+pub fn wake(tx: &Tx, name: &str, outcome: &WakeOutcome, pauses: &[Duration]) -> Result<()> {
+    tx.begin_wake(&session(name), Route::KimiRest, false)?;
+    tx.end_wake(&session(name), outcome, pauses).map(drop)
+}
+
+/// Wakes, delivers and acknowledges; and returns the result, if one is given.
+pub fn finish(
+    tx: &Tx,
+    name: &str,
+    id: &MessageId,
+    result: Option<(ResultKind, &str)>,
+) -> Result<()> {
+    wake(tx, name, &WakeOutcome::Submitted { priority_action: None }, &[])?;
+    let caller = Caller::asserted(session(name));
+    let offer = Offer { session: session(name), messages: vec![id.clone()], at: Timestamp::now() };
+    tx.confirm(&offer, None)?;
+    tx.acknowledge(&caller, id)?;
+    let Some((kind, text)) = result else { return Ok(()) };
+    tx.finish(&caller, id, Outcome { kind, text: text.into(), attachments: Vec::new() }).map(drop)
+}
