@@ -1,5 +1,6 @@
 //! Measures the figures in docs/console.md. It checks what is on screen, and never a speed.
 
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -67,16 +68,17 @@ fn agent(number: usize) -> Alias {
 fn fill(paths: &MailboxPaths) -> Result<()> {
     platform::create_private_folder(paths.folder()).unwrap();
     let mut mailbox = Mailbox::open(paths)?;
-    let mut write = |change: &dyn Fn(&Tx) -> Result<()>| {
-        mailbox.commit(Durability::Unsynced, |batch| batch.apply(change).unwrap()).map(drop)
-    };
-    write(&|tx| {
-        (0..AGENTS).try_for_each(|number| {
-            tx.join(&RequestKey::generate(), &agent(number), "/project").map(drop)
+    // A savepoint for each change, as in the worker: one around thousands makes SQLite crawl.
+    let mut write = |numbers: Range<usize>, change: fn(&Tx, usize) -> Result<()>| {
+        mailbox.commit(Durability::Unsynced, |batch| {
+            numbers.for_each(|number| batch.apply(|tx| change(tx, number)).unwrap())
         })
+    };
+    write(0..AGENTS, |tx, number| {
+        tx.join(&RequestKey::generate(), &agent(number), "/project").map(drop)
     })?;
     for first in (0..MESSAGES).step_by(1_000) {
-        write(&|tx| (first..first + 1_000).try_for_each(|number| exchange(tx, number)))?;
+        write(first..first + 1_000, exchange)?;
     }
     mailbox.close()
 }

@@ -7,6 +7,7 @@ mod actions;
 mod demo;
 mod figures;
 mod looking;
+mod panic;
 mod picture;
 #[path = "../support/mod.rs"]
 mod support;

@@ -8,8 +8,8 @@ use vt100::{Cell, Color, Screen};
 use crate::support::Sandbox;
 use crate::terminal::Terminal;
 
-const COLUMNS: u16 = 140;
-const ROWS: u16 = 40;
+const COLUMNS: u16 = 150;
+const ROWS: u16 = 43;
 const CELL_WIDTH: u16 = 9;
 const CELL_HEIGHT: u16 = 18;
 const MARGIN: u16 = 14;

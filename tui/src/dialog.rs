@@ -39,6 +39,8 @@ pub struct Picker {
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub label: String,
+    /// What the typed text is looked for in.
+    pub keywords: String,
     pub intent: Intent,
 }
 
@@ -61,12 +63,14 @@ impl Guard {
 }
 
 impl Picker {
-    /// The choices that hold the typed text.
+    /// The choices that hold the typed text, with an exact match first.
     pub fn offered(&self) -> Vec<Choice> {
         let typed = self.typed.to_lowercase();
         let known =
-            self.choices.iter().filter(|choice| choice.label.to_lowercase().contains(&typed));
-        self.new_choice().into_iter().chain(known.cloned()).collect()
+            self.choices.iter().filter(|choice| choice.keywords.to_lowercase().contains(&typed));
+        let mut offered: Vec<_> = known.cloned().chain(self.new_choice()).collect();
+        offered.sort_by_key(|choice| choice.keywords != self.typed);
+        offered
     }
 
     fn new_choice(&self) -> Option<Choice> {
@@ -75,6 +79,7 @@ impl Picker {
         let label = format!("{alias} (a new alias)");
         Some(Choice {
             label,
+            keywords: alias.to_string(),
             intent: Intent::Bind { alias, former: None, session: session.clone() },
         })
     }

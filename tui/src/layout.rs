@@ -9,7 +9,7 @@ use crate::pane::Pane;
 pub const SMALLEST: Size = Size::new(44, 14);
 /// From this size on, every pane is on screen at once.
 const DASHBOARD: Size = Size::new(128, 34);
-const WIDEST_DIALOG: u16 = 72;
+const WIDEST_DIALOG: u16 = 74;
 /// A border and a space on each side.
 const PADDING: Margin = Margin::new(2, 1);
 

@@ -26,8 +26,9 @@ pub fn pick_session(view: &View, alias: Alias) -> Result<Dialog> {
         let title = brief(&session.title, TITLE_WIDTH);
         let padding = " ".repeat(TITLE_WIDTH.saturating_sub(title.width()));
         let label = format!("{:12} {title}{padding}  {key}", words::aliases(&bindings));
+        let keywords = format!("{label} {}", session.title);
         let intent = Intent::Bind { alias: alias.clone(), former: former.clone(), session: key };
-        choices.push((!bindings.is_empty(), Choice { label, intent }));
+        choices.push((!bindings.is_empty(), Choice { label, keywords, intent }));
     }
     if choices.is_empty() {
         return Ok(Dialog::refusal(title, "No other session is online. Open one and prompt it."));
@@ -48,6 +49,7 @@ pub fn pick_alias(view: &View, key: SessionKey) -> Result<Dialog> {
     let bindings = view.bindings()?;
     let choice = |former: &Binding| Choice {
         label: format!("{:12} now {}", former.alias, at_revision(former)),
+        keywords: former.alias.to_string(),
         intent: Intent::Bind {
             alias: former.alias.clone(),
             former: Some(former.clone()),

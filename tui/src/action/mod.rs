@@ -75,7 +75,7 @@ impl Verb {
 impl Intent {
     pub fn dialog(self, view: &View, now: Timestamp) -> Result<Dialog> {
         match self {
-            Self::Retry(id) => Ok(retry::dialog(view.status(&id)?, now)),
+            Self::Retry(id) => retry::dialog(view, id, now),
             Self::PickSession(alias) => bind::pick_session(view, alias),
             Self::PickAlias(session) => bind::pick_alias(view, session),
             Self::Bind { alias, former, session } => bind::confirm(view, alias, former, session),

@@ -1,9 +1,10 @@
 //! Sending a message's wake again.
 
-use courier_core::Timestamp;
-use courier_core::model::{RetryVerdict, Status};
+use courier_core::mailbox::View;
+use courier_core::model::{HoldReason, Release, RetryVerdict, Status};
 use courier_core::protocol::Request;
 use courier_core::text::brief;
+use courier_core::{MessageId, Result, Timestamp};
 
 use super::Order;
 use crate::describe::words::{self, Hold};
@@ -11,54 +12,59 @@ use crate::dialog::{Ask, Dialog, Guard};
 use crate::prose::Prose;
 use crate::theme;
 
-pub fn dialog(status: Status, now: Timestamp) -> Dialog {
-    let id = status.message.id.clone();
-    let mut prose = facts(&status, now);
-    let (guard, force) = match RetryVerdict::of(&status) {
+pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
+    let status = view.status(&id)?;
+    let risk = match RetryVerdict::of(&status) {
         RetryVerdict::Refused(why) => {
             let reason = format!("{} cannot be retried: {why}.", id.short());
-            return Dialog::refusal("Retry refused", &reason);
+            return Ok(Dialog::refusal("Retry refused", &reason));
         }
-        RetryVerdict::NeedsForce(why) => {
-            prose.field(
-                "Risk",
-                format!("{} Look at it first.", words::sentence(why)),
-                theme::ALERT,
-            );
-            (Guard::typed("retry"), true)
-        }
-        RetryVerdict::Safe => (Guard::yes_or_no(), false),
+        RetryVerdict::NeedsForce(why) => Some(words::sentence(why)),
+        RetryVerdict::Safe => None,
     };
-    let order = Order {
-        done: format!("Asked for a new wake for {}", status.message.alias),
-        request: Request::Retry { message: id.clone(), force },
-        premise: force.then_some(status),
-    };
-    Dialog {
-        title: format!("Retry {}?", id.short()),
-        prose,
-        ask: Ask::Confirm(guard, order.into()),
+    let (message, force) = (&status.message, risk.is_some());
+    let revision = view.find_binding(&message.alias)?.map(|binding| binding.revision);
+    let has_moved = revision != Some(message.binding_revision);
+    let mut prose = facts(&status, now);
+    prose.field("Effect", effect(&status, has_moved, force), theme::PLAIN);
+    if let Some(risk) = risk {
+        prose.field("Risk", format!("{risk} Look at it first."), theme::ALERT);
     }
+    let (title, done) = (format!("Retry {}?", id.short()), format!("Retried {}", id.short()));
+    let guard = if force { Guard::typed("retry") } else { Guard::yes_or_no() };
+    let request = Request::Retry { message: id, force };
+    let order = Order { request, premise: force.then_some(status), done };
+    Ok(Dialog { title, prose, ask: Ask::Confirm(guard, order.into()) })
 }
 
 fn facts(status: &Status, now: Timestamp) -> Prose {
     let (mut prose, message) = (Prose::default(), &status.message);
     prose.field("Task", brief(&message.body, 44), theme::PLAIN);
     prose.field("To", format!("{} = {}", message.alias, message.recipient()), theme::PLAIN);
-    let hold = Hold::of(status);
-    let wake = match (&hold, &status.job) {
+    let wake = match (Hold::of(status), &status.job) {
         (Some(hold), _) => format!("{} for {}", hold.name, words::age(now, hold.since)),
         (None, Some(job)) => format!("wake {}", job.label()),
         (None, None) => "no wake was asked for".into(),
     };
     prose.field("Now", format!("{}, {wake}", message.state), theme::PLAIN);
     prose.gap();
-    let effect =
-        "The worker wakes this session again for the same message. No second copy is sent.";
-    prose.field("Effect", effect, theme::PLAIN);
-    if hold.is_some_and(|hold| !hold.needs_operator) {
-        let caveat = "A retry never overrides a draft or a dialog. While one is there, the wake is held again.";
-        prose.field("Note", caveat, theme::WAITING);
-    }
     prose
+}
+
+fn effect(status: &Status, has_moved: bool, force: bool) -> &'static str {
+    let outlasts_a_retry = |reason: HoldReason| {
+        reason.release() == Release::Automatic && reason != HoldReason::Interrupted
+    };
+    match status.job.as_ref().and_then(|job| job.reason) {
+        _ if has_moved && force => {
+            "The worker wakes this session, though the alias no longer names it. A message never moves."
+        }
+        _ if has_moved => {
+            "The alias has moved, so the wake is held as `binding changed`. A second retry forces it."
+        }
+        Some(reason) if outlasts_a_retry(reason) => {
+            "The worker looks at the session now. A retry never overrides this hold: if its cause is still there, the wake is held again."
+        }
+        _ => "The worker wakes this session again for the same message. No second copy is sent.",
+    }
 }

@@ -62,7 +62,7 @@ fn parties(prose: &mut Prose, app: &App, status: &Status) {
     let vouched = identity(Some(message.sender_identity));
     prose.field("From", format!("{}{sender}{vouched}", alias.unwrap_or_default()), theme::PLAIN);
     let (recipient, vouched) = (message.recipient(), identity(message.receiver_identity));
-    let to = format!("{} = {recipient} · rev {}{vouched}", message.alias, message.binding_revision);
+    let to = format!("{} (rev {}) = {recipient}{vouched}", message.alias, message.binding_revision);
     prose.field("To", to, theme::PLAIN);
     if let Some(tag) = &message.tag {
         prose.field("Tag", tag.as_str(), theme::PLAIN);

@@ -1,6 +1,6 @@
 //! The words and marks that the panes and dialogs share.
 
-use courier_core::model::{Binding, HoldReason, JobState, Message, MessageState, Status};
+use courier_core::model::{Binding, HoldReason, JobState, Message, MessageState, Release, Status};
 use courier_core::{Timestamp, short_duration, text};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -98,6 +98,9 @@ fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
         HoldReason::HostRefused => {
             ("you: mend, then retry", Some("Mend the cause in the host, then press r to retry."))
         }
+        // The detail pane gives the reason's own remedy.
+        _ if reason.release() == Release::Operator => ("you: see the detail", None),
+        _ => ("clears by itself", None),
     };
     let name = match reason {
         HoldReason::Uncertain => "uncertain wake".into(),

@@ -73,9 +73,9 @@ pub fn draw(app: &App, frame: &mut Frame, dialog: &Dialog, scroll: usize) {
     frame.render_widget(Paragraph::new(parts.question), below);
 }
 
-/// Also a column on each side: a wide character there would cover the border.
+/// Also a margin on each side: a wide character there would cover the border.
 fn clear(frame: &mut Frame, area: Rect) {
-    let wider = Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area };
+    let wider = Rect { x: area.x.saturating_sub(2), width: area.width + 4, ..area };
     frame.render_widget(Clear, wider.intersection(frame.area()));
 }
 

@@ -134,6 +134,16 @@ fn a_forced_retry_lapses_if_another_wake_has_gone_out_since() {
 }
 
 #[test]
+fn a_retry_says_so_if_the_alias_has_moved() {
+    let office = Office::busy();
+    office.write(|tx| {
+        ["deploy", "flaky"].iter().try_for_each(|alias| office::bind(tx, alias, "spare"))
+    });
+    assert!(Console::open(&office, 80, 24).press("r").screen().contains("though the alias"));
+    assert!(Console::open(&office, 80, 24).press("jr").screen().contains("The alias has moved"));
+}
+
+#[test]
 fn a_rebind_expects_the_revision_seen_when_the_picker_opened() {
     let office = Office::busy();
     let mut console = Console::open(&office, 80, 24);

@@ -43,7 +43,7 @@ impl<'a> Console<'a> {
                 Effect::Load(query) => {
                     let mut snapshot = office.read(|view| load::snapshot(view, &query));
                     // The office does everything in one instant.
-                    if !snapshot.pages.iter().all(|(_, page)| page.rows.is_empty()) {
+                    if snapshot.pages.iter().any(|(_, page)| page.selection().is_some()) {
                         let steps = snapshot.detail.events.iter_mut().zip(0..);
                         steps
                             .for_each(|(event, step)| event.at.0 += f64::from(step * step) * 1.001);

@@ -131,7 +131,7 @@ impl Office {
 
     pub fn worker(&self) -> WorkerInfo {
         let (version, started_at) = (Version::current(), self.opened);
-        WorkerInfo { pid: 4242, version, started_at, config: "apps.toml".into() }
+        WorkerInfo { pid: 4242, version, started_at, config: "apps.toml".into(), supervised: false }
     }
 
     pub fn with_steady_ids(&self, screen: String) -> String {

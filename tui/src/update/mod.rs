@@ -60,6 +60,8 @@ impl App {
                     (worker.map_or(Worker::Down, Worker::Running), None)
             }
             Event::Loaded(generation, snapshot) => self.loaded(generation, snapshot),
+            // A refusal of an earlier action has opened meanwhile, and must be read first.
+            Event::Prepared(_) if !matches!(self.mode, Mode::Preparing) => {}
             Event::Prepared(dialog) => {
                 self.open(dialog.unwrap_or_else(|error| Dialog::refusal("Failed", &error.message)))
             }
