@@ -51,6 +51,9 @@ impl Host for Zcode {
             "Stop" => (Signal::Stopped, Handover::PointerAtStop),
             _ => return None,
         };
+        // A subagent gets no mail, whichever session id its events carry.
+        let handover =
+            if payload.text("agent_type").is_some() { Handover::Nothing } else { handover };
         // The agent may move into a subfolder or a worktree, while routes need the workspace.
         let is_new =
             signal == Signal::Started && payload.text("source").as_deref() == Some("startup");

@@ -1,5 +1,6 @@
 //! One session's wakes, one at a time. Its timers are monotonic: setting the clock moves none of them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use courier_core::config::Config;
@@ -32,6 +33,8 @@ struct Driver<'a> {
     retry_at: Option<Instant>,
     look_at: Option<Instant>,
     look_pause: Duration,
+    /// Set when a wake was held after its checks had passed, since they may well pass again at once.
+    rest_until: Option<Instant>,
 }
 
 pub async fn run(worker: &Worker, session: &SessionKey) {
@@ -43,6 +46,7 @@ pub async fn run(worker: &Worker, session: &SessionKey) {
         retry_at: None,
         look_at: None,
         look_pause: FIRST_LOOK,
+        rest_until: None,
     };
     while !worker.stopping.is_cancelled() {
         let timer = match driver.step().await {
@@ -69,7 +73,7 @@ impl Driver<'_> {
         let lane = self.worker.read(|view| view.lane(self.session))?;
         let config = self.worker.settings.current();
         let now = Instant::now();
-        self.look_at = None;
+        self.look_at = self.rest_until.filter(|at| *at > now);
         self.retry_at = self.retry_at.filter(|at| lane.backing_off && *at > now);
         let grace = config.as_ref().map_or(Config::default().dispatch.grace_seconds, |config| {
             config.dispatch.grace_seconds
@@ -101,6 +105,7 @@ impl Driver<'_> {
         };
         unsent.priority |= config.policy.force_priority;
         if self.retry_at.is_some()
+            || self.look_at.is_some()
             || is_covered(&lane, &unsent)
             || self.worker.listening.contains(self.session)
         {
@@ -109,7 +114,7 @@ impl Driver<'_> {
         self.attempt(&lane, unsent, &config).await
     }
 
-    async fn attempt(&mut self, lane: &Lane, unsent: Unsent, config: &Config) -> Result<Next> {
+    async fn attempt(&mut self, lane: &Lane, unsent: Unsent, config: &Arc<Config>) -> Result<Next> {
         let pauses = config.dispatch.retry_seconds.iter().map(|seconds| seconds.0).collect();
         let Some(session) = sessions::refreshed(self.worker, self.session).await? else {
             return self
@@ -123,7 +128,7 @@ impl Driver<'_> {
                 )
                 .await;
         };
-        let target = Target { session, unsent };
+        let target = Target { session, unsent, config: config.clone() };
         match routes::prepare(&target).await {
             Ok(ready) => self.submit(&target, ready, config.policy.force_priority, pauses).await,
             Err(outcome) => self.skip(lane, outcome, pauses).await,
@@ -152,7 +157,9 @@ impl Driver<'_> {
         }
         let pause = self.store_end(&outcome, &pauses).await?;
         self.retry_at = pause.map(|pause| Instant::now() + pause);
-        Ok(self.after(&outcome))
+        let next = self.after(&outcome);
+        self.rest_until = self.look_at.filter(|_| matches!(outcome, WakeOutcome::Held(..)));
+        Ok(next)
     }
 
     /// Only this lane knows how the wake ended, so it keeps trying for as long as the worker runs.

@@ -8,9 +8,9 @@ use courier_core::{Alias, Result, SessionKey, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::routes::{self, Native};
-use crate::sessions;
+use crate::routes::activity::{Observation, Trouble};
 use crate::worker::Worker;
+use crate::{routes, sessions};
 
 pub const UNRECEIVED_AFTER_SECONDS: f64 = 10.0;
 const LISTED: usize = 10;
@@ -22,19 +22,22 @@ const LIMITS: [&str; 3] = [
 
 /// What the host said, and when.
 pub struct Probe {
-    native: Native,
+    /// The error is the reason that the host said nothing.
+    native: Result<Observation, &'static str>,
     at: Timestamp,
 }
 
 impl Probe {
     pub fn none() -> Self {
-        Self { native: Native::Unavailable("not_requested"), at: Timestamp::now() }
+        Self { native: Err("not_requested"), at: Timestamp::now() }
     }
 
     pub async fn take(worker: &Worker, session: &SessionKey, ask_host: bool) -> Result<Self> {
         Ok(match sessions::refreshed(worker, session).await? {
             Some(session) if ask_host => {
-                Self { native: routes::observe(&session).await, at: Timestamp::now() }
+                // A broken config file holds wakes, and must not hide what a host can still tell.
+                let config = worker.settings.current().unwrap_or_default();
+                Self { native: routes::observe(&session, &config).await, at: Timestamp::now() }
             }
             _ => Self::none(),
         })
@@ -44,30 +47,34 @@ impl Probe {
         Self::take(worker, &status.message.recipient(), true).await
     }
 
-    fn activity(&self) -> Option<(TurnState, &'static str)> {
-        match self.native {
-            Native::Turn(turn) => Some((turn, "native_exact_session_api")),
-            Native::Archived => {
-                Some((TurnState::SessionClosedObserved, "native_exact_session_api"))
-            }
-            Native::Missing => Some((TurnState::Unknown, "native_target_missing")),
-            Native::Unavailable(_) => None,
-        }
+    fn seen(&self) -> Option<&Observation> {
+        self.native.as_ref().ok()
+    }
+
+    /// The best evidence wins. A window at an approval can still look as if it were running.
+    fn activity(&self, from_hooks: (TurnState, &'static str)) -> (TurnState, &'static str) {
+        let by_screen = self.seen().and_then(Observation::by_screen).filter(|(state, _)| {
+            *state == TurnState::Idle || from_hooks.0 != TurnState::ApprovalRequested
+        });
+        self.seen().and_then(Observation::by_records).or(by_screen).unwrap_or(from_hooks)
     }
 
     fn record(&self) -> Value {
-        let activity = match self.native {
-            Native::Unavailable(reason) => return json!({"available": false, "reason": reason}),
-            Native::Missing => {
-                json!({"verified": false, "turn_state": TurnState::Unknown, "reason": "target_not_found_in_kimi"})
+        match &self.native {
+            Err(reason) => json!({"available": false, "reason": reason}),
+            Ok(observation) => {
+                json!(Available { available: true, observed_at: self.at, observation })
             }
-            Native::Archived => {
-                json!({"verified": true, "turn_state": TurnState::SessionClosedObserved, "archived": true})
-            }
-            Native::Turn(turn) => json!({"verified": true, "turn_state": turn, "archived": false}),
-        };
-        json!({"available": true, "observed_at": self.at, "session_activity": activity})
+        }
     }
+}
+
+#[derive(Serialize)]
+struct Available<'a> {
+    available: bool,
+    observed_at: Timestamp,
+    #[serde(flatten)]
+    observation: &'a Observation,
 }
 
 #[derive(Serialize)]
@@ -149,7 +156,7 @@ impl Agent {
         let from_hooks = hooks.map_or((TurnState::Unknown, "insufficient_evidence"), |hooks| {
             (hooks.turn_state, hooks.turn_evidence)
         });
-        let (turn_state, turn_evidence) = probe.activity().unwrap_or(from_hooks);
+        let (turn_state, turn_evidence) = probe.activity(from_hooks);
         let record = session.as_ref().and_then(|session| session.last_hook.clone());
         let mut agent = Self {
             alias,
@@ -157,7 +164,7 @@ impl Agent {
             observed_at: now,
             turn_state,
             turn_evidence,
-            runtime_availability: "unknown",
+            runtime_availability: probe.seen().map_or("unknown", Observation::runtime_availability),
             binding_peer_state: peer_state(session.as_ref()),
             native: probe.record(),
             last_event_age_seconds: hooks.and_then(|hooks| hooks.age_seconds),
@@ -173,7 +180,8 @@ impl Agent {
             limits: LIMITS,
             background_jobs: "unknown",
         };
-        agent.attention = agent.flags(probe, stale_after);
+        let folder = session.as_ref().map_or("", |session| &session.cwd);
+        agent.attention = agent.flags(probe.seen(), folder, stale_after);
         if !agent.attention.is_empty() {
             agent.next_action =
                 "Look into the flags in `attention`, or tell the user. Do not send the task again.";
@@ -181,15 +189,26 @@ impl Agent {
         Ok(agent)
     }
 
-    fn flags(&self, probe: &Probe, stale_after: f64) -> Vec<&'static str> {
+    fn flags(
+        &self,
+        seen: Option<&Observation>,
+        folder: &str,
+        stale_after: f64,
+    ) -> Vec<&'static str> {
         let unfinished =
             self.mail.message_counts.of(&[MessageState::Delivered, MessageState::Acknowledged]) > 0;
         let is = |state| self.turn_state == state;
+        let has = |trouble| seen.and_then(Observation::trouble) == Some(trouble);
         let flags = [
             ("dispatch_blocked", !self.mail.blocked_dispatches.is_empty()),
-            ("bound_session_not_found", probe.native == Native::Missing),
-            ("bound_session_archived", probe.native == Native::Archived),
+            ("bound_session_not_found", has(Trouble::Missing)),
+            ("bound_session_archived", seen.is_some_and(Observation::is_archived)),
+            ("registration_workspace_mismatch", seen.is_some_and(|seen| seen.is_outside(folder))),
+            ("workspace_runtime_not_running", has(Trouble::RuntimeDown)),
+            ("native_source_offline", has(Trouble::SourceOffline)),
+            ("native_state_conflict", has(Trouble::Conflict)),
             ("waiting_for_input", is(TurnState::WaitingForInput)),
+            ("native_turn_error", seen.is_some_and(Observation::ended_in_error)),
             ("idle_with_unfinished_messages", unfinished && is(TurnState::Idle)),
             ("stop_observed_with_unfinished_messages", unfinished && is(TurnState::StopObserved)),
             ("submitted_without_receiver_confirmation", self.mail.has_overdue_wake),

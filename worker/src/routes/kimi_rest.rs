@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::Agent;
 
+use super::activity::Observation;
 use super::{Native, Prepared, Ready, Target, held, uncertain};
 use crate::worker::blocking;
 
@@ -47,6 +48,7 @@ enum Fault {
 }
 
 struct Server {
+    port: u16,
     session_url: String,
     token: String,
 }
@@ -64,16 +66,22 @@ pub async fn prepare(target: &Target) -> Prepared {
     }))
 }
 
-pub async fn observe(session: &Session) -> Native {
+pub async fn observe(session: &Session) -> Result<Observation, &'static str> {
     let session = session.clone();
-    let observed = blocking(move || {
-        Server::owning(&session).map(|server| server.get().map(|reply| native(&reply)))
-    });
-    match observed.await {
-        Ok(Some(Ok(native))) => native,
-        Ok(None) => Native::Unavailable("no_kimi_server_owns_the_session"),
-        _ => Native::Unavailable("kimi_api_query_failed"),
-    }
+    let reply = match blocking(move || Server::owning(&session).map(|server| server.get())).await {
+        Ok(Some(Ok(reply))) => reply,
+        Ok(None) => return Err("no_kimi_server_owns_the_session"),
+        _ => return Err("kimi_api_query_failed"),
+    };
+    let mut observation = Observation::try_from(native(&reply))?;
+    observation.session_activity.workspace_path =
+        reply.data["metadata"]["cwd"].as_str().map(str::to_owned);
+    Ok(observation)
+}
+
+/// The port of the server that owns the session. It blocks.
+pub fn owning_port(session: &Session) -> Option<u16> {
+    Server::owning(session).map(|server| server.port)
 }
 
 pub async fn is_served(session: &Session) -> Result<bool> {
@@ -109,6 +117,7 @@ impl Server {
         let token =
             text::read_file(&home.join("server.token"), SMALL_FILE_BYTES).unwrap_or_default();
         Some(Self {
+            port: instance.port,
             session_url: format!("http://{address}/api/v1/sessions/{}", session.session_id),
             token: token.trim().into(),
         })

@@ -1,28 +1,36 @@
 //! The ways to wake a session. A route looks first, and writes only after the intent is stored.
 
+pub mod activity;
 mod app_server;
+mod cdp;
 mod codex;
 mod kimi_rest;
 pub mod stand_in;
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use courier_core::config::Config;
 use courier_core::mailbox::{Unsent, WakeOutcome};
-use courier_core::model::{HoldReason, Route, Session, Signal, TurnState};
+use courier_core::model::{HoldReason, Route, Session, Signal};
 use courier_core::wake::Wake;
 use courier_core::{Harness, Result, platform};
 use tokio::time::timeout;
 
+use self::activity::{Native, Observation};
 use crate::worker::blocking;
 
 const PREPARE_PATIENCE: Duration = Duration::from_secs(10);
 const SUBMIT_PATIENCE: Duration = Duration::from_secs(20);
+/// Longer than a page script needs to open a chat, send, and put the user back.
+const PAGE_PATIENCE: Duration = Duration::from_secs(40);
 const OBSERVE_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Target {
     pub session: Session,
     pub unsent: Unsent,
+    pub config: Arc<Config>,
 }
 
 type Submit = Box<dyn FnOnce(Wake) -> Pin<Box<dyn Future<Output = WakeOutcome> + Send>> + Send>;
@@ -45,31 +53,45 @@ impl Ready {
     }
 
     pub async fn submit(self, target: &Target, wake: Wake) -> WakeOutcome {
-        if !host_runs(&target.session).await {
-            return offline();
-        }
-        let submitted = timeout(SUBMIT_PATIENCE, (self.submit)(wake)).await;
+        let patience = match self.route {
+            // Its open connection is the proof that the app runs, whichever process the session last had.
+            Route::CdpClient | Route::CdpComposer => PAGE_PATIENCE,
+            _ if !host_runs(&target.session).await => return offline(),
+            _ => SUBMIT_PATIENCE,
+        };
+        let submitted = timeout(patience, (self.submit)(wake)).await;
         submitted.unwrap_or_else(|_| uncertain("the host did not answer in time"))
     }
 }
 
 pub async fn prepare(target: &Target) -> Result<Ready, WakeOutcome> {
     let session = &target.session;
-    if !session.online {
-        return Err(offline());
-    }
-    if session.last_signal() == Some(Signal::Interrupted) && !target.unsent.insisted {
+    if session.online
+        && session.last_signal() == Some(Signal::Interrupted)
+        && !target.unsent.insisted
+    {
         return Err(interrupted());
     }
-    let prepared = timeout(PREPARE_PATIENCE, best_route(target)).await;
-    prepared.map_err(|_| WakeOutcome::Failed("the host did not answer in time".into()))??.ok_or_else(|| match session.harness {
-        Harness::Shell => held(HoldReason::NoListener, "no `courier inbox --wait` is running for the session"),
-        Harness::Kimi => held(HoldReason::NoRoute, "no Kimi server owns the session, so it is in a terminal, which Courier leaves alone"),
-        harness => held(HoldReason::NoRoute, format!("Courier has no way to wake this {harness} session")),
-    })
+    let miss = match in_time(PREPARE_PATIENCE, direct_route(target)).await {
+        Ok(Some(ready)) => return Ok(ready),
+        Ok(None) => no_route(session.harness),
+        // The host's word on the session holds for its window too.
+        Err(
+            gone @ WakeOutcome::Held(HoldReason::SessionMissing | HoldReason::SessionArchived, _),
+        ) => return Err(gone),
+        Err(miss) => miss,
+    };
+    match cdp::home_of(session, &target.config).await {
+        Some(desktop) => desktop.prepare(target).await?.ok_or(miss),
+        None => Err(miss),
+    }
 }
 
-async fn best_route(target: &Target) -> Prepared {
+/// The route to the process that the session was last seen in.
+async fn direct_route(target: &Target) -> Prepared {
+    if !target.session.online {
+        return Err(offline());
+    }
     if let Some(ready) = stand_in::prepare(target).await? {
         return Ok(Some(ready));
     }
@@ -80,27 +102,51 @@ async fn best_route(target: &Target) -> Prepared {
     }
 }
 
-/// What the host itself says of a session.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Native {
-    Turn(TurnState),
-    Archived,
-    Missing,
-    /// Never means idle.
-    Unavailable(&'static str),
+/// For a step that writes nothing.
+async fn in_time<T>(
+    patience: Duration,
+    step: impl Future<Output = Result<T, WakeOutcome>>,
+) -> Result<T, WakeOutcome> {
+    let late = |_| Err(WakeOutcome::Failed("the host did not answer in time".into()));
+    timeout(patience, step).await.unwrap_or_else(late)
 }
 
-/// Never wakes, loads or selects the session.
-pub async fn observe(session: &Session) -> Native {
-    let observation = async {
-        match session.harness {
-            _ if !session.online => Native::Unavailable("session_offline"),
-            Harness::Codex => codex::observe(session).await,
-            Harness::Kimi => kimi_rest::observe(session).await,
-            _ => Native::Unavailable("activity_adapter_unavailable"),
+fn no_route(harness: Harness) -> WakeOutcome {
+    let detail = match harness {
+        Harness::Shell => {
+            return held(HoldReason::NoListener, "no `courier inbox --wait` is running for the session");
         }
+        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier leaves alone".into(),
+        Harness::Zcode => "the app in [apps.zcode] does not own the session, so it is in a terminal, which Courier leaves alone".into(),
+        _ => format!("Courier has no way to wake this {harness} session"),
     };
-    timeout(OBSERVE_PATIENCE, observation).await.unwrap_or(Native::Unavailable("host_timeout"))
+    held(HoldReason::NoRoute, detail)
+}
+
+/// Never wakes, loads or selects the session. The error is the reason that nothing is known.
+pub async fn observe(session: &Session, config: &Config) -> Result<Observation, &'static str> {
+    let in_window = async { Some(cdp::home_of(session, config).await?.observe(session).await) };
+    let (direct, in_window) = tokio::join!(
+        timeout(OBSERVE_PATIENCE, observe_directly(session)),
+        timeout(OBSERVE_PATIENCE, in_window)
+    );
+    let late = Err("host_timeout");
+    match (direct.unwrap_or(late.clone()), in_window.unwrap_or(Some(late))) {
+        (Ok(direct), Some(Ok(window))) if !window.session_activity.verified => {
+            Ok(Observation { screen: window.screen, ..direct })
+        }
+        (Ok(direct), Some(Err(_))) => Ok(direct),
+        (direct, in_window) => in_window.unwrap_or(direct),
+    }
+}
+
+async fn observe_directly(session: &Session) -> Result<Observation, &'static str> {
+    match session.harness {
+        _ if !session.online => Err("session_offline"),
+        Harness::Codex => codex::observe(session).await.try_into(),
+        Harness::Kimi => kimi_rest::observe(session).await,
+        _ => Err("activity_adapter_unavailable"),
+    }
 }
 
 /// Kimi sessions have no lock. While one is open in a terminal, a server that merely loads it holds
