@@ -33,7 +33,10 @@ def cases():
 
 
 def host_pins():
-    return [module.PIN for module in _modules("rig.hosts") if hasattr(module, "PIN")]
+    """Each host's `PIN`, and the `PINS` that a fixture is built from."""
+    modules = list(_modules("rig.hosts"))
+    pins = [module.PIN for module in modules if hasattr(module, "PIN")]
+    return pins + [pin for module in modules for pin in getattr(module, "PINS", ())]
 
 
 def _modules(package):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+# Installed when missing, if this runs as root on Debian.
+FROM_APT = {"chromium"}
 
 
 class Missing(Exception):
@@ -19,7 +21,7 @@ class Missing(Exception):
 class Pin:
     package: str
     version: str
-    program: str
+    program: str | None = None
 
 
 NODE = Pin("node", "22.23.3", "node")
@@ -29,6 +31,11 @@ def tool(name):
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
     if found := shutil.which(name, path=path):
         return Path(found)
+    if name in FROM_APT and os.geteuid() == 0 and shutil.which("apt-get"):
+        _call("apt-get", "update", "-qq")
+        _call("apt-get", "install", "-y", "-qq", "--no-install-recommends", name)
+        if found := shutil.which(name, path=path):
+            return Path(found)
     raise Missing(f"`{name}` is not on PATH; install it")
 
 
@@ -49,7 +56,7 @@ def hosts(pins):
     _call(*npm, "rebuild", "--ignore-scripts=false", NODE.package)
     for pin in pins:
         if not _is_installed(pin, folder):
-            raise Missing(f"npm left no `{pin.program}`; delete {folder} and retry")
+            raise Missing(f"npm left no `{pin.package}`; delete {folder} and retry")
     return folder
 
 
@@ -68,7 +75,7 @@ def _is_installed(pin, folder):
     modules = folder / "node_modules"
     manifest = modules / pin.package / "package.json"
     return (
-        (modules / ".bin" / pin.program).exists()
+        (not pin.program or (modules / ".bin" / pin.program).exists())
         and manifest.exists()
         and json.loads(manifest.read_text())["version"] == pin.version
     )
