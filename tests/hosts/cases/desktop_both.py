@@ -53,6 +53,14 @@ def by_composer(app):
 
 
 @_in_both("composer")
+def minimized(app):
+    """The launcher starts apps so. The window draws no frame and slows its timers."""
+    app.page.minimize()
+    app.assert_delivered(app.send(), "cdp_composer")
+    assert (app.shown(), app.draft()) == (app.other.id, "")
+
+
+@_in_both("composer")
 def draft_holds_the_wake(app):
     for chat in (app.other, app.target):
         app.show(chat)

@@ -102,6 +102,12 @@ class Page:
             event = {"type": kind, "key": key, "windowsVirtualKeyCode": number}
             self.call("Input.dispatchKeyEvent", **event, **more)
 
+    def minimize(self):
+        window = self.call("Browser.getWindowForTarget")["windowId"]
+        bounds = {"windowState": "minimized"}
+        self.call("Browser.setWindowBounds", windowId=window, bounds=bounds)
+        self.await_true("document.hidden")
+
     def arm_debugger(self):
         """From now on a `debugger` statement freezes the page until `resume`."""
         self._browser.events.clear()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
-# Installed when missing, if this runs as root on Debian.
-FROM_APT = {"chromium"}
+# Installed when missing.
+FROM_DEBIAN = {"chromium"}
 
 
 class Missing(Exception):
@@ -31,9 +31,8 @@ def tool(name):
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
     if found := shutil.which(name, path=path):
         return Path(found)
-    if name in FROM_APT and os.geteuid() == 0 and shutil.which("apt-get"):
-        _call("apt-get", "update", "-qq")
-        _call("apt-get", "install", "-y", "-qq", "--no-install-recommends", name)
+    if name in FROM_DEBIAN:
+        _call(ROOT / ".ci/debian", name)
         if found := shutil.which(name, path=path):
             return Path(found)
     raise Missing(f"`{name}` is not on PATH; install it")

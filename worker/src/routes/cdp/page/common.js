@@ -8,8 +8,10 @@ const QUERY_MS = { observe: 2000, prepare: 6000, wake: 6000 };
 const CLIENT_MS = 20000;
 const REMEMBER_MS = 10 * 60 * 1000;
 
+/** @type {any} */
+const globals = globalThis;
 /** @type {Memory} */
-const memory = /** @type {any} */ ((globalThis)[Symbol.for("courier.memory.1")] ??= {
+const memory = (globals[Symbol.for("courier.memory.1")] ??= {
   isWaking: false,
   hidden: new Map(),
   refused: new Set(),

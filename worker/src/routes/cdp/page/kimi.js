@@ -116,7 +116,7 @@ async function survey(order) {
 /** @returns {any} */
 function clientApi() {
   try {
-    return /** @type {any} */ (globalThis).__kimiAppClientDeps.current.api();
+    return globals.__kimiAppClientDeps.current.api();
   } catch {
     return null;
   }

@@ -80,7 +80,7 @@ function rowsOf(sessionId) {
 }
 
 /** @param {string} sessionId @param {string | undefined} workspace Known to hold the session. */
-function opener(sessionId, workspace) {
+function switcherTo(sessionId, workspace) {
   const row = sole(rowsOf(sessionId).filter((each) => each.getClientRects().length > 0));
   if (row) return () => row.click();
   if (!workspace || !sidebarProps()) return null;
@@ -89,7 +89,7 @@ function opener(sessionId, workspace) {
 
 function wayBack() {
   const [sessionId, workspace] = [panes()[0]?.sessionId, sidebarProps()?.workspacePath];
-  return () => sessionId && opener(sessionId, workspace)?.();
+  return () => sessionId && switcherTo(sessionId, workspace)?.();
 }
 
 /** @returns {Press[]} */
@@ -195,7 +195,7 @@ async function survey(order) {
     activity,
     obstacle,
     client: client(order, workspace, obstacle),
-    open: opener(order.sessionId, workspace),
+    open: switcherTo(order.sessionId, workspace),
   };
 }
 
