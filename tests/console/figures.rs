@@ -53,6 +53,8 @@ fn figures() {
     let setup =
         Setup { mailbox, named_config: Some(sandbox.apps.clone()), program: "unused".into() };
     let mut client = Client::new(&setup, Start::Never);
+    // Out of focus, Receipts stays on its newest rows.
+    console.press("1");
     report("send to on screen", |run| {
         let body = format!("fresh message {run}.");
         let request = Request::Send(SendRequest::new(agent(run), body.clone()));
