@@ -1,5 +1,6 @@
 """Kimi's real web UI: approvals, steering, and sessions that are not its own."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -82,6 +83,28 @@ def kimi_page_leaves_a_terminal_alone(world):
     world.courier.bind("terminal", in_terminal)
     app.await_held(world.courier.send("terminal", "Spell on backwards"), "no_route")
     assert not app.wakes(in_terminal)
+
+
+@case(needs=CHROMIUM)
+def kimi_page_leaves_another_server_alone(world):
+    """The window's server could run the session too, as a second copy."""
+    app = KimiPage(world)
+    world.start("kimi", "web", "--no-open")
+
+    def second_url():
+        files = app.kimi.home.glob("server/instances/*.json")
+        ports = (json.loads(file.read_text())["port"] for file in files)
+        return {f"http://127.0.0.1:{port}" for port in ports} - {app.web.url}
+
+    (url,) = until("a second server", second_url)
+    address = f"{url}/sessions/{app.other.id}#token={app.web.token}"
+    until(
+        "it to answer",
+        lambda: "errorText" not in app.page.call("Page.navigate", url=address),
+    )
+    app.page.await_true(f"location.origin == '{url}' && {app.element(app.EDITOR)}")
+    app.await_held(app.send(), "host_refused")
+    assert not app.wakes(app.target)
 
 
 @case(needs=CHROMIUM)
