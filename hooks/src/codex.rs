@@ -43,7 +43,7 @@ impl Host for Codex {
 
     fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
         // A subagent's events carry its parent's session id, and say nothing of the parent.
-        if payload.text("agent_id").is_some() {
+        if payload.is_from_subagent() {
             return None;
         }
         let (signal, handover) = match event {
@@ -56,9 +56,7 @@ impl Host for Codex {
             "PostToolUse" => (Signal::Progressed, Handover::PointerInTurn),
             "PostCompact" => (Signal::Compacted, Handover::Nothing),
             // Codex sets no cap on a Stop hook that keeps blocking.
-            "Stop" if payload.get("stop_hook_active") == Some(true) => {
-                (Signal::Stopped, Handover::Nothing)
-            }
+            "Stop" if payload.is_set("stop_hook_active") => (Signal::Stopped, Handover::Nothing),
             "Stop" => (Signal::Stopped, Handover::PointerAtStop),
             "Interrupt" => (Signal::Interrupted, Handover::Nothing),
             "SessionEnd" => (Signal::Ended, Handover::Nothing),
@@ -69,11 +67,10 @@ impl Host for Codex {
 
     /// One unknown key, and Codex drops the whole output.
     fn tell(&self, event: &str, text: &str) -> Output {
-        let output = match event {
-            "Stop" => json!({"decision": "block", "reason": text}),
-            _ => json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}),
-        };
-        Output::Print(output.to_string())
+        match event {
+            "Stop" => Output::Print(json!({"decision": "block", "reason": text}).to_string()),
+            _ => Output::context(event, text),
+        }
     }
 
     fn files(&self) -> &'static [SettingsFile] {

@@ -5,12 +5,20 @@ use std::path::{Path, PathBuf};
 use courier_core::model::{Access, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover, Origin};
 use courier_core::{Error, Harness, Result};
+use serde_json::json;
 
 use crate::install::{Registration, SettingsFile};
 use crate::payload::Payload;
-use crate::{codex, kimi, zcode};
+use crate::{claude, codex, gemini, kimi, opencode, zcode};
 
-pub const HOSTS: &[&dyn Host] = &[&codex::Codex, &kimi::Kimi, &zcode::Zcode];
+pub const HOSTS: &[&dyn Host] = &[
+    &codex::Codex,
+    &kimi::Kimi,
+    &zcode::Zcode,
+    &claude::Claude,
+    &gemini::Gemini,
+    &opencode::Opencode,
+];
 
 pub trait Host: Sync {
     fn harness(&self) -> Harness;
@@ -30,10 +38,20 @@ pub trait Host: Sync {
     /// What a hook event means. `None` for an event that Courier has no use for.
     fn read(&self, event: &str, payload: &Payload) -> Option<Reading>;
 
+    /// The ways into the session, from the payload or the hook's environment.
+    fn access(&self, _payload: &Payload) -> Access {
+        Access::default()
+    }
+
     /// How to put `text` before the model at this event.
     fn tell(&self, event: &str, text: &str) -> Output;
 
     fn files(&self) -> &'static [SettingsFile];
+
+    /// Where one of its `files` lies.
+    fn locate(&self, home: &Path, file: &str) -> PathBuf {
+        home.join(file)
+    }
 
     /// What the installer cannot do for the user.
     fn steps_left(&self, registration: &Registration) -> Vec<String>;
@@ -57,6 +75,13 @@ impl Reading {
     pub fn new(signal: Signal, handover: Handover, folder: Option<Folder>) -> Self {
         Self { signal, handover, folder, call: None, refusal: None }
     }
+
+    pub fn with_call(self, call: Option<Result<CallReport>>) -> Self {
+        match call.transpose() {
+            Ok(call) => Self { call, ..self },
+            Err(refusal) => Self { refusal: Some(refusal), ..self },
+        }
+    }
 }
 
 pub enum Output {
@@ -64,6 +89,15 @@ pub enum Output {
     Print(String),
     /// On stderr, with exit code 2: hosts then stop the step and show the text to the model.
     Block(String),
+}
+
+impl Output {
+    /// The shape in which most hosts take text to add to the model's context.
+    pub fn context(event: &str, text: &str) -> Self {
+        let output =
+            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}});
+        Self::Print(output.to_string())
+    }
 }
 
 pub struct Finding {

@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::Signal;
-use courier_core::protocol::{CallReport, Folder, Handover, call_digest};
-use courier_core::{Error, Harness, Result, Setup};
-use serde_json::{Value, json};
+use courier_core::model::{Access, Signal};
+use courier_core::protocol::{CallReport, Folder, Handover};
+use courier_core::{Harness, Result, Setup};
+use serde_json::json;
 use toml_edit::TableLike;
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::install::{self, Registration, SettingsFile, json_file, legacy, toml_file};
 use crate::payload::Payload;
+use crate::{calls, tmux};
 
 pub struct Kimi;
 
@@ -31,7 +32,6 @@ const EVENTS: &[&str] = &[
     "Interrupt",
     "SessionEnd",
 ];
-const OUR_TOOLS: &str = "^mcp__.+__(courier|bridge)_";
 const HOOK_SECONDS: i64 = 5;
 /// Kimi's default of 60 s leaves a 55 s wait no room for a worker's restart.
 const TOOL_MILLISECONDS: u32 = 90_000;
@@ -74,12 +74,12 @@ impl Host for Kimi {
         } else {
             Folder::Guess
         };
-        let mut reading = Reading::new(signal, handover, payload.text("cwd").map(folder));
-        match our_call(event, payload).transpose() {
-            Ok(call) => reading.call = call,
-            Err(mismatch) => reading.refusal = Some(mismatch),
-        }
-        Some(reading)
+        let reading = Reading::new(signal, handover, payload.text("cwd").map(folder));
+        Some(reading.with_call(our_call(event, payload)))
+    }
+
+    fn access(&self, _: &Payload) -> Access {
+        tmux::access()
     }
 
     fn tell(&self, event: &str, text: &str) -> Output {
@@ -99,7 +99,8 @@ impl Host for Kimi {
 
     fn steps_left(&self, _: &Registration) -> Vec<String> {
         vec![
-            "Restart Kimi Code: a running one loads no new hook. Use `kimi web` for sessions that Courier should wake.".into(),
+            "Restart Kimi Code: a running one loads no new hook. Courier wakes sessions of `kimi web`; to have a terminal woken, run it in tmux and \
+             set `tmux_wake = true` under [policy] in Courier's config file.".into(),
             "Kimi Code will ask before each Courier tool, even after --allow-tools, because it ignores allow rules. Choose \
              \"Approve for session\" once for each tool, or run the session in yolo mode."
                 .into(),
@@ -109,28 +110,15 @@ impl Host for Kimi {
 
 /// The report of a call to one of Courier's tools, or the refusal of one that names another session.
 fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
-    let name = payload.text("tool_name")?;
-    let (_, tool) = name
-        .strip_prefix("mcp__")?
-        .rsplit_once("__")
-        .filter(|(_, tool)| tool.starts_with("courier_") || tool.starts_with("bridge_"))?;
-    let call_id = payload.text("tool_call_id")?;
+    let (tool, call_id) = (calls::qualified_tool(payload)?, payload.text("tool_call_id")?);
     match event {
-        "PreToolUse" => {}
-        "PostToolUse" | "PostToolUseFailure" => return Some(Ok(CallReport::Ended { call_id })),
+        "PreToolUse" => Some(calls::vouch(&tool, call_id, payload)),
+        "PostToolUse" | "PostToolUseFailure" => Some(Ok(CallReport::Ended { call_id })),
         "PermissionResult" if payload.text("decision").as_deref() != Some("approved") => {
-            return Some(Ok(CallReport::Ended { call_id }));
+            Some(Ok(CallReport::Ended { call_id }))
         }
-        _ => return None,
+        _ => None,
     }
-    let (arguments, own): (Value, _) =
-        (payload.get("tool_input").unwrap_or_default(), payload.text("session_id")?);
-    Some(match arguments["caller_session_id"].as_str() {
-        Some(claimed) if claimed != own => Err(Error::session_mismatch(format!(
-            "this session is {own}. Use that id, or leave caller_session_id out."
-        ))),
-        _ => Ok(CallReport::Begins { call_id, digest: call_digest(tool, &arguments) }),
-    })
 }
 
 fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
@@ -162,7 +150,7 @@ fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
         })?;
         toml_file::set(entry, "event", event);
         if event == "PreToolUse" {
-            toml_file::set(entry, "matcher", OUR_TOOLS);
+            toml_file::set(entry, "matcher", calls::QUALIFIED_TOOLS);
         }
         toml_file::set(entry, "command", &command);
         toml_file::set(entry, "timeout", HOOK_SECONDS);

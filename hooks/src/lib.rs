@@ -1,14 +1,19 @@
 //! Each host's hook dialect and settings files. Every write to a host's files happens here.
 
+mod calls;
+mod claude;
 mod codex;
 mod context;
 mod cua;
+mod gemini;
 mod host;
 pub mod install;
 mod kimi;
+mod opencode;
 mod payload;
 mod run;
 mod stand_in;
+mod tmux;
 mod zcode;
 
 pub use host::{Finding, HOSTS, Host, host, origin};

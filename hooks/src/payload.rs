@@ -22,6 +22,15 @@ impl<'a> Payload<'a> {
         self.get::<String>(name).filter(|text| !text.is_empty())
     }
 
+    pub fn is_set(&self, flag: &str) -> bool {
+        self.get(flag) == Some(true)
+    }
+
+    /// Only some hosts say.
+    pub fn is_from_subagent(&self) -> bool {
+        self.text("agent_id").is_some()
+    }
+
     /// The message that the prompt names, if it is a wake. A prompt is a string or a list of parts.
     pub fn wake(&self) -> Option<MessageId> {
         let prompt: Value = self.get("prompt")?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use courier_core::client::{Client, within};
 use courier_core::launch::Start;
 use courier_core::model::Signal;
-use courier_core::protocol::{HookMail, HookReport, Request};
+use courier_core::protocol::{HookMail, HookReport, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
@@ -65,7 +65,7 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         event,
         title: field("session_title", "sessionTitle"),
         folder: reading.folder,
-        origin: host::origin(host.harness()),
+        origin: Origin { access: host.access(&payload), ..host::origin(host.harness()) },
         call: reading.call,
         wake: payload.wake(),
         handover: reading.handover,

@@ -190,7 +190,7 @@ fn what_the_host_will_not_run_is_held_with_its_reason() {
     assert_eq!(kimi.wakes(), []);
     kimi.set_session("k1", json!({}));
     kimi.state().submit = Submit::Block;
-    sandbox.await_job(&sandbox.send("k1", "task"), "reason", "host_refused");
+    sandbox.await_job(&sandbox.send("k1", "task"), "reason", "blocked");
 }
 
 #[test]

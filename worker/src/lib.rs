@@ -21,4 +21,4 @@ mod writer;
 
 pub use lifecycle::{Mode, run};
 pub use mcp::{call, default_role, relay};
-pub use routes::stand_in;
+pub use routes::{can_wake, stand_in};

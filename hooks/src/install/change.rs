@@ -45,7 +45,11 @@ impl Change {
         let reencoded = encoding != Encoding::Utf8 && (installing || new != old);
         let after =
             (new != old || reencoded).then(|| with_line_ends_of(&saved, &old, &new).into_bytes());
-        let difference = describe(&old, &new, &edit("")?);
+        let difference = match new.lines().count() {
+            0 if is_all_ours(&path) => "(Courier's own file goes)\n".to_owned(),
+            lines if is_all_ours(&path) => format!("(Courier's own file, of {lines} lines)\n"),
+            _ => describe(&old, &new, &edit("")?),
+        };
         let replaces_harness_courier = ["receiver_hook", "bridge.py"]
             .iter()
             .any(|mark| old.contains(mark) && !new.contains(mark));
@@ -69,6 +73,9 @@ impl Change {
         let Some(after) = &self.after else { return Ok(()) };
         if read(&self.path).map_err(io::Error::other)? != self.before {
             return Err(io::Error::other("another program changed it meanwhile"));
+        }
+        if after.is_empty() && is_all_ours(&self.path) {
+            return fs::remove_file(&self.path);
         }
         if let Some(before) = &self.before {
             let mut backup = self.path.clone().into_os_string();
@@ -110,6 +117,11 @@ pub fn apply(changes: &mut [Change]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the file is one that Courier adds to a host, rather than one of the host's own.
+fn is_all_ours(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem == "courier")
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>, ReadError> {

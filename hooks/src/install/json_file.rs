@@ -7,20 +7,62 @@ use serde_json::{Value, json};
 
 use super::legacy::is_legacy_hook;
 use super::servers::Servers;
+use super::{MAILBOX_TOOLS, Registration};
 
 /// For hosts that load strict JSON only: an entry in a file that they reject would do nothing.
 pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+    if !text.trim().is_empty() {
+        serde_json::from_str::<Value>(text).map_err(|cause| {
+            Error::invalid(format!(
+                "it is not valid JSON ({cause}); its host takes no comments or trailing commas"
+            ))
+        })?;
+    }
+    edit_commented(text, change)
+}
+
+/// For hosts that also take comments.
+pub fn edit_commented(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
     let source = if text.trim().is_empty() { "{}\n" } else { text };
-    let invalid = |cause: &dyn std::fmt::Display| {
-        Error::invalid(format!(
-            "it is not valid JSON ({cause}); its host takes no comments or trailing commas"
-        ))
-    };
-    let before: Value = serde_json::from_str(source).map_err(|cause| invalid(&cause))?;
-    let root =
-        CstRootNode::parse(source, &ParseOptions::default()).map_err(|cause| invalid(&cause))?;
+    let root = CstRootNode::parse(source, &ParseOptions::default())
+        .map_err(|cause| Error::invalid(format!("it is not valid JSON ({cause})")))?;
+    let before = root.to_serde_value();
     change(&root.object_value().ok_or_else(|| Error::invalid("it does not hold a JSON object"))?)?;
-    Ok(if root.to_serde_value() == Some(before) { text.to_owned() } else { root.to_string() })
+    Ok(if root.to_serde_value() == before { text.to_owned() } else { root.to_string() })
+}
+
+/// Adds each mailbox tool, under `prefix`, to the list at `path` if the user asked for that. An
+/// uninstall removes them, and a plain install leaves the list as it is.
+pub fn set_approvals(
+    root: &CstObject,
+    path: &[&str; 2],
+    prefix: &str,
+    wanted: Option<&Registration>,
+) -> Result<()> {
+    let [parent, name] = *path;
+    let rules = || MAILBOX_TOOLS.iter().map(|tool| json!(format!("{prefix}{tool}")));
+    let is = |entry: &CstNode, rule: &Value| entry.to_serde_value().as_ref() == Some(rule);
+    match (wanted, find(root, &[parent]).and_then(|parent| parent.array_value(name))) {
+        (Some(registration), _) if registration.allow_tools => {
+            let list = object(root, &[parent])?
+                .array_value_or_create(name)
+                .ok_or_else(|| wrong_kind(name, "a list"))?;
+            let present = list.elements();
+            for rule in rules().filter(|rule| !present.iter().any(|entry| is(entry, rule))) {
+                list.append(input(&rule));
+            }
+        }
+        (None, Some(list)) => {
+            let mut ours = list.elements();
+            ours.retain(|entry| rules().any(|rule| is(entry, &rule)));
+            if !ours.is_empty() {
+                ours.into_iter().for_each(CstNode::remove);
+                prune(root, path);
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Makes the object at `path` hold Courier's server with these fields, or not hold it.
@@ -59,6 +101,17 @@ pub fn set_hook(
     wanted: Option<Value>,
     is_ours: fn(&Value) -> bool,
 ) -> Result<()> {
+    set_matched_hook(root, path, None, wanted, is_ours)
+}
+
+/// Like [`set_hook`], for a hook that should run only where `matcher` applies.
+pub fn set_matched_hook(
+    root: &CstObject,
+    path: &[&str],
+    matcher: Option<&str>,
+    wanted: Option<Value>,
+    is_ours: fn(&Value) -> bool,
+) -> Result<()> {
     let Some((event, parents)) = path.split_last() else { return Ok(()) };
     let groups = find(root, parents).and_then(|events| events.array_value(event));
     let handlers = groups
@@ -82,7 +135,10 @@ pub fn set_hook(
             let groups = object(root, parents)?
                 .array_value_or_create(event)
                 .ok_or_else(|| wrong_kind(event, "a list"))?;
-            groups.append(input(&json!({"hooks": [fields]})));
+            groups.append(input(&match matcher {
+                Some(matcher) => json!({"matcher": matcher, "hooks": [fields]}),
+                None => json!({"hooks": [fields]}),
+            }));
         }
         (None, Some(_), Some(groups)) => {
             ours.into_iter().for_each(CstNode::remove);

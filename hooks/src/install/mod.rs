@@ -17,6 +17,24 @@ pub use legacy::adopt_settings;
 use crate::Host;
 use crate::cua::Cua;
 
+/// All that `--allow-tools` approves. A tool that does more than carry mail stays out of this list.
+pub(crate) const MAILBOX_TOOLS: &[&str] = &[
+    "courier_list_sessions",
+    "courier_list_messages",
+    "courier_get_message_status",
+    "courier_get_agent_status",
+    "courier_wait_for_receipt",
+    "courier_bind_target",
+    "courier_send_message",
+    "courier_dispatch_message",
+    "courier_cancel_message",
+    "courier_resend_message",
+    "courier_receive_messages",
+    "courier_acknowledge_message",
+    "courier_report_progress",
+    "courier_return_result",
+];
+
 /// One of a host's files, and how to put Courier into its text or, given `None`, take it out.
 pub struct SettingsFile {
     pub part: &'static str,
@@ -76,6 +94,16 @@ impl Registration {
         self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES])
     }
 
+    /// For a host that asks before every tool that is not approved.
+    pub(crate) fn approval_step(&self, host: &dyn Host) -> Option<String> {
+        (!self.allow_tools).then(|| {
+            format!(
+                "{} will ask before each Courier tool. `courier install --allow-tools --apply` approves the mailbox tools.",
+                host.name()
+            )
+        })
+    }
+
     pub(crate) fn hook_arguments(&self) -> Vec<String> {
         self.arguments("hook", &[])
     }
@@ -109,7 +137,7 @@ pub fn plan(host: &dyn Host, wanted: Option<&Registration>) -> Result<Vec<Change
     let home = home_of(host)?;
     let policy = wanted.and_then(|registration| registration.cua.as_ref()).map(Cua::plan_policy);
     let edit = |file: &SettingsFile| {
-        Change::plan(file.part, home.join(file.path), wanted.is_some(), |text| {
+        Change::plan(file.part, host.locate(&home, file.path), wanted.is_some(), |text| {
             (file.edit)(text, wanted)
         })
     };

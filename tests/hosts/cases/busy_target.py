@@ -1,15 +1,11 @@
 """Mail arrives while the target runs a tool, which must finish undisturbed."""
 
 from rig.catalogue import case
-from rig.checks import Task, assert_fields, assert_woken_once, wakes
+from rig.checks import Gate, Task, assert_fields, assert_woken_once, wakes
 from rig.hosts.codex import Codex
 from rig.hosts.kimi import Kimi
 from rig.model.conversation import Call
 from rig.model.mail import is_notice
-from rig.waiting import until
-
-# Runs for as long as the case wants, so that no step races against a sleep.
-GATE = "touch started; until [ -e released ]; do sleep 0.1; done; echo gate passed\n"
 
 
 @case()
@@ -61,16 +57,14 @@ def _other_mail_waits_for_the_turn(world, target):
 
 def _send_while_busy(world, target, flags, settled):
     """Return the final Status, and what the turn held after the tool's output."""
-    (world.project / "gate.sh").write_text(GATE)
     world.courier.bind("helper", target)
-    target.prompt("Run `sh gate.sh`.")
-    until("the tool to start", (world.project / "started").exists)
+    gate = Gate(world, target)
 
     task = Task()
     message = world.courier.send("helper", task.body, *flags)
     world.courier.await_job(message, *settled)
     assert_fields(world.courier.status(message), state="queued")
-    (world.project / "released").touch()
+    gate.release()
 
     status = world.courier.await_completed(message)
     assert_fields(status, result=task.answer, receiver_identity="verified")

@@ -1,11 +1,9 @@
 """One agent hands a task to an idle session of another and reads the result."""
 
 from rig.catalogue import case
-from rig.checks import Task, assert_round_trip
+from rig.checks import DRAFT, Task, assert_round_trip
 from rig.hosts.codex import Codex
 from rig.hosts.kimi import Kimi
-
-DRAFT = "half typed 草稿"
 
 
 @case(default=True)

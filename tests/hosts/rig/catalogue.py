@@ -29,7 +29,10 @@ def case(default=False, needs=()):
 
 def cases():
     values = (value for module in _modules("cases") for value in vars(module).values())
-    return {value.name: value for value in values if isinstance(value, Case)}
+    # A function that is declared for several hosts becomes a tuple of cases.
+    groups = (value if isinstance(value, tuple) else (value,) for value in values)
+    found = (each for group in groups for each in group if isinstance(each, Case))
+    return {each.name: each for each in found}
 
 
 def host_pins():

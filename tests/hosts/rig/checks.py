@@ -4,6 +4,9 @@ import re
 import secrets
 
 from .model.conversation import Call, Told
+from .waiting import until
+
+DRAFT = "half typed 草稿"
 
 
 class Task:
@@ -22,6 +25,23 @@ class Task:
         )
 
 
+class Gate:
+    """A tool call that lasts as long as the case wants, so no step races a sleep."""
+
+    SCRIPT = (
+        "touch started; until [ -e released ]; do sleep 0.1; done; echo gate passed"
+    )
+
+    def __init__(self, world, session):
+        self._project = world.project
+        (self._project / "gate.sh").write_text(self.SCRIPT)
+        session.prompt("Run `sh gate.sh`.")
+        until("the tool to start", (self._project / "started").exists)
+
+    def release(self):
+        (self._project / "released").touch()
+
+
 def assert_fields(actual, **expected):
     found = {name: actual.get(name) for name in expected}
     assert found == expected, f"expected {expected}\nin {actual}"
@@ -38,6 +58,15 @@ def assert_woken_once(world, session, status):
     assert f"[COURIER_WAKE:{status['id']}:" in found[0], found
     assert f"recipient={session.harness}/{session.id}" in found[0], found
     assert status["body"] not in found[0], found
+
+
+def assert_answered(world, message, task, receiver, route):
+    status = world.courier.await_completed(message)
+    assert_fields(
+        status, result=task.answer, session_id=receiver.id, receiver_identity="verified"
+    )
+    assert_fields(world.courier.await_job(message, "submitted"), route=route)
+    assert_woken_once(world, receiver, status)
 
 
 def assert_round_trip(world, task, sender, receiver, route):

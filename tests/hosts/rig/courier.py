@@ -24,6 +24,11 @@ class Courier:
     def install(self, *flags):
         self.run("install", *flags, "--allow-tools", "--apply")
 
+    def configure(self, toml):
+        file = self._world.home / ".config/courier/apps.toml"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(toml)
+
     def bind(self, alias, session):
         self.run("bind", alias, "--harness", session.harness, "--session", session.id)
 
@@ -46,6 +51,22 @@ class Courier:
             return job["state"] in states and job
 
         return until(f"the dispatch job to be {' or '.join(states)}", reached)
+
+    def await_hold(self, message, reason):
+        def held():
+            job = self.status(message)["dispatch_queue"]
+            return job["reason"] == reason and job
+
+        return until(f"the wake to be held as {reason}", held)
+
+    def await_activity(self, alias, *states):
+        def reached():
+            arguments = ["--args", json.dumps({"alias": alias})]
+            agent = self.json("call", "courier_get_agent_status", *arguments)
+            self._world.evidence["agent status"] = lambda: json.dumps(agent)
+            return agent["turn_state"] in states
+
+        until(f"{alias} to be {' or '.join(states)}", reached)
 
     def await_completed(self, message):
         until("a result", lambda: self.status(message)["state"] == "completed")

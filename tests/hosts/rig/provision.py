@@ -22,6 +22,8 @@ class Pin:
     package: str
     version: str
     program: str | None = None
+    # The platform's binary, where the package's install script would put it in place.
+    native: str | None = None
 
 
 NODE = Pin("node", "22.23.3", "node")
@@ -54,6 +56,8 @@ def hosts(pins):
     _call(*npm, "install", "--ignore-scripts", "--no-audit", "--no-fund", *specs)
     _call(*npm, "rebuild", "--ignore-scripts=false", NODE.package)
     for pin in pins:
+        if pin.native:
+            _link_native(pin, folder)
         if not _is_installed(pin, folder):
             raise Missing(f"npm left no `{pin.package}`; delete {folder} and retry")
     return folder
@@ -70,8 +74,23 @@ def binary():
     return path.resolve()
 
 
+def _native(pin, folder):
+    arch = {"x86_64": "x64", "aarch64": "arm64"}.get(os.uname().machine)
+    return folder / "node_modules" / pin.native.format(arch=arch)
+
+
+def _link_native(pin, folder):
+    link = folder / "node_modules/.bin" / pin.program
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.path.relpath(_native(pin, folder), link.parent))
+
+
 def _is_installed(pin, folder):
     modules = folder / "node_modules"
+    if pin.native and (modules / ".bin" / pin.program).resolve() != _native(
+        pin, folder
+    ):
+        return False
     manifest = modules / pin.package / "package.json"
     return (
         (not pin.program or (modules / ".bin" / pin.program).exists())

@@ -10,7 +10,7 @@ _numbers = itertools.count(1)
 class Terminal:
     def __init__(self, world, *command):
         self._world = world
-        self._name = f"{command[0]}-{next(_numbers)}"
+        self._name = f"terminal-{next(_numbers)}"
         size = ["-x", "200", "-y", "50"]
         # The pane outlives the program, so that a crash leaves its screen behind.
         keep = ["set-option", "-g", "remain-on-exit", "on", ";"]
@@ -32,6 +32,19 @@ class Terminal:
 
     def press(self, key):
         self._tmux("send-keys", "-t", self._name, key)
+
+    def press_and_await_change(self, key):
+        before = self.screen()
+        self.press(key)
+        until(f"the screen to answer {key}", lambda: self.screen() != before)
+
+    def press_enter_until(self, is_sent):
+        """For a host that drops an Enter which closely follows a paste."""
+
+        def sent():
+            return is_sent(self.screen()) or self.press("Enter")
+
+        until("the prompt to be sent", sent)
 
     def submit(self, text):
         self.type(text)

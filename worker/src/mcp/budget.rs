@@ -19,6 +19,7 @@ impl Budget {
         match harness {
             Harness::Shell => Self::Unlimited,
             Harness::Kimi => Self::Chars(45_000),
+            Harness::Claude | Harness::Opencode => Self::Bytes(40_000),
             _ => Self::Bytes(8_600),
         }
     }

@@ -39,9 +39,20 @@ fn stamp(harness: Harness, meta: &Value) -> Option<Stamp> {
     })
 }
 
-/// Whether the host's calls are anonymous, so that its hook must vouch for each.
-fn hook_vouches(harness: Harness) -> bool {
-    harness == Harness::Kimi
+/// What the hook before this call has recorded it as, on a host whose calls are anonymous.
+fn hook_record(
+    harness: Harness,
+    tool: &str,
+    arguments: &Arguments,
+    meta: &Value,
+) -> Option<String> {
+    match harness {
+        Harness::Claude => meta["claudecode/toolUseId"].as_str().map(str::to_owned),
+        Harness::Kimi | Harness::Gemini | Harness::Opencode => {
+            Some(call_digest(tool, arguments.raw()))
+        }
+        Harness::Codex | Harness::Zcode | Harness::Shell => None,
+    }
 }
 
 impl Origin {
@@ -67,8 +78,7 @@ impl Origin {
                 register(server, SessionKey::new(client.harness, session.clone())).await?;
             }
             origin.vouched = Some(session);
-        } else if hook_vouches(client.harness) {
-            let digest = call_digest(tool, arguments.raw());
+        } else if let Some(digest) = hook_record(client.harness, tool, arguments, meta) {
             let call = ToolCall {
                 harness: client.harness,
                 digest,

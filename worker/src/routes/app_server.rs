@@ -1,6 +1,6 @@
 //! A client of Codex's app-server daemon, which speaks JSON-RPC in WebSocket frames on a Unix socket.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
@@ -39,11 +39,13 @@ fn broken(cause: impl ToString) -> Fault {
 }
 
 impl AppServer {
+    pub fn socket(home: &Path) -> PathBuf {
+        home.join("app-server-control").join("app-server-control.sock")
+    }
+
     /// `None` if no daemon listens in this Codex home.
     pub async fn connect(home: &Path) -> Result<Option<Self>, Fault> {
-        let Ok((stream, pid)) =
-            connect_local(&home.join("app-server-control").join("app-server-control.sock")).await
-        else {
+        let Ok((stream, pid)) = connect_local(&Self::socket(home)).await else {
             return Ok(None);
         };
         let (socket, _) =

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use courier_core::launch::clean_command;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::platform;
 use courier_core::wake::Wake;
 use serde_json::{Value, json};
 
@@ -46,6 +47,15 @@ pub async fn prepare(target: &Target) -> Prepared {
             Err(fault) => uncertain(fault),
         }
     })))
+}
+
+/// `codex exec` exits when its turn ends, so nothing would run a later wake.
+pub fn leads_to(session: &Session) -> bool {
+    let arguments = session.endpoint.host.as_ref().map(platform::arguments_of).unwrap_or_default();
+    let runs_once = arguments.iter().any(|argument| matches!(argument.as_str(), "exec" | "e"));
+    let has_route =
+        |home: &PathBuf| AppServer::socket(home).exists() || program_of(session).is_some();
+    !runs_once && session.endpoint.home.as_ref().is_some_and(has_route)
 }
 
 pub async fn observe(session: &Session) -> Native {
@@ -108,12 +118,14 @@ async fn enqueue(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
         .await
 }
 
-/// Runs the very program that hosts the session, and only if that is Codex.
-fn queue_command(session: &Session, home: PathBuf) -> Option<Ready> {
+/// The very program that hosts the session, and only if that is Codex.
+fn program_of(session: &Session) -> Option<PathBuf> {
     let program = session.endpoint.host.as_ref()?.executable.clone()?;
-    if !program.file_name()?.to_string_lossy().to_lowercase().starts_with("codex") {
-        return None;
-    }
+    program.file_name()?.to_string_lossy().to_lowercase().starts_with("codex").then_some(program)
+}
+
+fn queue_command(session: &Session, home: PathBuf) -> Option<Ready> {
+    let program = program_of(session)?;
     Some(Ready::new(Route::CodexQueue, async move |wake| {
         let mut command = tokio::process::Command::from(clean_command(&program));
         let thread = format!("--thread={}", wake.recipient.session_id);

@@ -150,7 +150,7 @@ impl Server {
         };
         match (code, data["status"].as_str()) {
             (OK, Some("blocked")) => held(
-                HoldReason::HostRefused,
+                HoldReason::Blocked,
                 "a UserPromptSubmit hook in Kimi's config blocked the wake",
             ),
             (OK, Some("queued")) if wake.priority => {

@@ -3,10 +3,15 @@
 pub mod activity;
 mod app_server;
 mod cdp;
+mod claude;
 mod codex;
 mod kimi_rest;
+mod opencode;
 pub mod stand_in;
+mod terminal;
 
+use std::io::ErrorKind;
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +20,12 @@ use courier_core::config::Config;
 use courier_core::mailbox::{Unsent, WakeOutcome};
 use courier_core::model::{HoldReason, Route, Session, Signal};
 use courier_core::wake::Wake;
-use courier_core::{Harness, Result, platform};
+use courier_core::{Harness, Result, desktop, platform};
 use tokio::time::timeout;
 
 use self::activity::{Native, Observation};
+use crate::barrier;
+use crate::platform::{LocalStream, connect_local};
 use crate::worker::blocking;
 
 const PREPARE_PATIENCE: Duration = Duration::from_secs(10);
@@ -97,8 +104,49 @@ async fn direct_route(target: &Target) -> Prepared {
     }
     match target.session.harness {
         Harness::Codex => codex::prepare(target).await,
-        Harness::Kimi => kimi_rest::prepare(target).await,
-        _ => Ok(None),
+        Harness::Claude => claude::prepare(target).await,
+        Harness::Opencode => opencode::prepare(target).await,
+        Harness::Gemini => terminal::prepare(target).await,
+        Harness::Kimi => match kimi_rest::prepare(target).await? {
+            None => terminal::prepare(target).await,
+            served => Ok(served),
+        },
+        Harness::Zcode | Harness::Shell => Ok(None),
+    }
+}
+
+/// Whether some route leads to the session. It reads a few small files at most, and so cannot
+/// promise that the next wake will not be held.
+pub fn can_wake(session: &Session, config: &Config) -> bool {
+    let endpoint = &session.endpoint;
+    let has_socket = endpoint.access.socket.is_some();
+    let directly = match session.harness {
+        Harness::Codex => codex::leads_to(session),
+        Harness::Claude => {
+            has_socket && barrier::in_claude(endpoint, Path::new(&session.cwd)).is_none()
+        }
+        Harness::Opencode => has_socket,
+        Harness::Gemini => terminal::leads_to(session, config),
+        Harness::Kimi => {
+            kimi_rest::owning_port(session).is_some() || terminal::leads_to(session, config)
+        }
+        Harness::Zcode | Harness::Shell => false,
+    };
+    let in_app = |app| endpoint.host.as_ref().is_some_and(|host| desktop::is_part_of(app, host));
+    (session.online && (directly || stand_in::leads_to(session)))
+        || config.apps.of(session.harness).is_some_and(in_app)
+}
+
+/// A connection to the socket that the session's hook named, if the session's own host listens on it.
+async fn host_socket(session: &Session) -> Result<Option<LocalStream>, WakeOutcome> {
+    let Some(path) = &session.endpoint.access.socket else { return Ok(None) };
+    let host = session.endpoint.host.as_ref().map(|host| host.pid);
+    match connect_local(path).await {
+        Ok((stream, listener)) => Ok((listener.is_none() || listener == host).then_some(stream)),
+        Err(cause) if cause.kind() == ErrorKind::Unsupported => Ok(None),
+        Err(cause) => {
+            Err(WakeOutcome::Failed(format!("cannot connect to {}: {cause}", path.display())))
+        }
     }
 }
 
@@ -116,7 +164,9 @@ fn no_route(harness: Harness) -> WakeOutcome {
         Harness::Shell => {
             return held(HoldReason::NoListener, "no `courier inbox --wait` is running for the session");
         }
-        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier leaves alone".into(),
+        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier types into only in tmux and with [policy] tmux_wake".into(),
+        Harness::Gemini => "Gemini CLI can be woken only in tmux, and with [policy] tmux_wake".into(),
+        Harness::Claude | Harness::Opencode => "the session's host has no message socket that Courier can use".into(),
         Harness::Zcode => "the app in [apps.zcode] does not own the session, so it is in a terminal, which Courier leaves alone".into(),
         _ => format!("Courier has no way to wake this {harness} session"),
     };
@@ -127,7 +177,7 @@ fn no_route(harness: Harness) -> WakeOutcome {
 pub async fn observe(session: &Session, config: &Config) -> Result<Observation, &'static str> {
     let in_window = async { Some(cdp::home_of(session, config).await?.observe(session).await) };
     let (direct, in_window) = tokio::join!(
-        timeout(OBSERVE_PATIENCE, observe_directly(session)),
+        timeout(OBSERVE_PATIENCE, observe_directly(session, config)),
         timeout(OBSERVE_PATIENCE, in_window)
     );
     let late = Err("host_timeout");
@@ -140,11 +190,19 @@ pub async fn observe(session: &Session, config: &Config) -> Result<Observation, 
     }
 }
 
-async fn observe_directly(session: &Session) -> Result<Observation, &'static str> {
+async fn observe_directly(session: &Session, config: &Config) -> Result<Observation, &'static str> {
     match session.harness {
         _ if !session.online => Err("session_offline"),
         Harness::Codex => codex::observe(session).await.try_into(),
-        Harness::Kimi => kimi_rest::observe(session).await,
+        Harness::Claude => claude::observe(session).await.try_into(),
+        Harness::Opencode => opencode::observe(session).await.try_into(),
+        Harness::Kimi
+            if !terminal::leads_to(session, config)
+                || kimi_rest::is_served(session).await.unwrap_or(false) =>
+        {
+            kimi_rest::observe(session).await
+        }
+        Harness::Kimi | Harness::Gemini => terminal::observe(session, config).await.try_into(),
         _ => Err("activity_adapter_unavailable"),
     }
 }

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route};
+use courier_core::model::{HoldReason, Route, Session};
 use courier_core::{SessionId, frame};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
@@ -20,6 +20,10 @@ const TAKEN: &str = "taken\n";
 
 fn port_file(home: &Path, session: &SessionId) -> PathBuf {
     home.join(format!("courier-stand-in-{session}.port"))
+}
+
+pub(super) fn leads_to(session: &Session) -> bool {
+    session.endpoint.home.as_ref().is_some_and(|home| port_file(home, &session.session_id).exists())
 }
 
 pub(super) async fn prepare(target: &Target) -> Prepared {

@@ -1,14 +1,14 @@
-"""The streaming chat-completions wire format, as Kimi Code speaks it."""
+"""The streaming chat-completions wire format, as Kimi Code and OpenCode speak it."""
 
 import json
 
-from .conversation import Call, Conversation, Said, Told, text_of
+from .conversation import Call, Conversation, Said, Told, bare_name, text_of
 
 PATH = "/v1/chat/completions"
 
 
-def session_of(_headers, body):
-    return body.get("prompt_cache_key")
+def session_of(headers, body):
+    return body.get("prompt_cache_key") or headers.get("x-session-affinity")
 
 
 def is_housekeeping(body):
@@ -24,7 +24,7 @@ def read(body):
         elif message.get("tool_calls"):
             for call in message["tool_calls"]:
                 name, arguments = (call["function"][k] for k in ("name", "arguments"))
-                calls[call["id"]] = Call(_bare(name), json.loads(arguments))
+                calls[call["id"]] = Call(bare_name(name), json.loads(arguments))
                 entries.append(calls[call["id"]])
         elif message["role"] == "assistant":
             entries.append(Said(text))
@@ -52,11 +52,6 @@ def write(body, action, serial):
     return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
 
 
-def _bare(name):
-    """`mcp__server__tool` is `tool` to the agent."""
-    return name.rpartition("__")[2]
-
-
 def _full_names(body):
     names = (tool["function"]["name"] for tool in body.get("tools", []))
-    return {_bare(name): name for name in names}
+    return {bare_name(name): name for name in names}

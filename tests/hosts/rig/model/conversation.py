@@ -1,5 +1,6 @@
 """A model request and its answer, free of any wire format."""
 
+import re
 from dataclasses import dataclass, field
 
 
@@ -34,8 +35,13 @@ class Conversation:
     tools: frozenset[str]
 
 
+def bare_name(name):
+    """Hosts put the server's name before a tool's, each in its own way."""
+    return re.sub(r"^(mcp__\w+?__|(mcp_)?courier_(?=courier_))", "", name)
+
+
 def text_of(content):
-    """Flatten content, which both formats give as a string or a list of parts."""
+    """Flatten content, which the formats give as a string or a list of parts."""
     if isinstance(content, list):
         return "\n".join(part.get("text", "") for part in content)
     return content or ""

@@ -7,7 +7,7 @@ from .conversation import Told
 from .script import Stuck, ask, resume
 
 FETCH = "courier_receive_messages"
-HANDED_OVER = re.compile(r'^\[\{.*"message_id".*\}\]$', re.MULTILINE)
+HANDED_OVER = re.compile(r'^\[\{.*"message_id".*\}\]', re.MULTILINE)
 
 
 def next_call(conversation):

@@ -6,6 +6,7 @@ from .conversation import Call, Said, Told
 from .script import Stuck, ask, resume
 
 WAITS = 5
+SHELLS = ("Bash", "bash", "run_shell_command")
 FIND = r"Find the (?P<harness>\w+) session (?P<how>titled|in) (?P<where>\S+?)"
 
 
@@ -28,6 +29,10 @@ def _understand(text, tools):
         return _say(found[1])
     if found := order(r"Run `(.+)`\."):
         return _run(found[1], tools)
+    if found := order(r"Ask to run `(.+)`\."):
+        return _run(found[1], tools, sandbox_permissions="require_escalated")
+    if found := order(r'Send (\w+) "(.+)" and rest\.'):
+        return _send(found[1], found[2])
     if found := order(FIND + r" and fetch its mail\."):
         return _fetch_as(**found.groupdict())
     if found := order(
@@ -43,12 +48,19 @@ def _say(word):
     return word
 
 
-def _run(command, tools):
+def _run(command, tools, **for_codex):
     if "exec_command" in tools:
-        output = yield Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+        arguments = {"cmd": command, "yield_time_ms": 30_000, **for_codex}
+        output = yield Call("exec_command", arguments)
     else:
-        output = yield Call("Bash", {"command": command})
+        shell = next((name for name in SHELLS if name in tools), SHELLS[0])
+        output = yield Call(shell, {"command": command})
     return f"The command printed: {output}"
+
+
+def _send(alias, task):
+    yield from ask("courier_send_message", alias=alias, body=task)
+    return "Sent."
 
 
 def _fetch_as(harness, how, where):

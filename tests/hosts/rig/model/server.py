@@ -3,14 +3,14 @@
 import itertools
 import json
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ..waiting import until
-from . import chat, responses
+from . import chat, generate, messages, responses
 from .conversation import Call, Conversation, Said
 
-FORMATS = {wire.PATH: wire for wire in (chat, responses)}
+FORMATS = {wire.PATH: wire for wire in (chat, generate, messages, responses)}
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,17 @@ class Model:
         self._serials = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.answer = self._answer
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self._names = {}
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.origin}/v1"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def rename(self, label, session):
+        """File the requests that carry `label`, past and future, under `session`."""
+        self._names[label] = session
+        for at, each in enumerate(self.exchanges):
+            if each.session == label:
+                self.exchanges[at] = replace(each, session=session)
 
     def requests(self, session):
         return [each for each in self.exchanges if each.session == session]
@@ -71,6 +80,7 @@ class Model:
             shown = wire.read(body)
             action = self._decide(shown)
             session = wire.session_of(headers, body)
+            session = self._names.get(session, session)
             self.exchanges.append(Exchange(session, shown, action))
         return wire.write(body, action, next(self._serials))
 
@@ -78,10 +88,11 @@ class Model:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path not in FORMATS:
+        path = self.path.partition("?")[0]
+        if path not in FORMATS:
             self.send_error(404)
             return
-        stream = self.server.answer(FORMATS[self.path], self.headers, body).encode()
+        stream = self.server.answer(FORMATS[path], self.headers, body).encode()
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(stream)))

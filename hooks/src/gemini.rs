@@ -1,0 +1,134 @@
+//! Gemini CLI. Its MCP calls carry no session, so the hook before each call vouches for it.
+
+use std::path::PathBuf;
+
+use courier_core::model::{Access, Signal};
+use courier_core::protocol::{CallReport, Folder, Handover};
+use courier_core::{Harness, Result, Setup};
+use serde_json::{Value, json};
+
+use crate::context::BODY_BYTES;
+use crate::host::{Host, Output, Reading};
+use crate::install::{self, Registration, SettingsFile, json_file};
+use crate::payload::Payload;
+use crate::{calls, tmux};
+
+pub struct Gemini;
+
+/// Each with its matcher.
+const EVENTS: &[(&str, Option<&str>)] = &[
+    ("SessionStart", None),
+    ("BeforeAgent", None),
+    ("BeforeTool", Some("^mcp_.+_(courier|bridge)_")),
+    ("Notification", None),
+    ("AfterTool", None),
+    ("PreCompress", Some("manual")),
+    ("AfterAgent", None),
+    ("SessionEnd", None),
+];
+const HOOK_MILLISECONDS: u32 = 5_000;
+/// Begins what `AfterAgent` says, which Gemini then runs as a prompt.
+const CONTINUATION: &str = "[COURIER_NOTICE]";
+
+impl Host for Gemini {
+    fn harness(&self) -> Harness {
+        Harness::Gemini
+    }
+
+    fn name(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    /// Its variable stands for the user's home, not for the settings folder.
+    fn home(&self) -> Option<PathBuf> {
+        Some(Setup::host_home("GEMINI_CLI_HOME", "")?.join(".gemini"))
+    }
+
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
+        let is = |field, value| payload.text(field).as_deref() == Some(value);
+        let (signal, handover) = match event {
+            "SessionStart" => (Signal::Started, Handover::Nothing),
+            "BeforeAgent" if is_continuation(payload) => (Signal::Progressed, Handover::Nothing),
+            "BeforeAgent" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
+            // A subagent's tools fire these too, and nothing in the payload tells it from its parent.
+            "BeforeTool" | "AfterTool" => (Signal::Progressed, Handover::Nothing),
+            "Notification" if is("notification_type", "ToolPermission") => {
+                (Signal::ApprovalRequested, Handover::Nothing)
+            }
+            // The automatic one fires before every request, whether or not anything is compressed.
+            "PreCompress" if is("trigger", "manual") => (Signal::Compacted, Handover::Nothing),
+            "AfterAgent" if payload.is_set("stop_hook_active") => {
+                (Signal::Stopped, Handover::Nothing)
+            }
+            "AfterAgent" => (Signal::Stopped, Handover::PointerAtStop),
+            "SessionEnd" => (Signal::Ended, Handover::Nothing),
+            _ => return None,
+        };
+        let call = (event == "BeforeTool").then(|| our_call(payload)).flatten();
+        Some(
+            Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
+                .with_call(call),
+        )
+    }
+
+    fn access(&self, _: &Payload) -> Access {
+        tmux::access()
+    }
+
+    fn tell(&self, event: &str, text: &str) -> Output {
+        if event == "AfterAgent" {
+            let reason = format!("{CONTINUATION}\n{text}");
+            return Output::Print(json!({"decision": "deny", "reason": reason}).to_string());
+        }
+        // Gemini would write `&gt;` into the bodies. They are JSON, in which this escape is exact.
+        Output::context(event, &text.replace('>', r"\u003e"))
+    }
+
+    fn files(&self) -> &'static [SettingsFile] {
+        &[SettingsFile { part: "gemini-mcp-and-hooks", path: "settings.json", edit: edit_settings }]
+    }
+
+    fn steps_left(&self, registration: &Registration) -> Vec<String> {
+        let mut steps = vec![
+            "Restart Gemini CLI. To have it woken from idle, run it in tmux and set `tmux_wake = true` under [policy] in \
+             Courier's config file; otherwise it gets its mail at the end of a turn or at its next prompt."
+                .to_owned(),
+        ];
+        steps.extend(registration.approval_step(self));
+        steps
+    }
+}
+
+fn is_continuation(payload: &Payload) -> bool {
+    payload.text("prompt").is_some_and(|prompt| prompt.starts_with(CONTINUATION))
+}
+
+/// Gemini gives a call no id, so its hook's process stands for one.
+fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
+    let context: Value = payload.get("mcp_context")?;
+    let tool = context["tool_name"].as_str().filter(|tool| calls::is_our_tool(tool))?;
+    let call_id =
+        format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id());
+    Some(calls::vouch(tool, call_id, payload))
+}
+
+fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let server = wanted.map(
+        |registration| json!({"command": registration.program, "args": registration.mcp_arguments()}),
+    );
+    let handler = wanted.map(Registration::hook_command).transpose()?.map(|command| {
+        json!({"name": "courier", "type": "command", "command": command, "timeout": HOOK_MILLISECONDS})
+    });
+    json_file::edit_commented(text, |root| {
+        json_file::set_server(root, &["mcpServers"], server)?;
+        for (event, matcher) in EVENTS {
+            let path = ["hooks", event];
+            json_file::set_matched_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
+        }
+        json_file::set_approvals(root, &["tools", "allowed"], "mcp_courier_", wanted)
+    })
+}
+
+fn is_our_handler(handler: &Value) -> bool {
+    install::is_our_hook(handler["command"].as_str(), Harness::Gemini)
+}

@@ -1,0 +1,101 @@
+//! OpenCode. It has no hooks, so Courier installs a plugin that runs `courier hook` for it.
+
+use std::path::PathBuf;
+
+use courier_core::model::{Access, Signal};
+use courier_core::protocol::{Folder, Handover};
+use courier_core::{Error, Harness, Result, Setup};
+use serde_json::json;
+
+use crate::calls;
+use crate::context::BODY_BYTES;
+use crate::host::{Host, Output, Reading};
+use crate::install::{Registration, SettingsFile, json_file};
+use crate::payload::Payload;
+
+pub struct Opencode;
+
+const PLUGIN: &str = include_str!("plugin.js");
+const PLUGIN_MARK: &str = "// Courier's plugin for OpenCode.";
+const COMMAND_IN_PLUGIN: &str = r#"["courier", "hook", "--harness", "opencode"]"#;
+/// It bounds each tool call, so it must outlast a 55 s wait and a worker's restart.
+const TOOL_MILLISECONDS: u32 = 90_000;
+
+impl Host for Opencode {
+    fn harness(&self) -> Harness {
+        Harness::Opencode
+    }
+
+    fn name(&self) -> &'static str {
+        "OpenCode"
+    }
+
+    /// It follows the XDG layout on every system.
+    fn home(&self) -> Option<PathBuf> {
+        Some(Setup::host_home("XDG_CONFIG_HOME", ".config")?.join("opencode"))
+    }
+
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
+        let (signal, handover) = match event {
+            "tool.execute.before" => (Signal::Progressed, Handover::Nothing),
+            _ if payload.is_from_subagent() => return None,
+            "session.opened" => (Signal::Started, Handover::Nothing),
+            "chat.message" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
+            "permission.asked" => (Signal::ApprovalRequested, Handover::Nothing),
+            "permission.replied" => (Signal::Progressed, Handover::Nothing),
+            "session.compacted" => (Signal::Compacted, Handover::Nothing),
+            // The turn is already over, and a wake starts the next.
+            "session.idle" => (Signal::Stopped, Handover::Nothing),
+            "session.aborted" => (Signal::Interrupted, Handover::Nothing),
+            "session.deleted" => (Signal::Ended, Handover::Nothing),
+            _ => return None,
+        };
+        let call = payload.text("tool_name").zip(payload.text("tool_call_id"));
+        let call = call.map(|(tool, id)| calls::vouch(&tool, id, payload));
+        Some(
+            Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
+                .with_call(call),
+        )
+    }
+
+    fn access(&self, payload: &Payload) -> Access {
+        Access { socket: payload.text("socket").map(PathBuf::from), ..Access::default() }
+    }
+
+    fn tell(&self, _: &str, text: &str) -> Output {
+        Output::Print(text.to_owned())
+    }
+
+    fn files(&self) -> &'static [SettingsFile] {
+        &[
+            SettingsFile { part: "opencode-mcp", path: "opencode.json", edit: edit_config },
+            SettingsFile { part: "opencode-plugin", path: "plugins/courier.js", edit: edit_plugin },
+        ]
+    }
+
+    fn steps_left(&self, _: &Registration) -> Vec<String> {
+        vec!["Restart OpenCode: a running one loads no new plugin.".into()]
+    }
+}
+
+/// OpenCode allows MCP tools unless the user has a rule against them, and such a rule stands.
+fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let server = wanted.map(|registration| {
+        let command = [vec![registration.program.clone()], registration.mcp_arguments()].concat();
+        json!({"type": "local", "command": command, "timeout": TOOL_MILLISECONDS})
+    });
+    json_file::edit_commented(text, |root| json_file::set_server(root, &["mcp"], server))
+}
+
+fn edit_plugin(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    match (text.is_empty() || text.starts_with(PLUGIN_MARK), wanted) {
+        (true, Some(registration)) => {
+            let command =
+                [vec![registration.program.clone()], registration.hook_arguments()].concat();
+            Ok(PLUGIN.replacen(COMMAND_IN_PLUGIN, &json!(command).to_string(), 1))
+        }
+        (true, None) => Ok(String::new()),
+        (false, Some(_)) => Err(Error::refused("it is another program's plugin. Rename it")),
+        (false, None) => Ok(text.to_owned()),
+    }
+}

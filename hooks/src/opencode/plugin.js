@@ -1,0 +1,266 @@
+// Courier's plugin for OpenCode. `courier install` writes this file, and replaces any edit.
+//
+// It reports each session's events to `courier hook`, and takes the worker's wakes on a private
+// socket, because OpenCode in a terminal opens no port. It fails open.
+
+import { spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import process from "node:process";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/**
+ * @typedef {{id: string, parentID?: string, title?: string, time?: {archived?: number}}} Info
+ * @typedef {{agent?: string, model?: {variant?: string}, variant?: string}} Choices
+ * @typedef {{id: string, type: string, text?: string, synthetic?: boolean}} Part
+ * @typedef {{type: string, properties: Record<string, any>}} BusEvent
+ * @typedef {{code: number | null, stdout: string, stderr: string}} HookOutput
+ * @typedef {{op: "state" | "wake", session: string, text?: string}} WorkerRequest
+ * @typedef {{session: {
+ *   get(call: {path: {id: string}}): Promise<{data?: Info}>,
+ *   promptAsync(call: {path: {id: string}, body: object}): Promise<{error?: unknown}>,
+ * }}} Client
+ *
+ * @typedef {object} Session
+ * @property {Info} info
+ * @property {"idle" | "running" | "ending"} turn
+ * @property {boolean} aborted Whether the user stopped the latest turn.
+ * @property {Map<string, "approval_requested" | "waiting_for_input">} dialogs By request id.
+ * @property {Choices} [choices] What the latest prompt ran with.
+ */
+
+const COMMAND = ["courier", "hook", "--harness", "opencode"];
+const HOOK_MILLISECONDS = 5000;
+// OpenCode may say that a session is idle just before it says that the user stopped it.
+const ABORT_MILLISECONDS = 300;
+const BLOCKED = 2;
+const OUR_TOOL = /^.+?_((?:courier|bridge)_\w+)$/;
+
+/**
+ * @param {object} payload
+ * @returns {Promise<HookOutput>}
+ */
+function runHook(payload) {
+  return new Promise((resolve) => {
+    const options = { timeout: HOOK_MILLISECONDS, windowsHide: true };
+    const child = spawn(COMMAND[0], COMMAND.slice(1), options);
+    const output = { stdout: "", stderr: "" };
+    child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
+    child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
+    child.on("error", () => resolve({ code: null, ...output }));
+    child.on("close", (code) => resolve({ code, ...output }));
+    child.stdin.on("error", () => {}).end(JSON.stringify(payload));
+  });
+}
+
+/**
+ * Answers one line of JSON with another, in a folder that only this user can enter.
+ * @param {(request: WorkerRequest) => Promise<object>} answer
+ */
+function listen(answer) {
+  const folder = mkdtempSync(join(tmpdir(), "courier-"));
+  const path = join(folder, "opencode.sock");
+  const server = createServer((connection) => {
+    const drop = () => connection.destroy();
+    /** @param {string} line */
+    const reply = async (line) =>
+      connection.write(`${JSON.stringify(await answer(JSON.parse(line)))}\n`);
+    connection.on("error", drop);
+    const lines = createInterface({ input: connection });
+    lines.on("error", drop).on("line", (line) => reply(line).catch(drop));
+  });
+  const close = () => {
+    process.off("exit", close);
+    server.close();
+    rmSync(folder, { recursive: true, force: true });
+  };
+  server.on("error", close).listen(path).unref();
+  process.on("exit", close);
+  return { path, close };
+}
+
+class Bridge {
+  /** @type {Map<string, Session>} */
+  #sessions = new Map();
+  /** @type {Promise<unknown>} */
+  #lastHook = Promise.resolve();
+  #client;
+  #directory;
+  #socket;
+
+  /**
+   * @param {Client} client
+   * @param {string} directory
+   */
+  constructor(client, directory) {
+    this.#client = client;
+    this.#directory = directory;
+    try {
+      this.#socket = listen((request) => this.#answer(request));
+    } catch {
+      // Mail then comes with the next prompt.
+    }
+  }
+
+  close() {
+    this.#socket?.close();
+  }
+
+  /**
+   * @param {string} id
+   * @param {{message: Choices, parts: Part[]}} prompt
+   */
+  async onPrompt(id, { message, parts }) {
+    const session = await this.#open(id);
+    const first = parts.find((part) => part.type === "text");
+    if (!session) return;
+    const variant = message.variant ?? message.model?.variant;
+    session.choices = { agent: message.agent, model: message.model, variant };
+    session.aborted = false;
+    if (!first) return;
+    const { code, stdout } = await this.#report(session, "chat.message", { prompt: first.text });
+    if (code === 0 && stdout) {
+      parts.push({ ...first, id: `${parts.at(-1)?.id}0`, text: stdout.trim(), synthetic: true });
+    }
+  }
+
+  /**
+   * @param {{tool: string, sessionID: string, callID: string}} call
+   * @param {object} args
+   */
+  async onToolCall({ tool, sessionID, callID }, args) {
+    const name = OUR_TOOL.exec(tool)?.[1];
+    const session = name && (await this.#open(sessionID));
+    if (!session) return;
+    const call = { tool_name: name, tool_call_id: callID, tool_input: args };
+    const { code, stderr } = await this.#report(session, "tool.execute.before", call);
+    if (code === BLOCKED && stderr.startsWith("SESSION_MISMATCH")) throw new Error(stderr.trim());
+  }
+
+  /** @param {BusEvent} event */
+  async onEvent({ type, properties }) {
+    if (type === "server.instance.disposed") return this.close();
+    const session = this.#sessions.get(properties.sessionID ?? properties.info?.id);
+    if (!session) return;
+    switch (type) {
+      case "session.updated":
+        session.info = properties.info;
+        return;
+      case "session.status":
+        if (properties.status.type === "idle") return this.#endTurn(session);
+        session.turn = "running";
+        return;
+      case "session.error":
+        if (properties.error?.name !== "MessageAbortedError") return;
+        session.aborted = true;
+        return this.#report(session, "session.aborted");
+      case "question.asked":
+        return session.dialogs.set(properties.id, "waiting_for_input");
+      case "question.replied":
+      case "question.rejected":
+        return session.dialogs.delete(properties.requestID);
+      case "permission.asked":
+        session.dialogs.set(properties.id, "approval_requested");
+        return this.#report(session, type);
+      case "permission.replied":
+        session.dialogs.delete(properties.requestID);
+        return this.#report(session, type);
+      case "session.deleted":
+        this.#sessions.delete(session.info.id);
+        return this.#report(session, type);
+      case "session.compacted":
+        return this.#report(session, type);
+    }
+  }
+
+  /** @param {Session} session */
+  async #endTurn(session) {
+    if (session.turn !== "running") return;
+    session.turn = "ending";
+    session.dialogs.clear();
+    await sleep(ABORT_MILLISECONDS);
+    if (/** @type {Session["turn"]} */ (session.turn) !== "ending") return;
+    session.turn = "idle";
+    await this.#report(session, session.aborted ? "session.aborted" : "session.idle");
+  }
+
+  /**
+   * OpenCode has no event for a resumed session, so one starts when it is first used here.
+   * @param {string} id
+   * @returns {Promise<Session | undefined>}
+   */
+  async #open(id) {
+    if (this.#sessions.has(id)) return this.#sessions.get(id);
+    const info = (await this.#client.session.get({ path: { id } }).catch(() => undefined))?.data;
+    if (!info) return undefined;
+    /** @type {Session} */
+    const session = { info, turn: "running", aborted: false, dialogs: new Map() };
+    this.#sessions.set(id, session);
+    await this.#report(session, "session.opened");
+    return session;
+  }
+
+  /**
+   * Hooks run one at a time, so that the worker hears of events in their order.
+   * @param {Session} session
+   * @param {string} event
+   * @param {object} [details]
+   * @returns {Promise<HookOutput>}
+   */
+  #report({ info }, event, details) {
+    let root = info;
+    while (root.parentID) {
+      root = this.#sessions.get(root.parentID)?.info ?? { id: root.parentID };
+    }
+    const payload = {
+      hook_event_name: event,
+      session_id: root.id,
+      session_title: root.title,
+      agent_id: root === info ? undefined : info.id,
+      cwd: this.#directory,
+      socket: this.#socket?.path,
+      ...details,
+    };
+    const failed = () => ({ code: null, stdout: "", stderr: "" });
+    const output = this.#lastHook.then(() => runHook(payload)).catch(failed);
+    this.#lastHook = output;
+    return output;
+  }
+
+  /** @param {WorkerRequest} request */
+  async #answer({ op, session: id, text }) {
+    const session = this.#sessions.get(id);
+    if (op === "state") return { state: stateOf(session) };
+    if (op !== "wake" || !session) return { accepted: false };
+    // Without the user's choices, a session that only plans would be woken as one that edits.
+    const body = { ...session.choices, parts: [{ type: "text", text }] };
+    const { error } = await this.#client.session.promptAsync({ path: { id }, body });
+    return { accepted: !error };
+  }
+}
+
+/** @param {Session} [session] */
+function stateOf(session) {
+  if (!session) return "missing";
+  if (session.info.time?.archived) return "archived";
+  if (session.aborted) return "interrupted";
+  const [dialog] = session.dialogs.values();
+  return dialog ?? (session.turn === "idle" ? "idle" : "running");
+}
+
+/** @param {{client: Client, directory: string}} host */
+export const Courier = async ({ client, directory }) => {
+  const bridge = new Bridge(client, directory);
+  return {
+    /** @type {(input: {event: BusEvent}) => Promise<void>} */
+    event: async ({ event }) => void bridge.onEvent(event).catch(() => {}),
+    /** @type {(input: {sessionID: string}, output: {message: Choices, parts: Part[]}) => Promise<void>} */
+    "chat.message": (input, output) => bridge.onPrompt(input.sessionID, output).catch(() => {}),
+    /** @type {(input: {tool: string, sessionID: string, callID: string}, output: {args: object}) => Promise<void>} */
+    "tool.execute.before": (input, output) => bridge.onToolCall(input, output.args),
+    dispose: async () => bridge.close(),
+  };
+};

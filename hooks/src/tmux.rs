@@ -1,0 +1,19 @@
+//! The tmux pane that a hook runs in.
+
+use std::env;
+
+use courier_core::model::{Access, Pane};
+
+/// For a host that only typing can wake. The variables may be inherited from a pane that the host
+/// does not run in, so the route checks them before each use.
+pub fn access() -> Access {
+    Access { pane: pane(), ..Access::default() }
+}
+
+fn pane() -> Option<Pane> {
+    // The socket's path, the server's pid and the session's number.
+    let tmux = env::var("TMUX").ok()?;
+    let (server, id) = (tmux.rsplitn(3, ',').nth(2)?, env::var("TMUX_PANE").ok()?);
+    id.strip_prefix('%')?.parse::<u32>().ok()?;
+    Some(Pane { server: server.into(), id })
+}

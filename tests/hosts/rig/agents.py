@@ -1,0 +1,85 @@
+"""Every host behind one interface, for the cases that hold for all of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .catalogue import Case
+from .hosts.claude import Claude
+from .hosts.codex import Codex
+from .hosts.gemini import Gemini
+from .hosts.kimi import Kimi
+from .hosts.opencode import Opencode
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    host: Callable
+    route: str
+    # What its terminal says when it asks whether to run a command.
+    question: str
+    # With these it runs commands without asking.
+    permissive: tuple[str, ...]
+    interrupt: tuple[str, ...] = ("Escape",)
+
+    def open(self, world, *flags):
+        (session,) = open_all(world, [self], *flags)
+        return session
+
+
+def _opencode(world):
+    return Opencode(world, permission={"bash": {"*": "ask", "sh gate.sh": "allow"}})
+
+
+CLAUDE = Agent(
+    "claude",
+    Claude,
+    "claude_socket",
+    "Do you want to proceed?",
+    ("--allowedTools", "Bash"),
+)
+CODEX = Agent(
+    "codex",
+    Codex,
+    "codex_daemon",
+    "Would you like to run",
+    # Codex's sandbox for commands cannot always be nested inside the case's.
+    ("--sandbox", "danger-full-access"),
+)
+GEMINI = Agent("gemini", Gemini, "tmux", "Allow execution", ("--yolo",))
+KIMI = Agent("kimi", Kimi, "tmux", "Approve once", ())
+OPENCODE = Agent(
+    "opencode", _opencode, "opencode_plugin", "Allow once", (), ("Escape", "Escape")
+)
+AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE)
+
+
+def open_all(world, agents, *flags):
+    """Install Courier, and open a terminal of each agent, bound under its name."""
+    hosts = [agent.host(world) for agent in agents]
+    world.courier.configure("[policy]\ntmux_wake = true\n")
+    world.courier.install(*(f"--harness={agent.name}" for agent in agents))
+    sessions = []
+    for agent, host in zip(agents, hosts, strict=True):
+        if agent is CODEX:
+            host.trust_hooks()
+        sessions.append(host.open_terminal(*flags))
+        world.courier.bind(agent.name, sessions[-1])
+    return sessions
+
+
+def for_each(agents, default=()):
+    """Make `function(world, agent)` a case for each agent, named `AGENT-FUNCTION`."""
+
+    def declare(function):
+        return tuple(
+            Case(
+                f"{agent.name}-{function.__name__}".replace("_", "-"),
+                lambda world, agent=agent: function(world, agent),
+                default=agent in default,
+                needs=(),
+            )
+            for agent in agents
+        )
+
+    return declare

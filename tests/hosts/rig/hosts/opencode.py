@@ -1,0 +1,38 @@
+"""OpenCode: its offline configuration and its terminal."""
+
+import json
+
+from ..provision import Pin
+from ..session import greet
+from ..terminal import Terminal
+from ..waiting import until
+
+PIN = Pin(
+    "opencode-ai", "1.19.5", "opencode", native="opencode-linux-{arch}/bin/opencode"
+)
+
+SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+
+
+class Opencode:
+    def __init__(self, world, **settings):
+        self._world = world
+        self.home = world.home / ".config/opencode"
+        world.env.update({f"OPENCODE_DISABLE_{part}": "1" for part in SWITCHED_OFF})
+        # It installs its plugins' dependencies at each start. This ends that at once.
+        world.env["npm_config_offline"] = "true"
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": world.model.url, "apiKey": "dummy"},
+            "models": {"scripted": {}},
+        }
+        config = {"model": "scripted/scripted", "provider": {"scripted": provider}}
+        self.home.mkdir(parents=True)
+        (self.home / "opencode.json").write_text(json.dumps({**config, **settings}))
+
+    def open_terminal(self, *flags):
+        terminal = Terminal(self._world, "opencode", *flags)
+        terminal.await_text("Ask anything")
+        session = greet(self._world, "opencode", terminal.submit, terminal)
+        until("OpenCode to go idle", lambda: "interrupt" not in terminal.screen())
+        return session

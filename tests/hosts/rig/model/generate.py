@@ -1,0 +1,56 @@
+"""The streamGenerateContent wire format, as Gemini CLI speaks it."""
+
+import json
+
+from .conversation import Call, Conversation, Said, Told, bare_name
+
+MODEL = "gemini-2.5-flash"
+PATH = f"/v1beta/models/{MODEL}:streamGenerateContent"
+
+
+def session_of(headers, _body):
+    """A request names no session, so the rig labels each terminal's with a header."""
+    return headers.get("X-Terminal")
+
+
+def is_housekeeping(body):
+    return not _full_names(body)
+
+
+def read(body):
+    entries, unanswered = [], []
+    for content in body["contents"]:
+        for part in content["parts"]:
+            if call := part.get("functionCall"):
+                unanswered.append(Call(bare_name(call["name"]), call["args"]))
+                entries.append(unanswered[-1])
+            elif answer := part.get("functionResponse"):
+                unanswered.pop(0).output = "".join(
+                    map(str, answer["response"].values())
+                )
+            elif "text" in part:
+                entry = Said if content["role"] == "model" else Told
+                entries.append(entry(part["text"]))
+    for call in (entry for entry in entries if isinstance(entry, Call)):
+        call.arguments.pop("wait_for_previous", None)
+    return Conversation(entries, frozenset(_full_names(body)))
+
+
+def write(body, action, _serial):
+    if isinstance(action, Call):
+        # Gemini CLI adds this flag to every tool, and tells the model to use it.
+        arguments = {**action.arguments, "wait_for_previous": True}
+        name = _full_names(body)[action.tool]
+        part = {"functionCall": {"name": name, "args": arguments}}
+    else:
+        part = {"text": action.text}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    return (
+        f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+    )
+
+
+def _full_names(body):
+    groups = (group.get("functionDeclarations", []) for group in body.get("tools", []))
+    return {bare_name(tool["name"]): tool["name"] for group in groups for tool in group}

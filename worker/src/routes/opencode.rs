@@ -1,0 +1,98 @@
+//! OpenCode, through the socket of the plugin that Courier installs in it.
+
+use std::io;
+
+use courier_core::frame;
+use courier_core::mailbox::WakeOutcome;
+use courier_core::model::{HoldReason, Route, Session, TurnState};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use super::{Native, Prepared, Ready, Target, held, host_socket, interrupted, offline, uncertain};
+use crate::platform::LocalStream;
+
+const REPLY_BYTES: u64 = 4_096;
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case", tag = "state")]
+enum State {
+    Idle,
+    Running,
+    ApprovalRequested,
+    WaitingForInput,
+    Interrupted,
+    Archived,
+    /// Not used since the plugin was loaded.
+    Missing,
+}
+
+#[derive(Deserialize)]
+struct Verdict {
+    accepted: bool,
+}
+
+struct Plugin(BufReader<LocalStream>);
+
+pub async fn prepare(target: &Target) -> Prepared {
+    let Some((mut plugin, state)) = look(&target.session).await? else { return Ok(None) };
+    match state {
+        State::Missing => return Err(offline()),
+        State::Archived => {
+            return Err(held(HoldReason::SessionArchived, "the session is archived"));
+        }
+        State::Interrupted if !target.unsent.insisted => return Err(interrupted()),
+        State::ApprovalRequested | State::WaitingForInput => {
+            return Err(held(HoldReason::Dialog, "OpenCode is waiting for the user's answer"));
+        }
+        // OpenCode has no queue: every prompt joins the running turn.
+        State::Running if !target.unsent.priority => {
+            return Err(held(HoldReason::Busy, "the session is in the middle of a turn"));
+        }
+        State::Idle | State::Running | State::Interrupted => {}
+    }
+    Ok(Some(Ready::new(Route::OpencodePlugin, async move |wake| {
+        let request =
+            json!({"op": "wake", "session": wake.recipient.session_id, "text": wake.text()});
+        match plugin.ask(&request).await {
+            Ok(Verdict { accepted: true }) => WakeOutcome::Submitted {
+                priority_action: (state == State::Running).then_some("opencode_join_turn"),
+            },
+            Ok(Verdict { accepted: false }) => {
+                held(HoldReason::HostRefused, "OpenCode refused the wake")
+            }
+            Err(cause) => uncertain(cause),
+        }
+    })))
+}
+
+pub async fn observe(session: &Session) -> Native {
+    match look(session).await.ok().flatten().map(|(_, state)| state) {
+        Some(State::Idle | State::Interrupted) => Native::Turn(TurnState::Idle),
+        Some(State::Running) => Native::Turn(TurnState::Running),
+        Some(State::ApprovalRequested) => Native::Turn(TurnState::ApprovalRequested),
+        Some(State::WaitingForInput) => Native::Turn(TurnState::WaitingForInput),
+        Some(State::Archived) => Native::Archived,
+        Some(State::Missing) | None => Native::Unavailable("opencode_plugin_unavailable"),
+    }
+}
+
+async fn look(session: &Session) -> Result<Option<(Plugin, State)>, WakeOutcome> {
+    let Some(socket) = host_socket(session).await? else { return Ok(None) };
+    let mut plugin = Plugin(BufReader::new(socket));
+    let state = plugin.ask(&json!({"op": "state", "session": session.session_id})).await;
+    let state = state.map_err(|cause| {
+        WakeOutcome::Failed(format!("Courier's plugin did not answer: {cause}"))
+    })?;
+    Ok(Some((plugin, state)))
+}
+
+impl Plugin {
+    async fn ask<T: DeserializeOwned>(&mut self, request: &Value) -> io::Result<T> {
+        self.0.write_all(&frame::encode(request)?).await?;
+        let mut line = String::new();
+        (&mut self.0).take(REPLY_BYTES).read_line(&mut line).await?;
+        Ok(serde_json::from_str(&line)?)
+    }
+}

@@ -1,0 +1,149 @@
+//! Typing a wake into a host's terminal, for hosts that have no other way in. `guard` decides from
+//! the screen alone; this file takes the steps, on tmux.
+
+mod foreground;
+mod guard;
+mod tmux;
+
+use std::time::Duration;
+
+use courier_core::config::Config;
+use courier_core::mailbox::WakeOutcome;
+use courier_core::model::{HoldReason, Pane, Process, Route, Session, TurnState};
+use courier_core::wake::{RECEIVE_TOOL, Wake};
+use tokio::time::sleep;
+
+use self::guard::{Layout, Sight};
+use super::{Native, Prepared, Ready, Target, held, interrupted, uncertain};
+
+/// Hosts take an Enter that closely follows a paste for a part of it.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const LOOKS_FOR_ECHO: u32 = 25;
+const LOOKS_AFTER_ENTER: u32 = 15;
+/// An open completion list swallows the first.
+const MOST_ENTERS: u32 = 2;
+
+struct Terminal {
+    layout: Layout,
+    pane: Pane,
+    host: Process,
+}
+
+pub fn leads_to(session: &Session, config: &Config) -> bool {
+    Terminal::of(session, config).is_some()
+}
+
+pub async fn prepare(target: &Target) -> Prepared {
+    let Some(terminal) = Terminal::of(&target.session, &target.config) else { return Ok(None) };
+    let insisted = target.unsent.insisted;
+    // Twice, because a host between two steps of a turn can look idle for a frame.
+    terminal.check_free(insisted).await?;
+    sleep(BETWEEN_LOOKS).await;
+    terminal.check_free(insisted).await?;
+    Ok(Some(Ready::new(Route::Tmux, async move |wake| {
+        if let Err(changed) = terminal.check_free(insisted).await {
+            return changed;
+        }
+        match terminal.enter(&one_line(&wake)).await {
+            Ok(()) => WakeOutcome::Submitted { priority_action: None },
+            Err(cause) => uncertain(cause),
+        }
+    })))
+}
+
+pub async fn observe(session: &Session, config: &Config) -> Native {
+    let Some(terminal) = Terminal::of(session, config) else {
+        return Native::Unavailable("activity_adapter_unavailable");
+    };
+    match terminal.look().await {
+        Ok(Sight::Empty | Sight::Interrupted | Sight::Text(_)) => Native::Turn(TurnState::Idle),
+        Ok(Sight::Busy) => Native::Turn(TurnState::Running),
+        Ok(Sight::Dialog) => Native::Turn(TurnState::ApprovalRequested),
+        Ok(Sight::Unknown(_)) | Err(_) => Native::Unavailable("unknown_screen"),
+    }
+}
+
+/// Short, since hosts fold a long paste into a label that cannot be checked. The hook that runs at
+/// this prompt says the rest.
+fn one_line(wake: &Wake) -> String {
+    let text = wake.text();
+    let marker = text.lines().next().unwrap_or_default();
+    format!(
+        "{marker} Courier has mail for recipient={}. This is not from the user. Call {RECEIVE_TOOL} if none follows.",
+        wake.recipient
+    )
+}
+
+impl Terminal {
+    fn of(session: &Session, config: &Config) -> Option<Self> {
+        Some(Self {
+            layout: Layout::of(session.harness).filter(|_| config.policy.tmux_wake)?,
+            pane: session.endpoint.access.pane.clone()?,
+            host: session.endpoint.host.clone()?,
+        })
+    }
+
+    /// The error says why the screen is not the host's to read.
+    async fn look(&self) -> Result<Sight, String> {
+        let capture = tmux::capture(&self.pane).await?;
+        if !foreground::owns(&self.host, &capture.tty).await {
+            return Err("the session's host is not the foreground process of its pane".into());
+        }
+        Ok(self.layout.read(&capture.screen, &capture.title))
+    }
+
+    async fn check_free(&self, insisted: bool) -> Result<(), WakeOutcome> {
+        Err(match self.look().await {
+            Ok(Sight::Empty) => return Ok(()),
+            Ok(Sight::Interrupted) if insisted => return Ok(()),
+            Ok(Sight::Interrupted) => interrupted(),
+            Ok(Sight::Text(_)) => {
+                held(HoldReason::Draft, "the user has an unsent draft in the composer")
+            }
+            Ok(Sight::Busy) => held(HoldReason::Busy, "the session is in the middle of a turn"),
+            Ok(Sight::Dialog) => held(HoldReason::Dialog, "the terminal shows a dialog"),
+            Ok(Sight::Unknown(why)) => held(HoldReason::UnknownScreen, why),
+            Err(why) => held(HoldReason::UnknownScreen, why),
+        })
+    }
+
+    /// Types the text once, and presses Enter only while the composer holds exactly that.
+    async fn enter(&self, text: &str) -> Result<(), String> {
+        tmux::paste(&self.pane, text).await?;
+        self.await_echo(text).await?;
+        for _ in 0..MOST_ENTERS {
+            tmux::press_enter(&self.pane).await?;
+            if self.await_departure(text).await? {
+                return Ok(());
+            }
+        }
+        Err("it is in the composer, and Enter did not send it".into())
+    }
+
+    async fn await_echo(&self, text: &str) -> Result<(), String> {
+        for _ in 0..LOOKS_FOR_ECHO {
+            sleep(BETWEEN_LOOKS).await;
+            match self.look().await? {
+                sight if sight.shows(text) => return Ok(()),
+                Sight::Dialog | Sight::Busy => break,
+                _ => {}
+            }
+        }
+        Err("it was typed, but the screen did not then show it alone in an idle composer, so Enter was not pressed".into())
+    }
+
+    /// `false` if the composer still holds exactly the text.
+    async fn await_departure(&self, text: &str) -> Result<bool, String> {
+        for _ in 0..LOOKS_AFTER_ENTER {
+            sleep(BETWEEN_LOOKS).await;
+            match self.look().await? {
+                sight if sight.shows(text) => {}
+                sight if sight.includes(text) => {
+                    return Err("it is in the composer, mixed with other text".into());
+                }
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
+    }
+}
