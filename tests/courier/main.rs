@@ -10,6 +10,7 @@ mod cli;
 mod dispatch;
 mod doctor;
 mod field_faults;
+mod hook_shells;
 mod hooks;
 mod identity;
 mod import;
@@ -18,4 +19,11 @@ mod launch;
 mod mcp;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 mod worker;
+
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;

@@ -1,6 +1,20 @@
 //! What needs Unix sockets, signals, modes or a shell.
 
+use std::process::Command;
+
+use crate::support::Sandbox;
+
 mod codex_route;
 mod files;
 mod other_process;
 mod socket;
+
+/// The shells that a host may run a hook in, each set to run `line`.
+pub fn shells(sandbox: &Sandbox, line: &str) -> Vec<Command> {
+    let in_shell = |shell| {
+        let mut command = sandbox.program(shell);
+        command.args(["-c", line]);
+        command
+    };
+    ["/bin/sh", "/bin/bash"].map(in_shell).into()
+}
