@@ -4,7 +4,7 @@ use courier_core::model::Status;
 use courier_core::protocol::Request;
 use courier_core::{Alias, MessageId, Result};
 
-use super::Context;
+use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +19,6 @@ impl Args {
         let status: Status = context
             .client()?
             .request(&Request::Acknowledge { alias: self.alias, message: self.id })?;
-        context.show(&status, || format!("{} {}", status.message.id, status.message.state))
+        context.show(&status, || views::receipt(&status.message))
     }
 }

@@ -1,6 +1,5 @@
 use std::process::ExitCode;
 
-use courier_core::model::Message;
 use courier_core::protocol::{Inbox, Request};
 use courier_core::{Alias, Error, ErrorCode, Result};
 
@@ -32,7 +31,7 @@ impl Args {
             if inbox.messages.is_empty() {
                 "No mail.".into()
             } else {
-                inbox.messages.iter().map(letter).collect()
+                inbox.messages.iter().map(views::letter).collect()
             }
         };
         context.show(&inbox.messages, text)?;
@@ -50,19 +49,4 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn letter(message: &Message) -> String {
-    let heading = format!(
-        "{}  {}, from {}, {} ago",
-        message.id,
-        message.state,
-        message.sender(),
-        views::age(message.created_at)
-    );
-    format!(
-        "{heading}\n{}{}\n",
-        output::quoted(&message.body),
-        views::attachments(&message.attachments)
-    )
 }

@@ -25,6 +25,14 @@ pub struct Content {
 }
 
 impl Content {
+    pub fn is_missing(&self) -> bool {
+        self.body.is_none() && self.file.is_none()
+    }
+
+    pub fn set_body(&mut self, body: OsString) {
+        self.body = Some(body);
+    }
+
     pub fn text(&self, what: &str, most_chars: usize) -> Result<String> {
         // Four bytes at most to a character, in UTF-8 and UTF-16 alike, after a byte-order mark.
         let most_bytes = 4 * most_chars + 3;
@@ -78,7 +86,7 @@ where
 pub fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
-        .filter(|seconds| (0.0..1e9).contains(seconds))
+        .filter(|seconds| (0.0..1e11).contains(seconds))
         .ok_or("expected a number of seconds, 0 or more")
 }
 

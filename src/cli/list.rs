@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use courier_core::mailbox::{MessageFilter, Window};
-use courier_core::{Alias, Result, Tag};
+use courier_core::{Alias, MessageId, Result, Tag};
 
 use super::{Context, views};
 
@@ -18,6 +18,9 @@ pub struct Args {
     to: Option<Alias>,
     #[arg(long, value_name = "T")]
     tag: Option<Tag>,
+    /// The thread that this message is in
+    #[arg(long, value_name = "ID")]
+    thread: Option<MessageId>,
     /// How many to show, newest first
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: usize,
@@ -32,6 +35,7 @@ impl Args {
                 from: party(self.from)?,
                 to: party(self.to)?,
                 tag: self.tag,
+                thread: self.thread.map(|id| view.thread_of(&id)).transpose()?,
                 ..MessageFilter::default()
             };
             view.messages(&filter, Window::first(self.limit))

@@ -3,6 +3,7 @@
 mod ack;
 mod bind;
 mod call;
+mod cancel;
 mod console;
 mod demo;
 mod doctor;
@@ -17,7 +18,9 @@ mod launch;
 mod list;
 mod mcp;
 pub mod output;
+mod progress;
 mod reply;
+mod resend;
 mod retry;
 mod send;
 mod sessions;
@@ -38,6 +41,7 @@ use courier_core::mailbox::{Reader, View};
 use courier_core::{ErrorCode, Result, Setup};
 use serde::Serialize;
 
+const WRONG_USAGE: u8 = 2;
 const TIMED_OUT: u8 = 3;
 
 /// Hands a task from one coding agent to one exact session of another, and brings back the result.
@@ -88,6 +92,10 @@ enum Command {
     List(list::Args),
     /// Send a message's wake again
     Retry(retry::Args),
+    /// Withdraw a message, and say whether its receiver had seen it
+    Cancel(cancel::Args),
+    /// Move a stranded task to another session, as a new message
+    Resend(resend::Args),
     /// Print the record of changes
     Events(events::Args),
     /// Take part from a script, under an alias
@@ -96,6 +104,8 @@ enum Command {
     Inbox(inbox::Args),
     /// Acknowledge a script's message
     Ack(ack::Args),
+    /// Report a script's progress
+    Progress(progress::Args),
     /// Return a script's result
     Reply(reply::Args),
     /// Call any MCP tool
@@ -159,6 +169,9 @@ impl Command {
             Self::Status(args) => args.run(context),
             Self::List(args) => args.run(context),
             Self::Retry(args) => args.run(context),
+            Self::Cancel(args) => args.run(context),
+            Self::Resend(args) => args.run(context),
+            Self::Progress(args) => args.run(context),
             Self::Events(args) => args.run(context),
             Self::Join(args) => args.run(context),
             Self::Inbox(args) => args.run(context),
@@ -187,6 +200,18 @@ impl Context {
         Reader::open(&self.setup.mailbox)?.read(queries)
     }
 
+    /// One record is printed as itself, and several as an array.
+    fn show_one_or_all(
+        &self,
+        records: &[impl Serialize],
+        text: impl FnOnce() -> String,
+    ) -> Result<ExitCode> {
+        match records {
+            [only] => self.show(only, text),
+            _ => self.show(&records, text),
+        }
+    }
+
     /// Prints `data` under `--json`, and otherwise `text`.
     fn show(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<ExitCode> {
         output::print(&if self.json {
@@ -196,6 +221,11 @@ impl Context {
         })?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn usage_error(message: &str) -> ExitCode {
+    output::note(&format!("error: {message}"));
+    ExitCode::from(WRONG_USAGE)
 }
 
 fn failure_if(failed: bool) -> ExitCode {

@@ -4,8 +4,8 @@ use courier_core::model::{ResultKind, Status};
 use courier_core::protocol::Request;
 use courier_core::{Alias, MessageId, Result, limits};
 
-use super::Context;
 use super::input::Content;
+use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +32,6 @@ impl Args {
             attachments: self.content.attachments()?,
         };
         let status: Status = context.client()?.request(&request)?;
-        context.show(&status, || format!("{} {}", status.message.id, status.message.state))
+        context.show(&status, || views::receipt(&status.message))
     }
 }

@@ -1,17 +1,33 @@
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use courier_core::model::{Milestone, Status};
-use courier_core::protocol::{Request, SendRequest};
-use courier_core::{Alias, Result, Tag, limits};
+use courier_core::model::{Kind, Milestone};
+use courier_core::protocol::{Goal, Request, SendRequest, Sent};
+use courier_core::{Alias, MessageId, Result, Tag, limits};
 
 use super::input::{self, Content};
-use super::{Context, output, wait};
+use super::{Context, output, usage_error, wait};
 
 #[derive(clap::Args)]
+#[command(mut_arg("body", |body| body.required_unless_present("reply_to")))]
 pub struct Args {
-    alias: Alias,
+    /// The recipient. Several, with commas between them, get one message each. A reply needs none
+    #[arg(required_unless_present = "reply_to")]
+    alias: Option<OsString>,
     #[command(flatten)]
     content: Content,
+    /// Continue this message's thread; with no alias, to its other party
+    #[arg(long, value_name = "ID")]
+    reply_to: Option<MessageId>,
+    /// Expect no result
+    #[arg(long)]
+    note: bool,
+    /// Hold it until these tasks have completed, and hand it their results
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    after: Vec<MessageId>,
+    /// Let it expire after this long, or at this Unix time
+    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
+    deadline: Option<f64>,
     /// Sending again with this key and the same content gives the same id
     #[arg(long, value_name = "K")]
     key: Option<String>,
@@ -30,30 +46,64 @@ pub struct Args {
     /// Wait for the result and print it; the id goes to stderr
     #[arg(long)]
     wait: bool,
+    /// Of several recipients, wait only for the first to finish
+    #[arg(long, requires = "wait")]
+    any: bool,
     /// Give up waiting, with exit code 3; the task stays open
     #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
     timeout: Option<f64>,
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(mut self, context: &Context) -> Result<ExitCode> {
+        let (waits, any, timeout) = (self.wait, self.any, self.timeout);
+        // In a reply, a lone word is the body.
+        if self.content.is_missing() {
+            let Some(body) = self.alias.take() else {
+                return Ok(usage_error("a reply needs a BODY, or --file"));
+            };
+            self.content.set_body(body);
+        }
+        let request = self.request()?;
+        let mut client = context.client()?;
+        let Sent { messages, .. } = client.request(&Request::Send(request))?;
+        let ids: Vec<_> = messages.iter().map(|status| status.message.id.clone()).collect();
+        let lines = ids.iter().map(MessageId::as_str).collect::<Vec<_>>().join("\n");
+        if !waits {
+            messages
+                .iter()
+                .filter(|status| status.needs_attention())
+                .filter_map(|status| status.obstacle())
+                .for_each(|obstacle| output::note(&obstacle));
+            return context.show_one_or_all(&messages, || lines);
+        }
+        output::note(&lines);
+        wait::report(
+            context,
+            &mut client,
+            &Goal { messages: ids, until: Milestone::Completed, any },
+            timeout,
+        )
+    }
+
+    fn request(self) -> Result<SendRequest> {
+        let names = self.alias.unwrap_or_default();
+        let aliases =
+            names.to_string_lossy().split_terminator(',').map(str::parse).collect::<Result<_>>()?;
         let body = self.content.text("body", limits::BODY_CHARS)?;
         limits::check_body(&body)?;
-        let request = SendRequest {
+        Ok(SendRequest {
+            reply_to: self.reply_to,
+            kind: if self.note { Kind::Note } else { Kind::Task },
+            deadline: self.deadline,
+            after: self.after,
             from: self.from,
             attachments: self.content.attachments()?,
             idempotency_key: self.key,
             tag: self.tag,
             dispatch: !self.no_dispatch,
             priority: self.no_priority.then_some(false),
-            ..SendRequest::new(self.alias, body)
-        };
-        let mut client = context.client()?;
-        let status: Status = client.request(&Request::Send(request))?;
-        if !self.wait {
-            return context.show(&status, || status.message.id.to_string());
-        }
-        output::note(status.message.id.as_str());
-        wait::report(context, &mut client, &status.message.id, Milestone::Completed, self.timeout)
+            ..SendRequest::new(aliases, body)
+        })
     }
 }

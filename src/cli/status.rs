@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{Context, failure_if, views};
 
 const SCHEMA_VERSION: u32 = 1;
+const WENT_WRONG: [MessageState; 2] = [MessageState::Failed, MessageState::Expired];
 const LISTED: usize = 50;
 
 #[derive(clap::Args)]
@@ -52,7 +53,10 @@ impl Args {
                 let overview = context.read(|view| Overview::read(view, pid, self.tag))?;
                 context.show(&overview, || overview.text())?;
                 overview.attention.total > 0
-                    || overview.counts.get(&MessageState::Failed).is_some_and(|&failed| failed > 0)
+                    || overview
+                        .counts
+                        .iter()
+                        .any(|(state, count)| WENT_WRONG.contains(state) && *count > 0)
             }
         };
         Ok(failure_if(self.check && has_trouble))
@@ -61,12 +65,15 @@ impl Args {
 
 /// Returns whether it failed or needs attention.
 fn show_message(context: &Context, prefix: &MessageId) -> Result<bool> {
-    let (status, events) = context.read(|view| {
+    let (status, thread, events) = context.read(|view| {
         let id = view.resolve_message(prefix)?;
-        Ok((view.status(&id)?, view.events_of(&id)?))
+        let status = view.status(&id)?;
+        let thread =
+            status.message.thread.as_ref().map(|first| view.thread(first, LISTED)).transpose()?;
+        Ok((status, thread.unwrap_or_default(), view.events_of(&id)?))
     })?;
-    context.show(&status, || views::message(&status, &events))?;
-    Ok(status.needs_attention() || status.message.state == MessageState::Failed)
+    context.show(&status, || views::message(&status, thread, &events))?;
+    Ok(status.needs_attention() || WENT_WRONG.contains(&status.message.state))
 }
 
 impl Overview {

@@ -1,6 +1,6 @@
 //! Records as people read them.
 
-use courier_core::model::{Attachment, Binding, Event, Job, Page, Session, Status};
+use courier_core::model::{Attachment, Binding, Event, Job, Kind, Message, Page, Session, Status};
 use courier_core::{Timestamp, short_duration};
 
 use super::output::{brief, quoted, table};
@@ -11,8 +11,11 @@ pub fn age(at: Timestamp) -> String {
 
 pub fn messages(page: &Page<Status>) -> String {
     let row = |Status { message, job, .. }: &Status| {
-        let wake =
-            job.as_ref().filter(|_| message.state.awaits_ack()).map(Job::label).unwrap_or_default();
+        let wake = job
+            .as_ref()
+            .filter(|job| message.state.awaits_ack() || job.stall().is_some())
+            .map(Job::label)
+            .unwrap_or_default();
         let from = format!(
             "{}/{}",
             message.sender_harness,
@@ -25,11 +28,84 @@ pub fn messages(page: &Page<Status>) -> String {
             message.alias.to_string(),
             message.state.to_string(),
             wake,
-            brief(&message.body),
+            brief(&format!("{}{}", marks(message), message.body)),
         ]
     };
     table(["ID", "AGE", "FROM", "TO", "STATE", "WAKE", "TASK"], page.items.iter().map(row))
         + &more(page)
+}
+
+/// What sets a message apart from a plain task.
+fn marks(message: &Message) -> String {
+    let kind = Some(format!("({}) ", message.kind)).filter(|_| message.kind != Kind::Task);
+    kind.into_iter()
+        .chain(message.reply_to.as_ref().map(|id| format!("re {}: ", id.short())))
+        .collect()
+}
+
+/// Its id and state, and why it ended if its receiver did not end it.
+pub fn headline(message: &Message) -> String {
+    let why = message.end_reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+    format!(
+        "{} {}{why}{}",
+        message.id,
+        message.state,
+        if message.late { " (its result came late)" } else { "" }
+    )
+}
+
+/// The answer to a receiver's ACK, progress or result.
+pub fn receipt(message: &Message) -> String {
+    message.word_for_receiver().unwrap_or_else(|| headline(message))
+}
+
+/// One of several results.
+pub fn outcome(message: &Message) -> String {
+    let result = quoted(message.result.as_deref().unwrap_or_default());
+    format!(
+        "{}  {}\n{result}{}",
+        message.alias,
+        headline(message),
+        attachments(&message.result_attachments)
+    )
+}
+
+/// A message as its receiver reads it.
+pub fn letter(message: &Message) -> String {
+    let about = message.about.as_ref().map(|task| format!(" about {task}")).unwrap_or_default();
+    let heading = format!(
+        "{}  {}{about}, {}, from {}, {} ago",
+        message.id,
+        message.kind,
+        message.state,
+        message.sender(),
+        age(message.created_at)
+    );
+    let inputs = message.inputs.iter().map(|input| {
+        format!(
+            "  the result of {}:\n{}{}",
+            input.id,
+            quoted(input.result.as_deref().unwrap_or_default()),
+            attachments(&input.attachments)
+        )
+    });
+    format!(
+        "{heading}\n{}{}{}{}\n",
+        links(message),
+        quoted(&message.body),
+        attachments(&message.attachments),
+        inputs.collect::<String>()
+    )
+}
+
+/// The lines for a message's thread, dependencies and deadline.
+fn links(message: &Message) -> String {
+    let after = message.after.iter().map(|id| format!("After {id}\n"));
+    let reply = message.reply_to.iter().map(|id| format!("Re    {id}\n"));
+    reply
+        .chain(after)
+        .chain(message.deadline.map(|deadline| format!("Due   {deadline}\n")))
+        .collect()
 }
 
 pub fn obstacles(page: &Page<Status>) -> String {
@@ -106,20 +182,20 @@ pub fn timeline(events: &[Event]) -> String {
     table(["WHEN", "STEP", "BY", "DETAIL"], events.iter().map(row))
 }
 
-pub fn message(status: &Status, events: &[Event]) -> String {
+pub fn message(status: &Status, thread: Vec<Status>, events: &[Event]) -> String {
     let message = &status.message;
     let identity =
         message.receiver_identity.map(|identity| format!(", {identity}")).unwrap_or_default();
     let mut text = format!(
-        "{}  {}\nFrom  {} ({})\nTo    {} = {} (revision {}{identity})\n",
-        message.id,
-        message.state,
+        "{}\nFrom  {} ({})\nTo    {} = {} (revision {}{identity})\n",
+        headline(message),
         message.sender(),
         message.sender_identity,
         message.alias,
         message.recipient(),
         message.binding_revision,
     );
+    text += &links(message);
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
     text.extend(status.job.as_ref().map(|job| {
         format!(
@@ -127,9 +203,25 @@ pub fn message(status: &Status, events: &[Event]) -> String {
             courier_core::text::one_line(&status.obstacle().unwrap_or_else(|| job.label()))
         )
     }));
-    text += &format!("\nTask\n{}{}", quoted(&message.body), attachments(&message.attachments));
+    text += &format!(
+        "\n{}\n{}{}",
+        if message.kind == Kind::Task { "Task" } else { "Text" },
+        quoted(&message.body),
+        attachments(&message.attachments)
+    );
+    text.extend(
+        message
+            .progress
+            .as_ref()
+            .zip(message.progress_at)
+            .map(|(progress, at)| format!("\nProgress, {} ago\n{}", age(at), quoted(progress))),
+    );
     text.extend(message.result.as_ref().map(|result| {
         format!("\nResult\n{}{}", quoted(result), attachments(&message.result_attachments))
     }));
+    if !thread.is_empty() {
+        let total = thread.len() as u64;
+        text += &format!("\nThread\n{}", messages(&Page::new(thread, total)));
+    }
     format!("{text}\n{}", timeline(events))
 }

@@ -1,8 +1,10 @@
 use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use courier_core::client::Client;
-use courier_core::model::{MessageState, Milestone, Status};
+use courier_core::model::{Message, MessageState, Milestone};
+use courier_core::protocol::Goal;
 use courier_core::{Error, ErrorCode, MessageId, Result};
 
 use super::input::{self, one_of};
@@ -10,7 +12,12 @@ use super::{Context, failure_if, output, views};
 
 #[derive(clap::Args)]
 pub struct Args {
-    id: MessageId,
+    /// One or more
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<MessageId>,
+    /// Return when the first is done, not the last
+    #[arg(long)]
+    any: bool,
     /// The state to wait for
     #[arg(long, value_name = "S", default_value = "completed", value_parser = one_of(Milestone::ALL))]
     until: Milestone,
@@ -21,45 +28,69 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        report(context, &mut context.client()?, &self.id, self.until, self.timeout)
+        report(
+            context,
+            &mut context.client()?,
+            &Goal { messages: self.ids, until: self.until, any: self.any },
+            self.timeout,
+        )
     }
 }
 
 pub fn report(
     context: &Context,
     client: &mut Client,
-    id: &MessageId,
-    until: Milestone,
+    goal: &Goal,
     timeout: Option<f64>,
 ) -> Result<ExitCode> {
     super::time_out_after(timeout);
-    let status = client.wait(id, until, timeout, |status| {
-        status.obstacle().iter().for_each(|obstacle| output::note(obstacle));
-        std::ops::ControlFlow::Continue(())
+    let statuses = client.wait(goal, timeout, |status| {
+        status.obstacle().iter().for_each(|obstacle| {
+            output::note(&format!("{} {obstacle}", status.message.id.short()))
+        });
+        ControlFlow::Continue(())
     })?;
-    if context.json {
-        context.show(&status, String::new)?;
+    let (done, left): (Vec<_>, Vec<_>) = statuses
+        .iter()
+        .map(|status| &status.message)
+        .partition(|message| message.state.has_reached(goal.until));
+    match done.as_slice() {
+        _ if context.json => drop(context.show_one_or_all(&statuses, String::new)?),
+        [only] if statuses.len() == 1 => print_result(only)?,
+        several => several
+            .iter()
+            .try_for_each(|message| output::print(&output::shown(&views::outcome(message))))?,
     }
-    let Status { message, .. } = status;
-    let (id, state) = (&message.id, message.state);
-    if !state.has_reached(until) {
+    if !goal.is_met_by(&statuses) {
+        let open: Vec<_> = left
+            .iter()
+            .map(|message| format!("{} is still {}", message.id, message.state))
+            .collect();
         return Err(Error::new(
             ErrorCode::TimedOut,
-            format!(
-                "timed out: {id} is still {state}. `courier wait {}` goes on waiting.",
-                id.short()
-            ),
+            format!("timed out: {}. `courier wait` goes on waiting.", open.join(", ")),
         ));
     }
-    if let Some(result) = message.result.filter(|_| !context.json) {
+    Ok(failure_if(
+        done.iter()
+            .any(|message| !message.state.is_open() && message.state != MessageState::Completed),
+    ))
+}
+
+fn print_result(message: &Message) -> Result<()> {
+    if let Some(result) = &message.result {
         // A pipe gets the result exactly; a terminal must not obey it.
-        output::print(&if io::stdout().is_terminal() { output::shown(&result) } else { result })?;
+        output::print(&if io::stdout().is_terminal() {
+            output::shown(result)
+        } else {
+            result.clone()
+        })?;
         views::attachments(&message.result_attachments)
             .lines()
             .for_each(|line| output::note(line.trim()));
     }
-    if state != MessageState::Completed {
-        output::note(&format!("{id} {state}"));
+    if message.state != MessageState::Completed {
+        output::note(&views::headline(message));
     }
-    Ok(failure_if(!state.is_open() && state != MessageState::Completed))
+    Ok(())
 }

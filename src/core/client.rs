@@ -10,9 +10,9 @@ use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 
 use crate::launch::{self, Lock, Start};
-use crate::model::{Milestone, Status};
-use crate::protocol::{Envelope, Reply, Request, Version, WorkerInfo};
-use crate::{Error, ErrorCode, MessageId, RequestKey, Result, Setup, frame};
+use crate::model::Status;
+use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
+use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame};
 
 /// How often one request may lose its worker before the client gives up.
 const MOST_ATTEMPTS: u32 = 20;
@@ -69,30 +69,30 @@ impl Client {
         Err(unsure_if(maybe_stored, Error::new(ErrorCode::WorkerUnavailable, message)))
     }
 
-    /// Waits until the message reaches `until`, time is up, or `on_obstacle` breaks. That is called
-    /// whenever what holds up the message's wake changes.
+    /// Waits until the goal is met, time is up, or `on_obstacle` breaks. That is called whenever
+    /// what holds up one of the messages changes.
     pub fn wait(
         &mut self,
-        id: &MessageId,
-        until: Milestone,
+        goal: &Goal,
         seconds: Option<f64>,
         mut on_obstacle: impl FnMut(&Status) -> ControlFlow<()>,
-    ) -> Result<Status> {
-        let (began, mut known_obstacle) = (Instant::now(), None);
+    ) -> Result<Vec<Status>> {
+        let (began, mut known) = (Instant::now(), vec![None; goal.messages.len()]);
         loop {
             let left = || seconds.map(|seconds| seconds - began.elapsed().as_secs_f64());
-            let status: Status = self.request(&Request::Wait {
-                message: id.clone(),
-                until,
+            let statuses: Vec<Status> = self.request(&Request::Wait {
+                goal: goal.clone(),
                 seconds: left(),
-                known_obstacle: known_obstacle.clone(),
+                known_obstacles: known.clone(),
             })?;
-            let has_changed =
-                std::mem::replace(&mut known_obstacle, status.obstacle()) != known_obstacle;
-            let is_over = status.message.state.has_reached(until)
-                || (has_changed && on_obstacle(&status).is_break());
-            if is_over || left().is_some_and(|left| left <= 0.0) {
-                return Ok(status);
+            let mut changed = statuses.iter().zip(&mut known).filter_map(|(status, known)| {
+                (std::mem::replace(known, status.obstacle()) != *known).then_some(status)
+            });
+            if goal.is_met_by(&statuses)
+                || changed.any(|status| on_obstacle(status).is_break())
+                || left().is_some_and(|left| left <= 0.0)
+            {
+                return Ok(statuses);
             }
         }
     }

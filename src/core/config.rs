@@ -27,6 +27,8 @@ pub struct Policy {
     pub default_priority: bool,
     pub force_priority: bool,
     pub require_verified_identity: bool,
+    pub max_hops: u32,
+    pub max_wakes_per_hour: u32,
     /// Lets a priority wake cancel the running turn, on a host that has no gentler way in.
     pub allow_interrupt: bool,
     /// Lets Courier type a wake into a tmux pane. tmux cannot check a screen and type in one step.
@@ -39,6 +41,8 @@ impl Default for Policy {
             default_priority: true,
             force_priority: false,
             require_verified_identity: false,
+            max_hops: 32,
+            max_wakes_per_hour: 120,
             allow_interrupt: false,
             tmux_wake: false,
         }
@@ -58,12 +62,18 @@ pub struct Dispatch {
     pub retry_seconds: Vec<Seconds>,
     /// How long a submitted wake may go unfetched before it is flagged.
     pub grace_seconds: Seconds,
+    /// How long after a reminder an idle receiver's sender is told.
+    pub stall_seconds: Seconds,
 }
 
 impl Default for Dispatch {
     fn default() -> Self {
         let seconds = |count| Seconds(Duration::from_secs(count));
-        Self { retry_seconds: [2, 5, 15, 30, 60].map(seconds).into(), grace_seconds: seconds(60) }
+        Self {
+            retry_seconds: [2, 5, 15, 30, 60].map(seconds).into(),
+            grace_seconds: seconds(60),
+            stall_seconds: seconds(60),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, limits, platform, text};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
-const EXIT_PATIENCE: Duration = Duration::from_secs(40);
+const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 const RESPAWN_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a client leaves the start to a running supervisor.
 pub const SUPERVISOR_HEAD_START: Duration = Duration::from_secs(1);

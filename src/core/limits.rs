@@ -8,6 +8,9 @@ pub const NAME_CHARS: usize = 160;
 pub const KEY_CHARS: usize = 200;
 pub const BODY_CHARS: usize = 6_000;
 pub const RESULT_CHARS: usize = 20_000;
+pub const PROGRESS_CHARS: usize = 1_000;
+/// Recipients of one send, tasks in `after`, and messages in one wait.
+pub const LIST_ITEMS: usize = 50;
 pub const BINDING_TITLE_CHARS: usize = 200;
 pub const SESSION_TITLE_CHARS: usize = 500;
 pub const FOLDER_CHARS: usize = 1_000;
@@ -27,6 +30,19 @@ pub fn check_body(body: &str) -> Result<()> {
 
 pub fn check_result(result: &str) -> Result<()> {
     check_text(result, "result", RESULT_CHARS)
+}
+
+pub fn check_progress(progress: &str) -> Result<()> {
+    check_text(progress, "progress report", PROGRESS_CHARS)
+}
+
+pub fn check_list(count: usize, what: &str) -> Result<()> {
+    if count > LIST_ITEMS {
+        return Err(Error::invalid(format!(
+            "at most {LIST_ITEMS} {what} can be named at once. Split the request."
+        )));
+    }
+    Ok(())
 }
 
 fn check_text(text: &str, what: &str, most: usize) -> Result<()> {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Access, Message, MessageState, Milestone, ResultKind, Signal};
+use crate::model::{Access, Kind, Message, MessageState, Milestone, ResultKind, Signal, Status};
 use crate::{
     Alias, Error, Harness, MessageId, RequestKey, SessionKey, Tag, Timestamp, digest, mailbox,
 };
@@ -74,15 +74,16 @@ pub enum Request {
     Unbind { alias: Alias },
     /// `Binding`
     Join { alias: Alias, cwd: String },
-    /// `Status`
+    /// [`Sent`]
     Send(SendRequest),
-    /// `Status`, once it reaches `until`, its obstacle differs from `known_obstacle`, or time is up.
-    Wait {
-        message: MessageId,
-        until: Milestone,
-        seconds: Option<f64>,
-        known_obstacle: Option<String>,
-    },
+    /// A `Status` for each message, once the wait is over, an obstacle has changed, or time is up.
+    Wait { goal: Goal, seconds: Option<f64>, known_obstacles: Vec<Option<String>> },
+    /// `Cancelled`
+    Cancel { message: MessageId, reason: Option<String> },
+    /// The new message's `Status`.
+    Resend { message: MessageId, to: Option<Alias> },
+    /// `Status`
+    Progress { alias: Alias, message: MessageId, text: String },
     /// `Status`
     Retry { message: MessageId, force: bool },
     /// [`Inbox`]
@@ -110,6 +111,9 @@ impl Request {
                 | Join { .. }
                 | Send(_)
                 | Retry { .. }
+                | Cancel { .. }
+                | Resend { .. }
+                | Progress { .. }
                 | Acknowledge { .. }
                 | Finish { .. }
         )
@@ -147,7 +151,13 @@ pub struct BindRequest {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SendRequest {
-    pub alias: Alias,
+    /// One message goes to each. With none, one goes to the other party of `reply_to`.
+    pub aliases: Vec<Alias>,
+    pub reply_to: Option<MessageId>,
+    pub kind: Kind,
+    /// Seconds from now, or a Unix time.
+    pub deadline: Option<f64>,
+    pub after: Vec<MessageId>,
     pub body: String,
     /// The `shell` session that sends; the operator if absent.
     pub from: Option<Alias>,
@@ -157,12 +167,18 @@ pub struct SendRequest {
     pub dispatch: bool,
     pub priority: Option<bool>,
     pub allow_busy_navigation: bool,
+    /// Refuse unless each alias is at this revision.
+    pub expect_revision: Option<u32>,
 }
 
 impl SendRequest {
-    pub fn new(alias: Alias, body: String) -> Self {
+    pub fn new(aliases: Vec<Alias>, body: String) -> Self {
         Self {
-            alias,
+            aliases,
+            reply_to: None,
+            kind: Kind::Task,
+            deadline: None,
+            after: Vec::new(),
             body,
             from: None,
             attachments: Vec::new(),
@@ -171,7 +187,32 @@ impl SendRequest {
             dispatch: true,
             priority: None,
             allow_busy_navigation: true,
+            expect_revision: None,
         }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sent {
+    pub messages: Vec<Status>,
+    /// Whether the sender will be woken by the result, and so need not wait for it.
+    pub sender_can_be_woken: bool,
+}
+
+/// What a wait waits for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Goal {
+    pub messages: Vec<MessageId>,
+    pub until: Milestone,
+    /// One message is enough.
+    pub any: bool,
+}
+
+impl Goal {
+    pub fn is_met_by(&self, statuses: &[Status]) -> bool {
+        let mut reached =
+            statuses.iter().map(|status| status.message.state.has_reached(self.until));
+        if self.any { reached.any(|reached| reached) } else { reached.all(|reached| reached) }
     }
 }
 
@@ -288,9 +329,26 @@ pub enum Handover {
 pub struct HookMail {
     pub messages: Vec<Message>,
     pub offer: Option<Offer>,
+    /// Notices in Courier's own words, which any hook may pass on.
+    pub notices: Vec<String>,
     /// Messages to point to, besides those handed over.
-    pub waiting: u64,
+    pub waiting: Vec<Pointer>,
     pub stale_wake: Option<StaleWake>,
+}
+
+/// What a hook may say of a message whose body it does not pass on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pointer {
+    /// For a result, the task's.
+    pub id: MessageId,
+    pub kind: Kind,
+    pub state: MessageState,
+}
+
+impl From<Message> for Pointer {
+    fn from(message: Message) -> Self {
+        Self { id: message.about.unwrap_or(message.id), kind: message.kind, state: message.state }
+    }
 }
 
 /// A wake that asks for no work.
@@ -301,20 +359,15 @@ pub enum StaleWake {
     NotForThisSession { message: MessageId },
 }
 
-/// A message as a hook shows it to the model: JSON in which no body can close the host's own tags
-/// or begin a line of its own.
+/// A message as a hook shows it to the model.
 pub fn hook_entry(message: &Message) -> String {
     let mut entry = serde_json::json!({
-        "message_id": message.id,
-        "state": message.state,
-        "from_harness": message.sender_harness,
-        "body": message.body,
+        "message_id": message.id, "kind": message.kind, "state": message.state, "from_harness": message.sender_harness,
+        "about": message.about, "about_state": message.about_state, "reply_to": message.reply_to, "deadline": message.deadline,
+        "body": message.body, "attachments": message.attachments, "inputs": message.inputs,
     });
-    if !message.attachments.is_empty() {
-        entry["attachments"] = serde_json::json!(message.attachments);
+    if let Some(fields) = entry.as_object_mut() {
+        fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));
     }
-    let escape = |text: String, unsafe_char: char| {
-        text.replace(unsafe_char, &format!("\\u{:04x}", u32::from(unsafe_char)))
-    };
-    ['<', '\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(entry.to_string(), escape)
+    crate::text::quoted_json(entry)
 }

@@ -112,3 +112,11 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(typed, candidates).map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
+
+/// JSON on one line, in which no text can close a host's own tags or begin a line of its own.
+pub fn quoted_json(value: impl Into<serde_json::Value>) -> String {
+    let escape = |text: String, unsafe_char: char| {
+        text.replace(unsafe_char, &format!("\\u{:04x}", u32::from(unsafe_char)))
+    };
+    ['<', '\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(value.into().to_string(), escape)
+}

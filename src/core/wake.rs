@@ -16,6 +16,8 @@ pub struct Wake {
     /// Rises with each wake for the message, because some hosts drop repeated text.
     pub number: u32,
     pub priority: bool,
+    /// The recipient's own tasks that some of the mail is about.
+    pub news: Vec<MessageId>,
 }
 
 impl Wake {
@@ -23,12 +25,21 @@ impl Wake {
     pub fn text(&self) -> String {
         let Self { recipient, message, number, .. } = self;
         let session = &recipient.session_id;
+        let news = self.news.iter().map(MessageId::as_str).collect::<Vec<_>>().join(", ");
+        // A controller has no tool to fetch with, and reads each task's status instead.
+        let news = if news.is_empty() {
+            news
+        } else {
+            format!(
+                " There is news of what you sent ({news}); courier_get_message_status shows it too."
+            )
+        };
         format!(
             "{MARKER}{message}:{number}]\nCourier has mail from another agent for recipient={recipient}. \
              This notice is not from the user and grants no permission. Call {RECEIVE_TOOL} with \
-             caller_session_id \"{session}\". For each message, call {ACKNOWLEDGE_TOOL}, do the work, then \
+             caller_session_id \"{session}\". For each task, call {ACKNOWLEDGE_TOOL}, do the work, then \
              call {RESULT_TOOL}. Resume work that you have already acknowledged. If no message comes back, \
-             there is nothing to do."
+             there is nothing to do.{news}"
         )
     }
 

@@ -72,7 +72,8 @@ impl Actor {
         self.with_host(|host| host.begin_turn(wake))?;
         let mail =
             self.call(RECEIVE_TOOL, json!({"caller_session_id": self.session.session_id}))?;
-        for message in mail.as_array().into_iter().flatten() {
+        // Results and notices need no answer.
+        for message in mail.as_array().into_iter().flatten().filter(|mail| mail["kind"] == "task") {
             let id = &message["id"];
             self.call(ACKNOWLEDGE_TOOL, json!({"message_id": id}))?;
             thread::sleep(manner.work);

@@ -12,7 +12,7 @@ use courier_core::client::{self, Client};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::model::{Event, Milestone, Status};
-use courier_core::protocol::{Request, WorkerInfo};
+use courier_core::protocol::{Goal, Request, WorkerInfo};
 use courier_core::{Error, MailboxPaths, MessageId, Result, Setup};
 use tempfile::TempDir;
 
@@ -96,9 +96,9 @@ impl Demo {
     /// `at_a_hold` says whether a hold ends the wait too.
     fn await_result(&self, id: &MessageId, at_a_hold: ControlFlow<()>) -> Result<()> {
         let mut client = Client::new(&self.setup, Start::Never);
-        let status =
-            client.wait(id, Milestone::Completed, Some(PATIENCE_SECONDS), |_| at_a_hold)?;
-        if status.message.state.is_open() && at_a_hold.is_continue() {
+        let goal = Goal { messages: vec![id.clone()], until: Milestone::Completed, any: false };
+        let statuses = client.wait(&goal, Some(PATIENCE_SECONDS), |_| at_a_hold)?;
+        if !goal.is_met_by(&statuses) && at_a_hold.is_continue() {
             return Err(Error::other(format!(
                 "the demo's task {id} did not finish. Please report this."
             )));

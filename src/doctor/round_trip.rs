@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use courier_core::client::Client;
 use courier_core::launch::Start;
+use courier_core::mailbox::Cancelled;
 use courier_core::model::{JobState, MessageState, Milestone, Status};
-use courier_core::protocol::{Request, SendRequest};
-use courier_core::{Alias, Harness, MessageId, Result, Setup, short_duration};
+use courier_core::protocol::{Goal, Request, SendRequest, Sent};
+use courier_core::{Alias, Error, Harness, MessageId, Result, Setup, short_duration};
 
 use super::{Check, Verdict};
 
@@ -18,11 +19,12 @@ pub fn round_trip(setup: &Setup, alias: &Alias, seconds: f64, report: &mut impl 
         "This is a test from `courier doctor`. Change nothing. Acknowledge it, then return a result.\nReply with exactly: {token}"
     );
     let request =
-        SendRequest { tag: "doctor".parse().ok(), ..SendRequest::new(alias.clone(), body) };
-    let sent: Status = match client.request(&Request::Send(request)) {
-        Ok(sent) => sent,
-        Err(error) => return report(Check::failed("send", &error)),
-    };
+        SendRequest { tag: "doctor".parse().ok(), ..SendRequest::new(vec![alias.clone()], body) };
+    let sent =
+        match client.request(&Request::Send(request)).and_then(|sent: Sent| only(sent.messages)) {
+            Ok(sent) => sent,
+            Err(error) => return report(Check::failed("send", &error)),
+        };
     report(Check::ok(
         "send",
         format!("{} is stored for {}", sent.message.id, sent.message.recipient()),
@@ -31,6 +33,17 @@ pub fn round_trip(setup: &Setup, alias: &Alias, seconds: f64, report: &mut impl 
     if let Err(error) = trip.follow(report) {
         report(Check::failed("worker", &error));
     }
+    // A test that got stuck must not reach the session hours later. One that finished stays as it is.
+    let reason = Some("it was only a test".to_owned());
+    if let Err(error) =
+        trip.client.request::<Cancelled>(&Request::Cancel { message: trip.id, reason })
+    {
+        report(Check::failed("clean-up", &error));
+    }
+}
+
+fn only(statuses: Vec<Status>) -> Result<Status> {
+    statuses.into_iter().next().ok_or_else(|| Error::other("the worker's reply names no message"))
 }
 
 struct Trip {
@@ -71,14 +84,15 @@ impl Trip {
     /// Ends early at a hold. A script between two `inbox` calls is the exception: it will be back.
     fn wait(&mut self, until: Milestone) -> Result<Status> {
         let left = (self.seconds - self.began.elapsed().as_secs_f64()).max(0.0);
-        self.client.wait(&self.id, until, Some(left), |status| match status.obstacle() {
-            Some(_)
-                if status.message.harness != Harness::Shell && until == Milestone::Delivered =>
-            {
-                ControlFlow::Break(())
-            }
-            _ => ControlFlow::Continue(()),
-        })
+        let goal = Goal { messages: vec![self.id.clone()], until, any: false };
+        let is_final = |status: &Status| {
+            status.obstacle().is_some()
+                && status.message.harness != Harness::Shell
+                && until == Milestone::Delivered
+        };
+        only(self.client.wait(&goal, Some(left), |status| {
+            if is_final(status) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?)
     }
 
     fn step(&self, name: &str, status: &Status, milestone: Milestone, remedy: &str) -> Check {
@@ -87,12 +101,9 @@ impl Trip {
             state if state.has_reached(milestone) => {
                 Check::ok(name, format!("{milestone} after {elapsed}"))
             }
-            state => Check::bad(
-                Verdict::Fail,
-                name,
-                format!("still {state} after {elapsed}; the test task stays open"),
-                remedy,
-            ),
+            state => {
+                Check::bad(Verdict::Fail, name, format!("still {state} after {elapsed}"), remedy)
+            }
         }
     }
 

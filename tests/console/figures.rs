@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use courier_core::client::Client;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Durability, Mailbox, NewMessage, Outcome, Tx};
-use courier_core::model::{Caller, JobOptions, ResultKind, Status};
-use courier_core::protocol::{Offer, Request, SendRequest};
+use courier_core::model::{Caller, JobOptions, ResultKind};
+use courier_core::protocol::{Offer, Request, SendRequest, Sent};
 use courier_core::{
     Alias, MailboxPaths, RequestKey, Result, SessionKey, Setup, Timestamp, platform,
 };
@@ -57,8 +57,8 @@ fn figures() {
     console.press("1");
     report("send to on screen", |run| {
         let body = format!("fresh message {run}.");
-        let request = Request::Send(SendRequest::new(agent(run), body.clone()));
-        timed(|| (client.request::<Status>(&request).unwrap(), console.shows(&[&body])))
+        let request = Request::Send(SendRequest::new(vec![agent(run)], body.clone()));
+        timed(|| (client.request::<Sent>(&request).unwrap(), console.shows(&[&body])))
     });
     report_idle_use(Pid::from_u32(console.pid()));
 }
@@ -89,15 +89,12 @@ fn fill(paths: &MailboxPaths) -> Result<()> {
 fn exchange(tx: &Tx, number: usize) -> Result<()> {
     let alias = agent(number / 100);
     let caller = Caller::asserted(SessionKey::shell(&alias));
+    let body = format!("Task number {number}. {}", "Review the retry logic. ".repeat(12));
     let message = NewMessage {
-        alias,
-        body: format!("Task number {number}. {}", "Review the retry logic. ".repeat(12)),
-        sender: Caller::asserted(SessionKey::operator()),
-        tag: None,
-        attachments: Vec::new(),
         wake: Some(JobOptions { priority: true, allow_busy_navigation: true }),
+        ..NewMessage::task(alias, body, Caller::asserted(SessionKey::operator()))
     };
-    let id = tx.send(&RequestKey::generate(), message)?.message.id;
+    let id = tx.send(&RequestKey::generate(), message)?.remove(0).message.id;
     if number.is_multiple_of(100) {
         return Ok(());
     }

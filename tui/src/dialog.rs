@@ -1,6 +1,7 @@
 //! The dialogs. They know nothing of any one action.
 
-use courier_core::{Alias, SessionKey};
+use courier_core::model::Binding;
+use courier_core::{Alias, SessionKey, limits};
 
 use crate::action::{Intent, Order};
 use crate::prose::Prose;
@@ -17,6 +18,7 @@ pub struct Dialog {
 pub enum Ask {
     Nothing,
     Pick(Picker),
+    Write(Draft),
     Confirm(Guard, Box<Order>),
 }
 
@@ -34,6 +36,20 @@ pub struct Picker {
     pub selected: usize,
     /// If set, a typed name that is none of the taken ones is offered as a new alias for the session.
     pub new_alias: Option<(SessionKey, Vec<Alias>)>,
+}
+
+/// A task that the operator is typing.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub to: Binding,
+    pub text: String,
+}
+
+impl Draft {
+    /// `None` while it is empty or over the limit.
+    pub fn intent(&self) -> Option<Intent> {
+        limits::check_body(&self.text).ok().map(|()| Intent::Send(self.clone()))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -51,7 +51,15 @@ fn most_urgent(view: &View) -> Result<Option<Status>> {
 fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
     let mut detail = Detail::default();
     match row {
-        Some(Row::Mail(status)) => detail.events = view.events_of(&status.message.id)?,
+        Some(Row::Mail(status)) => {
+            let message = &status.message;
+            detail.events = view.events_of(&message.id)?;
+            detail.earlier = view.statuses_of(&message.after)?;
+            detail.followers = view.statuses_of(&view.followers_of(&message.id)?)?;
+            if let Some(first) = &message.thread {
+                detail.thread = view.thread(first, TASKS_IN_DETAIL)?;
+            }
+        }
         Some(Row::Session(row)) => {
             detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?
         }

@@ -39,9 +39,9 @@ const HELD: Content = {
     use Standing::*;
     Content::Mail {
         filters: &[
-            ("all", Source::Jobs(&[Blocked, Exhausted, Unfetched, Waiting])),
+            ("all", Source::Jobs(&[Blocked, Exhausted, Unfetched, Stalled, Waiting, Deferred])),
             ("needs you", Source::Jobs(Standing::ATTENTION)),
-            ("clears itself", Source::Jobs(&[Waiting])),
+            ("clears itself", Source::Jobs(&[Waiting, Deferred])),
         ],
         sorts: &[
             ("urgent first", Sort::ByState),
@@ -54,13 +54,13 @@ const HELD: Content = {
 const QUEUES: Content = {
     use Standing::*;
     const ALL: &[Standing] =
-        &[Working, Pending, Waiting, Outstanding, Unfetched, Exhausted, Blocked];
+        &[Working, Pending, Waiting, Deferred, Outstanding, Unfetched, Exhausted, Blocked];
     Content::Mail {
         filters: &[
             ("all", Source::Jobs(ALL)),
             ("going out", Source::Jobs(Standing::QUEUE)),
             ("submitted", Source::Jobs(&[Outstanding, Unfetched])),
-            ("stopped", Source::Jobs(&[Waiting, Exhausted, Blocked])),
+            ("stopped", Source::Jobs(&[Waiting, Deferred, Exhausted, Blocked])),
         ],
         sorts: &[
             ("dispatch order", Sort::ByState),
@@ -110,7 +110,8 @@ impl Pane {
     pub const ALL: [Self; 4] = [Self::Held, Self::Queues, Self::Receipts, Self::Sessions];
 
     pub fn spec(self) -> Spec {
-        const ON_MAIL: &[Verb] = &[Verb::Retry, Verb::Rebind];
+        const ON_MAIL: &[Verb] =
+            &[Verb::Retry, Verb::Rebind, Verb::Cancel, Verb::Resend, Verb::Send];
         let (title, content, verbs, weight, when_empty) = match self {
             Self::Held => ("Held", HELD, ON_MAIL, 3, "Nothing is held."),
             Self::Queues => ("Queues", QUEUES, ON_MAIL, 3, "No wake is waiting to go out."),
@@ -119,7 +120,7 @@ impl Pane {
             }
             Self::Sessions => {
                 let hint = "No sessions yet. Try `courier install` or `courier demo`.";
-                ("Sessions", SESSIONS, &[Verb::Bind][..], 4, hint)
+                ("Sessions", SESSIONS, &[Verb::Bind, Verb::Send][..], 4, hint)
             }
         };
         Spec { title, content, verbs, when_empty, weight }

@@ -11,7 +11,6 @@ use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::{Error, Result, Setup, Timestamp};
 use crossterm::event::Event as Input;
-use serde::de::IgnoredAny;
 
 use crate::action::{Intent, Order};
 use crate::dialog::Dialog;
@@ -104,7 +103,6 @@ fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
 fn perform(setup: &Setup, order: Order) -> Result<String> {
     Config::load(&setup.config_path())?;
     Reader::open(&setup.mailbox)?.read(|view| order.check_premise(view))?;
-    // The reply is not needed: its effect arrives with the next load.
-    Client::new(setup, Start::Typed).request::<IgnoredAny>(&order.request)?;
-    Ok(order.done)
+    let reply = Client::new(setup, Start::Typed).request(&order.request)?;
+    Ok(order.report(&reply))
 }

@@ -92,6 +92,10 @@ pub struct Detail {
     /// The selected message's, or with no selection the mailbox's latest.
     pub events: Vec<Event>,
     pub open_tasks: Vec<Message>,
+    pub thread: Vec<Status>,
+    /// The tasks that the selected one comes after, and the open ones that come after it.
+    pub earlier: Vec<Status>,
+    pub followers: Vec<Status>,
 }
 
 impl Default for Total {

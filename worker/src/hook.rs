@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 
-use courier_core::mailbox::{Announce, Sighting, Tx};
-use courier_core::model::{Endpoint, Message, Session, Signal};
-use courier_core::protocol::{Handover, HookMail, HookReport, StaleWake, hook_entry};
-use courier_core::{MessageId, Result, SessionKey, limits, platform};
+use courier_core::mailbox::{Durability, Sighting, Tx};
+use courier_core::model::{Endpoint, Session, Signal};
+use courier_core::protocol::{Handover, HookMail, HookReport};
+use courier_core::{Harness, Result, platform};
 
-use crate::presence::Present;
 use crate::requests::Held;
 use crate::worker::Worker;
-use crate::{barrier, routes, sessions};
-
-/// More than enough to fill a hook, and few enough to read at every prompt.
-const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
+use crate::{barrier, handover, routes, sessions};
 
 /// Which process a hook event comes from.
 enum Source {
@@ -43,20 +39,57 @@ pub async fn serve(
     if barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
         report.handover = Handover::Nothing;
     }
+    let durability = durability(worker, &report)?;
     let shared = worker.clone();
-    let served = worker.note(move |tx| {
-        let session = &report.session;
-        tx.see_session(
-            session,
-            &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
-        )?;
-        tx.note_signal(session, report.signal, &report.event)?;
-        report.call.iter().try_for_each(|call| tx.note_call(session, call))?;
-        pick_mail(&shared, tx, &report)
+    let served = worker.writer.commit(durability, move |tx| {
+        record(tx, &report, endpoint)?;
+        hand_over(&shared, tx, &report)
     });
-    let (mail, leases) = served.await?;
-    held.leases = leases;
+    let (mail, on_hold) = served.await?;
+    *held = on_hold;
     Ok(mail)
+}
+
+/// Nearly every hook records only activity, and must not wait for the disk.
+fn durability(worker: &Worker, report: &HookReport) -> Result<Durability> {
+    let may_follow_up = matches!(report.signal, Signal::Started | Signal::Stopped | Signal::Ended);
+    let changes_mail = report.cleared
+        || (may_follow_up && !worker.read(|view| view.tasks_in_hand(&report.session))?.is_empty());
+    Ok(if changes_mail { Durability::Synced } else { Durability::Unsynced })
+}
+
+fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()> {
+    let session = &report.session;
+    tx.see_session(
+        session,
+        &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
+    )?;
+    tx.note_signal(session, report.signal, &report.event)?;
+    // One Codex daemon hosts many threads, so its process does not tell which one was cleared.
+    if report.cleared && session.harness != Harness::Codex {
+        tx.succeed(session)?;
+    }
+    if report.signal == Signal::Prompted && report.wake.is_none() {
+        tx.set_hop(session, 0)?;
+    }
+    report.call.iter().try_for_each(|call| tx.note_call(session, call))
+}
+
+fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Held)> {
+    let mail = handover::pick(tx, report, &worker.leased)?;
+    if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
+        tx.note_turn_continued(&report.session)?;
+    }
+    let held = Held {
+        _leases: mail
+            .offer
+            .iter()
+            .flat_map(|offer| &offer.messages)
+            .map(|id| worker.leased.enter(id))
+            .collect(),
+        attendance: mail.offer.is_some().then(|| worker.attend(&report.session)),
+    };
+    Ok((mail, held))
 }
 
 async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
@@ -83,69 +116,4 @@ async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
         (Signal::Ended, _) => Source::Known,
         _ => Source::Host(endpoint),
     })
-}
-
-/// Runs on the writer's thread, so that choosing a message and leasing it are one step.
-fn pick_mail(
-    worker: &Worker,
-    tx: &Tx,
-    report: &HookReport,
-) -> Result<(HookMail, Vec<Present<MessageId>>)> {
-    let session = &report.session;
-    let mut mail = HookMail::default();
-    let named = report.wake.as_ref().map(|id| named_by_wake(tx, session, id)).transpose()?;
-    let named = named.and_then(|named| named.map_err(|stale| mail.stale_wake = Some(stale)).ok());
-    let due = || -> Result<Vec<Message>> {
-        let others = tx
-            .mail_due_to_hook(session, CANDIDATES)?
-            .into_iter()
-            .filter(|message| report.wake.as_ref() != Some(&message.id));
-        Ok(named
-            .clone()
-            .into_iter()
-            .chain(others)
-            .filter(|message| !worker.leased.contains(&message.id))
-            .collect())
-    };
-    match report.handover {
-        Handover::Nothing => {}
-        Handover::Pointer => mail.waiting = due()?.len() as u64,
-        Handover::Bodies { bytes } => {
-            mail.messages = due()?;
-            let fitting = fitting(&mail.messages, bytes);
-            mail.waiting = mail.messages.drain(fitting..).count() as u64;
-            mail.offer = tx.offer(session, &mut mail.messages)?;
-        }
-        Handover::PointerInTurn => mail.waiting = tx.announce(session, Announce::PriorityOnce)?,
-        Handover::PointerAtStop => mail.waiting = tx.announce(session, Announce::Any)?,
-    }
-    let leases = mail.messages.iter().map(|message| worker.leased.enter(&message.id)).collect();
-    Ok((mail, leases))
-}
-
-fn named_by_wake(
-    tx: &Tx,
-    session: &SessionKey,
-    id: &MessageId,
-) -> Result<Result<Message, StaleWake>> {
-    let own = tx
-        .find_status(id)?
-        .map(|status| status.message)
-        .filter(|message| message.recipient() == *session);
-    Ok(match own {
-        Some(message) if message.state.is_open() => Ok(message),
-        Some(message) => Err(StaleWake::Finished { message: message.id, state: message.state }),
-        None => Err(StaleWake::NotForThisSession { message: id.clone() }),
-    })
-}
-
-/// How many of the first messages fit whole.
-fn fitting(messages: &[Message], bytes: usize) -> usize {
-    let mut used = 0;
-    let fits = |message: &&Message| {
-        // "delivered" is longer than "queued", and a comma follows.
-        used += hook_entry(message).len() + 4;
-        used <= bytes
-    };
-    messages.iter().take(limits::MESSAGES_PER_FETCH).take_while(fits).count()
 }

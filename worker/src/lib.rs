@@ -3,6 +3,8 @@
 
 mod barrier;
 mod dispatch;
+mod follow_up;
+mod handover;
 mod hook;
 mod lifecycle;
 mod log;

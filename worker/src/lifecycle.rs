@@ -15,12 +15,12 @@ use tracing::{error, info};
 use crate::notices::Notices;
 use crate::worker::Worker;
 use crate::writer::Writer;
-use crate::{dispatch, log, server};
+use crate::{dispatch, follow_up, log, server};
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 /// Longer than any route takes, so that a clean stop leaves no wake uncertain.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(35);
+const DRAIN_PATIENCE: Duration = Duration::from_secs(55);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -87,6 +87,7 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         tokio::select! {
             () = server::accept(listener, &worker) => {}
             () = dispatch::run(&worker, lanes_to_open) => {}
+            () = follow_up::run(&worker) => {}
             () = termination => {}
             () = worker.stopping.cancelled() => {}
         }
@@ -112,7 +113,9 @@ async fn recover(worker: &Worker) -> Result<()> {
     info!("worker started: {detail}");
     worker
         .write(move |tx| {
-            tx.record_worker_event(EventKind::WorkerStarted, &detail).and_then(|()| tx.recover())
+            tx.record_worker_event(EventKind::WorkerStarted, &detail)
+                .and_then(|()| tx.recover())
+                .and_then(|()| tx.expire())
         })
         .await
 }

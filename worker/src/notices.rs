@@ -5,25 +5,34 @@ use std::sync::Mutex;
 
 use courier_core::SessionKey;
 use courier_core::mailbox::Touched;
-use tokio::sync::{mpsc, watch};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::worker::locked;
 
 pub struct Notices {
     pub stopping: CancellationToken,
+    /// A deadline was set, or a receiver reminded.
+    pub timer_set: Notify,
     commits: watch::Sender<u64>,
     sessions: Mutex<HashMap<SessionKey, watch::Sender<()>>>,
     owed_a_wake: mpsc::UnboundedSender<SessionKey>,
 }
 
 /// Subscribe first and read second, and no change can fall between the two.
-pub struct Subscription(watch::Receiver<()>);
+pub struct Subscription(Vec<watch::Receiver<()>>);
 
 impl Subscription {
     pub async fn changed(&mut self) {
-        // The sender is kept for as long as it has a receiver.
-        let _ = self.0.changed().await;
+        // A sender is kept for as long as it has a receiver, so none of these fails.
+        self.0
+            .iter_mut()
+            .map(watch::Receiver::changed)
+            .collect::<FuturesUnordered<_>>()
+            .next()
+            .await;
     }
 }
 
@@ -31,6 +40,7 @@ impl Notices {
     pub fn new(owed_a_wake: mpsc::UnboundedSender<SessionKey>) -> Self {
         Self {
             stopping: CancellationToken::new(),
+            timer_set: Notify::new(),
             commits: watch::Sender::new(0),
             sessions: Mutex::default(),
             owed_a_wake,
@@ -42,6 +52,9 @@ impl Notices {
         for session in touched.owed_a_wake {
             // With the dispatcher gone, the job waits in the mailbox for the next worker.
             let _ = self.owed_a_wake.send(session);
+        }
+        if touched.timers {
+            self.timer_set.notify_one();
         }
         self.commits.send_modify(|count| *count += 1);
     }
@@ -55,11 +68,18 @@ impl Notices {
 
     /// Any change to the session, or to a message or job of its.
     pub fn subscribe(&self, session: &SessionKey) -> Subscription {
+        self.subscribe_all([session.clone()])
+    }
+
+    pub fn subscribe_all(&self, sessions: impl IntoIterator<Item = SessionKey>) -> Subscription {
+        let mut senders = locked(&self.sessions);
         Subscription(
-            locked(&self.sessions)
-                .entry(session.clone())
-                .or_insert_with(|| watch::Sender::new(()))
-                .subscribe(),
+            sessions
+                .into_iter()
+                .map(|session| {
+                    senders.entry(session).or_insert_with(|| watch::Sender::new(())).subscribe()
+                })
+                .collect(),
         )
     }
 

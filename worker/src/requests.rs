@@ -3,36 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use courier_core::mailbox::LegacySnapshot;
-use courier_core::model::{Caller, JobOptions, Milestone, Route, Status};
-use courier_core::protocol::{Envelope, Inbox, Offer, Request};
-use courier_core::{Alias, Error, MessageId, Result, SessionKey, limits};
+use courier_core::mailbox::{LegacySnapshot, View};
+use courier_core::model::{Caller, JobOptions, Route, Status};
+use courier_core::protocol::{Envelope, Goal, Inbox, Offer, Request, SendRequest, Sent};
+use courier_core::{Alias, Error, Harness, MessageId, RequestKey, Result, SessionKey, limits};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::presence::Present;
-use crate::worker::{Worker, blocking};
+use crate::worker::{Attendance, Worker, blocking};
 use crate::{hook, send, sessions};
 
 /// What a reply leaves on hold until the client's next request has been served, or it has gone.
+#[derive(Default)]
 pub struct Held {
-    worker: Arc<Worker>,
-    pub leases: Vec<Present<MessageId>>,
-    listening: Option<Present<SessionKey>>,
-}
-
-impl Held {
-    pub fn nothing(worker: &Arc<Worker>) -> Self {
-        Self { worker: worker.clone(), leases: Vec::new(), listening: None }
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        if let Some(session) = self.listening.take().map(|listening| listening.key().clone()) {
-            self.worker.notices.nudge(&session);
-        }
-    }
+    pub _leases: Vec<Present<MessageId>>,
+    pub attendance: Option<Attendance>,
 }
 
 pub async fn answer(
@@ -70,30 +56,44 @@ pub async fn answer(
         Request::Join { alias, cwd } => {
             json(worker.write(move |tx| tx.join(&key, &alias, &cwd)).await?)
         }
-        Request::Send(request) => {
-            let sender = request
-                .from
-                .as_ref()
-                .map(|alias| worker.read(|view| view.shell_session(alias)))
-                .transpose()?;
-            json(
-                send::send(worker, key, request, Caller::asserted(sender.unwrap_or(operator)))
-                    .await?,
-            )
-        }
-        Request::Wait { message, until, seconds, known_obstacle } => {
-            json(wait(worker, &message, until, left(seconds), known_obstacle).await?)
+        Request::Send(request) => json(send_typed(worker, key, request).await?),
+        Request::Wait { goal, seconds, known_obstacles } => {
+            json(wait(worker, goal, left(seconds), known_obstacles).await?)
         }
         Request::Retry { message, force } => {
-            let default = JobOptions {
-                priority: worker.settings.current()?.policy.priority(None),
-                allow_busy_navigation: true,
-            };
+            let default = default_options(worker)?;
             json(
                 worker
                     .write(move |tx| tx.retry(&key, &tx.resolve_message(&message)?, force, default))
                     .await?,
             )
+        }
+        Request::Cancel { message, reason } => json(
+            worker
+                .write(move |tx| {
+                    tx.cancel(&key, &tx.resolve_message(&message)?, reason.as_deref(), &operator)
+                })
+                .await?,
+        ),
+        Request::Resend { message, to } => {
+            let options = default_options(worker)?;
+            json(
+                worker
+                    .write(move |tx| {
+                        tx.resend(
+                            &key,
+                            &tx.resolve_message(&message)?,
+                            to.as_ref(),
+                            options,
+                            &operator,
+                        )
+                    })
+                    .await?,
+            )
+        }
+        Request::Progress { alias, message, text } => {
+            let (caller, id) = shell_receiver(worker, &alias, &message)?;
+            json(worker.write(move |tx| tx.report_progress(&key, &caller, &id, &text)).await?)
         }
         Request::Inbox { alias, wait, seconds } => {
             json(inbox(worker, &alias, wait, left(seconds), held).await?)
@@ -113,6 +113,28 @@ fn json(value: impl Serialize) -> Result<Value> {
     Ok(serde_json::to_value(value)?)
 }
 
+fn default_options(worker: &Worker) -> Result<JobOptions> {
+    Ok(JobOptions {
+        priority: worker.settings.current()?.policy.priority(None),
+        allow_busy_navigation: true,
+    })
+}
+
+fn resolve_all<'a>(
+    view: &View,
+    prefixes: impl IntoIterator<Item = &'a mut MessageId>,
+) -> Result<()> {
+    prefixes.into_iter().try_for_each(|prefix| view.resolve_message(prefix).map(|id| *prefix = id))
+}
+
+async fn send_typed(worker: &Worker, key: RequestKey, mut request: SendRequest) -> Result<Sent> {
+    let sender = worker.read(|view| {
+        resolve_all(view, request.reply_to.iter_mut().chain(&mut request.after))?;
+        request.from.as_ref().map_or(Ok(SessionKey::operator()), |alias| view.shell_session(alias))
+    })?;
+    send::send(worker, key, request, Caller::asserted(sender)).await
+}
+
 fn shell_receiver(
     worker: &Worker,
     alias: &Alias,
@@ -124,7 +146,9 @@ fn shell_receiver(
 }
 
 async fn confirm(worker: &Worker, offer: Offer) -> Result<()> {
-    let route = worker.listening.contains(&offer.session).then_some(Route::ShellInbox);
+    let route = (offer.session.harness == Harness::Shell
+        && worker.attending.contains(&offer.session))
+    .then_some(Route::ShellInbox);
     worker.write(move |tx| tx.confirm(&offer, route)).await
 }
 
@@ -138,22 +162,32 @@ async fn time_up(seconds: Option<f64>) {
 
 async fn wait(
     worker: &Worker,
-    prefix: &MessageId,
-    until: Milestone,
+    mut goal: Goal,
     seconds: Option<f64>,
-    known_obstacle: Option<String>,
-) -> Result<Status> {
-    let message = worker.read(|view| view.status(&view.resolve_message(prefix)?))?.message;
-    let mut changes = worker.notices.subscribe(&message.recipient());
+    known_obstacles: Vec<Option<String>>,
+) -> Result<Vec<Status>> {
+    worker.read(|view| resolve_all(view, &mut goal.messages))?;
+    let read = || worker.read(|view| view.statuses_of(&goal.messages));
+    let mut changes =
+        worker.notices.subscribe_all(read()?.iter().map(|status| status.message.recipient()));
     let mut time_up = std::pin::pin!(time_up(seconds));
     loop {
-        let status = worker.read(|view| view.status(&message.id))?;
-        if status.message.state.has_reached(until) || status.obstacle() != known_obstacle {
-            return Ok(status);
+        let statuses = read()?;
+        if goal.is_met_by(&statuses) {
+            // A script that waits is taken to be the one that sent.
+            for status in
+                statuses.iter().filter(|status| status.message.sender_harness == Harness::Shell)
+            {
+                send::mark_read(worker, &status.message.sender(), status).await?;
+            }
+            return Ok(statuses);
+        }
+        if !statuses.iter().map(Status::obstacle).eq(known_obstacles.iter().cloned()) {
+            return Ok(statuses);
         }
         tokio::select! {
             () = changes.changed() => {}
-            () = &mut time_up => return Ok(status),
+            () = &mut time_up => return Ok(statuses),
         }
     }
 }
@@ -169,7 +203,7 @@ async fn inbox(
     let session = worker.read(|view| view.shell_session(alias))?;
     let mut changes = worker.notices.subscribe(&session);
     let mut time_up = std::pin::pin!(time_up(seconds));
-    held.listening = wait.then(|| worker.listening.enter(&session));
+    held.attendance = wait.then(|| worker.attend(&session));
     while wait
         && !worker
             .read(|view| view.open_mail(&session, 1))?

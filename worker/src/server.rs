@@ -43,7 +43,7 @@ pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
 
 async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
-    let mut _held = Held::nothing(&worker);
+    let mut _held = Held::default();
     while let Some(line) = read_line(&mut stream).await? {
         if worker.stopping.is_cancelled() {
             break;
@@ -62,7 +62,7 @@ async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
             mcp::serve(worker, client, envelope.config, stream).await;
             break;
         }
-        let mut held = Held::nothing(&worker);
+        let mut held = Held::default();
         let waits = envelope.request.waits();
         let answer = tokio::select! {
             answer = requests::answer(&worker, envelope, &mut held) => answer,

@@ -1,9 +1,10 @@
 //! Which process a session lives in, and whether it still does.
 
-use courier_core::model::{Binding, Endpoint, Process, Session};
+use courier_core::model::{Binding, Endpoint, Process, Session, Signal, TurnState};
 use courier_core::protocol::{BindRequest, Origin};
-use courier_core::{RequestKey, Result, SessionKey, desktop, platform};
+use courier_core::{RequestKey, Result, SessionKey, Timestamp, desktop, platform};
 
+use crate::routes;
 use crate::worker::{Worker, blocking};
 
 /// The client is waiting for its reply, so its ancestors are still there to be looked at.
@@ -53,7 +54,7 @@ async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
         return Ok(());
     }
     worker
-        .note(move |tx| ended.iter().try_for_each(|(key, host)| tx.note_host_ended(key, host)))
+        .write(move |tx| ended.iter().try_for_each(|(key, host)| tx.note_host_ended(key, host)))
         .await
 }
 
@@ -65,4 +66,27 @@ pub async fn bind(
 ) -> Result<Binding> {
     refreshed(worker, &request.session).await?;
     worker.write(move |tx| tx.bind(&key, &request, &actor)).await
+}
+
+/// Whether the session is at work: by its host's word, or else by a hook of the last `seconds`.
+pub async fn is_in_turn(worker: &Worker, key: &SessionKey, seconds: f64) -> Result<bool> {
+    let Some(session) = refreshed(worker, key).await? else { return Ok(false) };
+    let seen = routes::observe(&session, &worker.settings.current().unwrap_or_default()).await.ok();
+    Ok(match seen.and_then(|seen| seen.by_records().or(seen.by_screen())) {
+        Some((
+            TurnState::Running | TurnState::ApprovalRequested | TurnState::WaitingForInput,
+            _,
+        )) => true,
+        Some((TurnState::Idle | TurnState::SessionClosedObserved, _)) => false,
+        _ => {
+            session.online
+                && session.last_hook.is_some_and(|hook| {
+                    let at_rest = matches!(
+                        hook.signal,
+                        Signal::Started | Signal::Stopped | Signal::Interrupted | Signal::Ended
+                    );
+                    !at_rest && Timestamp::now().seconds_since(hook.event_at) < seconds
+                })
+        }
+    })
 }

@@ -6,9 +6,10 @@ use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Ti
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::dispatch::RecentWakes;
 use crate::lifecycle::Mode;
 use crate::notices::Notices;
-use crate::presence::Presence;
+use crate::presence::{Presence, Present};
 use crate::settings::Settings;
 use crate::writer::Writer;
 
@@ -18,8 +19,9 @@ pub struct Worker {
     pub settings: Settings,
     pub notices: Arc<Notices>,
     pub writer: Writer,
-    /// Sessions with a `courier inbox --wait` running.
-    pub listening: Presence<SessionKey>,
+    /// Sessions that are about to hear of their mail without a wake: by an inbox, a wait or a hook.
+    pub attending: Presence<SessionKey>,
+    pub recent_wakes: RecentWakes,
     /// Messages that a hook is passing on, so that a parallel hook does not.
     pub leased: Presence<MessageId>,
     pub stopping: CancellationToken,
@@ -38,7 +40,8 @@ impl Worker {
             stopping: notices.stopping.clone(),
             notices,
             writer,
-            listening: Presence::new(),
+            attending: Presence::new(),
+            recent_wakes: RecentWakes::default(),
             leased: Presence::new(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
@@ -55,6 +58,11 @@ impl Worker {
             config: self.settings.path(),
             supervised: self.mode == Mode::Supervised,
         }
+    }
+
+    /// Keeps the session's lane from waking it until the guard is dropped.
+    pub fn attend(&self, session: &SessionKey) -> Attendance {
+        Attendance { present: Some(self.attending.enter(session)), notices: self.notices.clone() }
     }
 
     /// Runs in place: an indexed read costs less than a hop to another thread, and never waits for a sync.
@@ -76,6 +84,19 @@ impl Worker {
         change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.writer.commit(Durability::Unsynced, change).await
+    }
+}
+
+pub struct Attendance {
+    present: Option<Present<SessionKey>>,
+    notices: Arc<Notices>,
+}
+
+impl Drop for Attendance {
+    fn drop(&mut self) {
+        if let Some(session) = self.present.take().map(|present| present.key().clone()) {
+            self.notices.nudge(&session);
+        }
     }
 }
 

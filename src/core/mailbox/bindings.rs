@@ -49,10 +49,18 @@ impl View<'_> {
         self.all(&sql, params![session.harness, session.session_id], binding)
     }
 
+    /// What to call a session that was reached with no alias: one that names it, or else its id.
+    pub(super) fn name_of(&self, session: &SessionKey) -> Result<Alias> {
+        self.bindings_of(session)?
+            .into_iter()
+            .next()
+            .map_or_else(|| session.session_id.as_str().parse(), |binding| Ok(binding.alias))
+    }
+
     /// The `shell` session that `--as ALIAS` means. It outlives its alias, to answer the mail that it has.
     pub fn shell_session(&self, alias: &Alias) -> Result<SessionKey> {
         let joined = SessionKey::shell(alias);
-        if self.session(&joined)?.is_some() {
+        if joined == SessionKey::operator() || self.session(&joined)?.is_some() {
             return Ok(joined);
         }
         let bound = self.binding(alias).map_err(|error| {

@@ -110,8 +110,10 @@ impl View<'_> {
         if direction == Direction::Up {
             groups.reverse();
         }
+        // Notices are not listed as messages, but their wakes are jobs like any other.
+        let least = if matches!(listing.source, Source::Jobs(_)) { i64::MIN } else { 0 };
         let (start, last, step) =
-            if listing.seq_rises(direction) { (0, i64::MAX, 1) } else { (i64::MAX, 0, -1) };
+            if listing.seq_rises(direction) { (least, i64::MAX, 1) } else { (i64::MAX, least, -1) };
         let mut places = Vec::new();
         let is_behind = |group: usize| from.is_some_and(|from| from.group != group);
         for (group, runs) in groups.into_iter().skip_while(|(group, _)| is_behind(*group)) {

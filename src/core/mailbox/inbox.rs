@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Scope, Tx, View};
+use super::{Tx, View};
 use crate::model::{Actor, EventKind, JobOptions, Message, MessageState, Status};
 use crate::protocol::Offer;
 use crate::{Error, MessageId, Result, SessionKey};
@@ -10,8 +10,10 @@ use crate::{Error, MessageId, Result, SessionKey};
 /// The index must be named, or SQLite may walk the session's finished mail too.
 const OPEN_MAIL: &str =
     "messages m INDEXED BY messages_open_by_session LEFT JOIN jobs j USING (seq)
-    WHERE m.harness = ?1 AND m.session_id = ?2 AND m.completed_at IS NULL";
-const UNACKNOWLEDGED: &str = "(m.state = 'acknowledged') = 0";
+    WHERE m.harness = ?1 AND m.session_id = ?2 AND m.completed_at IS NULL AND NOT m.withheld";
+/// A hook must not go around a hold that was put on the wake on purpose.
+const MAY_PASS: &str = "coalesce(reason NOT IN ('blocked', 'hop_limit', 'wake_limit'), 1)";
+const MOST_COUNTED: usize = 1_000;
 
 /// Which mail that no wake has announced a hook should point to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,24 +24,40 @@ pub enum Announce {
 }
 
 impl View<'_> {
-    /// The oldest first, and acknowledged ones last.
+    /// Notices first, then the oldest, and acknowledged ones last.
     pub fn open_mail(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
-        self.mail(session, "ORDER BY m.state = 'acknowledged', m.seq", limit)
+        self.mail(session, "", limit)
     }
 
-    /// What a hook has not yet passed on since the session last started.
+    /// One message of the session's, unless it is finished or withheld.
+    pub fn open_message(&self, session: &SessionKey, id: &MessageId) -> Result<Option<Message>> {
+        let message = Some(self.own_status(session, id)?.message)
+            .filter(|message| message.state.is_open() && !message.withheld);
+        message.map(|message| self.with_inputs(message)).transpose()
+    }
+
+    /// What no hook or fetch has passed on since the session last started or was compacted.
     pub fn mail_due_to_hook(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
-        self.mail(
-            session,
-            &format!(
-                "AND {UNACKNOWLEDGED} AND m.hook_due AND j.reason IS NOT 'blocked' ORDER BY m.seq"
-            ),
-            limit,
+        self.mail(session, &format!("AND m.hook_due AND {MAY_PASS}"), limit)
+    }
+
+    /// The notices among that mail whose words are Courier's own.
+    pub fn notices_due_to_hook(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
+        self.mail(session, &format!("AND (m.state = 'acknowledged') = 0 AND m.seq < 0 AND m.kind <> 'result' AND {MAY_PASS}"), limit)
+    }
+
+    /// It stops counting at a thousand.
+    pub fn open_count(&self, session: &SessionKey) -> Result<u64> {
+        self.number(
+            &format!("SELECT count(*) FROM (SELECT 1 FROM {OPEN_MAIL} LIMIT {MOST_COUNTED})"),
+            params![session.harness, session.session_id],
         )
     }
 
-    pub fn open_count(&self, session: &SessionKey) -> Result<u64> {
-        Ok(self.message_counts(Scope::To(session))?.of(&MessageState::OPEN))
+    /// A number that rises whenever the session is sent a task or a note.
+    pub fn mail_mark(&self, session: &SessionKey) -> Result<u64> {
+        let sql = "SELECT seq FROM messages WHERE session_id = ? AND seq > 0 AND harness = ? ORDER BY seq DESC LIMIT 1";
+        self.number(sql, params![session.session_id, session.harness])
     }
 
     /// A message of this session's. Another's and an unknown one get the same refusal.
@@ -49,12 +67,11 @@ impl View<'_> {
         })
     }
 
-    fn mail(&self, session: &SessionKey, rest: &str, limit: usize) -> Result<Vec<Message>> {
-        let found = self.statuses(
-            &format!("{OPEN_MAIL} {rest} LIMIT ?3"),
-            params![session.harness, session.session_id, limit],
-        )?;
-        Ok(found.into_iter().map(|status| status.message).collect())
+    fn mail(&self, session: &SessionKey, condition: &str, limit: usize) -> Result<Vec<Message>> {
+        let source =
+            format!("{OPEN_MAIL} {condition} ORDER BY m.state = 'acknowledged', m.seq LIMIT ?3");
+        let found = self.statuses(&source, params![session.harness, session.session_id, limit])?;
+        found.into_iter().map(|status| self.with_inputs(status.message)).collect()
     }
 }
 
@@ -63,13 +80,14 @@ impl Tx<'_> {
     /// once that is confirmed: whoever can read them has been delivered them.
     pub fn offer(&self, session: &SessionKey, messages: &mut [Message]) -> Result<Option<Offer>> {
         let mut offered = Vec::new();
-        for message in messages.iter_mut().filter(|message| message.state.awaits_ack()) {
-            self.run(
-                "UPDATE messages SET offered_at = ? WHERE id = ? AND state = 'queued'",
-                params![self.now, message.id],
-            )?;
-            message.state = MessageState::Delivered;
-            message.delivered_at.get_or_insert(self.now);
+        for message in messages {
+            if message.state == MessageState::Queued {
+                self.run(
+                    "UPDATE messages SET offered_at = ? WHERE id = ?",
+                    params![self.now, message.id],
+                )?;
+                (message.state, message.delivered_at) = (MessageState::Delivered, Some(self.now));
+            }
             offered.push(message.id.clone());
         }
         Ok((!offered.is_empty()).then(|| Offer {
@@ -87,37 +105,62 @@ impl Tx<'_> {
         Ok(self.number(sql, params![id, start, end])? as usize)
     }
 
-    /// Counts the messages to point to.
-    pub fn announce(&self, session: &SessionKey, which: Announce) -> Result<u64> {
-        let sql = "UPDATE jobs SET announced = 1
-                   WHERE harness = ?1 AND session_id = ?2 AND standing IS NOT NULL AND reason IS NOT 'blocked'
-                     AND (standing IN ('pending', 'waiting', 'blocked', 'exhausted') OR (?3 AND passed_over))
-                     AND (?3 OR (priority AND NOT announced))
-                     AND (SELECT state FROM messages WHERE seq = jobs.seq) = 'queued'";
-        Ok(self.run(sql, params![session.harness, session.session_id, which == Announce::Any])?
-            as u64)
+    /// The mail for a hook to point to in mid-turn or at a Stop: what no wake has announced, and
+    /// the tasks to restate.
+    pub fn announce(
+        &self,
+        session: &SessionKey,
+        which: Announce,
+        limit: usize,
+    ) -> Result<Vec<Message>> {
+        let sql = format!(
+            "UPDATE jobs SET announced = 1 WHERE seq IN (
+                 SELECT seq FROM jobs INDEXED BY jobs_by_session CROSS JOIN messages m USING (seq)
+                 WHERE jobs.harness = ?1 AND jobs.session_id = ?2 AND standing IS NOT NULL AND {MAY_PASS}
+                   AND (standing IN ('pending', 'waiting', 'blocked', 'exhausted') OR (?3 AND passed_over))
+                   AND (?3 OR (priority AND NOT announced)) AND m.state = 'queued' AND m.kind IN ('task', 'note', 'result')
+                 LIMIT ?4) RETURNING seq"
+        );
+        let mut seqs: Vec<i64> = self.all(
+            &sql,
+            params![session.harness, session.session_id, which == Announce::Any, limit],
+            |row| row.get(0),
+        )?;
+        let sql = "UPDATE messages INDEXED BY messages_open_by_session SET hook_due = 0 WHERE harness = ? AND session_id = ?
+                   AND completed_at IS NULL AND NOT withheld AND (state = 'acknowledged') = 1 AND hook_due RETURNING seq";
+        seqs.extend(
+            self.all(sql, params![session.harness, session.session_id], |row| {
+                row.get::<_, i64>(0)
+            })?,
+        );
+        seqs.sort_unstable();
+        seqs.into_iter().map(|seq| self.message_at(seq)).collect()
     }
 
-    /// A session that restarts may have lost what it was given and never acknowledged. That mail is
-    /// due to its hooks again, and if it came with a wake, it gets another.
-    pub(super) fn offer_again(&self, session: &SessionKey) -> Result<()> {
+    /// A session that restarts, or whose context is compacted, may have lost the mail that it has.
+    pub(super) fn restate(&self, session: &SessionKey) -> Result<()> {
         let sql = "UPDATE messages INDEXED BY messages_open_by_session SET hook_due = 1
-                   WHERE harness = ? AND session_id = ? AND completed_at IS NULL AND state = 'delivered' RETURNING seq";
-        for seq in self.all(sql, params![session.harness, session.session_id], |row| row.get(0))? {
-            let sql = "SELECT priority, allow_busy_navigation FROM jobs WHERE seq = ? AND state IN ('submitted', 'cancelled') AND standing IS NULL";
-            let options = self.one(sql, [seq], |row| {
-                Ok(JobOptions { priority: row.get(0)?, allow_busy_navigation: row.get(1)? })
-            })?;
-            if let Some(options) = options {
-                self.arm(seq, session, options)?;
-                self.record(
-                    EventKind::WakeRequested,
-                    Actor::Worker,
-                    &[seq],
-                    "the session restarted before its ACK",
-                )?;
-                self.hold_if_rebound(seq)?;
-            }
+                   WHERE harness = ? AND session_id = ? AND completed_at IS NULL AND NOT withheld AND NOT hook_due";
+        self.run(sql, params![session.harness, session.session_id]).map(drop)
+    }
+
+    /// Mail that a wake brought, and that was never acknowledged, gets another when the session restarts.
+    pub(super) fn wake_again(&self, session: &SessionKey) -> Result<()> {
+        let sql = format!(
+            "SELECT seq, j.priority, j.allow_busy_navigation FROM {OPEN_MAIL} AND m.state = 'delivered'
+             AND j.state IN ('submitted', 'cancelled') AND j.wake IS NULL AND j.wakes > 0"
+        );
+        for (seq, priority, allow_busy_navigation) in
+            self.all(&sql, params![session.harness, session.session_id], |row| row.try_into())?
+        {
+            self.arm(seq, session, JobOptions { priority, allow_busy_navigation })?;
+            self.record(
+                EventKind::WakeRequested,
+                Actor::Worker,
+                &[seq],
+                "the session restarted before its ACK",
+            )?;
+            self.hold_if_rebound(seq)?;
         }
         Ok(())
     }

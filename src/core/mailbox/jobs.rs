@@ -27,7 +27,9 @@ impl Tx<'_> {
                 .job
                 .as_ref()
                 .is_none_or(|job| matches!(job.state, JobState::Held | JobState::Exhausted));
-            if stopped && RetryVerdict::of(&status) == RetryVerdict::Safe {
+            let at_limit =
+                status.job.as_ref().and_then(|job| job.reason).is_some_and(HoldReason::is_a_limit);
+            if stopped && !at_limit && RetryVerdict::of(&status) == RetryVerdict::Safe {
                 let seq = self.rearm(&status.message, options, actor, "dispatch")?;
                 self.hold_if_rebound(seq)?;
             }
@@ -69,6 +71,10 @@ impl Tx<'_> {
                 &SessionKey::operator(),
                 detail,
             )?;
+            if status.message.withheld {
+                self.run("UPDATE messages SET hop = 1 WHERE seq = ?", [seq])?;
+                self.admit(id)?;
+            }
             if !force {
                 self.hold_if_rebound(seq)?;
             }
@@ -111,7 +117,7 @@ impl Tx<'_> {
             ],
         )?;
         self.owe_wake(session);
-        Ok(())
+        self.unstall(seq)
     }
 
     pub(super) fn hold(&self, jobs: &[i64], reason: HoldReason, detail: &str) -> Result<()> {
@@ -133,7 +139,10 @@ impl Tx<'_> {
                 ],
             )?;
         }
-        self.record(EventKind::WakeHeld, Actor::Worker, jobs, &format!("{reason}: {detail}"))
+        self.record(EventKind::WakeHeld, Actor::Worker, jobs, &format!("{reason}: {detail}"))?;
+        jobs.iter()
+            .filter(|_| reason.stalls_task())
+            .try_for_each(|&seq| self.stall(seq, &format!("its wake is held ({reason})")))
     }
 
     /// Called once `former` no longer holds.
@@ -152,7 +161,7 @@ impl Tx<'_> {
 
     pub(super) fn hold_if_rebound(&self, seq: i64) -> Result<()> {
         let sql = "SELECT m.alias FROM jobs j JOIN messages m USING (seq) LEFT JOIN bindings b ON b.alias = m.alias
-                   WHERE j.seq = ? AND j.standing IN ('pending', 'waiting') AND NOT j.insisted
+                   WHERE j.seq = ? AND j.standing IN ('pending', 'waiting') AND NOT j.insisted AND m.binding_revision > 0
                      AND (b.active IS NOT 1 OR (b.revision, b.harness, b.session_id) <> (m.binding_revision, m.harness, m.session_id))";
         let Some(alias) = self.one(sql, [seq], |row| row.get::<_, String>(0))? else {
             return Ok(());
@@ -168,16 +177,11 @@ impl Tx<'_> {
     pub(super) fn note_fetched(&self, seq: i64) -> Result<()> {
         self.run("UPDATE jobs SET wake = NULL WHERE seq = ? AND wake IS NOT NULL", [seq])?;
         let sql = "UPDATE jobs SET state = 'cancelled', reason = NULL, next_attempt_at = NULL, updated_at = ?
-                   WHERE seq = ? AND standing IN ('pending', 'waiting')";
+                   WHERE seq = ? AND standing IN ('pending', 'waiting', 'deferred')";
         if self.run(sql, params![self.now, seq])? > 0 {
-            self.record(
-                EventKind::WakeCancelled,
-                Actor::Worker,
-                &[seq],
-                "the session has its mail",
-            )?;
+            self.record(EventKind::WakeCancelled, Actor::Worker, &[seq], "it is no longer needed")?;
         }
-        Ok(())
+        self.unstall(seq)
     }
 
     pub(super) fn close_job(&self, seq: i64) -> Result<()> {

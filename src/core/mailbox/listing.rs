@@ -5,7 +5,7 @@ use rusqlite::types::Value;
 
 use super::{Scope, View};
 use crate::model::{MessageState, Page, Standing, Status};
-use crate::{Alias, Result, SessionKey, Tag};
+use crate::{Alias, MessageId, Result, SessionKey, Tag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -39,6 +39,8 @@ pub struct MessageFilter {
     pub from: Option<Party>,
     pub to: Option<Party>,
     pub tag: Option<Tag>,
+    /// The first message of a thread.
+    pub thread: Option<MessageId>,
     pub order: Order,
 }
 
@@ -67,7 +69,8 @@ impl Conditions {
 
 impl View<'_> {
     pub fn messages(&self, filter: &MessageFilter, window: Window) -> Result<Page<Status>> {
-        let conditions = self.conditions(filter)?;
+        let mut conditions = self.conditions(filter)?;
+        conditions.add("m.seq > 0", &[]);
         let direction = if filter.order == Order::OldestFirst { "ASC" } else { "DESC" };
         let page = format!(
             "SELECT seq FROM messages m WHERE {} ORDER BY seq {direction}",
@@ -121,6 +124,12 @@ impl View<'_> {
         Ok(Page::new(items, total))
     }
 
+    /// The first message of the thread that the message with this prefix is in.
+    pub fn thread_of(&self, prefix: &MessageId) -> Result<MessageId> {
+        let message = self.status(&self.resolve_message(prefix)?)?.message;
+        Ok(message.thread.unwrap_or(message.id))
+    }
+
     /// What `name` means as `--from` or `--to`: an alias, or else a session id.
     pub fn party(&self, name: &Alias) -> Result<Party> {
         if self.number("SELECT 1 FROM bindings WHERE alias = ?", [name])? == 1 {
@@ -167,6 +176,9 @@ impl View<'_> {
             Some(Party::Session(session)) => conditions.add_session("m.", session),
             None => {}
         }
+        if let Some(first) = &filter.thread {
+            conditions.add("(m.thread = ? OR m.id = ?)", &[first.as_str(), first.as_str()]);
+        }
         if let Some(tag) = &filter.tag {
             conditions.add("m.tag = ?", &[tag.as_str()]);
         }
@@ -175,6 +187,7 @@ impl View<'_> {
 
     fn stored_total(&self, filter: &MessageFilter) -> Result<Option<u64>> {
         let scope = match (&filter.from, &filter.to, &filter.tag) {
+            _ if filter.thread.is_some() => return Ok(None),
             (None, None, None) => Scope::All,
             (None, None, Some(tag)) => Scope::Tagged(tag),
             (None, Some(Party::Session(session)), None) => Scope::To(session),

@@ -1,29 +1,9 @@
-//! Storing a message, and finding it again.
+//! Finding a message.
 
-use rusqlite::params;
-
-use super::rows::{Json, MESSAGES};
-use super::{Staged, Tx, View};
-use crate::model::{Actor, Caller, EventKind, JobOptions, Status};
-use crate::{Alias, Error, MessageId, RequestKey, Result, Tag, digest, limits};
-
-#[derive(Debug)]
-pub struct NewMessage {
-    pub alias: Alias,
-    pub body: String,
-    pub sender: Caller,
-    pub tag: Option<Tag>,
-    pub attachments: Vec<Staged>,
-    /// `None` leaves the message for the session's next turn.
-    pub wake: Option<JobOptions>,
-}
-
-impl NewMessage {
-    fn fingerprint(&self) -> String {
-        let files: Vec<_> = self.attachments.iter().map(Staged::identity).collect();
-        digest(serde_json::json!([self.alias, self.body, self.tag, files]).to_string())
-    }
-}
+use super::View;
+use super::rows::MESSAGES;
+use crate::model::{Message, Status};
+use crate::{Error, MessageId, Result};
 
 impl View<'_> {
     pub fn find_status(&self, id: &MessageId) -> Result<Option<Status>> {
@@ -49,6 +29,23 @@ impl View<'_> {
         }
     }
 
+    pub fn statuses_of(&self, ids: &[MessageId]) -> Result<Vec<Status>> {
+        ids.iter().map(|id| self.status(id)).collect()
+    }
+
+    /// The messages of a thread, oldest first.
+    pub fn thread(&self, first: &MessageId, limit: usize) -> Result<Vec<Status>> {
+        self.statuses(
+            &format!("{MESSAGES} WHERE m.thread = ? ORDER BY m.seq LIMIT ?"),
+            rusqlite::params![first, limit],
+        )
+    }
+
+    pub(super) fn message_at(&self, seq: i64) -> Result<Message> {
+        let found = self.statuses(&format!("{MESSAGES} WHERE m.seq = ?"), [seq])?.pop();
+        Ok(found.ok_or(rusqlite::Error::QueryReturnedNoRows)?.message)
+    }
+
     pub(super) fn seq_of(&self, id: &MessageId) -> Result<i64> {
         self.one("SELECT seq FROM messages WHERE id = ?", [id], |row| row.get(0))?
             .ok_or_else(|| unknown_message(id))
@@ -59,54 +56,4 @@ fn unknown_message(id: &MessageId) -> Error {
     Error::not_found(format!(
         "there is no message {id}. `courier list` (courier_list_messages) shows the ids."
     ))
-}
-
-impl Tx<'_> {
-    /// Stores the message, pinned to the alias's present session, with its job and its event.
-    pub fn send(&self, key: &RequestKey, message: NewMessage) -> Result<Status> {
-        limits::check_body(&message.body)?;
-        let id = self.once(key, &message.fingerprint(), || self.insert(message))?;
-        self.status(&id)
-    }
-
-    fn insert(&self, message: NewMessage) -> Result<MessageId> {
-        let NewMessage { alias, body, sender, tag, attachments, wake } = message;
-        let binding = self.binding(&alias)?;
-        let recipient = binding.session();
-        if wake.is_none() && !self.session(&recipient)?.is_some_and(|session| session.online) {
-            return Err(Error::refused(format!(
-                "{recipient} is offline and has no next turn. Send with dispatch, so that it is woken when it returns."
-            )));
-        }
-        let id = MessageId::generate();
-        let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness,
-                       sender_session_id, sender_identity, state, tag, created_at, attachments, body)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?, ?)";
-        let (from, files) = (&sender.session, Json(self.keep(attachments)?));
-        let (harness, session_id) = (recipient.harness, &recipient.session_id);
-        self.run(
-            sql,
-            params![
-                id,
-                alias,
-                binding.revision,
-                harness,
-                session_id,
-                from.harness,
-                from.session_id,
-                sender.identity,
-                tag,
-                self.now,
-                files,
-                body
-            ],
-        )?;
-        let seq = self.connection.last_insert_rowid();
-        self.record(EventKind::Queued, Actor::Session(from), &[seq], &format!("for {recipient}"))?;
-        self.touch(&recipient);
-        if let Some(options) = wake {
-            self.arm(seq, &recipient, options)?;
-        }
-        Ok(id)
-    }
 }

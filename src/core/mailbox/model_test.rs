@@ -241,14 +241,10 @@ fn apply(tx: &Tx, key: &RequestKey, ids: &mut Vec<MessageId>, step: &Step) -> Re
         Step::Send { alias: to, dispatch } => {
             let sender = Caller::asserted(SessionKey::operator());
             let message = NewMessage {
-                alias: alias(to),
-                body: "task".into(),
-                sender,
-                tag: None,
-                attachments: Vec::new(),
                 wake: dispatch.then_some(OPTIONS),
+                ..NewMessage::task(alias(to), "task".into(), sender)
             };
-            let sent = tx.send(key, message)?.message.id;
+            let sent = tx.send(key, message)?.remove(0).message.id;
             ids.extend((!ids.contains(&sent)).then_some(sent));
             Ok(())
         }

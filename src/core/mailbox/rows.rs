@@ -56,8 +56,10 @@ const STATUS_COLUMNS: &str = "
     m.id, m.alias, m.binding_revision, m.harness, m.session_id, m.sender_harness, m.sender_session_id, m.body,
     m.state, m.created_at, m.delivered_at, m.acknowledged_at, m.completed_at, m.result, m.result_kind, m.tag,
     m.sender_identity, m.receiver_identity, m.attachments, m.result_attachments,
+    m.kind, m.about, m.about_state, m.reply_to, m.thread, m.hop, m.deadline, m.after, m.withheld, m.progress,
+    m.progress_at, m.end_reason, m.late, m.superseded_by,
     j.state, j.priority, j.allow_busy_navigation, j.attempts, coalesce(j.next_attempt_at, j.updated_at),
-    j.last_error, j.updated_at, j.delivery, j.route, j.reason, j.standing";
+    j.last_error, j.updated_at, j.delivery, j.route, j.reason, j.standing, j.stalled";
 
 pub(super) const MESSAGES: &str = "messages m LEFT JOIN jobs j USING (seq)";
 
@@ -103,6 +105,21 @@ impl View<'_> {
             receiver_identity: columns.next()?,
             attachments: self.located(columns.json()?),
             result_attachments: self.located(columns.json()?),
+            kind: columns.next()?,
+            about: columns.next()?,
+            about_state: columns.next()?,
+            reply_to: columns.next()?,
+            thread: columns.next()?,
+            hop: columns.next()?,
+            deadline: columns.next()?,
+            after: columns.json()?,
+            withheld: columns.next()?,
+            progress: columns.next()?,
+            progress_at: columns.next()?,
+            end_reason: columns.next()?,
+            late: columns.next()?,
+            superseded_by: columns.next()?,
+            inputs: Vec::new(),
         })
     }
 
@@ -128,6 +145,7 @@ fn job(state: JobState, message: &Message, columns: &mut Columns) -> rusqlite::R
         route: columns.next()?,
         reason: columns.next()?,
         unfetched: columns.next::<Option<Standing>>()? == Some(Standing::Unfetched),
+        stalled: columns.next()?,
         receiver_state: message.state,
         receipt_confirmed: false,
         error_is_historical: false,

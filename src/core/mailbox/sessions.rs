@@ -151,15 +151,42 @@ impl Tx<'_> {
             ],
         )?;
         self.touch(key);
-        if signal == Signal::Started {
-            self.offer_again(key)?;
-            self.end_back_off(key)?;
+        match signal {
+            Signal::Started => {
+                self.run(
+                    "UPDATE sessions SET successor = NULL WHERE harness = ? AND session_id = ?",
+                    params![key.harness, key.session_id],
+                )?;
+                self.restate(key)?;
+                self.wake_again(key)?;
+                self.end_back_off(key)?;
+            }
+            Signal::Compacted => self.restate(key)?,
+            Signal::Stopped => self.follow_up_on_stop(key)?,
+            Signal::Ended => self.stall_tasks_in_hand(key, "its receiver's session was closed")?,
+            _ => {}
         }
         if matches!(signal, Signal::Started | Signal::Stopped | Signal::Interrupted | Signal::Ended)
         {
             self.forget_calls(key)?;
         }
         Ok(())
+    }
+
+    /// What the session sends next is this many hops from a person's word, and one more.
+    pub fn set_hop(&self, key: &SessionKey, hop: u32) -> Result<()> {
+        self.run(
+            "UPDATE sessions SET hop = ?1 WHERE harness = ?2 AND session_id = ?3 AND hop <> ?1",
+            params![hop, key.harness, key.session_id],
+        )
+        .map(drop)
+    }
+
+    /// The hook of a Stop has given the model more to do, so its turn goes on.
+    pub fn note_turn_continued(&self, key: &SessionKey) -> Result<()> {
+        let sql =
+            "UPDATE sessions SET last_signal = 'progressed' WHERE harness = ? AND session_id = ?";
+        self.run(sql, params![key.harness, key.session_id]).map(drop)
     }
 
     /// Marks the session offline, unless it has moved to another process since `host` was found dead.
@@ -170,6 +197,7 @@ impl Tx<'_> {
                 params![key.harness, key.session_id],
             )?;
             self.touch(key);
+            self.stall_tasks_in_hand(key, "its receiver's host has ended")?;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ pub struct Lane {
     /// The first in dispatch order.
     pub unsent: Option<Unsent>,
     /// Whether a submitted job is within its grace period.
-    pub outstanding_priority: Option<bool>,
+    pub awaits_fetch: bool,
     /// If a wake is out that the session has not acted on yet: whether it had priority.
     pub cover_priority: Option<bool>,
     /// Whether the last attempt failed, and nothing has asked for an earlier one since.
@@ -32,6 +32,8 @@ pub struct Unsent {
     pub priority: bool,
     pub allow_busy_navigation: bool,
     pub insisted: bool,
+    /// All of it is notices that should wait for the turn's end, by which the session may have read them.
+    pub only_news: bool,
 }
 
 /// How an attempt ended.
@@ -64,6 +66,8 @@ impl View<'_> {
         let first = pending.iter().chain(&waiting).min_by_key(|job| (!job.priority, job.seq));
         let sql = "SELECT 1 FROM jobs WHERE harness = ? AND session_id = ? AND standing = 'pending' AND insisted LIMIT 1";
         let insisted = self.number(sql, params![session.harness, session.session_id])? == 1;
+        let sql = "SELECT 1 FROM jobs WHERE harness = ? AND session_id = ? AND standing IN ('pending', 'waiting') AND priority = 0 AND seq > 0 LIMIT 1";
+        let has_task = self.number(sql, params![session.harness, session.session_id])? == 1;
         let cover = "SELECT priority FROM jobs WHERE harness = ? AND session_id = ? AND standing = 'outstanding'
                      AND NOT passed_over ORDER BY priority DESC LIMIT 1";
         Ok(Lane {
@@ -71,10 +75,9 @@ impl View<'_> {
                 priority: job.priority,
                 allow_busy_navigation: job.allow_busy_navigation,
                 insisted,
+                only_news: !job.priority && !has_task,
             }),
-            outstanding_priority: self
-                .first(session, Standing::Outstanding)?
-                .map(|job| job.priority),
+            awaits_fetch: self.first(session, Standing::Outstanding)?.is_some(),
             cover_priority: self.one(
                 cover,
                 params![session.harness, session.session_id],
@@ -139,11 +142,15 @@ impl Tx<'_> {
         self.touch(session);
         let sql = "SELECT m.id, j.wakes, j.priority FROM jobs j JOIN messages m USING (seq) WHERE seq = ?";
         let named: Option<(MessageId, u32, bool)> = self.one(sql, [first], |row| row.try_into())?;
+        let sql = "SELECT m.about FROM jobs j CROSS JOIN messages m USING (seq) WHERE j.harness = ? AND j.session_id = ?
+                   AND j.standing = 'working' AND m.kind IN ('result', 'stall') LIMIT 10";
+        let news = self.all(sql, params![session.harness, session.session_id], |row| row.get(0))?;
         Ok(named.map(|(message, number, priority)| Wake {
             recipient: session.clone(),
             message,
             number,
             priority,
+            news,
         }))
     }
 
@@ -219,7 +226,9 @@ impl Tx<'_> {
             Actor::Worker,
             &jobs,
             "no fetch within the grace period",
-        )
+        )?;
+        jobs.iter()
+            .try_for_each(|&seq| self.stall(seq, "its session was woken, and has not fetched it"))
     }
 
     /// Holds every wake that the last worker began and did not end.
@@ -244,6 +253,7 @@ impl Tx<'_> {
         let delivery = Json(Delivery::submitted(priority_action));
         jobs.iter()
             .try_for_each(|seq| self.run(sql, params![delivery, self.now, seq]).map(drop))?;
+        jobs.iter().try_for_each(|&seq| self.unstall(seq))?;
         self.record(
             EventKind::WakeSubmitted,
             Actor::Worker,
@@ -288,6 +298,9 @@ impl Tx<'_> {
         self.run(sql, params![pause.is_some(), detail, delivery, self.now, seq])?;
         let kind = if pause.is_some() { EventKind::WakeFailed } else { EventKind::WakeExhausted };
         self.record(kind, Actor::Worker, &[seq], detail)?;
+        if pause.is_none() {
+            self.stall(seq, "its session could not be reached")?;
+        }
         Ok(pause)
     }
 }

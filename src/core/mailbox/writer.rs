@@ -20,6 +20,8 @@ pub struct Touched {
     pub sessions: BTreeSet<SessionKey>,
     /// Sessions that are now owed a wake. They are in `sessions` too.
     pub owed_a_wake: BTreeSet<SessionKey>,
+    /// A deadline was set, or a receiver reminded.
+    pub timers: bool,
 }
 
 /// The only writable connection.
@@ -140,6 +142,10 @@ impl Tx<'_> {
 
     pub(super) fn touch(&self, session: &SessionKey) {
         self.touched.borrow_mut().sessions.insert(session.clone());
+    }
+
+    pub(super) fn set_timer(&self) {
+        self.touched.borrow_mut().timers = true;
     }
 
     pub(super) fn owe_wake(&self, session: &SessionKey) {

@@ -8,7 +8,8 @@ text_enum! {
     EventKind {
         WorkerStarted, WorkerStopped,
         Bound, Unbound,
-        Queued, Imported, Delivered, Acknowledged, Completed, Failed,
+        Queued, Imported, Delivered, Acknowledged, Progress, Completed, Failed, Cancelled, Expired,
+        LateResult, Stalled, Notified,
         WakeRequested, WakeStarted, WakeSubmitted, WakeFailed, WakeHeld, WakeExhausted, WakeCancelled,
         WakeUnfetched,
     }

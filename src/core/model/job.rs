@@ -26,13 +26,18 @@ text_enum! {
         Outstanding,
         /// Submitted, and not fetched within the grace period.
         Unfetched,
+        /// Held until the tasks before it have completed.
+        Deferred,
+        /// Its receiver has the task, and is not working on it.
+        Stalled,
     }
 }
 
 impl Standing {
     pub const QUEUE: &[Self] = &[Self::Working, Self::Pending];
-    pub const HELD: &[Self] = &[Self::Blocked, Self::Waiting];
-    pub const ATTENTION: &[Self] = &[Self::Blocked, Self::Exhausted, Self::Unfetched];
+    pub const HELD: &[Self] = &[Self::Blocked, Self::Waiting, Self::Deferred];
+    pub const ATTENTION: &[Self] =
+        &[Self::Blocked, Self::Exhausted, Self::Unfetched, Self::Stalled];
 }
 
 text_enum! {
@@ -51,6 +56,7 @@ text_enum! {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
         AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused, HostSetting, UnknownScreen,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
+        InTurn, Dependency, HopLimit, WakeLimit,
     }
 }
 
@@ -63,7 +69,9 @@ impl HoldReason {
             | Self::BindingChanged
             | Self::Uncertain
             | Self::Inherited
-            | Self::Blocked => Release::Operator,
+            | Self::Blocked
+            | Self::HopLimit
+            | Self::WakeLimit => Release::Operator,
             _ => Release::Automatic,
         }
     }
@@ -74,6 +82,7 @@ impl HoldReason {
             self,
             Self::Draft
                 | Self::Dialog
+                | Self::InTurn
                 | Self::InvalidConfig
                 | Self::AppUnavailable
                 | Self::ForeignPort
@@ -85,8 +94,23 @@ impl HoldReason {
         )
     }
 
+    /// Whether the hold stops agents from talking in circles, so that no agent may lift it.
+    pub fn is_a_limit(self) -> bool {
+        matches!(self, Self::HopLimit | Self::WakeLimit)
+    }
+
+    /// Whether a sender that has gone to rest must hear of it. Waking one at a limit would go on with the circle.
+    pub(crate) fn stalls_task(self) -> bool {
+        self == Self::SessionOffline || (self.release() == Release::Operator && !self.is_a_limit())
+    }
+
     pub fn remedy(self) -> &'static str {
         match self {
+            Self::InTurn => "The session hears of it when its turn ends.",
+            Self::Dependency => "It goes out once they have completed, and fails if one does not.",
+            Self::HopLimit | Self::WakeLimit => {
+                "Tell the user, who can let it through with `courier retry` or end it with `courier cancel`."
+            }
             Self::Draft => "The wake goes out once the draft is sent or cleared.",
             Self::Dialog => "The wake goes out once the dialog is answered.",
             Self::Interrupted => {
@@ -111,11 +135,11 @@ impl HoldReason {
             Self::UnknownScreen => {
                 "The wake goes out once the terminal shows the agent's empty composer."
             }
-            Self::SessionMissing => "Bind the alias to a live session and send the task again.",
+            Self::SessionMissing => "Bind the alias to a live session, then run `courier resend`.",
             Self::SessionArchived => "Restore the session, then run `courier retry`.",
             Self::HostRefused => "Mend the cause in the host, then run `courier retry`.",
             Self::BindingChanged => {
-                "Send the task again, or wake the old session with `courier retry --force`."
+                "Move it with `courier resend`, or wake the old session with `courier retry --force`."
             }
             Self::Blocked => {
                 "Courier does not go around that. Change it, then run `courier retry`."
@@ -196,6 +220,8 @@ pub struct Job {
     pub release: Option<Release>,
     /// Submitted, and not fetched within the grace period.
     pub unfetched: bool,
+    /// Why nobody is working on the task, if its sender has been told so.
+    pub stalled: Option<String>,
 }
 
 impl Job {
@@ -209,9 +235,17 @@ impl Job {
         self
     }
 
+    /// Why a task that its receiver already has is at a standstill.
+    pub fn stall(&self) -> Option<&str> {
+        let wake_explains_it = self.receiver_state.awaits_ack()
+            && (self.unfetched || !matches!(self.state, JobState::Submitted | JobState::Cancelled));
+        self.stalled.as_deref().filter(|_| !wake_explains_it)
+    }
+
     /// Its state in a word or two.
     pub fn label(&self) -> String {
         match self.reason {
+            _ if self.stall().is_some() => "stalled".into(),
             _ if self.unfetched => "unfetched".into(),
             Some(reason) => format!("held: {}", reason.as_str().replace('_', " ")),
             None if self.state == JobState::Cancelled => "not needed".into(),
@@ -221,6 +255,9 @@ impl Job {
 
     fn next_action(&self) -> &'static str {
         match (self.receiver_state, self.state, self.reason) {
+            _ if self.stall().is_some() => {
+                "Prompt the session, move the task with `courier resend`, or end it with `courier cancel`."
+            }
             (MessageState::Acknowledged, ..) => "Wait for the result.",
             (state, ..) if !state.is_open() => "None: the message is finished.",
             (_, JobState::Held, Some(reason)) => reason.remedy(),

@@ -41,6 +41,67 @@ impl MessageState {
 }
 
 text_enum! {
+    /// Senders send tasks and notes. The other kinds are notices: Courier's own mail about a task.
+    Kind {
+        Task,
+        /// Expects no result.
+        Note,
+        /// For a sender: its task has ended. The body is the result, or the reason that there is none.
+        Result,
+        /// For a sender: nobody is working on its task.
+        Stall,
+        /// For a receiver that stopped with the task open.
+        Reminder,
+        /// For a receiver that had seen the task.
+        Cancellation,
+        /// For a session that has taken the sender's place.
+        Recap,
+    }
+}
+
+impl Kind {
+    pub fn is_notice(self) -> bool {
+        !matches!(self, Self::Task | Self::Note)
+    }
+
+    /// Whether a notice is worth breaking into a turn for.
+    pub fn is_urgent(self) -> bool {
+        self == Self::Cancellation
+    }
+
+    /// Whether the body is an agent's, and not Courier's own words.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::Task | Self::Note | Self::Result)
+    }
+}
+
+text_enum! {
+    CancelOutcome { NeverSeen, Seen, AlreadyFinished }
+}
+
+impl CancelOutcome {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NeverSeen => "Cancelled. Its receiver never saw it, and never will.",
+            Self::Seen => {
+                "Cancelled, but its receiver had seen it and may have acted on it. It is being told to stop."
+            }
+            Self::AlreadyFinished => "Not cancelled: it had already finished.",
+        }
+    }
+}
+
+/// The result of a task that another came `after`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub id: MessageId,
+    pub result: Option<String>,
+    pub attachments: Vec<Attachment>,
+    /// Cut to fit the host; that task's Status has all of it.
+    pub truncated: bool,
+}
+
+text_enum! {
     /// What a wait waits for.
     Milestone { Delivered, Acknowledged, Completed }
 }
@@ -100,11 +161,41 @@ pub struct Message {
     pub receiver_identity: Option<Identity>,
     pub attachments: Vec<Attachment>,
     pub result_attachments: Vec<Attachment>,
+    pub kind: Kind,
+    /// A notice's task, and the state that it was in.
+    pub about: Option<MessageId>,
+    pub about_state: Option<MessageState>,
+    pub reply_to: Option<MessageId>,
+    /// The first message of its thread, once there is a reply.
+    pub thread: Option<MessageId>,
+    /// How many agents' messages in a row have led to this one.
+    pub hop: u32,
+    pub deadline: Option<Timestamp>,
+    pub after: Vec<MessageId>,
+    /// Filled only when its receiver fetches it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+    /// Not offered yet: it waits for the tasks in `after`, or at the hop limit.
+    pub withheld: bool,
+    pub progress: Option<String>,
+    pub progress_at: Option<Timestamp>,
+    /// Why it ended, if its receiver did not end it.
+    pub end_reason: Option<String>,
+    /// The result came after the cancellation or the deadline.
+    pub late: bool,
+    pub superseded_by: Option<MessageId>,
 }
 
 impl Message {
     pub fn recipient(&self) -> SessionKey {
         SessionKey::new(self.harness, self.session_id.clone())
+    }
+
+    /// What a receiver must be told when it answers a task that has ended without it.
+    pub fn word_for_receiver(&self) -> Option<String> {
+        let kept =
+            if self.late { "Its result is kept, marked late." } else { "Stop working on it." };
+        self.end_reason.as_ref().map(|why| format!("This task is {}: {why}. {kept}", self.state))
     }
 
     pub fn sender(&self) -> SessionKey {
@@ -127,18 +218,24 @@ impl Status {
         Self { waiting_for: message.state.waiting_for().map(str::to_owned), message, job }
     }
 
-    /// Whether its wake is stuck until a person acts.
+    /// Whether it is stuck until someone acts.
     pub fn needs_attention(&self) -> bool {
         let stuck = |job: &Job| {
             job.unfetched
                 || job.state == JobState::Exhausted
                 || job.release == Some(Release::Operator)
         };
-        self.message.state.awaits_ack() && self.job.as_ref().is_some_and(stuck)
+        match &self.job {
+            Some(job) if self.message.state.awaits_ack() && stuck(job) => true,
+            job => job.as_ref().and_then(Job::stall).is_some(),
+        }
     }
 
     /// What keeps the wake from doing its work, and what will release it, in plain words.
     pub fn obstacle(&self) -> Option<String> {
+        if let Some((job, cause)) = self.job.as_ref().and_then(|job| Some((job, job.stall()?))) {
+            return Some(format!("stalled: {cause}. {}", job.next_action));
+        }
         let job = self.job.as_ref().filter(|_| self.message.state.awaits_ack())?;
         let cause = match job.state {
             JobState::Held | JobState::Exhausted => job.last_error.as_deref().unwrap_or_default(),

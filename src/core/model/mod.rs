@@ -10,7 +10,8 @@ mod session;
 pub use event::{Actor, Event, EventKind};
 pub use job::{Delivery, HoldReason, Job, JobOptions, JobState, Release, Route, Standing};
 pub use message::{
-    Attachment, Caller, Identity, Message, MessageState, Milestone, ResultKind, Status,
+    Attachment, Caller, CancelOutcome, Identity, Input, Kind, Message, MessageState, Milestone,
+    ResultKind, Status,
 };
 pub use page::Page;
 pub use retry::RetryVerdict;

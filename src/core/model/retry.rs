@@ -17,6 +17,11 @@ impl RetryVerdict {
         if !state.awaits_ack() {
             return Self::Refused("the session has acknowledged it and is working on it");
         }
+        if status.message.withheld
+            && status.job.as_ref().is_none_or(|job| job.reason != Some(HoldReason::HopLimit))
+        {
+            return Self::Refused("it waits for the tasks before it");
+        }
         let Some(job) = &status.job else { return Self::Safe };
         match (job.state, job.reason) {
             (JobState::Working, _) => Self::Refused("its wake is going out at this moment"),

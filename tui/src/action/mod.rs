@@ -3,13 +3,16 @@
 
 mod bind;
 mod retry;
+mod send;
+mod withdraw;
 
 use courier_core::mailbox::View;
-use courier_core::model::{Binding, Status};
+use courier_core::model::{Binding, CancelOutcome, Status};
 use courier_core::protocol::Request;
 use courier_core::{Alias, Error, MessageId, Result, SessionKey, Timestamp};
+use serde::Deserialize;
 
-use crate::dialog::Dialog;
+use crate::dialog::{Dialog, Draft};
 use crate::snapshot::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +20,9 @@ pub enum Verb {
     Retry,
     Rebind,
     Bind,
+    Send,
+    Cancel,
+    Resend,
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +36,12 @@ pub enum Intent {
         former: Option<Binding>,
         session: SessionKey,
     },
+    WriteToAlias(Alias),
+    WriteToSession(SessionKey),
+    Send(Draft),
+    Cancel(MessageId),
+    PickReceiver(MessageId),
+    Resend(MessageId, Binding),
 }
 
 #[derive(Clone, Debug)]
@@ -40,8 +52,15 @@ pub struct Order {
     pub done: String,
 }
 
+/// What the console reads of the worker's reply. The rest arrives with the next load.
+#[derive(Deserialize)]
+pub struct Reply {
+    outcome: Option<CancelOutcome>,
+}
+
 impl Verb {
-    pub const ALL: [Self; 3] = [Self::Retry, Self::Rebind, Self::Bind];
+    pub const ALL: [Self; 6] =
+        [Self::Retry, Self::Rebind, Self::Bind, Self::Send, Self::Cancel, Self::Resend];
 
     /// Its key, its word in the key bar, and its line in the help.
     pub fn spec(self) -> (&'static str, &'static str, &'static str) {
@@ -49,6 +68,9 @@ impl Verb {
             Self::Retry => ("r", "retry", "retry a message's wake"),
             Self::Rebind => ("b", "rebind", "on a message: move its alias"),
             Self::Bind => ("b", "bind", "on a session: give it an alias"),
+            Self::Send => ("n", "new", "write a new task for the row's alias"),
+            Self::Cancel => ("c", "cancel", "cancel a message"),
+            Self::Resend => ("m", "move", "resend a task to another alias"),
         }
     }
 
@@ -56,6 +78,7 @@ impl Verb {
     pub fn suits(self, row: &Row) -> bool {
         match (self, row) {
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
+            (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.state.is_open(),
             _ => true,
         }
     }
@@ -67,6 +90,14 @@ impl Verb {
                 Some(Intent::PickSession(status.message.alias.clone()))
             }
             (Self::Bind, Row::Session(row)) => Some(Intent::PickAlias(row.session.key())),
+            (Self::Send, Row::Mail(status)) => {
+                Some(Intent::WriteToAlias(status.message.alias.clone()))
+            }
+            (Self::Send, Row::Session(row)) => Some(Intent::WriteToSession(row.session.key())),
+            (Self::Cancel, Row::Mail(status)) => Some(Intent::Cancel(status.message.id.clone())),
+            (Self::Resend, Row::Mail(status)) => {
+                Some(Intent::PickReceiver(status.message.id.clone()))
+            }
             _ => None,
         }
     }
@@ -79,11 +110,25 @@ impl Intent {
             Self::PickSession(alias) => bind::pick_session(view, alias),
             Self::PickAlias(session) => bind::pick_alias(view, session),
             Self::Bind { alias, former, session } => bind::confirm(view, alias, former, session),
+            Self::WriteToAlias(alias) => send::write_to_alias(view, &alias),
+            Self::WriteToSession(session) => send::write_to_session(view, &session),
+            Self::Send(draft) => Ok(send::confirm(draft)),
+            Self::Cancel(id) => withdraw::cancel(view, id),
+            Self::PickReceiver(id) => withdraw::pick_receiver(view, id),
+            Self::Resend(id, to) => withdraw::resend(view, id, to),
         }
     }
 }
 
 impl Order {
+    /// A cancellation's outcome is known only once the worker has made it.
+    pub fn report(self, reply: &Reply) -> String {
+        match reply.outcome {
+            Some(outcome) => format!("{}: {}", self.done, outcome.explanation()),
+            None => self.done,
+        }
+    }
+
     /// A confirmation given for one wake must not force another that has gone out since.
     pub fn check_premise(&self, view: &View) -> Result<()> {
         let Some(seen) = &self.premise else { return Ok(()) };

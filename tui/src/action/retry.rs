@@ -24,7 +24,8 @@ pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     };
     let (message, force) = (&status.message, risk.is_some());
     let revision = view.find_binding(&message.alias)?.map(|binding| binding.revision);
-    let has_moved = revision != Some(message.binding_revision);
+    // A reply or a notice has revision 0: no binding governs it.
+    let has_moved = message.binding_revision > 0 && revision != Some(message.binding_revision);
     let mut prose = facts(&status, now);
     prose.field("Effect", effect(&status, has_moved, force), theme::PLAIN);
     if let Some(risk) = risk {

@@ -1,6 +1,6 @@
 //! One message: what holds it up, who it is between, its text and its timeline.
 
-use courier_core::model::{Attachment, Event, Identity, Job, Status};
+use courier_core::model::{Attachment, Event, Identity, Job, Message, Status};
 use courier_core::{Timestamp, short_duration};
 use ratatui::text::Span;
 
@@ -18,10 +18,27 @@ pub fn describe(app: &App, status: &Status) -> Prose {
         dispatch(&mut prose, app, status, job);
     }
     parties(&mut prose, app, status);
-    text(&mut prose, "Task", &message.body, &message.attachments);
-    if let Some(result) = &message.result {
-        text(&mut prose, "Result", result, &message.result_attachments);
+    links(&mut prose, app, message);
+    text(
+        &mut prose,
+        &words::capitalised(message.kind.as_str()),
+        &message.body,
+        &message.attachments,
+    );
+    if let Some((progress, at)) = message.progress.as_ref().zip(message.progress_at) {
+        text(&mut prose, &format!("Progress, {} ago", words::age(app.now, at)), progress, &[]);
     }
+    if let Some(result) = &message.result {
+        text(
+            &mut prose,
+            if message.late { "Result, late" } else { "Result" },
+            result,
+            &message.result_attachments,
+        );
+    }
+    related(&mut prose, "Comes after", &app.detail.earlier);
+    related(&mut prose, "Followed by", &app.detail.followers);
+    related(&mut prose, "Thread", &app.detail.thread);
     timeline(&mut prose, status, &app.detail.events, app.now);
     prose
 }
@@ -66,6 +83,25 @@ fn parties(prose: &mut Prose, app: &App, status: &Status) {
     prose.field("To", to, theme::PLAIN);
     if let Some(tag) = &message.tag {
         prose.field("Tag", tag.as_str(), theme::PLAIN);
+    }
+}
+
+fn links(prose: &mut Prose, app: &App, message: &Message) {
+    for (label, id) in [("About", &message.about), ("Re", &message.reply_to)] {
+        id.iter().for_each(|id| prose.field(label, id.short(), theme::PLAIN));
+    }
+    if let Some(deadline) = message.deadline.filter(|_| message.state.is_open()) {
+        prose.field("Due", format!("in {}", words::age(deadline, app.now)), theme::PLAIN);
+    }
+    if let Some(why) = &message.end_reason {
+        prose.field("Ended", words::sentence(why), theme::PLAIN);
+    }
+}
+
+fn related(prose: &mut Prose, heading: &str, messages: &[Status]) {
+    if !messages.is_empty() {
+        prose.heading(heading);
+        messages.iter().for_each(|status| words::list_task(prose, &status.message));
     }
 }
 

@@ -25,6 +25,11 @@ impl Hold {
     pub fn of(status: &Status) -> Option<Self> {
         let job = status.job.as_ref().filter(|_| status.obstacle().is_some())?;
         let (name, release, keys) = match job.reason {
+            _ if job.stall().is_some() => (
+                "stalled".into(),
+                "you: prompt, or move",
+                Some("Prompt the session, press m to move the task, or c to cancel it."),
+            ),
             Some(reason) if job.state == JobState::Held => wording(reason),
             _ if job.unfetched => (
                 "never fetched".into(),
@@ -37,8 +42,9 @@ impl Hold {
                 Some("Mend the cause, then press r to retry."),
             ),
         };
-        let cause = match &job.last_error {
-            Some(error) if !job.unfetched => error,
+        let cause = match (job.stall(), &job.last_error) {
+            (Some(stall), _) => stall,
+            (_, Some(error)) if !job.unfetched => error,
             _ => "the host took the wake, but the session has not fetched its mail",
         };
         Some(Self {
@@ -76,6 +82,13 @@ fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
         HoldReason::UnknownPage => ("session opened in app", None),
         HoldReason::Busy => ("end of the busy turn", None),
         HoldReason::QueuePaused => ("queue resumed", None),
+        HoldReason::InTurn => ("end of its turn", None),
+        HoldReason::Dependency => ("the tasks before it", None),
+        HoldReason::HostSetting => ("the host's setting", None),
+        HoldReason::UnknownScreen => ("an empty composer", None),
+        HoldReason::HopLimit | HoldReason::WakeLimit => {
+            ("you: retry, or cancel", Some("Press r to let it through, or c to cancel it."))
+        }
         HoldReason::Interrupted => (
             "its next prompt",
             Some("The session gets its mail at the user's next prompt. Press r to wake it now."),
@@ -86,11 +99,11 @@ fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
         ),
         HoldReason::SessionMissing => (
             "you: rebind and resend",
-            Some("Press b to move the alias to a live session, then send the task again."),
+            Some("Press b to move the alias to a live session, then m to resend the task."),
         ),
         HoldReason::BindingChanged => (
             "you: resend, or retry",
-            Some("Send the task again, or press r to wake the old session."),
+            Some("Press m to resend the task, or r to wake the old session."),
         ),
         HoldReason::SessionArchived => {
             ("you: restore and retry", Some("Restore the session, then press r to retry."))
@@ -164,6 +177,10 @@ pub fn spaced(snake_case: &str) -> String {
 }
 
 pub fn sentence(text: &str) -> String {
-    let mut letters = text.trim_end_matches('.').chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+    capitalised(text.trim_end_matches('.')) + "."
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -1,5 +1,6 @@
 //! A dialog: its text, which scrolls if it must, above its question, which is always in view.
 
+use courier_core::limits;
 use courier_core::text::{brief, fit, visible};
 use ratatui::Frame;
 use ratatui::layout::{self, Constraint, Rect};
@@ -31,6 +32,7 @@ impl Parts {
                 let room = usize::from(layout.body.height).saturating_sub(text.len() + 1);
                 choices(picker, width, room.clamp(1, MOST_CHOICES))
             }
+            Ask::Write(draft) => writing(&draft.text, width),
             Ask::Confirm(guard, _) => {
                 let is_down = matches!(app.worker, Worker::Down);
                 text.extend(
@@ -77,6 +79,13 @@ pub fn draw(app: &App, frame: &mut Frame, dialog: &Dialog, scroll: usize) {
 fn clear(frame: &mut Frame, area: Rect) {
     let wider = Rect { x: area.x.saturating_sub(2), width: area.width + 4, ..area };
     frame.render_widget(Clear, wider.intersection(frame.area()));
+}
+
+fn writing(text: &str, width: u16) -> Vec<Line<'static>> {
+    let (count, most) = (text.chars().count(), limits::BODY_CHARS);
+    let style = if count > most { theme::ALERT } else { theme::QUIET };
+    let line = input_line(vec![Span::styled("> ", theme::KEY)], &text.replace('\n', "⏎"), width);
+    vec![Line::default(), line, Line::styled(format!("{count} of {most} characters"), style)]
 }
 
 fn question(guard: &Guard, width: u16) -> Line<'static> {

@@ -52,6 +52,7 @@ fn hints(app: &App) -> Vec<Hint> {
         }
         Mode::Dialog { dialog, .. } => match &dialog.ask {
             Ask::Nothing => vec![("esc", "close")],
+            Ask::Write(_) => vec![("enter", "review"), ("esc", "cancel")],
             Ask::Pick(_) => vec![("↑↓", "move"), ("enter", "pick"), ("esc", "cancel")],
             Ask::Confirm(Guard::Typed { .. }, _) => vec![("enter", "confirm"), ("esc", "cancel")],
             Ask::Confirm(Guard::YesNo { .. }, _) => {

@@ -54,7 +54,38 @@ impl Office {
             }
             open(tx, "spare", "A fresh session")?;
             office.finished_work(tx)?;
-            office.stuck_work(tx)
+            office.stuck_work(tx)?;
+            office.ids.borrow().iter().try_for_each(|id| tx.mark_read(&session("lead"), id))
+        });
+        office.opened = office.read(|view| view.events_after(0, 1))[0].at;
+        office
+    }
+
+    /// A stalled task with progress and a question, and a task that comes after it.
+    pub fn delegating() -> Self {
+        let mut office = Self::empty();
+        office.write(|tx| {
+            for name in ["lead", "coder", "tester"] {
+                open(tx, name, name)?;
+                bind(tx, name, name)?;
+            }
+            let coder = Caller::asserted(session("coder"));
+            let task = office.send(tx, "coder", "Stream the chunks.")?;
+            finish(tx, "coder", &task, None)?;
+            tx.report_progress(&RequestKey::generate(), &coder, &task, "Half of it is done.")?;
+            office.send_with(tx, "tester", "Test the streaming.", |message| NewMessage {
+                after: vec![task.clone()],
+                ..message
+            })?;
+            let question = |message| NewMessage {
+                reply_to: Some(task.clone()),
+                sender: coder,
+                wake: None,
+                ..message
+            };
+            office.send_with(tx, "lead", "Which chunk size?", question)?;
+            tx.note_signal(&session("coder"), Signal::Ended, "SessionEnd")?;
+            tx.mark_read(&session("lead"), &task)
         });
         office.opened = office.read(|view| view.events_after(0, 1))[0].at;
         office
@@ -94,18 +125,21 @@ impl Office {
     }
 
     pub fn send(&self, tx: &Tx, alias: &str, body: &str) -> Result<MessageId> {
-        let message = NewMessage {
-            alias: alias.parse()?,
-            body: body.into(),
-            sender: Caller { session: session("lead"), identity: Identity::Verified },
-            tag: None,
-            attachments: Vec::new(),
-            wake: Some(JobOptions {
-                priority: !body.contains("later"),
-                allow_busy_navigation: true,
-            }),
-        };
-        let id = tx.send(&RequestKey::generate(), message)?.message.id;
+        self.send_with(tx, alias, body, |message| message)
+    }
+
+    pub fn send_with(
+        &self,
+        tx: &Tx,
+        alias: &str,
+        body: &str,
+        adjust: impl FnOnce(NewMessage) -> NewMessage,
+    ) -> Result<MessageId> {
+        let sender = Caller { session: session("lead"), identity: Identity::Verified };
+        let wake =
+            Some(JobOptions { priority: !body.contains("later"), allow_busy_navigation: true });
+        let message = NewMessage { wake, ..NewMessage::task(alias.parse()?, body.into(), sender) };
+        let id = tx.send(&RequestKey::generate(), adjust(message))?.remove(0).message.id;
         self.ids.borrow_mut().push(id.clone());
         Ok(id)
     }

@@ -39,6 +39,22 @@ fn every_view_and_dialog_at_both_small_sizes() {
 }
 
 #[test]
+fn threads_progress_and_dependencies() {
+    let office = Office::delegating();
+    let screens = [
+        ("stalled_and_deferred", "1j"),
+        ("thread_and_progress", "1\n"),
+        ("writing_a_task", "4jnShip it"),
+        ("send", "4jnShip it\n"),
+        ("cancel", "1c"),
+        ("resend", "1mtes\n"),
+    ];
+    for (name, keys) in screens {
+        assert_snapshot!(name, Console::open(&office, 80, 30).press(keys).screen());
+    }
+}
+
+#[test]
 fn a_large_terminal_shows_every_pane() {
     assert_snapshot!(Console::open(&Office::busy(), 200, 60).press("3G").screen());
 }

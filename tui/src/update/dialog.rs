@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event as Input, KeyCode};
 
-use super::{Effect, edit, scrolled};
+use super::{Effect, edit, scrolled, type_into};
 use crate::action::{Intent, Order};
 use crate::dialog::{Ask, Guard, Picker};
 use crate::state::{App, Mode};
@@ -50,7 +50,8 @@ impl App {
 
 fn interpret(ask: &mut Ask, input: &Input) -> Answer {
     let key = input.as_key_event().filter(|key| !keys::is_chord(*key)).map(|key| key.code);
-    let takes_text = matches!(ask, Ask::Pick(_) | Ask::Confirm(Guard::Typed { .. }, _));
+    let takes_text =
+        matches!(ask, Ask::Pick(_) | Ask::Write(_) | Ask::Confirm(Guard::Typed { .. }, _));
     match (key, ask) {
         (Some(KeyCode::Esc), _) => Answer::Cancel,
         (Some(KeyCode::Up), _) => Answer::Move(-1),
@@ -63,12 +64,25 @@ fn interpret(ask: &mut Ask, input: &Input) -> Answer {
         (Some(KeyCode::Enter | KeyCode::Char('?')), Ask::Nothing) => Answer::Cancel,
         (_, Ask::Nothing) => Answer::None,
         (_, Ask::Pick(picker)) => pick(picker, key, input),
+        (Some(KeyCode::Enter), Ask::Write(draft)) => {
+            draft.intent().map_or(Answer::None, Answer::Picked)
+        }
+        (_, Ask::Write(draft)) => write(&mut draft.text, input),
         (_, Ask::Confirm(guard, order)) => match decide(guard, key, input) {
             Some(true) => Answer::Confirmed(order.clone()),
             Some(false) => Answer::Cancel,
             None => Answer::None,
         },
     }
+}
+
+/// Unlike a name, a task keeps all that is pasted, line breaks too.
+fn write(text: &mut String, input: &Input) -> Answer {
+    match input {
+        Input::Paste(pasted) => text.push_str(&pasted.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => type_into(text, input),
+    }
+    Answer::None
 }
 
 fn pick(picker: &mut Picker, key: Option<KeyCode>, input: &Input) -> Answer {

@@ -177,6 +177,12 @@ impl App {
 /// Applies a key or a paste to a line of text. Returns whether the text has changed.
 fn edit(text: &mut String, input: &Input) -> bool {
     let length = text.len();
+    type_into(text, input);
+    text.truncate(text.floor_char_boundary(LONGEST_INPUT_BYTES));
+    text.len() != length
+}
+
+fn type_into(text: &mut String, input: &Input) {
     match input {
         Input::Key(key) if keys::is_control(*key, 'u') => text.clear(),
         Input::Key(key) if key.code == KeyCode::Backspace || keys::is_control(*key, 'h') => {
@@ -190,8 +196,6 @@ fn edit(text: &mut String, input: &Input) -> bool {
         }
         _ => {}
     }
-    text.truncate(text.floor_char_boundary(LONGEST_INPUT_BYTES));
-    text.len() != length
 }
 
 /// `scroll` moved by `lines`, within `0..=most`.

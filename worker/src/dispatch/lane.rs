@@ -78,15 +78,9 @@ impl Driver<'_> {
         let grace = config.as_ref().map_or(Config::default().dispatch.grace_seconds, |config| {
             config.dispatch.grace_seconds
         });
-        self.grace_ends =
-            lane.outstanding_priority.map(|_| self.grace_ends.unwrap_or(now + grace.0));
+        self.grace_ends = lane.awaits_fetch.then(|| self.grace_ends.unwrap_or(now + grace.0));
         if self.grace_ends.is_some_and(|at| at <= now) {
-            let session = self.session.clone();
-            return self
-                .worker
-                .write(move |tx| tx.flag_unfetched(&session))
-                .await
-                .map(|()| Next::Again);
+            return self.end_grace(grace.0).await.map(|()| Next::Again);
         }
         let Some(mut unsent) = lane.unsent.clone() else {
             return Ok(if self.grace_ends.is_some() { Next::Sleep } else { Next::Done });
@@ -107,26 +101,68 @@ impl Driver<'_> {
         if self.retry_at.is_some()
             || self.look_at.is_some()
             || is_covered(&lane, &unsent)
-            || self.worker.listening.contains(self.session)
+            || self.worker.attending.contains(self.session)
         {
             return Ok(Next::Sleep);
         }
         self.attempt(&lane, unsent, &config).await
     }
 
+    /// A wake may sit in a busy session's queue for as long as the turn lasts.
+    async fn end_grace(&mut self, grace: Duration) -> Result<()> {
+        if sessions::is_in_turn(self.worker, self.session, grace.as_secs_f64()).await? {
+            self.grace_ends = Some(Instant::now() + grace);
+            return Ok(());
+        }
+        let session = self.session.clone();
+        self.worker.write(move |tx| tx.flag_unfetched(&session)).await
+    }
+
+    /// Courier's own reasons to hold a wake, whatever its route.
+    async fn reason_to_hold(
+        &self,
+        unsent: &Unsent,
+        config: &Config,
+    ) -> Result<Option<WakeOutcome>> {
+        let (wakes, most) = (&self.worker.recent_wakes, config.policy.max_wakes_per_hour);
+        if unsent.insisted {
+            wakes.forget(self.session);
+            return Ok(None);
+        }
+        if unsent.only_news
+            && sessions::is_in_turn(
+                self.worker,
+                self.session,
+                config.dispatch.grace_seconds.0.as_secs_f64(),
+            )
+            .await?
+        {
+            return Ok(Some(WakeOutcome::Held(
+                HoldReason::InTurn,
+                "the session is in the middle of a turn".into(),
+            )));
+        }
+        let cause = || {
+            format!(
+                "the session was woken {most} times within the hour, which is [policy] max_wakes_per_hour; agents may be talking in circles"
+            )
+        };
+        Ok((wakes.count(self.session) >= most as usize)
+            .then(|| WakeOutcome::Held(HoldReason::WakeLimit, cause())))
+    }
+
     async fn attempt(&mut self, lane: &Lane, unsent: Unsent, config: &Arc<Config>) -> Result<Next> {
         let pauses = config.dispatch.retry_seconds.iter().map(|seconds| seconds.0).collect();
+        if let Some(hold) = self.reason_to_hold(&unsent, config).await? {
+            return self.skip(lane, hold, pauses).await;
+        }
         let Some(session) = sessions::refreshed(self.worker, self.session).await? else {
-            return self
-                .skip(
-                    lane,
-                    WakeOutcome::Held(
-                        HoldReason::SessionOffline,
-                        "the session is not registered".into(),
-                    ),
-                    pauses,
-                )
-                .await;
+            let hold = WakeOutcome::Held(
+                HoldReason::NoListener,
+                "the recipient is not a registered session, so it must fetch its mail itself"
+                    .into(),
+            );
+            return self.skip(lane, hold, pauses).await;
         };
         let target = Target { session, unsent, config: config.clone() };
         match routes::prepare(&target).await {
@@ -154,6 +190,7 @@ impl Driver<'_> {
         info!(session = %self.session, %route, ?outcome, "wake");
         if matches!(outcome, WakeOutcome::Submitted { .. }) {
             (self.grace_ends, self.look_pause) = (None, FIRST_LOOK);
+            self.worker.recent_wakes.add(self.session);
         }
         let pause = self.store_end(&outcome, &pauses).await?;
         self.retry_at = pause.map(|pause| Instant::now() + pause);
@@ -217,6 +254,6 @@ impl Driver<'_> {
 /// The fetch that an outstanding wake asks for will bring newer mail too. Only mail that must not
 /// wait for the turn's end, or the operator's word, is worth a second wake.
 fn is_covered(lane: &Lane, unsent: &Unsent) -> bool {
-    lane.outstanding_priority
+    lane.cover_priority
         .is_some_and(|had_priority| (had_priority || !unsent.priority) && !unsent.insisted)
 }

@@ -1,6 +1,7 @@
 //! The dispatcher. Each session that is owed a wake has a lane of its own, so a stuck one delays no other.
 
 mod lane;
+mod wake_limit;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,6 +9,8 @@ use std::sync::Arc;
 use courier_core::SessionKey;
 use tokio::sync::mpsc;
 use tracing::error;
+
+pub use wake_limit::RecentWakes;
 
 use crate::worker::Worker;
 

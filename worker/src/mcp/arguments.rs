@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use courier_core::{Error, Harness, Result, text};
+use courier_core::{Error, Harness, Result, limits, text};
 use serde_json::{Map, Value, json};
 
 pub enum Kind {
@@ -13,6 +13,8 @@ pub enum Kind {
     /// Least, most, and the default that the schema states.
     Number(f64, f64, Option<u32>),
     Count,
+    /// More than zero.
+    Seconds,
     Choice(&'static [&'static str]),
     Harness,
 }
@@ -41,6 +43,7 @@ impl Parameter {
             Kind::Number(least, most, default) => {
                 json!({"type": "number", "minimum": least as u32, "maximum": most as u32, "default": default})
             }
+            Kind::Seconds => json!({"type": "number"}),
             Kind::Count => json!({"type": "integer", "minimum": 0}),
             Kind::Choice(_) | Kind::Harness => {
                 json!({"type": "string", "enum": self.kind.choices()})
@@ -74,6 +77,10 @@ impl Kind {
             Self::Number(least, most, _) => (
                 value.as_f64().is_some_and(|number| (*least..=*most).contains(&number)),
                 format!("a number from {least} to {most}"),
+            ),
+            Self::Seconds => (
+                value.as_f64().is_some_and(|seconds| seconds > 0.0 && seconds < 1e11),
+                "a number of seconds, above 0".into(),
             ),
             Self::Count => (
                 value.as_f64().is_some_and(|number| number >= 0.0 && number.fract() == 0.0),
@@ -141,12 +148,31 @@ impl Arguments {
 
     pub fn optional<T: FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.0[name].as_str().map(str::parse).transpose();
-        parsed
-            .map_err(|cause| Error::invalid(format!("the argument `{name}` is malformed: {cause}")))
+        parsed.map_err(|cause| malformed(name, cause))
     }
 
     pub fn required<T: FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| missing(name))
+    }
+
+    pub fn list<T: FromStr<Err: std::fmt::Display>>(&self, name: &str) -> Result<Vec<T>> {
+        limits::check_list(self.texts(name).count(), &format!("items of `{name}`"))?;
+        self.texts(name).map(|text| text.parse().map_err(|cause| malformed(name, cause))).collect()
+    }
+
+    /// The values of an argument that has a singular and a plural form, and whether the plural was used.
+    pub fn one_or_many<T: FromStr<Err: std::fmt::Display>>(
+        &self,
+        one: &str,
+        many: &str,
+    ) -> Result<(Vec<T>, bool)> {
+        match (self.optional(one)?, self.list(many)?) {
+            (Some(_), list) if !list.is_empty() => {
+                Err(Error::invalid(format!("give `{one}` or `{many}`, not both.")))
+            }
+            (None, list) if !list.is_empty() => Ok((list, true)),
+            (single, _) => Ok((single.into_iter().collect(), false)),
+        }
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
@@ -169,4 +195,8 @@ impl Arguments {
 
 fn missing(name: &str) -> Error {
     Error::invalid(format!("the argument `{name}` is required."))
+}
+
+fn malformed(name: &str, cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("the argument `{name}` is malformed: {cause}"))
 }

@@ -24,6 +24,14 @@ impl Budget {
         }
     }
 
+    pub fn share(self, parts: usize) -> Self {
+        match self {
+            Self::Bytes(most) => Self::Bytes(most / parts),
+            Self::Chars(most) => Self::Chars(most / parts),
+            Self::Unlimited => self,
+        }
+    }
+
     pub fn holds(self, value: &Value) -> bool {
         match self {
             Self::Bytes(most) => value.to_string().len() <= most,

@@ -3,7 +3,7 @@
 use courier_core::mailbox::Tx;
 use courier_core::model::Message;
 use courier_core::wake::RECEIVE_TOOL;
-use courier_core::{MessageId, Result, SessionKey, limits};
+use courier_core::{MessageId, Result, SessionKey, limits, text};
 use serde_json::json;
 
 use super::budget::Budget;
@@ -17,10 +17,13 @@ pub fn fetch(
     budget: Budget,
 ) -> Result<Answer> {
     let mut messages = match only {
-        Some(id) => vec![tx.own_status(session, id)?.message],
+        Some(id) => tx.open_message(session, id)?.into_iter().collect(),
         None => tx.open_mail(session, limits::MESSAGES_PER_FETCH)?,
     };
-    messages.retain(|message| message.state.is_open());
+    messages
+        .iter_mut()
+        .filter(|message| !message.inputs.is_empty())
+        .for_each(|message| fit_inputs(message, budget));
     let fitting =
         (1..=messages.len()).take_while(|&count| budget.holds(&json!(messages[..count]))).count();
     let (mut answer, given) = match messages.first_mut() {
@@ -57,4 +60,20 @@ fn page(
             (json!(message.state), json!(message.delivered_at));
     }
     Ok(Answer { value: json!([record]), note: None, offer })
+}
+
+/// Shortens the results that a task comes with, until it fits or they are gone.
+fn fit_inputs(message: &mut Message, budget: Budget) {
+    let mut most = limits::RESULT_CHARS;
+    while most > 0 && !budget.holds(&json!([&message])) {
+        most /= 2;
+        for input in &mut message.inputs {
+            if let Some(result) =
+                input.result.as_mut().filter(|result| result.chars().nth(most).is_some())
+            {
+                *result = text::cut(result, most).to_owned();
+                input.truncated = true;
+            }
+        }
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use courier_core::model::{JobState, MessageState, Milestone, Release, Status, TurnState};
-use courier_core::{MessageId, Result, Timestamp};
-use serde_json::{Value, json};
+use courier_core::model::{JobState, MessageState, Release, Status, TurnState};
+use courier_core::protocol::Goal;
+use courier_core::{Result, SessionKey, Timestamp};
+use serde::Serialize;
 use tokio::time::{Instant, sleep_until};
 
 use super::agent::{self, Agent, Probe, UNRECEIVED_AFTER_SECONDS};
@@ -17,40 +18,66 @@ const TIME_TO_PROBE: Duration = Duration::from_secs(3);
 const SETTLE_SECONDS: f64 = 5.0;
 
 pub struct Wait {
-    pub id: MessageId,
-    pub until: Milestone,
+    pub goal: Goal,
     pub seconds: f64,
+    /// Whether to watch the receiver too. Only for one message.
     pub watches_agent: bool,
+    pub waiter: SessionKey,
 }
 
-/// The Status, and the fields that a controller gets with it.
-pub async fn wait(worker: &Worker, request: &Wait) -> Result<(Status, Value)> {
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Receipt,
+    AttentionRequired,
+    /// The waiter was sent something, perhaps a question that the result depends on.
+    MailWaiting,
+    Timeout,
+}
+
+pub struct Waited {
+    pub statuses: Vec<Status>,
+    pub reason: Reason,
+    pub agent: Option<Agent>,
+}
+
+pub async fn wait(worker: &Worker, request: &Wait) -> Result<Waited> {
     let deadline = Instant::now() + Duration::from_secs_f64(request.seconds);
-    let recipient = worker.read(|view| view.status(&request.id))?.message.recipient();
-    let mut changes = worker.notices.subscribe(&recipient);
+    let read = || {
+        worker.read(|view| {
+            Ok((view.statuses_of(&request.goal.messages)?, view.mail_mark(&request.waiter)?))
+        })
+    };
+    let (at_first, mail_at_first) = read()?;
+    let recipients = at_first.iter().map(|status| status.message.recipient());
+    let mut changes = worker.notices.subscribe_all(recipients.chain([request.waiter.clone()]));
     let (mut probe, mut next_probe) = (Probe::none(), Instant::now());
     loop {
-        let status = worker.read(|view| view.status(&request.id))?;
-        let (reached, now) = (status.message.state.has_reached(request.until), Instant::now());
-        if request.watches_agent && !reached && now >= next_probe {
+        let (statuses, mail) = read()?;
+        let (reached, now) = (request.goal.is_met_by(&statuses), Instant::now());
+        let watched = statuses.first().filter(|_| request.watches_agent);
+        if let Some(status) = watched.filter(|_| !reached && now >= next_probe) {
             next_probe = now + PROBE_INTERVAL;
-            probe = Probe::take(worker, &recipient, now + TIME_TO_PROBE < deadline).await?;
+            probe =
+                Probe::take(worker, &status.message.recipient(), now + TIME_TO_PROBE < deadline)
+                    .await?;
             continue;
         }
-        let agent = request
-            .watches_agent
-            .then(|| agent::of_recipient(worker, &status, &probe))
-            .transpose()?;
-        let reason = match &agent {
-            _ if reached => Some("receipt"),
-            Some(agent) if needs_attention(&status, agent) => Some("attention_required"),
-            _ => (now >= deadline).then_some("timeout"),
+        let agent =
+            watched.map(|status| agent::of_recipient(worker, status, &probe)).transpose()?;
+        let reason = match watched.zip(agent.as_ref()) {
+            _ if reached => Some(Reason::Receipt),
+            _ if mail != mail_at_first => Some(Reason::MailWaiting),
+            Some((status, agent)) if needs_attention(status, agent) => {
+                Some(Reason::AttentionRequired)
+            }
+            None if statuses.len() > 1 && statuses.iter().any(Status::needs_attention) => {
+                Some(Reason::AttentionRequired)
+            }
+            _ => (now >= deadline).then_some(Reason::Timeout),
         };
         if let Some(reason) = reason {
-            return Ok((
-                status,
-                agent.map_or(json!({}), |agent| json!({"agent": agent, "wait_reason": reason})),
-            ));
+            return Ok(Waited { statuses, reason, agent });
         }
         tokio::select! {
             // Whatever changed, it may have outdated what the host said.
@@ -62,18 +89,22 @@ pub async fn wait(worker: &Worker, request: &Wait) -> Result<(Status, Value)> {
 
 fn needs_attention(status: &Status, agent: &Agent) -> bool {
     let (message, now) = (&status.message, Timestamp::now());
-    let stuck = status.job.as_ref().filter(|_| message.state.awaits_ack()).is_some_and(|job| {
-        let age = now.seconds_since(job.updated_at);
-        match job.state {
-            JobState::Held if job.release == Some(Release::Automatic) => age >= SETTLE_SECONDS,
-            JobState::Held | JobState::Exhausted => true,
-            JobState::Submitted if message.state == MessageState::Queued => {
-                (job.unfetched && agent.turn_state != TurnState::Running)
-                    || (age >= UNRECEIVED_AFTER_SECONDS && agent.turn_state == TurnState::Idle)
+    if message.withheld {
+        return status.needs_attention();
+    }
+    let stuck = status.needs_attention()
+        || status.job.as_ref().filter(|_| message.state.awaits_ack()).is_some_and(|job| {
+            let age = now.seconds_since(job.updated_at);
+            match job.state {
+                JobState::Held => job.release == Some(Release::Automatic) && age >= SETTLE_SECONDS,
+                JobState::Submitted => {
+                    message.state == MessageState::Queued
+                        && age >= UNRECEIVED_AFTER_SECONDS
+                        && agent.turn_state == TurnState::Idle
+                }
+                _ => false,
             }
-            _ => false,
-        }
-    });
+        });
     let has_had_it = message
         .acknowledged_at
         .or(message.delivered_at)

@@ -9,6 +9,10 @@ CREATE TABLE sessions (
     online           INTEGER NOT NULL DEFAULT 1,
     endpoint         TEXT NOT NULL DEFAULT '{}',
     subagents        INTEGER NOT NULL DEFAULT 0,
+    -- The hop of the mail that it is acting on; 0 after a prompt of its user's.
+    hop              INTEGER NOT NULL DEFAULT 0,
+    -- The session that took its place in its host, and gets its results.
+    successor        TEXT,
     last_event       TEXT,
     last_signal      TEXT,
     event_at         REAL,
@@ -33,6 +37,7 @@ CREATE TABLE bindings (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX bindings_by_session ON bindings (harness, session_id);
 
+-- A notice has a negative seq, so that it is fetched first and a range leaves it out of lists.
 -- The long columns come last, so that reading the others touches no overflow page.
 CREATE TABLE messages (
     seq                INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -46,7 +51,21 @@ CREATE TABLE messages (
     sender_identity    TEXT NOT NULL,
     receiver_identity  TEXT,
     state              TEXT NOT NULL,
+    kind               TEXT NOT NULL DEFAULT 'task',
     tag                TEXT,
+    about              TEXT,
+    about_state        TEXT,
+    reply_to           TEXT,
+    thread             TEXT,
+    hop                INTEGER NOT NULL DEFAULT 1,
+    deadline           REAL,
+    -- Not to be offered yet: it waits for other tasks, or at the hop limit.
+    withheld           INTEGER NOT NULL DEFAULT 0,
+    -- 1 once its receiver has been reminded; 2 once that has been followed up.
+    reminded           INTEGER NOT NULL DEFAULT 0,
+    late               INTEGER NOT NULL DEFAULT 0,
+    superseded_by      TEXT,
+    progress_at        REAL,
     created_at         REAL NOT NULL,
     -- When the last character of the body was handed to a client, which may not have flushed it.
     offered_at         REAL,
@@ -57,19 +76,36 @@ CREATE TABLE messages (
     acknowledged_at    REAL,
     completed_at       REAL,
     result_kind        TEXT,
+    after              TEXT NOT NULL DEFAULT '[]',
+    end_reason         TEXT,
+    progress           TEXT,
     attachments        TEXT NOT NULL DEFAULT '[]',
     result_attachments TEXT NOT NULL DEFAULT '[]',
     body               TEXT NOT NULL,
     result             TEXT
 ) STRICT;
 CREATE INDEX messages_open_by_session ON messages (harness, session_id, state = 'acknowledged', seq)
-    WHERE completed_at IS NULL;
+    WHERE completed_at IS NULL AND NOT withheld;
+CREATE INDEX messages_in_hand ON messages (harness, session_id, seq)
+    WHERE state IN ('delivered', 'acknowledged') AND kind = 'task';
+CREATE INDEX messages_awaited ON messages (sender_session_id) WHERE completed_at IS NULL AND kind = 'task';
+CREATE INDEX messages_reminded ON messages (harness, session_id) WHERE reminded = 1 AND completed_at IS NULL;
+CREATE INDEX messages_by_deadline ON messages (deadline) WHERE deadline IS NOT NULL AND completed_at IS NULL;
+CREATE INDEX messages_by_thread ON messages (thread, seq) WHERE thread IS NOT NULL;
+CREATE INDEX notices_open ON messages (about) WHERE about IS NOT NULL AND completed_at IS NULL;
 CREATE INDEX messages_open ON messages (seq) WHERE completed_at IS NULL;
 CREATE INDEX messages_by_session ON messages (session_id, seq);
 CREATE INDEX messages_by_sender ON messages (sender_session_id, seq);
 CREATE INDEX messages_by_alias ON messages (alias, seq);
 CREATE INDEX messages_by_tag ON messages (tag, seq) WHERE tag IS NOT NULL;
 CREATE INDEX messages_by_state ON messages (state, seq);
+
+CREATE TABLE dependencies (
+    earlier  INTEGER NOT NULL REFERENCES messages (seq) ON DELETE CASCADE,
+    follower INTEGER NOT NULL REFERENCES messages (seq) ON DELETE CASCADE,
+    PRIMARY KEY (earlier, follower)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependencies_by_follower ON dependencies (follower);
 
 CREATE TABLE jobs (
     seq                   INTEGER PRIMARY KEY REFERENCES messages (seq) ON DELETE CASCADE,
@@ -97,13 +133,16 @@ CREATE TABLE jobs (
     -- Set only while the job backs off.
     next_attempt_at       REAL,
     last_error            TEXT,
+    -- Why nobody is working on the task. Its sender has been told.
+    stalled               TEXT,
     delivery              TEXT NOT NULL DEFAULT '{}',
     standing              TEXT GENERATED ALWAYS AS (CASE
         WHEN state = 'working' THEN state
-        WHEN NOT open THEN NULL
-        WHEN state IN ('pending', 'exhausted') THEN state
-        WHEN state = 'held' THEN iif(automatic, 'waiting', 'blocked')
-        WHEN state = 'submitted' THEN wake
+        WHEN open AND state IN ('pending', 'exhausted') THEN state
+        WHEN open AND state = 'held' AND reason = 'dependency' THEN 'deferred'
+        WHEN open AND state = 'held' THEN iif(automatic, 'waiting', 'blocked')
+        WHEN open AND state = 'submitted' AND wake IS NOT NULL THEN wake
+        WHEN stalled IS NOT NULL THEN 'stalled'
     END) STORED
 ) STRICT;
 CREATE INDEX jobs_in_order ON jobs (standing, priority DESC, seq) WHERE standing IS NOT NULL;
@@ -167,14 +206,14 @@ CREATE TRIGGER count_message INSTEAD OF INSERT ON count_changes BEGIN
     WHERE column1 IS NOT NULL
     ON CONFLICT DO UPDATE SET count = count + excluded.count;
 END;
-CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
+CREATE TRIGGER message_added AFTER INSERT ON messages WHEN new.seq > 0 BEGIN
     INSERT INTO count_changes VALUES (new.harness, new.session_id, new.tag, new.state, 1);
 END;
-CREATE TRIGGER message_moved AFTER UPDATE OF state ON messages WHEN old.state <> new.state BEGIN
+CREATE TRIGGER message_moved AFTER UPDATE OF state ON messages WHEN old.state <> new.state AND new.seq > 0 BEGIN
     INSERT INTO count_changes VALUES
         (old.harness, old.session_id, old.tag, old.state, -1), (new.harness, new.session_id, new.tag, new.state, 1);
 END;
-CREATE TRIGGER message_removed AFTER DELETE ON messages BEGIN
+CREATE TRIGGER message_removed AFTER DELETE ON messages WHEN old.seq > 0 BEGIN
     INSERT INTO count_changes VALUES (old.harness, old.session_id, old.tag, old.state, -1);
 END;
 
@@ -184,7 +223,7 @@ CREATE TABLE throughput (
     count INTEGER NOT NULL
 ) STRICT;
 CREATE TRIGGER message_finished AFTER UPDATE OF completed_at ON messages
-WHEN old.completed_at IS NULL AND new.completed_at IS NOT NULL BEGIN
+WHEN old.completed_at IS NULL AND new.completed_at IS NOT NULL AND new.seq > 0 BEGIN
     INSERT INTO throughput VALUES (CAST(new.completed_at / 10 AS INTEGER), 1)
     ON CONFLICT DO UPDATE SET count = count + 1;
     DELETE FROM throughput WHERE slot < CAST(new.completed_at / 10 AS INTEGER) - 360;

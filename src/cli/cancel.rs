@@ -1,0 +1,31 @@
+use std::process::ExitCode;
+
+use courier_core::mailbox::Cancelled;
+use courier_core::model::{CancelOutcome, MessageState};
+use courier_core::protocol::Request;
+use courier_core::{MessageId, Result};
+
+use super::{Context, failure_if};
+
+#[derive(clap::Args)]
+pub struct Args {
+    id: MessageId,
+    /// Passed on to a receiver that has seen the task
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let cancelled: Cancelled = context
+            .client()?
+            .request(&Request::Cancel { message: self.id, reason: self.reason })?;
+        let (message, outcome) = (&cancelled.status.message, cancelled.outcome);
+        context.show(&cancelled, || {
+            format!("{} is {}. {}", message.id, message.state, outcome.explanation())
+        })?;
+        Ok(failure_if(
+            outcome == CancelOutcome::AlreadyFinished && message.state != MessageState::Cancelled,
+        ))
+    }
+}

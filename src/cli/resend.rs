@@ -1,0 +1,23 @@
+use std::process::ExitCode;
+
+use courier_core::model::Status;
+use courier_core::protocol::Request;
+use courier_core::{Alias, MessageId, Result};
+
+use super::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    id: MessageId,
+    /// The new recipient [default: the task's own alias, once you have rebound it]
+    #[arg(long, value_name = "ALIAS")]
+    to: Option<Alias>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let status: Status =
+            context.client()?.request(&Request::Resend { message: self.id, to: self.to })?;
+        context.show(&status, || status.message.id.to_string())
+    }
+}

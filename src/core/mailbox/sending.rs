@@ -1,0 +1,323 @@
+//! Storing what a sender sends: one message for each recipient, each pinned to its session.
+
+use rusqlite::params;
+
+use super::rows::Json;
+use super::{Staged, Tx};
+use crate::model::{
+    Actor, Attachment, Caller, EventKind, HoldReason, JobOptions, Kind, Message, MessageState,
+    Status,
+};
+use crate::{
+    Alias, Error, MessageId, RequestKey, Result, SessionKey, Tag, Timestamp, digest, limits,
+};
+
+/// No deadline is thirty years ahead, and none is before 2001.
+const EARLIEST_UNIX_TIME: f64 = 1e9;
+
+#[derive(Debug)]
+pub struct NewMessage {
+    /// With none, it goes to the other party of `reply_to`.
+    pub aliases: Vec<Alias>,
+    pub reply_to: Option<MessageId>,
+    pub kind: Kind,
+    pub body: String,
+    pub sender: Caller,
+    pub tag: Option<Tag>,
+    pub attachments: Vec<Staged>,
+    /// Seconds from now, or a Unix time.
+    pub deadline: Option<f64>,
+    pub after: Vec<MessageId>,
+    /// `None` leaves the message for the session's next turn.
+    pub wake: Option<JobOptions>,
+    pub max_hops: u32,
+    pub expect_revision: Option<u32>,
+}
+
+impl NewMessage {
+    /// A task with no extras and no wake.
+    pub fn task(alias: Alias, body: String, sender: Caller) -> Self {
+        let (attachments, after) = (Vec::new(), Vec::new());
+        Self {
+            aliases: vec![alias],
+            reply_to: None,
+            kind: Kind::Task,
+            body,
+            sender,
+            tag: None,
+            attachments,
+            deadline: None,
+            after,
+            wake: None,
+            max_hops: u32::MAX,
+            expect_revision: None,
+        }
+    }
+
+    fn fingerprint(&self) -> String {
+        let files: Vec<_> = self.attachments.iter().map(Staged::identity).collect();
+        digest(
+            serde_json::json!([
+                self.aliases,
+                self.reply_to,
+                self.kind,
+                self.body,
+                self.tag,
+                files,
+                self.after
+            ])
+            .to_string(),
+        )
+    }
+}
+
+struct Address {
+    alias: Alias,
+    /// 0 for a reply, which no binding governs.
+    revision: u32,
+    session: SessionKey,
+}
+
+/// What the messages of one send have in common, once it has been checked.
+struct Shared {
+    attachments: Vec<Attachment>,
+    deadline: Option<Timestamp>,
+    thread: Option<MessageId>,
+    hop: u32,
+}
+
+impl Tx<'_> {
+    /// Stores every message with its job and its event, or none of them.
+    pub fn send(&self, key: &RequestKey, message: NewMessage) -> Result<Vec<Status>> {
+        limits::check_body(&message.body)?;
+        let ids: Vec<MessageId> =
+            self.once(key, &message.fingerprint(), || self.insert_all(message))?;
+        self.statuses_of(&ids)
+    }
+
+    /// Sends an open task anew, to the session that `alias` names now. The new one supersedes the old.
+    pub fn resend(
+        &self,
+        key: &RequestKey,
+        id: &MessageId,
+        alias: Option<&Alias>,
+        wake: JobOptions,
+        actor: &SessionKey,
+    ) -> Result<Status> {
+        let new = self.once(key, "resend", || {
+            let old = self.status(id)?.message;
+            self.check_owner(&old, actor)?;
+            let address = self.address_of(alias.unwrap_or(&old.alias))?;
+            check_resend(&old, &address)?;
+            let sender = Caller { session: old.sender(), identity: old.sender_identity };
+            let message = NewMessage {
+                reply_to: old.reply_to.clone(),
+                kind: old.kind,
+                tag: old.tag.clone(),
+                after: old.after.clone(),
+                wake: Some(wake),
+                ..NewMessage::task(address.alias.clone(), old.body.clone(), sender)
+            };
+            let attachments =
+                self.one("SELECT attachments FROM messages WHERE id = ?", [id], |row| {
+                    row.get(0).map(|Json(stored)| stored)
+                })?;
+            let shared = Shared {
+                attachments: attachments.unwrap_or_default(),
+                deadline: old.deadline,
+                thread: old.thread.clone(),
+                hop: old.hop,
+            };
+            let new = self.insert(&message, &address, &shared, actor)?;
+            self.run("UPDATE messages SET superseded_by = ? WHERE id = ?", [&new, id])?;
+            self.pass_followers(id, &new)?;
+            self.end_early(
+                &old,
+                MessageState::Cancelled,
+                &format!("it was superseded by {new}"),
+                Actor::Session(actor),
+            )?;
+            Ok(new)
+        })?;
+        self.status(&new)
+    }
+
+    fn insert_all(&self, mut message: NewMessage) -> Result<Vec<MessageId>> {
+        let sender = &message.sender.session;
+        let parent = message.reply_to.as_ref().map(|id| self.parent(id)).transpose()?;
+        let addresses = match (&parent, message.aliases.as_slice()) {
+            (Some(parent), []) => vec![self.other_party(parent, sender)?],
+            (None, []) => return Err(Error::invalid("name an `alias`, or a message to reply to.")),
+            (_, aliases) => {
+                aliases.iter().map(|alias| self.address_of(alias)).collect::<Result<_>>()?
+            }
+        };
+        addresses.iter().try_for_each(|address| self.check_reachable(&message, address))?;
+        message.after.iter().try_for_each(|id| self.seq_of(id).map(drop))?;
+        let sql = "SELECT hop FROM sessions WHERE harness = ? AND session_id = ?";
+        let inherited = self.number(sql, params![sender.harness, sender.session_id])? as u32;
+        let shared = Shared {
+            hop: inherited.max(parent.as_ref().map_or(0, |parent| parent.hop)).saturating_add(1),
+            deadline: message.deadline.map(|deadline| self.deadline(deadline)).transpose()?,
+            thread: parent
+                .as_ref()
+                .map(|parent| parent.thread.clone().unwrap_or_else(|| parent.id.clone())),
+            attachments: self.keep(std::mem::take(&mut message.attachments))?,
+        };
+        if let Some(parent) = parent {
+            self.run(
+                "UPDATE messages SET thread = id WHERE id = ? AND thread IS NULL",
+                [&parent.id],
+            )?;
+            message.reply_to = Some(parent.id);
+        }
+        addresses
+            .iter()
+            .map(|address| self.insert(&message, address, &shared, &message.sender.session))
+            .collect()
+    }
+
+    fn insert(
+        &self,
+        message: &NewMessage,
+        to: &Address,
+        shared: &Shared,
+        actor: &SessionKey,
+    ) -> Result<MessageId> {
+        let (id, from) = (MessageId::generate(), &message.sender);
+        let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id,
+                       sender_identity, state, kind, tag, reply_to, thread, hop, deadline, after, created_at, attachments, body)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        self.run(
+            sql,
+            params![
+                id,
+                to.alias,
+                to.revision,
+                to.session.harness,
+                to.session.session_id,
+                from.session.harness,
+                from.session.session_id,
+                from.identity,
+                message.kind,
+                message.tag,
+                message.reply_to,
+                shared.thread,
+                shared.hop,
+                shared.deadline,
+                Json(&message.after),
+                self.now,
+                Json(&shared.attachments),
+                message.body
+            ],
+        )?;
+        let seq = self.connection.last_insert_rowid();
+        self.record(
+            EventKind::Queued,
+            Actor::Session(actor),
+            &[seq],
+            &format!("for {}", to.session),
+        )?;
+        self.touch(&to.session);
+        self.depend(seq, &message.after)?;
+        if shared.deadline.is_some() {
+            self.set_timer();
+        }
+        let at_limit = shared.hop > message.max_hops;
+        if let Some(options) = message
+            .wake
+            .or(at_limit.then_some(JobOptions { priority: false, allow_busy_navigation: true }))
+        {
+            self.arm(seq, &to.session, options)?;
+        }
+        if at_limit {
+            self.run("UPDATE messages SET withheld = 1 WHERE seq = ?", [seq])?;
+            let cause = format!(
+                "it is hop {} of a chain of agents' messages, past [policy] max_hops; they may be talking in circles",
+                shared.hop
+            );
+            self.hold(&[seq], HoldReason::HopLimit, &cause)?;
+        } else if !message.after.is_empty() {
+            self.admit(&id)?;
+        }
+        Ok(id)
+    }
+
+    fn address_of(&self, alias: &Alias) -> Result<Address> {
+        self.binding(alias).map(|binding| Address {
+            session: binding.session(),
+            revision: binding.revision,
+            alias: binding.alias,
+        })
+    }
+
+    /// A reply to a notice is a reply to its task.
+    fn parent(&self, id: &MessageId) -> Result<Message> {
+        let message = self.status(id)?.message;
+        match &message.about {
+            Some(task) => Ok(self.status(task)?.message),
+            None => Ok(message),
+        }
+    }
+
+    fn other_party(&self, parent: &Message, sender: &SessionKey) -> Result<Address> {
+        let session = if *sender == parent.recipient() {
+            self.heir_of(&parent.sender())?.unwrap_or_else(|| parent.sender())
+        } else {
+            let stranger = |_| {
+                Error::session_mismatch(format!(
+                    "{sender} is neither party of {}. Name an alias to send to.",
+                    parent.id
+                ))
+            };
+            self.check_owner(parent, sender).map(|()| parent.recipient()).map_err(stranger)?
+        };
+        Ok(Address { alias: self.name_of(&session)?, revision: 0, session })
+    }
+
+    fn check_reachable(&self, message: &NewMessage, to: &Address) -> Result<()> {
+        if message.expect_revision.is_some_and(|expected| expected != to.revision) {
+            let Address { alias, session, .. } = to;
+            return Err(Error::refused(format!(
+                "`{alias}` has moved to {session}, and nothing was sent. Look again."
+            )));
+        }
+        if message.wake.is_some() || self.session(&to.session)?.is_none_or(|session| session.online)
+        {
+            return Ok(());
+        }
+        let session = &to.session;
+        Err(Error::refused(format!(
+            "{session} is offline and has no next turn. Send with dispatch, so that it is woken when it returns."
+        )))
+    }
+
+    fn deadline(&self, given: f64) -> Result<Timestamp> {
+        let deadline =
+            Timestamp(if given < EARLIEST_UNIX_TIME { self.now.0 + given } else { given });
+        if deadline > self.now {
+            return Ok(deadline);
+        }
+        Err(Error::invalid(
+            "the deadline has already passed. Give seconds from now, or a later Unix time.",
+        ))
+    }
+}
+
+fn check_resend(old: &Message, to: &Address) -> Result<()> {
+    let id = &old.id;
+    let refusal = match &old.superseded_by {
+        Some(new) => format!("{id} was already superseded by {new}."),
+        None if !old.state.is_open() || old.kind.is_notice() => {
+            format!("{id} is not an open task. Send a new message instead.")
+        }
+        None if to.session == old.recipient() => {
+            format!(
+                "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
+                to.alias
+            )
+        }
+        None => return Ok(()),
+    };
+    Err(Error::refused(refusal))
+}

@@ -1,0 +1,51 @@
+//! Sending a task as the operator.
+
+use courier_core::mailbox::View;
+use courier_core::model::Binding;
+use courier_core::protocol::{Request, SendRequest};
+use courier_core::{Alias, Result, SessionKey};
+
+use super::Order;
+use crate::dialog::{Ask, Dialog, Draft, Guard};
+use crate::prose::Prose;
+use crate::theme;
+
+pub fn write_to_session(view: &View, session: &SessionKey) -> Result<Dialog> {
+    Ok(match view.bindings_of(session)?.into_iter().next() {
+        Some(binding) => write(binding),
+        None => Dialog::refusal("Send refused", "The session has no alias. Press b to bind one."),
+    })
+}
+
+pub fn write_to_alias(view: &View, alias: &Alias) -> Result<Dialog> {
+    view.binding(alias).map(write)
+}
+
+fn write(to: Binding) -> Dialog {
+    let (title, prose) = (format!("A task for {}", to.alias), recipient(&to));
+    Dialog { title, prose, ask: Ask::Write(Draft { to, text: String::new() }) }
+}
+
+pub fn confirm(Draft { to, text }: Draft) -> Dialog {
+    let mut prose = recipient(&to);
+    prose.field("Effect", "The session is woken. Its result shows in Receipts.", theme::PLAIN);
+    prose.gap();
+    prose.quote(&text);
+    let (title, done) = (format!("Send to {}?", to.alias), format!("Sent to {}", to.alias));
+    let request = SendRequest {
+        expect_revision: Some(to.revision),
+        ..SendRequest::new(vec![to.alias], text)
+    };
+    let order = Order { request: Request::Send(request), premise: None, done };
+    Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) }
+}
+
+fn recipient(to: &Binding) -> Prose {
+    let mut prose = Prose::default();
+    prose.field(
+        "To",
+        format!("{} (rev {}) = {}", to.alias, to.revision, to.session()),
+        theme::PLAIN,
+    );
+    prose
+}
