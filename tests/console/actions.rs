@@ -130,3 +130,28 @@ fn read_only_hides_every_action() {
     assert!(operator_events(&sandbox, "wake_requested").is_empty());
     assert_eq!(sandbox.run(&["--read-only", "unbind", "review"]).code, Some(2));
 }
+
+#[test]
+fn a_task_is_written_sent_and_cancelled_each_behind_its_question() {
+    let (sandbox, first) = two_sessions();
+    let console = Terminal::open(&sandbox, &[]);
+    console
+        .shows(&["no listener"])
+        .press("n\x1b[200~two\rlines\x1b[201~\r")
+        .shows(&["Send to review?"]);
+    assert_eq!(sandbox.message_count(), 1);
+    console.press("y").shows(&["Sent to review"]);
+    assert_eq!(sandbox.json(&["list"])["items"][0]["body"], "two\nlines");
+    console.press("c").shows(&["has not fetched it"]).press("y").shows(&["never saw it"]);
+    assert_eq!(sandbox.status(&first)["state"], "cancelled");
+}
+
+#[test]
+fn a_task_is_not_sent_to_an_alias_that_moved_while_it_was_written() {
+    let (sandbox, _) = two_sessions();
+    let console = Terminal::open(&sandbox, &[]);
+    console.shows(&["no listener"]).press("ntask\r").shows(&["Send to review?"]);
+    sandbox.ok(&["bind", "review", "--harness", "shell", "--session", "second", "--replace"]);
+    console.press("y").shows(&["Refused", "has moved"]);
+    assert_eq!(sandbox.message_count(), 1);
+}

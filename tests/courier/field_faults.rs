@@ -33,7 +33,8 @@ fn a_receiver_that_dies_after_its_fetch_is_offered_the_message_until_it_acknowle
     }
     Mcp::both(&sandbox, "kimi")
         .call("courier_acknowledge_message", json!({"caller_session_id": "k1", "message_id": id}));
-    assert!(!restart_and_prompt().contains("the whole body"));
+    // Once acknowledged, it is restated as work to resume.
+    assert_contains(&restart_and_prompt(), &[r#""state":"acknowledged""#]);
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn kimi_gets_a_body_once_and_only_where_its_model_will_see_it() {
     );
     assert_eq!(sandbox.status(&id)["state"], "delivered");
     assert_silent(sandbox.hook("kimi", "s1", "UserPromptSubmit", prompt("again")));
-    assert_silent(sandbox.hook("kimi", "s1", "Stop", json!({})));
+    assert!(!sandbox.hook("kimi", "s1", "Stop", json!({})).stderr.contains("the task"));
 }
 
 #[test]

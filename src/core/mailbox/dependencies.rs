@@ -59,11 +59,8 @@ impl Tx<'_> {
                 Actor::Worker,
             );
         }
-        let open: Vec<_> = earlier
-            .iter()
-            .filter(|(_, state)| state.is_open())
-            .map(|(id, _)| id.as_str())
-            .collect();
+        let open: Vec<_> =
+            earlier.iter().filter(|(_, state)| state.is_open()).map(|(id, _)| id.short()).collect();
         self.run("UPDATE messages SET withheld = ? WHERE seq = ?", params![!open.is_empty(), seq])?;
         self.touch(&status.message.recipient());
         match status.job {

@@ -57,8 +57,8 @@ impl View<'_> {
 
     /// The unfinished messages that the alias brought to its present session, oldest first.
     pub fn open_through(&self, binding: &Binding, limit: usize) -> Result<Page<Status>> {
-        let rows = "messages INDEXED BY messages_open_by_session
-                    WHERE completed_at IS NULL AND harness = ?1 AND session_id = ?2 AND alias = ?3";
+        let rows = "messages INDEXED BY messages_open
+                    WHERE completed_at IS NULL AND seq > 0 AND harness = ?1 AND session_id = ?2 AND alias = ?3";
         let Binding { harness, session_id, alias, .. } = binding;
         let first = format!(
             "{MESSAGES} WHERE m.seq IN (SELECT seq FROM {rows} ORDER BY seq LIMIT ?4) ORDER BY m.seq"

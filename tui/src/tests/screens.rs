@@ -50,7 +50,7 @@ fn threads_progress_and_dependencies() {
         ("resend", "1mtes\n"),
     ];
     for (name, keys) in screens {
-        assert_snapshot!(name, Console::open(&office, 80, 30).press(keys).screen());
+        assert_snapshot!(name, Console::open(&office, 90, 30).press(keys).screen());
     }
 }
 

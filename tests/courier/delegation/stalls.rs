@@ -1,0 +1,94 @@
+//! Tasks that nobody is working on.
+
+use serde_json::json;
+
+use super::{Team, notice, notices};
+use crate::support::{Mcp, assert_contains, text};
+
+#[test]
+fn a_receiver_that_stops_is_reminded_once_and_then_its_sender_is_told() {
+    let team = Team::new("");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let id = lead.send("coder", "task");
+    coder.take(&id);
+    let reminder = coder.hook("Stop");
+    assert_eq!(reminder.code, Some(2));
+    assert_contains(&reminder.stderr, &[&id, "still open"]);
+    lead.assert_woken(0);
+    (0..3).for_each(|_| assert_eq!(coder.hook("Stop").code, Some(0)));
+    lead.await_wake(1);
+    assert_eq!(notices(&lead.fetch()), [notice("stall", &id)]);
+    lead.assert_woken(1);
+    assert_eq!(team.state(&id), "acknowledged");
+    assert_eq!(team.sandbox.json(&["status"])["attention"]["items"][0]["id"], id);
+    coder.finish(&id, "after all");
+    assert_eq!(notices(&lead.fetch()), [notice("result", &id)]);
+    team.sandbox.ok(&["status", "--check"]);
+}
+
+#[test]
+fn the_sender_is_told_on_a_host_that_fires_no_second_stop() {
+    let team = Team::new("[dispatch]\nstall_seconds = 0.2");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let id = lead.send("coder", "task");
+    coder.take(&id);
+    assert_eq!(coder.hook("Stop").code, Some(2));
+    lead.await_wake(1);
+    assert_eq!(notices(&lead.fetch()), [notice("stall", &id)]);
+    assert_eq!(team.state(&id), "acknowledged");
+}
+
+#[test]
+fn the_sender_is_told_when_its_receiver_quits() {
+    let team = Team::new("");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let id = lead.send("coder", "task");
+    coder.await_wake(1);
+    coder.take(&id);
+    coder.hook("SessionEnd");
+    lead.await_wake(1);
+    assert_contains(&text(&lead.fetch()[0]["body"]), &[&id, "session was closed"]);
+    coder.assert_woken(1);
+}
+
+#[test]
+fn open_tasks_are_restated_after_a_resume_and_after_a_compaction() {
+    let team = Team::new("");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let id = lead.send("coder", "the long task");
+    coder.take(&id);
+    for event in ["SessionStart", "PostCompact"] {
+        assert_eq!(coder.hook("UserPromptSubmit").stdout, "");
+        coder.hook(event);
+        assert_contains(&coder.hook("UserPromptSubmit").stdout, &[&id, "the long task"]);
+    }
+}
+
+#[test]
+fn a_cleared_conversation_passes_on_its_aliases_and_results_and_its_tasks_are_flagged() {
+    let team = Team::new("");
+    let ([mut coder], sandbox) = (team.agents(["coder"]), &team.sandbox);
+    sandbox.open_session("claude", "old");
+    let mut old = Mcp::both(sandbox, "claude");
+    let arguments = json!({"alias": "coder", "body": "task", "caller_session_id": "old"});
+    let awaited = text(&old.call("courier_send_message", arguments)["id"]);
+    let owed = coder.send("old", "a task for the old one");
+    old.call("courier_receive_messages", json!({"caller_session_id": "old"}));
+    old.call(
+        "courier_acknowledge_message",
+        json!({"caller_session_id": "old", "message_id": owed}),
+    );
+
+    sandbox.hook("claude", "new", "SessionStart", json!({"source": "clear"}));
+
+    let bindings = sandbox.json(&["sessions"])["bindings"].take();
+    assert_eq!(json!([bindings[1]["session_id"], bindings[1]["revision"]]), json!(["new", 2]));
+    assert_eq!(sandbox.status(&owed)["session_id"], "old");
+    assert_contains(&text(&sandbox.job(&owed)["stalled"]), &["cleared"]);
+    let prompt =
+        || sandbox.hook("claude", "new", "UserPromptSubmit", json!({"prompt": "hi"})).stdout;
+    assert_contains(&prompt(), &[&awaited, "The result will come here"]);
+    coder.fetch();
+    coder.finish(&awaited, "the answer");
+    assert_contains(&prompt(), &["the answer"]);
+}
