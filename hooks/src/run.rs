@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use courier_core::client::{Client, within};
+use courier_core::fault::{self, Step};
 use courier_core::launch::Start;
 use courier_core::model::Signal;
 use courier_core::protocol::{HookMail, HookReport, Origin, Request};
@@ -79,8 +80,10 @@ fn pass_on_mail(setup: &Setup, host: &dyn Host, report: HookReport) -> Result<Ex
     let (client, mail): (_, HookMail) =
         ask(Client::new(setup, Start::Unattended), Request::Hook(Box::new(report)))?;
     let Some(text) = context::compose(&session, &mail) else { return Ok(ExitCode::SUCCESS) };
+    fault::reach(Step::HookOffered);
     let code = emit(&host.tell(&event, &text))?;
     if let Some(offer) = mail.offer {
+        fault::reach(Step::HookFlushed);
         ask::<()>(client, Request::Confirm(offer))?;
     }
     Ok(code)

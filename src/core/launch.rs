@@ -10,7 +10,9 @@ use std::{env, thread};
 use interprocess::local_socket::Stream;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, limits, platform, text};
+use crate::{
+    Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, limits, platform, text,
+};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const EXIT_PATIENCE: Duration = Duration::from_secs(60);
@@ -119,6 +121,10 @@ pub fn clean_command(program: &Path) -> Command {
 fn spawn_worker(setup: &Setup) -> Result<()> {
     let mut command = own_command(setup);
     command.args(["worker", "--background"]).current_dir(setup.mailbox.folder());
+    // The harness's steps and its false clock must reach the worker too.
+    if fault::is_under_test() {
+        command.envs(env::vars_os());
+    }
     platform::spawn_detached(&mut command)
         .map_err(|cause| Error::file("start", &setup.program, cause))
 }

@@ -7,6 +7,7 @@ pub mod client;
 pub mod config;
 pub mod desktop;
 mod error;
+pub mod fault;
 pub mod frame;
 mod ids;
 pub mod launch;

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::config::Config;
+use courier_core::fault::{self, Step};
 use courier_core::launch::{self, HeldLock, Lock, StartFailure};
 use courier_core::mailbox::Mailbox;
 use courier_core::model::EventKind;
@@ -81,6 +82,7 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     let served = runtime.block_on(async {
         let termination = crate::platform::termination().map_err(cannot_start)?;
         recover(&worker).await?;
+        fault::reach(Step::Recovered);
         let listener = server::listen(&setup.mailbox)?;
         StartFailure::clear(&setup.mailbox);
         ready();

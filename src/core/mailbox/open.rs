@@ -8,6 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::failure::DAMAGED_REMEDY;
+use crate::fault::{self, Step};
 use crate::{Error, ErrorCode, MailboxPaths, Result};
 
 /// Append only: a released migration never changes.
@@ -38,6 +39,7 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
              PRAGMA fullfsync = ON",
         )?;
+        fault::reach(Step::MailboxOpened);
         migrate(&mut connection, version)?;
         Ok(connection)
     };

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use rusqlite::{Connection, Params};
 
 use super::{View, failure, open};
+use crate::fault::{self, Step};
 use crate::{Error, ErrorCode, MailboxPaths, Result, SessionKey, Timestamp, platform};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,6 +73,7 @@ impl Mailbox {
         };
         batch.tx.run("BEGIN IMMEDIATE", [])?;
         changes(&batch);
+        fault::reach(Step::BeforeCommit);
         let committed = match batch.abort.take() {
             Some(error) => Err(error),
             None => self.connection.execute_batch("COMMIT").map_err(failure::of_commit),
@@ -79,6 +81,7 @@ impl Mailbox {
         if !self.connection.is_autocommit() {
             batch.tx.run("ROLLBACK", [])?;
         }
+        fault::reach(Step::AfterCommit);
         committed.map(|()| batch.tx.touched.take())
     }
 

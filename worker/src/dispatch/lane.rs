@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use courier_core::config::Config;
+use courier_core::fault::{self, Step};
 use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
 use courier_core::model::HoldReason;
 use courier_core::{Result, SessionKey};
@@ -183,7 +184,12 @@ impl Driver<'_> {
             match self.worker.write(move |tx| tx.begin_wake(&session, route, force_priority)).await
             {
                 Ok(None) => return Ok(Next::Again),
-                Ok(Some(wake)) => ready.submit(target, wake).await,
+                Ok(Some(wake)) => {
+                    fault::reach(Step::WakeBegun);
+                    let outcome = ready.submit(target, wake).await;
+                    fault::reach(Step::WakeWritten);
+                    outcome
+                }
                 // The intent may have been stored all the same, and nothing else would ever end it.
                 Err(cause) => WakeOutcome::Failed(cause.message),
             };

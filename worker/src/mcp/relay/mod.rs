@@ -12,6 +12,7 @@ use std::thread;
 use std::time::Instant;
 
 use courier_core::client::Client;
+use courier_core::fault::{self, Step};
 use courier_core::frame::{self, Frame};
 use courier_core::launch::Start;
 use courier_core::protocol::{McpClient, Offer, Request};
@@ -187,6 +188,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
             &mut &**link,
             &json!({"jsonrpc": "2.0", "id": number, "method": call.method.name(), "params": call.params}),
         );
+        fault::reach(Step::CallForwarded);
         Ok(())
     }
 
@@ -227,10 +229,12 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
             .and_then(Value::as_object_mut)
             .and_then(|result| result.shift_remove("_meta"));
         response["id"] = call.host_id;
+        fault::reach(Step::CallAnswered);
         (self.output)(&response)?;
         if let Some(offer) = meta
             .and_then(|mut meta| serde_json::from_value::<Offer>(meta.get_mut(OFFER)?.take()).ok())
         {
+            fault::reach(Step::FetchFlushed);
             // Unconfirmed, the mail stays queued and offered, and its ACK will stand in for this.
             let _ = self.control.request::<()>(&Request::Confirm(offer));
         }

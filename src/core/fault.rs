@@ -1,0 +1,52 @@
+//! The named steps at which tests/faults/ ends a process. Without debug assertions, as in an
+//! installed program, all of this compiles to nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, process};
+
+/// Names the folder in which a file arms the step of the same name.
+pub const VARIABLE: &str = "COURIER_FAULTS";
+
+text_enum! {
+    Step {
+        /// The worker has opened the mailbox's file, which may have no tables yet.
+        MailboxOpened,
+        /// The worker has dealt with what the last one left, and does not listen yet.
+        Recovered,
+        BeforeCommit,
+        /// No request of the commit has its answer yet.
+        AfterCommit,
+        /// The intent to wake is stored, and the host has had nothing.
+        WakeBegun,
+        /// The host has the wake, and the mailbox does not say so yet.
+        WakeWritten,
+        CallForwarded,
+        /// The relay has the worker's answer, and the host does not.
+        CallAnswered,
+        /// The host has fetched mail, and the relay has not confirmed that.
+        FetchFlushed,
+        HookOffered,
+        HookFlushed,
+    }
+}
+
+#[inline]
+fn folder() -> Option<&'static Path> {
+    static FOLDER: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| env::var_os(VARIABLE).map(Into::into));
+    if cfg!(debug_assertions) { FOLDER.as_deref() } else { None }
+}
+
+#[inline]
+pub(crate) fn is_under_test() -> bool {
+    folder().is_some()
+}
+
+/// Ends the process with no clean-up if the step is armed. Only one process can remove the file.
+#[inline]
+pub fn reach(step: Step) {
+    if folder().is_some_and(|folder| fs::remove_file(folder.join(step.as_str())).is_ok()) {
+        process::abort();
+    }
+}
