@@ -2,8 +2,7 @@
 
 use courier_core::protocol::{CallReport, call_digest};
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL};
-use courier_core::{Error, Result};
-use serde_json::Value;
+use courier_core::{Error, Harness, Result};
 
 use crate::payload::Payload;
 
@@ -25,13 +24,18 @@ pub fn qualified_tool(payload: &Payload) -> Option<String> {
 }
 
 /// The report of a call that is about to be made, or its refusal.
-pub fn vouch(tool: &str, call_id: String, payload: &Payload) -> Result<CallReport> {
+pub fn vouch(
+    harness: Harness,
+    tool: &str,
+    call_id: String,
+    payload: &Payload,
+) -> Result<CallReport> {
     if payload.is_from_subagent() && TOOLS_THAT_TAKE_MAIL.contains(&tool) {
         return Err(Error::session_mismatch(
             "a subagent has no mail. Leave it to the session that started you.",
         ));
     }
-    let arguments: Value = payload.get("tool_input").unwrap_or_default();
+    let arguments = harness.strip_added_arguments(payload.get("tool_input").unwrap_or_default());
     let own = payload.text("session_id").unwrap_or_default();
     match arguments["caller_session_id"].as_str() {
         Some(claimed) if claimed != own => Err(Error::session_mismatch(format!(

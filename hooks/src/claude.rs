@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use crate::calls;
 use crate::context::BODY_BYTES;
-use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, json_file};
+use crate::host::{Finding, Host, Output, Reading};
+use crate::install::json_file::{self, Dialect};
+use crate::install::{self, Registration, SettingsFile};
 use crate::payload::Payload;
 
 pub struct Claude;
@@ -104,6 +105,22 @@ impl Host for Claude {
         steps.extend(registration.approval_step(self));
         steps
     }
+
+    fn examine(&self, home: &Path) -> Vec<Finding> {
+        let file = home.join("settings.json");
+        let settings = json_file::read(Dialect::Comments, &file);
+        let switch = (settings["disableAllHooks"] == true).then_some("disableAllHooks");
+        let mut findings = vec![Finding::of_hook_switch(switch, &file)];
+        let inbound = &settings["crossSessionInbound"];
+        if !inbound.is_null() && inbound != "accept" {
+            findings.push(Finding {
+                name: "outside messages",
+                detail: format!("`crossSessionInbound` is {inbound} in {}, so its sessions can send mail, and Courier brings them none", file.display()),
+                remedy: Some("To have them receive mail, remove that setting or set it to \"accept\".".into()),
+            });
+        }
+        findings
+    }
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -120,7 +137,7 @@ fn project(payload: &Payload) -> Option<Folder> {
 /// The call will bring the tool-use id, which tells it from any other with the same arguments.
 fn before_call(payload: &Payload) -> Option<Reading> {
     let (tool, id) = (calls::qualified_tool(payload)?, payload.text("tool_use_id")?);
-    let call = calls::vouch(&tool, id.clone(), payload)
+    let call = calls::vouch(Harness::Claude, &tool, id.clone(), payload)
         .map(|_| CallReport::Begins { call_id: id.clone(), digest: id });
     Some(
         Reading::new(Signal::Progressed, Handover::Nothing, project(payload)).with_call(Some(call)),

@@ -1,6 +1,6 @@
 //! Gemini CLI. Its MCP calls carry no session, so the hook before each call vouches for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use courier_core::model::{Access, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover};
@@ -8,8 +8,9 @@ use courier_core::{Harness, Result, Setup};
 use serde_json::{Value, json};
 
 use crate::context::BODY_BYTES;
-use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, json_file};
+use crate::host::{Finding, Host, Output, Reading};
+use crate::install::json_file::{self, Dialect};
+use crate::install::{self, MAILBOX_TOOLS, Registration, SettingsFile};
 use crate::payload::Payload;
 use crate::{calls, tmux};
 
@@ -26,6 +27,8 @@ const EVENTS: &[(&str, Option<&str>)] = &[
     ("AfterAgent", None),
     ("SessionEnd", None),
 ];
+const HOOK_NAME: &str = "courier";
+const POLICY_MARK: &str = "# Written by `courier install --allow-tools`.";
 const HOOK_MILLISECONDS: u32 = 5_000;
 /// Begins what `AfterAgent` says, which Gemini then runs as a prompt.
 const CONTINUATION: &str = "[COURIER_NOTICE]";
@@ -85,7 +88,18 @@ impl Host for Gemini {
     }
 
     fn files(&self) -> &'static [SettingsFile] {
-        &[SettingsFile { part: "gemini-mcp-and-hooks", path: "settings.json", edit: edit_settings }]
+        &[
+            SettingsFile {
+                part: "gemini-mcp-and-hooks",
+                path: "settings.json",
+                edit: edit_settings,
+            },
+            SettingsFile {
+                part: "gemini-approvals",
+                path: "policies/courier.toml",
+                edit: edit_policy,
+            },
+        ]
     }
 
     fn steps_left(&self, registration: &Registration) -> Vec<String> {
@@ -96,6 +110,19 @@ impl Host for Gemini {
         ];
         steps.extend(registration.approval_step(self));
         steps
+    }
+
+    fn examine(&self, home: &Path) -> Vec<Finding> {
+        let file = home.join("settings.json");
+        let switches = &json_file::read(Dialect::Comments, &file)["hooksConfig"];
+        let is_listed =
+            switches["disabled"].as_array().is_some_and(|names| names.contains(&json!(HOOK_NAME)));
+        let switch = if switches["enabled"] == false {
+            Some("hooksConfig.enabled")
+        } else {
+            is_listed.then_some("hooksConfig.disabled")
+        };
+        vec![Finding::of_hook_switch(switch, &file)]
     }
 }
 
@@ -109,7 +136,7 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
     let tool = context["tool_name"].as_str().filter(|tool| calls::is_our_tool(tool))?;
     let call_id =
         format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id());
-    Some(calls::vouch(tool, call_id, payload))
+    Some(calls::vouch(Harness::Gemini, tool, call_id, payload))
 }
 
 fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
@@ -117,16 +144,29 @@ fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
         |registration| json!({"command": registration.program, "args": registration.mcp_arguments()}),
     );
     let handler = wanted.map(Registration::hook_command).transpose()?.map(|command| {
-        json!({"name": "courier", "type": "command", "command": command, "timeout": HOOK_MILLISECONDS})
+        json!({"name": HOOK_NAME, "type": "command", "command": command, "timeout": HOOK_MILLISECONDS})
     });
-    json_file::edit_commented(text, |root| {
+    json_file::edit_in(Dialect::Comments, text, |root| {
         json_file::set_server(root, &["mcpServers"], server)?;
         for (event, matcher) in EVENTS {
             let path = ["hooks", event];
             json_file::set_matched_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
         }
-        json_file::set_approvals(root, &["tools", "allowed"], "mcp_courier_", wanted)
+        Ok(())
     })
+}
+
+/// `tools.allowed` in the settings is deprecated, and Gemini says so at every start.
+fn edit_policy(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    if wanted.is_some_and(|registration| !registration.allow_tools) {
+        return Ok(text.to_owned());
+    }
+    let tools: String = MAILBOX_TOOLS.iter().map(|tool| format!("  \"{tool}\",\n")).collect();
+    // The lowest priority, so that any rule of the user's own outranks it.
+    let policy = format!(
+        "{POLICY_MARK}\n[[rule]]\nmcpName = \"courier\"\ndecision = \"allow\"\npriority = 0\ntoolName = [\n{tools}]\n"
+    );
+    install::own_file(text, POLICY_MARK, wanted.map(|_| policy))
 }
 
 fn is_our_handler(handler: &Value) -> bool {

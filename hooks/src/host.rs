@@ -107,6 +107,21 @@ pub struct Finding {
     pub remedy: Option<String>,
 }
 
+impl Finding {
+    /// `switch` is the setting in `file` that keeps Courier's hooks from running, if one does.
+    pub(crate) fn of_hook_switch(switch: Option<&str>, file: &Path) -> Self {
+        let detail = match switch {
+            Some(switch) => {
+                format!("`{switch}` in {} switches Courier's hooks off", file.display())
+            }
+            None => format!("nothing in {} switches them off", file.display()),
+        };
+        let remedy =
+            switch.map(|_| "Change that setting: no session registers without hooks.".into());
+        Self { name: "hooks", detail, remedy }
+    }
+}
+
 pub fn host(harness: Harness) -> Result<&'static dyn Host> {
     HOSTS.iter().copied().find(|host| host.harness() == harness).ok_or_else(|| {
         let known: Vec<_> = HOSTS.iter().map(|host| host.harness().as_str()).collect();

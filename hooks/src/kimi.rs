@@ -112,7 +112,7 @@ impl Host for Kimi {
 fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
     let (tool, call_id) = (calls::qualified_tool(payload)?, payload.text("tool_call_id")?);
     match event {
-        "PreToolUse" => Some(calls::vouch(&tool, call_id, payload)),
+        "PreToolUse" => Some(calls::vouch(Harness::Kimi, &tool, call_id, payload)),
         "PostToolUse" | "PostToolUseFailure" => Some(Ok(CallReport::Ended { call_id })),
         "PermissionResult" if payload.text("decision").as_deref() != Some("approved") => {
             Some(Ok(CallReport::Ended { call_id }))

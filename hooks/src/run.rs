@@ -68,7 +68,8 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         folder: reading.folder,
         origin: Origin { access: host.access(&payload), ..host::origin(host.harness()) },
         call: reading.call,
-        wake: payload.wake(),
+        // Gemini repeats the prompt at the turn's end, where a word on it would start another turn.
+        wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),
         handover: reading.handover,
         cleared: source.as_deref() == Some("clear"),
     };

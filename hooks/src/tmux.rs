@@ -15,5 +15,5 @@ fn pane() -> Option<Pane> {
     let tmux = env::var("TMUX").ok()?;
     let (server, id) = (tmux.rsplitn(3, ',').nth(2)?, env::var("TMUX_PANE").ok()?);
     id.strip_prefix('%')?.parse::<u32>().ok()?;
-    Some(Pane { server: server.into(), id })
+    Some(Pane { server: server.into(), id, program: which::which("tmux").ok()? })
 }

@@ -11,6 +11,16 @@ text_enum! {
     Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Shell }
 }
 
+impl Harness {
+    /// Gemini CLI adds a flag of its own to every tool's schema, and then passes it on to the tool.
+    pub fn strip_added_arguments(self, mut given: serde_json::Value) -> serde_json::Value {
+        if let (Self::Gemini, Some(fields)) = (self, given.as_object_mut()) {
+            fields.shift_remove("wait_for_previous");
+        }
+        given
+    }
+}
+
 macro_rules! name_type {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
         $(#[$doc])*

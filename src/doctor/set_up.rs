@@ -4,7 +4,7 @@ use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{MessageState, Standing};
 use courier_core::protocol::{Request, Role, WorkerInfo};
-use courier_core::{Result, Setup, client};
+use courier_core::{Harness, Result, Setup, client};
 use courier_hooks::install::{self, Change, Registration};
 use courier_hooks::{HOSTS, Host};
 
@@ -24,6 +24,9 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
         let registration = registration(setup, host, &name);
         let is_installed = registration.as_ref().is_ok_and(|check| check.status != Verdict::Warn);
         run(&name, registration);
+        if is_installed && host.harness() == Harness::Gemini {
+            run("gemini wakes", Ok(terminal_wakes(setup)));
+        }
         for finding in
             host.home().filter(|_| is_installed).map(|home| host.examine(&home)).unwrap_or_default()
         {
@@ -61,6 +64,23 @@ fn config(setup: &Setup) -> Result<Check> {
             if path.exists() { "" } else { " is absent, so the defaults apply" }
         ),
     ))
+}
+
+/// Typing is the only way to wake Gemini CLI. A config file that is invalid has a check of its own.
+fn terminal_wakes(setup: &Setup) -> Check {
+    let (name, path) = ("gemini wakes", setup.config_path());
+    if Config::load(&path).is_ok_and(|config| config.policy.tmux_wake) {
+        return Check::ok(name, "`tmux_wake` is on, so a session in tmux is woken");
+    }
+    Check::bad(
+        Verdict::Warn,
+        name,
+        "`tmux_wake` is off, so an idle session gets its mail only at its next prompt",
+        format!(
+            "Run Gemini CLI in tmux, and set `tmux_wake = true` under [policy] in {}.",
+            path.display()
+        ),
+    )
 }
 
 fn worker(setup: &Setup) -> Result<Check> {

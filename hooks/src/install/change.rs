@@ -10,6 +10,9 @@ use courier_core::{Error, Result, Timestamp, limits, platform};
 use similar::{ChangeTag, TextDiff};
 use tempfile::NamedTempFile;
 
+/// From this length on, a preview does not list a file that is all Courier's.
+const LONG_FILE_LINES: usize = 50;
+
 pub struct Change {
     pub part: &'static str,
     pub path: PathBuf,
@@ -46,8 +49,11 @@ impl Change {
         let after =
             (new != old || reencoded).then(|| with_line_ends_of(&saved, &old, &new).into_bytes());
         let difference = match new.lines().count() {
+            _ if new == old => String::new(),
             0 if is_all_ours(&path) => "(Courier's own file goes)\n".to_owned(),
-            lines if is_all_ours(&path) => format!("(Courier's own file, of {lines} lines)\n"),
+            lines @ LONG_FILE_LINES.. if is_all_ours(&path) => {
+                format!("(Courier's own file, of {lines} lines)\n")
+            }
             _ => describe(&old, &new, &edit("")?),
         };
         let replaces_harness_courier = ["receiver_hook", "bridge.py"]

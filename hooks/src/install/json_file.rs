@@ -1,6 +1,8 @@
 //! Editing JSON so that everything else in it, order and indentation included, stays as it was.
 
-use courier_core::{Error, Result};
+use std::path::Path;
+
+use courier_core::{Error, Result, limits, text};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
@@ -18,13 +20,47 @@ pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result
             ))
         })?;
     }
-    edit_commented(text, change)
+    edit_in(Dialect::Comments, text, change)
 }
 
-/// For hosts that also take comments.
-pub fn edit_commented(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+/// What a host takes beyond strict JSON.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Comments,
+    CommentsAndTrailingCommas,
+}
+
+impl Dialect {
+    fn options(self) -> ParseOptions {
+        ParseOptions {
+            allow_comments: true,
+            allow_trailing_commas: self == Self::CommentsAndTrailingCommas,
+            allow_loose_object_property_names: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            allow_hexadecimal_numbers: false,
+            allow_unary_plus_numbers: false,
+            allow_bare_decimal_point_numbers: false,
+            allow_non_finite_numbers: false,
+            allow_extended_string_escapes: false,
+        }
+    }
+}
+
+/// A host's settings, or `Null` if there are none that it would load.
+pub fn read(dialect: Dialect, path: &Path) -> Value {
+    let text = text::read_file(path, limits::SETTINGS_FILE_BYTES).unwrap_or_default();
+    let root = CstRootNode::parse(&text, &dialect.options());
+    root.ok().and_then(|root| root.to_serde_value()).unwrap_or_default()
+}
+
+pub fn edit_in(
+    dialect: Dialect,
+    text: &str,
+    change: impl FnOnce(&CstObject) -> Result<()>,
+) -> Result<String> {
     let source = if text.trim().is_empty() { "{}\n" } else { text };
-    let root = CstRootNode::parse(source, &ParseOptions::default())
+    let root = CstRootNode::parse(source, &dialect.options())
         .map_err(|cause| Error::invalid(format!("it is not valid JSON ({cause})")))?;
     let before = root.to_serde_value();
     change(&root.object_value().ok_or_else(|| Error::invalid("it does not hold a JSON object"))?)?;

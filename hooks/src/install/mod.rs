@@ -116,6 +116,15 @@ impl Registration {
     }
 }
 
+/// The text of a file that Courier adds to a host, and knows for its own by the `mark` that begins it.
+pub(crate) fn own_file(text: &str, mark: &str, wanted: Option<String>) -> Result<String> {
+    match (text.is_empty() || text.starts_with(mark), wanted) {
+        (true, wanted) => Ok(wanted.unwrap_or_default()),
+        (false, Some(_)) => Err(Error::refused("Courier did not write it. Rename it")),
+        (false, None) => Ok(text.to_owned()),
+    }
+}
+
 pub(crate) fn unicode(path: &Path) -> Result<String> {
     let refusal = || {
         Error::invalid(format!(

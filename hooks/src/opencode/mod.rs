@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use courier_core::model::{Access, Signal};
 use courier_core::protocol::{Folder, Handover};
-use courier_core::{Error, Harness, Result, Setup};
+use courier_core::{Harness, Result, Setup};
 use serde_json::json;
 
 use crate::calls;
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{Registration, SettingsFile, json_file};
+use crate::install::json_file::{self, Dialect};
+use crate::install::{self, Registration, SettingsFile};
 use crate::payload::Payload;
 
 pub struct Opencode;
@@ -40,6 +41,8 @@ impl Host for Opencode {
             "tool.execute.before" => (Signal::Progressed, Handover::Nothing),
             _ if payload.is_from_subagent() => return None,
             "session.opened" => (Signal::Started, Handover::Nothing),
+            // It waits behind the running step, and its mail may be cancelled meanwhile.
+            "chat.message" if payload.is_set("is_queued") => (Signal::Prompted, Handover::Nothing),
             "chat.message" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
             "permission.asked" => (Signal::ApprovalRequested, Handover::Nothing),
             "permission.replied" => (Signal::Progressed, Handover::Nothing),
@@ -51,7 +54,7 @@ impl Host for Opencode {
             _ => return None,
         };
         let call = payload.text("tool_name").zip(payload.text("tool_call_id"));
-        let call = call.map(|(tool, id)| calls::vouch(&tool, id, payload));
+        let call = call.map(|(tool, id)| calls::vouch(Harness::Opencode, &tool, id, payload));
         Some(
             Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
                 .with_call(call),
@@ -84,18 +87,15 @@ fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
         let command = [vec![registration.program.clone()], registration.mcp_arguments()].concat();
         json!({"type": "local", "command": command, "timeout": TOOL_MILLISECONDS})
     });
-    json_file::edit_commented(text, |root| json_file::set_server(root, &["mcp"], server))
+    json_file::edit_in(Dialect::CommentsAndTrailingCommas, text, |root| {
+        json_file::set_server(root, &["mcp"], server)
+    })
 }
 
 fn edit_plugin(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    match (text.is_empty() || text.starts_with(PLUGIN_MARK), wanted) {
-        (true, Some(registration)) => {
-            let command =
-                [vec![registration.program.clone()], registration.hook_arguments()].concat();
-            Ok(PLUGIN.replacen(COMMAND_IN_PLUGIN, &json!(command).to_string(), 1))
-        }
-        (true, None) => Ok(String::new()),
-        (false, Some(_)) => Err(Error::refused("it is another program's plugin. Rename it")),
-        (false, None) => Ok(text.to_owned()),
-    }
+    let plugin = wanted.map(|registration| {
+        let command = [vec![registration.program.clone()], registration.hook_arguments()].concat();
+        PLUGIN.replacen(COMMAND_IN_PLUGIN, &json!(command).to_string(), 1)
+    });
+    install::own_file(text, PLUGIN_MARK, plugin)
 }

@@ -121,7 +121,8 @@ class Bridge {
     session.choices = { agent: message.agent, model: message.model, variant };
     session.aborted = false;
     if (!first) return;
-    const { code, stdout } = await this.#report(session, "chat.message", { prompt: first.text });
+    const details = { prompt: first.text, is_queued: session.turn === "running" };
+    const { code, stdout } = await this.#report(session, "chat.message", details);
     if (code === 0 && stdout) {
       parts.push({ ...first, id: `${parts.at(-1)?.id}0`, text: stdout.trim(), synthetic: true });
     }
@@ -197,7 +198,7 @@ class Bridge {
     const info = (await this.#client.session.get({ path: { id } }).catch(() => undefined))?.data;
     if (!info) return undefined;
     /** @type {Session} */
-    const session = { info, turn: "running", aborted: false, dialogs: new Map() };
+    const session = { info, turn: "idle", aborted: false, dialogs: new Map() };
     this.#sessions.set(id, session);
     await this.#report(session, "session.opened");
     return session;
@@ -248,7 +249,7 @@ function stateOf(session) {
   if (session.info.time?.archived) return "archived";
   if (session.aborted) return "interrupted";
   const [dialog] = session.dialogs.values();
-  return dialog ?? (session.turn === "idle" ? "idle" : "running");
+  return dialog ?? session.turn;
 }
 
 /** @param {{client: Client, directory: string}} host */

@@ -106,6 +106,8 @@ pub struct Pane {
     /// The socket of its tmux server.
     pub server: PathBuf,
     pub id: String,
+    /// The `tmux` on the session's own PATH. A client of another version may not be understood.
+    pub program: PathBuf,
 }
 
 /// A pid alone can be reused; with its start time it names one process.

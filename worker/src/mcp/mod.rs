@@ -14,6 +14,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use courier_core::Harness;
 use courier_core::model::Endpoint;
 use courier_core::protocol::McpClient;
 use rmcp::model::{
@@ -98,12 +99,26 @@ impl ServerHandler for Server {
         let turn = tools::Turn { _order: turn, _busy: self.worker.busy.token() };
         let (arguments, meta) =
             (Value::Object(request.arguments.unwrap_or_default()), json!(context.meta));
+        let arguments = self.client.harness.strip_added_arguments(arguments);
         let answer = tools::call(self, &request.name, arguments, &meta, turn, &context.ct).await;
-        typed::<CallToolResult>(
-            answer.map_or_else(|error| failure(&error.message), tools::Answer::into_result),
-        )
-        .map(Into::into)
+        let result = answer.map_or_else(
+            |error| failure(&error.message),
+            |answer| success(self.client.harness, answer),
+        );
+        typed::<CallToolResult>(result).map(Into::into)
     }
+}
+
+/// Gemini CLI makes a result's JSON text its `structuredContent` where there is none, and then fails
+/// the call if that is a list.
+fn success(harness: Harness, answer: tools::Answer) -> Value {
+    let list =
+        (harness == Harness::Gemini && answer.value.is_array()).then(|| answer.value.clone());
+    let mut result = answer.into_result();
+    if let Some(list) = list {
+        result["structuredContent"] = json!({"items": list});
+    }
+    result
 }
 
 fn failure(message: &str) -> Value {

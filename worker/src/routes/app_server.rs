@@ -1,7 +1,9 @@
 //! A client of Codex's app-server daemon, which speaks JSON-RPC in WebSocket frames on a Unix socket.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use courier_core::platform;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio_tungstenite::WebSocketStream;
@@ -9,9 +11,13 @@ use tokio_tungstenite::tungstenite::Message;
 
 use crate::platform::{LocalStream, connect_local};
 
+/// A socket's state in Linux's table.
+const CONNECTED: &str = "03";
+
 pub struct AppServer {
     socket: WebSocketStream<LocalStream>,
     last_id: u64,
+    address: PathBuf,
     pub pid: Option<u32>,
 }
 
@@ -43,14 +49,25 @@ impl AppServer {
         home.join("app-server-control").join("app-server-control.sock")
     }
 
+    /// Whether this is the daemon's only connection. Only Linux says, by listing each under the address.
+    pub fn has_no_other_client(&self) -> bool {
+        let table = self.pid.and_then(|pid| fs::read(format!("/proc/{pid}/net/unix")).ok());
+        let address = format!(" {}", self.address.display());
+        let is_client = |row: &&str| {
+            row.ends_with(&address) && row.split_whitespace().nth(5) == Some(CONNECTED)
+        };
+        String::from_utf8_lossy(&table.unwrap_or_default()).lines().filter(is_client).count() == 1
+    }
+
     /// `None` if no daemon listens in this Codex home.
     pub async fn connect(home: &Path) -> Result<Option<Self>, Fault> {
-        let Ok((stream, pid)) = connect_local(&Self::socket(home)).await else {
+        let address = platform::canonical(&Self::socket(home));
+        let Ok((stream, pid)) = connect_local(&address).await else {
             return Ok(None);
         };
         let (socket, _) =
             tokio_tungstenite::client_async("ws://localhost/", stream).await.map_err(broken)?;
-        let mut server = Self { socket, last_id: 0, pid };
+        let mut server = Self { socket, last_id: 0, address, pid };
         let client = json!({"name": "courier", "version": env!("CARGO_PKG_VERSION")});
         server
             .call(

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::model::{HoldReason, Route, Session, Signal, TurnState};
 use courier_core::text;
 use courier_core::wake::Wake;
 use serde_json::{Value, json};
@@ -58,7 +58,6 @@ fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
     if let Some(setting) = barrier::in_claude(&session.endpoint, Path::new(&session.cwd)) {
         return Err(held(HoldReason::HostSetting, setting));
     }
-    let transcript = session.endpoint.access.transcript.as_deref();
     match turn_state(session) {
         Some(TurnState::SessionClosedObserved) => Err(offline()),
         // A wake that waited behind the dialog would run even if the user said no and stopped.
@@ -66,7 +65,7 @@ fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
             Err(held(HoldReason::Dialog, "Claude Code is waiting for the user's answer"))
         }
         Some(TurnState::Running) => Ok(true),
-        _ if !insisted && transcript.is_some_and(ends_in_an_interrupt) => Err(interrupted()),
+        turn if !insisted && was_interrupted(session, turn) => Err(interrupted()),
         _ => Ok(false),
     }
 }
@@ -90,17 +89,38 @@ fn turn_state(session: &Session) -> Option<TurnState> {
     }
 }
 
-/// Esc fires no hook. It leaves a line, in the user's name, at the end of the transcript.
-fn ends_in_an_interrupt(transcript: &Path) -> bool {
+/// Esc fires no hook. It leaves a line in the transcript, but late, and none if the model had not
+/// begun to answer. So a turn that is over with neither a Stop nor an answer counts too.
+fn was_interrupted(session: &Session, turn: Option<TurnState>) -> bool {
+    let lacks_stop = session.last_hook.as_ref().is_some_and(|hook| {
+        hook.signal != Signal::Started && hook.last_submit_at > hook.last_stop_at
+    });
+    match session.endpoint.access.transcript.as_deref().map(ending_of) {
+        Some(Ending::Interrupt) => true,
+        Some(Ending::Answer) => false,
+        Some(Ending::Other) | None => lacks_stop && turn == Some(TurnState::Idle),
+    }
+}
+
+enum Ending {
+    Answer,
+    Interrupt,
+    Other,
+}
+
+fn ending_of(transcript: &Path) -> Ending {
     let tail = tail_of(transcript).unwrap_or_default();
     let mut records = tail
         .rsplit(|&byte| byte == b'\n')
         .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     let last = records.find(|record| matches!(record["type"].as_str(), Some("user" | "assistant")));
-    last.is_some_and(|last| {
-        let text = last["message"]["content"][0]["text"].as_str().unwrap_or_default();
-        last["type"] == "user" && text.starts_with(INTERRUPTED)
-    })
+    let message = &last.unwrap_or_default()["message"];
+    let text = message["content"][0]["text"].as_str().unwrap_or_default();
+    match message["role"].as_str() {
+        Some("user") if text.starts_with(INTERRUPTED) => Ending::Interrupt,
+        Some("assistant") if message["stop_reason"] == "end_turn" => Ending::Answer,
+        _ => Ending::Other,
+    }
 }
 
 fn tail_of(path: &Path) -> std::io::Result<Vec<u8>> {

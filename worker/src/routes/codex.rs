@@ -27,6 +27,9 @@ pub async fn prepare(target: &Target) -> Prepared {
             session.endpoint.host.as_ref().is_some_and(|host| Some(host.pid) == daemon.pid);
         return if lived_on_daemon { Err(offline()) } else { Ok(queue_command(session, home)) };
     };
+    if !target.unsent.insisted && terminal_has_quit(&mut daemon, session).await {
+        return Err(offline());
+    }
     // An interrupt pauses the queue, and only a new turn releases it.
     let paused = turn == TurnState::Idle && was_interrupted(&mut daemon, session).await;
     if paused && !target.unsent.insisted {
@@ -87,6 +90,17 @@ async fn turn_state(daemon: &mut AppServer, session: &Session) -> Result<Option<
         Some("active") => Some(TurnState::Running),
         _ => Some(TurnState::Unknown),
     })
+}
+
+/// A thread stays loaded for a minute after its terminal quits, and would run a wake with nobody
+/// watching. The daemon does not say who watches which thread, so this sees only the last terminal go.
+async fn terminal_has_quit(daemon: &mut AppServer, session: &Session) -> bool {
+    let thread = json!({"threadId": session.session_id});
+    daemon.has_no_other_client()
+        && daemon
+            .call("thread/read", thread)
+            .await
+            .is_ok_and(|reply| reply["thread"]["originator"] == "codex-tui")
 }
 
 async fn was_interrupted(daemon: &mut AppServer, session: &Session) -> bool {

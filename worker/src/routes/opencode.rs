@@ -20,6 +20,8 @@ const REPLY_BYTES: u64 = 4_096;
 enum State {
     Idle,
     Running,
+    /// The turn is over, and OpenCode may yet say that the user stopped it.
+    Ending,
     ApprovalRequested,
     WaitingForInput,
     Interrupted,
@@ -50,6 +52,7 @@ pub async fn prepare(target: &Target) -> Prepared {
         State::Running if !target.unsent.priority => {
             return Err(held(HoldReason::Busy, "the session is in the middle of a turn"));
         }
+        State::Ending => return Err(held(HoldReason::Busy, "the session is ending its turn")),
         State::Idle | State::Running | State::Interrupted => {}
     }
     Ok(Some(Ready::new(Route::OpencodePlugin, async move |wake| {
@@ -70,7 +73,7 @@ pub async fn prepare(target: &Target) -> Prepared {
 pub async fn observe(session: &Session) -> Native {
     match look(session).await.ok().flatten().map(|(_, state)| state) {
         Some(State::Idle | State::Interrupted) => Native::Turn(TurnState::Idle),
-        Some(State::Running) => Native::Turn(TurnState::Running),
+        Some(State::Running | State::Ending) => Native::Turn(TurnState::Running),
         Some(State::ApprovalRequested) => Native::Turn(TurnState::ApprovalRequested),
         Some(State::WaitingForInput) => Native::Turn(TurnState::WaitingForInput),
         Some(State::Archived) => Native::Archived,

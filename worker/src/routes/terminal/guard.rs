@@ -15,8 +15,6 @@ pub enum Layout {
 pub enum Sight {
     /// Idle, with nothing in the composer but perhaps a hint.
     Empty,
-    /// The same, just after the user has stopped a turn.
-    Interrupted,
     /// Idle, with this in the composer.
     Text(String),
     Busy,
@@ -58,9 +56,6 @@ const SIDE: &str = "│";
 const SHORTEST_EDGE: usize = 20;
 /// How far above the composer a host says that it is busy.
 const STATUS_ROWS: usize = 4;
-/// How far above the composer the last entry of the conversation ends.
-const LAST_ENTRY_ROWS: usize = 6;
-const GEMINI_CANCELLED: &str = "Request cancelled.";
 
 impl Sight {
     /// Whether the composer holds exactly `text`, wherever its lines wrap.
@@ -109,18 +104,13 @@ impl Frame {
                 Sight::Unknown("the screen does not end in a composer that Courier knows")
             };
         };
-        let above = |count: usize| &rows[top.saturating_sub(count)..top];
-        if mentions(above(STATUS_ROWS), self.busy)
-            || above(STATUS_ROWS).iter().any(|row| spins(row))
-        {
+        let status = &rows[top.saturating_sub(STATUS_ROWS)..top];
+        if mentions(status, self.busy) || status.iter().any(|row| spins(row)) {
             return Sight::Busy;
         }
         match self.composer(screen, top + 1..bottom) {
             None if mentions(&rows[top..], self.dialogs) => Sight::Dialog,
             None => Sight::Unknown("the composer is not in its ordinary mode"),
-            Some(Sight::Empty) if mentions(above(LAST_ENTRY_ROWS), &[GEMINI_CANCELLED]) => {
-                Sight::Interrupted
-            }
             Some(sight) => sight,
         }
     }

@@ -88,14 +88,6 @@ fn any_other_screen_is_unknown() {
 }
 
 #[test]
-fn gemini_shows_an_interrupt_only_on_its_screen() {
-    let composer = format!("> {HINT}");
-    assert_eq!(in_gemini("ℹ Request cancelled.", &composer), Sight::Interrupted);
-    let later = format!("ℹ Request cancelled.\n{}✦ done", gemini_box("> go on"));
-    assert_eq!(in_gemini(&later, &composer), Sight::Empty);
-}
-
-#[test]
 fn a_wake_is_recognised_across_wrapped_lines_and_only_alone() {
     let wrapped = in_kimi("", &["> wake up, there is", "  mail"]);
     assert!(wrapped.shows("wake up, there is mail"));

@@ -7,9 +7,10 @@ mod tmux;
 
 use std::time::Duration;
 
+use courier_core::Harness;
 use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Pane, Process, Route, Session, TurnState};
+use courier_core::model::{HoldReason, Pane, Process, Route, Session, Signal, TurnState};
 use courier_core::wake::{RECEIVE_TOOL, Wake};
 use tokio::time::sleep;
 
@@ -35,13 +36,15 @@ pub fn leads_to(session: &Session, config: &Config) -> bool {
 
 pub async fn prepare(target: &Target) -> Prepared {
     let Some(terminal) = Terminal::of(&target.session, &target.config) else { return Ok(None) };
-    let insisted = target.unsent.insisted;
     // Twice, because a host between two steps of a turn can look idle for a frame.
-    terminal.check_free(insisted).await?;
+    terminal.check_free().await?;
     sleep(BETWEEN_LOOKS).await;
-    terminal.check_free(insisted).await?;
+    terminal.check_free().await?;
+    if !target.unsent.insisted && broke_off_its_turn(&target.session) {
+        return Err(interrupted());
+    }
     Ok(Some(Ready::new(Route::Tmux, async move |wake| {
-        if let Err(changed) = terminal.check_free(insisted).await {
+        if let Err(changed) = terminal.check_free().await {
             return changed;
         }
         match terminal.enter(&one_line(&wake)).await {
@@ -56,11 +59,21 @@ pub async fn observe(session: &Session, config: &Config) -> Native {
         return Native::Unavailable("activity_adapter_unavailable");
     };
     match terminal.look().await {
-        Ok(Sight::Empty | Sight::Interrupted | Sight::Text(_)) => Native::Turn(TurnState::Idle),
+        Ok(Sight::Empty | Sight::Text(_)) => Native::Turn(TurnState::Idle),
         Ok(Sight::Busy) => Native::Turn(TurnState::Running),
         Ok(Sight::Dialog) => Native::Turn(TurnState::ApprovalRequested),
         Ok(Sight::Unknown(_)) | Err(_) => Native::Unavailable("unknown_screen"),
     }
+}
+
+/// For a session that looks idle. Esc fires no hook in Gemini CLI and does not always leave a word on
+/// its screen, but every turn that runs to its end fires one.
+fn broke_off_its_turn(session: &Session) -> bool {
+    session.harness == Harness::Gemini
+        && matches!(
+            session.last_signal(),
+            Some(Signal::Prompted | Signal::Progressed | Signal::ApprovalRequested)
+        )
 }
 
 /// Short, since hosts fold a long paste into a label that cannot be checked. The hook that runs at
@@ -92,11 +105,9 @@ impl Terminal {
         Ok(self.layout.read(&capture.screen, &capture.title))
     }
 
-    async fn check_free(&self, insisted: bool) -> Result<(), WakeOutcome> {
+    async fn check_free(&self) -> Result<(), WakeOutcome> {
         Err(match self.look().await {
             Ok(Sight::Empty) => return Ok(()),
-            Ok(Sight::Interrupted) if insisted => return Ok(()),
-            Ok(Sight::Interrupted) => interrupted(),
             Ok(Sight::Text(_)) => {
                 held(HoldReason::Draft, "the user has an unsent draft in the composer")
             }

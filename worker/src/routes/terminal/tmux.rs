@@ -1,6 +1,5 @@
 //! Reading a tmux pane and writing to it. An error is a reason, fit to show.
 
-use std::path::Path;
 use std::process::Stdio;
 
 use courier_core::launch::clean_command;
@@ -57,7 +56,7 @@ async fn write(pane: &Pane, text: &str, flags: &str) -> Result<(), String> {
 }
 
 async fn run(pane: &Pane, commands: &[&str]) -> Result<String, String> {
-    let mut tmux = Command::from(clean_command(Path::new("tmux")));
+    let mut tmux = Command::from(clean_command(&pane.program));
     tmux.arg("-u")
         .arg("-S")
         .arg(&pane.server)
