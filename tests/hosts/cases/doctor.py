@@ -2,6 +2,7 @@
 
 import json
 
+from rig.agents import CLAUDE, GEMINI, KIMI, OPENCODE, for_each
 from rig.catalogue import case
 from rig.checks import assert_fields, assert_woken_once
 from rig.hosts.codex import Codex
@@ -41,6 +42,17 @@ def doctor_reaches_kimi(world):
     status = world.courier.only_message()
     assert_fields(status, state="completed", session_id=target.id)
     assert_woken_once(world, target, status)
+
+
+@for_each((CLAUDE, GEMINI, KIMI, OPENCODE))
+def passes_doctor(world, agent):
+    """Courier still counts as installed once the host has rewritten its settings."""
+    target = agent.open(world)
+
+    report = world.courier.json("doctor", agent.name)
+    own = [check for check in report["checks"] if check["name"].startswith(agent.name)]
+    assert report["ok"] and {check["status"] for check in own} == {"ok"}, report
+    assert_woken_once(world, target, world.courier.only_message())
 
 
 def _trust_check(world):

@@ -1,19 +1,27 @@
 """What must hold on every host, each in its own terminal interface."""
 
-from rig.agents import AGENTS, CLAUDE, GEMINI, KIMI, OPENCODE, for_each
-from rig.checks import DRAFT, Gate, Task, assert_answered, assert_fields, wakes
-from rig.model.conversation import Call
+from rig.agents import AGENTS, CLAUDE, CODEX, GEMINI, KIMI, OPENCODE, for_each
+from rig.checks import (
+    DRAFT,
+    Gate,
+    Task,
+    assert_answered,
+    assert_fields,
+    send_and_rest,
+    wakes,
+)
+from rig.model.conversation import Call, Said
 from rig.waiting import until
 
 
-@for_each(AGENTS, default=(CLAUDE, GEMINI, OPENCODE))
+@for_each(AGENTS)
 def wakes_from_idle(world, agent):
     target, task = agent.open(world), Task()
     message = world.courier.send(agent.name, task.body)
     assert_answered(world, message, task, target, agent.route)
 
 
-@for_each(AGENTS)
+@for_each(AGENTS, default=(CLAUDE, GEMINI, KIMI, OPENCODE))
 def keeps_a_draft(world, agent):
     target, task = agent.open(world), Task()
     target.terminal.type(DRAFT)
@@ -30,7 +38,7 @@ def keeps_a_draft(world, agent):
         target.terminal.await_text(DRAFT)
 
 
-@for_each(AGENTS)
+@for_each(AGENTS, default=(GEMINI, KIMI))
 def leaves_an_approval_unanswered(world, agent):
     target, task = agent.open(world), Task()
     target.prompt("Ask to run `touch approved; rm -rf absent`.")
@@ -81,3 +89,75 @@ def is_not_woken_after_an_interrupt(world, agent):
 
     target.prompt("Say go-on.")
     assert_fields(world.courier.await_completed(message), result=task.answer)
+
+
+@for_each(AGENTS)
+def is_not_woken_after_an_early_interrupt(world, agent):
+    """The model has not begun to answer, so the conversation shows no trace."""
+    target, task = agent.open(world), Task()
+    world.model.answering.clear()
+    target.prompt("Say never.")
+    until("the request", lambda: "never" in repr(world.model.history(target.id)[-1]))
+    for key in agent.interrupt:
+        target.terminal.press_and_await_change(key)
+    world.courier.await_activity(agent.name, "idle", "stop_observed")
+    world.model.answering.set()
+
+    message = world.courier.send(agent.name, task.body)
+    job = world.courier.await_job(message, "held", "submitted")
+    # A host may put the prompt back into the composer.
+    assert job["reason"] in ("interrupted", "draft"), job
+    assert not wakes(world.model.history(target.id))
+
+
+@for_each(AGENTS)
+def is_not_woken_after_quitting(world, agent):
+    target, task = agent.open(world), Task()
+    target.terminal.command(agent.quit)
+    target.terminal.await_shell()
+    screen, requests = target.terminal.screen(), world.model.requests(target.id)
+
+    message = world.courier.send(agent.name, task.body)
+    job = world.courier.await_job(message, "held", "submitted")
+    assert_fields(job, reason="session_offline")
+    assert target.terminal.screen() == screen
+    assert world.model.requests(target.id) == requests
+
+    target.terminal.start(*agent.resume, target.id)
+    # These two tell of a resumed session only once it is used.
+    if footer := {CODEX: "? for shortcuts", OPENCODE: "ctrl+p commands"}.get(agent):
+        target.terminal.await_text(footer)
+        target.prompt("Say back-again.")
+    assert_fields(world.courier.await_completed(message), result=task.answer)
+    assert len(wakes(world.model.history(target.id))) <= 1
+
+
+@for_each(AGENTS)
+def is_woken_by_a_result(world, agent):
+    sender, task, courier = agent.open(world), Task(), world.courier
+    message = send_and_rest(world, agent.name, sender, task)
+    assert_fields(
+        courier.status(message),
+        sender_session_id=sender.id,
+        sender_identity="verified",
+    )
+
+    courier.run("ack", message, "--as", "script")
+    courier.run("reply", message, task.answer, "--as", "script")
+    world.model.await_said(f"The result is: {task.answer}", sender.id)
+    assert len(wakes(world.model.history(sender.id))) == 1
+
+
+@for_each(AGENTS)
+def is_reminded_once(world, agent):
+    """It stops twice with the task open. Then its sender is told, and it is left be."""
+    target, task, courier = agent.open(world), Task(), world.courier
+    courier.configure("[policy]\ntmux_wake = true\n[dispatch]\nstall_seconds = 3\n")
+    message = courier.send(agent.name, f"Answer in your own chat: {task.body}")
+
+    until("the stall", lambda: courier.status(message)["dispatch_queue"]["stalled"])
+    courier.await_activity(agent.name, "idle")
+    history = world.model.history(target.id)
+    reminders = [entry for entry in history if "is still open" in repr(entry)]
+    assert len([each for each in reminders if not isinstance(each, Said)]) == 1, history
+    assert_fields(courier.status(message), state="acknowledged", result=None)

@@ -4,7 +4,9 @@ import json
 
 from rig.catalogue import case
 from rig.hosts.codex import Codex
+from rig.hosts.gemini import Gemini
 from rig.hosts.kimi import Kimi
+from rig.hosts.opencode import Opencode
 
 USERS_COMMAND = "echo the user was here first"
 
@@ -43,6 +45,36 @@ def install_satisfies_kimi_doctor(world):
         assert USERS_COMMAND in text and ("courier" in text) == registered, text
         verdict = world.run("kimi", "doctor").stdout
         assert "OK config.toml" in verdict, verdict
+
+
+@case()
+def install_satisfies_gemini_from_notepad(world):
+    gemini = Gemini(world)
+    _save_as_notepad_does(gemini.home / "settings.json")
+    world.courier.install("--harness", "gemini")
+    _assert_registered(world, gemini.open_terminal())
+
+
+@case()
+def install_satisfies_opencode_from_notepad(world):
+    """Its settings are in the other of its two files, and OpenCode merges them."""
+    opencode = Opencode(world)
+    file = (opencode.home / "opencode.json").rename(opencode.home / "opencode.jsonc")
+    _save_as_notepad_does(file, "utf-8")
+    (opencode.home / "opencode.json").write_text('{"autoupdate": false,}')
+    _save_as_notepad_does(opencode.home / "opencode.json")
+    world.courier.install("--harness", "opencode")
+    _assert_registered(world, opencode.open_terminal())
+
+
+def _save_as_notepad_does(file, encoding="utf-8-sig"):
+    file.write_text(f"// mine\n{file.read_text()}\n", encoding, newline="\r\n")
+
+
+def _assert_registered(world, session):
+    """To open at all, the session had the user's own model and Courier's tools."""
+    peers = world.courier.json("sessions")["peers"]
+    assert [peer["session_id"] for peer in peers] == [session.id], peers
 
 
 def _trust(codex):

@@ -20,7 +20,10 @@ class Agent:
     question: str
     # With these it runs commands without asking.
     permissive: tuple[str, ...]
+    # The command line that opens a session again, without the session's id.
+    resume: tuple[str, ...]
     interrupt: tuple[str, ...] = ("Escape",)
+    quit: str = "/quit"
 
     def open(self, world, *flags):
         (session,) = open_all(world, [self], *flags)
@@ -37,6 +40,8 @@ CLAUDE = Agent(
     "claude_socket",
     "Do you want to proceed?",
     ("--allowedTools", "Bash"),
+    ("claude", "--permission-mode", "manual", "--resume"),
+    quit="/exit",
 )
 CODEX = Agent(
     "codex",
@@ -45,17 +50,27 @@ CODEX = Agent(
     "Would you like to run",
     # Codex's sandbox for commands cannot always be nested inside the case's.
     ("--sandbox", "danger-full-access"),
+    ("codex", "resume"),
 )
-GEMINI = Agent("gemini", Gemini, "tmux", "Allow execution", ("--yolo",))
-KIMI = Agent("kimi", Kimi, "tmux", "Approve once", ())
+GEMINI = Agent(
+    "gemini", Gemini, "tmux", "Allow execution", ("--yolo",), ("gemini", "--resume")
+)
+KIMI = Agent("kimi", Kimi, "tmux", "Approve once", (), ("kimi", "--yolo", "--session"))
 OPENCODE = Agent(
-    "opencode", _opencode, "opencode_plugin", "Allow once", (), ("Escape", "Escape")
+    "opencode",
+    _opencode,
+    "opencode_plugin",
+    "Allow once",
+    (),
+    ("opencode", "--session"),
+    interrupt=("Escape", "Escape"),
+    quit="/exit",
 )
 AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE)
 
 
 def open_all(world, agents, *flags):
-    """Install Courier, and open a terminal of each agent, bound under its name."""
+    """Install Courier, and open each agent in an idle terminal, bound by its name."""
     hosts = [agent.host(world) for agent in agents]
     world.courier.configure("[policy]\ntmux_wake = true\n")
     world.courier.install(*(f"--harness={agent.name}" for agent in agents))
@@ -65,6 +80,7 @@ def open_all(world, agents, *flags):
             host.trust_hooks()
         sessions.append(host.open_terminal(*flags))
         world.courier.bind(agent.name, sessions[-1])
+        world.courier.await_rest(agent.name)
     return sessions
 
 

@@ -42,6 +42,16 @@ class Gate:
         (self._project / "released").touch()
 
 
+def send_and_rest(world, alias, sender, task):
+    """Have the agent send `task` to `script`, which the case plays. Return its id."""
+    world.courier.run("join", "script")
+    sender.prompt(f'Send script "{task.body}" and rest.')
+    world.model.await_said("Sent.", sender.id)
+    world.courier.await_rest(alias)
+    (message,) = world.courier.json("inbox", "--as", "script")
+    return message["id"]
+
+
 def assert_fields(actual, **expected):
     found = {name: actual.get(name) for name in expected}
     assert found == expected, f"expected {expected}\nin {actual}"
@@ -61,6 +71,7 @@ def assert_woken_once(world, session, status):
 
 
 def assert_answered(world, message, task, receiver, route):
+    """A wake by `route` brought the session to answer."""
     status = world.courier.await_completed(message)
     assert_fields(
         status, result=task.answer, session_id=receiver.id, receiver_identity="verified"

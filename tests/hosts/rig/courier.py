@@ -4,6 +4,8 @@ import json
 
 from .waiting import until
 
+TURN_ENDS = ("Stop", "AfterAgent", "session.idle")
+
 
 class Courier:
     def __init__(self, world):
@@ -59,14 +61,29 @@ class Courier:
 
         return until(f"the wake to be held as {reason}", held)
 
-    def await_activity(self, alias, *states):
-        def reached():
-            arguments = ["--args", json.dumps({"alias": alias})]
-            agent = self.json("call", "courier_get_agent_status", *arguments)
-            self._world.evidence["agent status"] = lambda: json.dumps(agent)
-            return agent["turn_state"] in states
+    def agent(self, alias):
+        arguments = ["--args", json.dumps({"alias": alias})]
+        agent = self.json("call", "courier_get_agent_status", *arguments)
+        self._world.evidence[f"status of {alias}"] = lambda: json.dumps(agent)
+        return agent
 
-        until(f"{alias} to be {' or '.join(states)}", reached)
+    def await_activity(self, alias, *states):
+        what = f"{alias} to be {' or '.join(states)}"
+        until(what, lambda: self.agent(alias)["turn_state"] in states)
+
+    def await_rest(self, alias):
+        """Wait until a turn's last hook has run, so that only a wake can bring mail."""
+
+        def rests():
+            agent = self.agent(alias)
+            is_idle = agent["turn_state"] in ("idle", "stop_observed")
+            return is_idle and agent["last_hook"]["last_event"] in TURN_ENDS
+
+        until(f"{alias} to end its turn", rests)
+
+    def binding(self, alias):
+        (found,) = (b for b in self.json("sessions")["bindings"] if b["alias"] == alias)
+        return found
 
     def await_completed(self, message):
         until("a result", lambda: self.status(message)["state"] == "completed")

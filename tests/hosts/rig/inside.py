@@ -12,6 +12,8 @@ from .sandbox import SUITE
 from .world import World
 
 PRIVATE = ("/tmp", "/run")
+# An administrator's settings, which hosts read whatever their home is.
+MANAGED = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
 # Not under /tmp, where Codex refuses to set up its helper programs.
 SCRATCH = Path("/run/case")
 
@@ -37,7 +39,7 @@ def _mount_private_folders(keep):
     """Cover the shared folders, then bring back any of `keep` that lay under one."""
     handles = {folder: os.open(folder, os.O_RDONLY) for folder in keep}
     mount = ["mount", "--no-mtab", "--no-canonicalize"]
-    for folder in PRIVATE:
+    for folder in (*PRIVATE, *filter(os.path.isdir, MANAGED)):
         subprocess.run([*mount, "-t", "tmpfs", "tmpfs", folder], check=True)
     for folder, handle in handles.items():
         if not folder.exists():

@@ -3,13 +3,15 @@
 import argparse
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import filter as matching
 
 from . import catalogue, provision
 from .sandbox import Sandbox
 
 
 def main():
-    chosen = _choose(catalogue.cases())
+    chosen, jobs = _choose(catalogue.cases())
     try:
         sandbox = Sandbox(needs={name for case in chosen for name in case.needs})
         hosts = provision.hosts(catalogue.host_pins())
@@ -19,15 +21,17 @@ def main():
         print(f"0 passed, {len(chosen)} failed")
         return 1
 
-    failed = []
-    for case in chosen:
+    def run(case):
         started = time.monotonic()
-        passed = sandbox.run(case.name, hosts, binary)
+        passed, output = sandbox.run(case.name, hosts, binary)
         seconds = time.monotonic() - started
-        print(f"{'ok  ' if passed else 'FAIL'} {case.name} ({seconds:.0f} s)")
-        sys.stdout.flush()
-        if not passed:
-            failed.append(case.name)
+        verdict = f"{'ok  ' if passed else 'FAIL'} {case.name} ({seconds:.0f} s)"
+        print(f"{output}{verdict}\n", end="", flush=True)
+        return passed
+
+    with ThreadPoolExecutor(jobs) as pool:
+        results = zip(chosen, pool.map(run, chosen), strict=True)
+        failed = [case.name for case, passed in results if not passed]
     if failed:
         print(f"failed: {' '.join(failed)}")
     print(f"{len(chosen) - len(failed)} passed, {len(failed)} failed")
@@ -37,16 +41,20 @@ def main():
 def _choose(cases):
     parser = argparse.ArgumentParser(
         description="Run Courier against real coding agents and a scripted model.\n"
-        "With no argument, run one round trip for each host.",
+        "With no argument, run the default cases.",
         epilog="cases:\n" + "\n".join(f"  {name}" for name in cases),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--all", action="store_true", help="run every case")
-    parser.add_argument("names", nargs="*", metavar="CASE", help="run these cases")
+    parser.add_argument("--jobs", type=int, default=2, help="cases at a time (2)")
+    parser.add_argument("names", nargs="*", metavar="CASE", help="a name or a glob")
     options = parser.parse_args()
-    for name in options.names:
-        if name not in cases:
-            parser.error(f"no case is named {name!r}; --help lists them")
-    if options.names and not options.all:
-        return [cases[name] for name in options.names]
-    return [case for case in cases.values() if options.all or case.default]
+    if options.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    for pattern in options.names:
+        if not matching(cases, pattern):
+            parser.error(f"no case is named {pattern!r}; --help lists them")
+    named = [name for pattern in options.names for name in matching(cases, pattern)]
+    default = [name for name, case in cases.items() if case.default]
+    names = cases if options.all else dict.fromkeys(named or default)
+    return [cases[name] for name in names], options.jobs

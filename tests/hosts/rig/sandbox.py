@@ -24,19 +24,20 @@ class Sandbox:
         self._unshare += ["--fork", "--kill-child"]
         if os.geteuid() != 0:
             self._unshare += ["--user", "--map-root-user"]
-        if self._enter("true") != 0:
+        if (probe := self._enter("true")).returncode != 0:
             raise provision.Missing(
-                "cannot create namespaces; allow user namespaces, or run as root"
+                f"cannot create namespaces ({probe.stdout.decode().strip()}); "
+                "allow user namespaces, or run as root"
             )
 
     def run(self, name, hosts, binary):
-        """Run one case and tell whether it passed."""
+        """Run one case, and return whether it passed and what it printed."""
         python = [sys.executable, "-B", "-u", "-m", "rig.inside"]
         try:
-            return self._enter(*python, name, hosts, binary) == 0
+            done = self._enter(*python, name, hosts, binary)
         except subprocess.TimeoutExpired:
-            print(f"{name} was killed after {CASE_DEADLINE} s")
-            return False
+            return False, f"{name} was killed after {CASE_DEADLINE} s\n"
+        return done.returncode == 0, done.stdout.decode(errors="replace")
 
     def _enter(self, *command):
         return subprocess.run(
@@ -44,6 +45,8 @@ class Sandbox:
             cwd=SUITE,
             env=self._env,
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             timeout=CASE_DEADLINE,
             check=False,
-        ).returncode
+        )

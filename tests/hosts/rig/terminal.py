@@ -1,9 +1,13 @@
-"""A program in a tmux pane, used as a person would use it."""
+"""A program started from a shell in a tmux pane, and used as a person would use it."""
 
 import itertools
+import shlex
 
 from .waiting import until
 
+# Two in quick succession can send a prompt twice.
+LOOKS_BETWEEN_ENTERS = 15
+PROMPT = "shell>"
 _numbers = itertools.count(1)
 
 
@@ -12,10 +16,19 @@ class Terminal:
         self._world = world
         self._name = f"terminal-{next(_numbers)}"
         size = ["-x", "200", "-y", "50"]
-        # The pane outlives the program, so that a crash leaves its screen behind.
-        keep = ["set-option", "-g", "remain-on-exit", "on", ";"]
-        self._tmux(*keep, "new-session", "-d", "-s", self._name, *size, "env", *command)
+        shell = ["env", f"PS1={PROMPT} ", "sh", "-i"]
+        self._tmux("new-session", "-d", "-s", self._name, *size, *shell)
         world.evidence[f"screen of {self._name}"] = self.screen
+        self.start(*command)
+
+    def await_shell(self):
+        until("a shell prompt", lambda: self.screen().rstrip().endswith(PROMPT))
+
+    def start(self, *command):
+        """Run a program from the pane's shell, on a cleared screen."""
+        self.await_shell()
+        self.submit(f"clear; {shlex.join(command)}")
+        until("the screen to be cleared", lambda: "clear; " not in self.screen())
 
     def screen(self):
         return self._tmux("capture-pane", "-p", "-t", self._name)
@@ -41,14 +54,22 @@ class Terminal:
     def press_enter_until(self, is_sent):
         """For a host that drops an Enter which closely follows a paste."""
 
+        presses = itertools.cycle([True] + [False] * LOOKS_BETWEEN_ENTERS)
+
         def sent():
-            return is_sent(self.screen()) or self.press("Enter")
+            return is_sent(self.screen()) or (next(presses) and self.press("Enter"))
 
         until("the prompt to be sent", sent)
 
     def submit(self, text):
         self.type(text)
         self.press("Enter")
+
+    def command(self, text):
+        """Run a slash command. A completion list may take the first Enter."""
+        self.type(text)
+        typed = self.screen().count(text)
+        self.press_enter_until(lambda screen: screen.count(text) < typed)
 
     def _tmux(self, *arguments):
         return self._world.run("tmux", "-u", "-f", "/dev/null", *arguments).stdout

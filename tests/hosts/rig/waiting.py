@@ -3,7 +3,7 @@
 import time
 
 # Generous, because it only bounds a failure: no case asserts a speed.
-DEADLINE = 90
+DEADLINE = 45
 
 
 def until(what, probe):

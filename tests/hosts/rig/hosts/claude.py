@@ -45,9 +45,9 @@ class Claude:
         file = self.home / "settings.json"
         file.write_text(json.dumps({**json.loads(file.read_text()), **settings}))
 
-    def open_terminal(self, *flags, mode="manual", launcher=()):
+    def open_terminal(self, *flags, mode="manual"):
         """The default mode would ask the vendor's server about each tool."""
-        command = [*launcher, "claude", "--permission-mode", mode, *flags]
+        command = ["claude", "--permission-mode", mode, *flags]
         terminal = Terminal(self._world, *command)
         terminal.await_text("❯")
         session = greet(self._world, "claude", terminal.submit, terminal)

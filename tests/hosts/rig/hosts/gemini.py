@@ -2,9 +2,8 @@
 
 import dataclasses
 import json
-import secrets
 
-from ..model.generate import MODEL
+from ..model.generate import LABEL, MODEL
 from ..provision import Pin
 from ..session import greet
 from ..terminal import Terminal
@@ -34,10 +33,9 @@ class Gemini:
         trust = {str(world.project): "TRUST_FOLDER"}
         (self.home / "trustedFolders.json").write_text(json.dumps(trust))
 
-    def open_terminal(self, *flags, launcher=()):
-        world, label = self._world, secrets.token_hex(4)
-        header = f"GEMINI_CLI_CUSTOM_HEADERS=X-Terminal:{label}"
-        terminal = Terminal(world, *launcher, "env", header, "gemini", *flags)
+    def open_terminal(self, *flags):
+        world = self._world
+        terminal = Terminal(world, "gemini", *flags)
         terminal.await_text("Type your message")
 
         def prompt(text):
@@ -47,6 +45,6 @@ class Gemini:
         session = greet(world, "gemini", prompt, terminal)
         (chat,) = self.home.glob("tmp/*/chats/session-*.jsonl")
         id_ = json.loads(chat.read_text().partition("\n")[0])["sessionId"]
-        world.model.rename(label, id_)
+        world.model.rename(LABEL, id_)
         until("Gemini to go idle", lambda: "esc to cancel" not in terminal.screen())
         return dataclasses.replace(session, id=id_)

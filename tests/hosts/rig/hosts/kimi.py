@@ -44,8 +44,8 @@ class Kimi:
         self._world.start("kimi", "web", "--no-open")
         return Web(self._world, self.home)
 
-    def open_terminal(self, *flags, launcher=()):
-        terminal = Terminal(self._world, *launcher, "kimi", "--yolo", *flags)
+    def open_terminal(self, *flags):
+        terminal = Terminal(self._world, "kimi", "--yolo", *flags)
         terminal.await_text("Trust this folder?")
         terminal.press("Enter")
         terminal.await_text("No session yet")

@@ -34,5 +34,5 @@ class Opencode:
         terminal = Terminal(self._world, "opencode", *flags)
         terminal.await_text("Ask anything")
         session = greet(self._world, "opencode", terminal.submit, terminal)
-        until("OpenCode to go idle", lambda: "interrupt" not in terminal.screen())
+        until("OpenCode to go idle", lambda: "esc interrupt" not in terminal.screen())
         return session

@@ -5,13 +5,19 @@ the conversation, as a real model would have to.
 """
 
 from . import mail, orders
-from .conversation import Said
+from .conversation import Call, Said
 from .script import Stuck
 
 
 def decide(conversation):
-    try:
-        action = mail.next_call(conversation) or orders.next_action(conversation)
-    except Stuck as reason:
-        return Said(f"Stuck: {reason}")
-    return action or Said("Nothing more to do.")
+    words = []
+    for duty in (mail, orders):
+        try:
+            action = duty.next_action(conversation)
+        except Stuck as reason:
+            return Said(f"Stuck: {reason}")
+        if isinstance(action, Call):
+            return action
+        if action:
+            words.append(action.text)
+    return Said("\n".join(words) or "Nothing more to do.")

@@ -29,7 +29,9 @@ def read(body):
         elif message["role"] == "assistant":
             entries.append(Said(text))
         elif message["role"] != "system":
-            entries.append(Told(text))
+            content = message["content"]
+            parts = content if isinstance(content, list) else [{"text": text}]
+            entries += [Told(part.get("text", "")) for part in parts]
     return Conversation(entries, frozenset(_full_names(body)))
 
 

@@ -5,12 +5,13 @@ import json
 from .conversation import Call, Conversation, Said, Told, bare_name
 
 MODEL = "gemini-2.5-flash"
+LABEL = "gemini"
 PATH = f"/v1beta/models/{MODEL}:streamGenerateContent"
 
 
-def session_of(headers, _body):
-    """A request names no session, so the rig labels each terminal's with a header."""
-    return headers.get("X-Terminal")
+def session_of(_headers, _body):
+    """A request names no session, so a case has one Gemini, and says which it is."""
+    return LABEL
 
 
 def is_housekeeping(body):

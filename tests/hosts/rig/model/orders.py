@@ -59,7 +59,9 @@ def _run(command, tools, **for_codex):
 
 
 def _send(alias, task):
-    yield from ask("courier_send_message", alias=alias, body=task)
+    sent = yield from ask("courier_send_message", alias=alias, body=task)
+    if not sent["sender_can_be_woken"]:
+        raise Stuck(f"told to rest, but nothing would wake it: {sent}")
     return "Sent."
 
 

@@ -32,14 +32,18 @@ def resume(script, entries, tools):
 
 
 def ask(tool, **arguments):
-    """A step whose output must hold JSON. Hosts put lines of their own before it."""
-    output = yield Call(tool, arguments)
+    """A step whose output must hold JSON."""
+    return json_in((yield Call(tool, arguments)))
+
+
+def json_in(output):
+    """Hosts put lines of their own before a tool's output."""
     for start in re.finditer(r"^[\[{]", output, re.MULTILINE):
         try:
             return json.JSONDecoder().raw_decode(output, start.start())[0]
         except ValueError:
             continue
-    raise Stuck(f"{tool} answered: {output}")
+    raise Stuck(f"a tool answered: {output}")
 
 
 def _key(call):

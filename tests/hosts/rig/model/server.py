@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -29,6 +30,9 @@ class Model:
 
     def __init__(self, decide):
         self.exchanges = []
+        # While this is clear, each request is recorded and then kept waiting.
+        self.answering = threading.Event()
+        self.answering.set()
         self._decide = decide
         self._serials = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -82,6 +86,7 @@ class Model:
             session = wire.session_of(headers, body)
             session = self._names.get(session, session)
             self.exchanges.append(Exchange(session, shown, action))
+            self.answering.wait()
         return wire.write(body, action, next(self._serials))
 
 
@@ -93,11 +98,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         stream = self.server.answer(FORMATS[path], self.headers, body).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Content-Length", str(len(stream)))
-        self.end_headers()
-        self.wfile.write(stream)
+        # A host that is interrupted hangs up.
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Content-Length", str(len(stream)))
+            self.end_headers()
+            self.wfile.write(stream)
 
     def log_message(self, *_):
         pass
