@@ -13,6 +13,8 @@ mod doctor;
 mod field_faults;
 mod hook_shells;
 mod hooks;
+mod host_hooks;
+mod host_install;
 mod identity;
 mod import;
 mod install;

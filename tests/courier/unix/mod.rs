@@ -4,10 +4,13 @@ use std::process::Command;
 
 use crate::support::Sandbox;
 
+mod claude_route;
 mod codex_route;
 mod files;
+mod opencode_route;
 mod other_process;
 mod socket;
+mod terminal_route;
 
 /// The shells that a host may run a hook in, each set to run `line`.
 pub fn shells(sandbox: &Sandbox, line: &str) -> Vec<Command> {
