@@ -5,7 +5,7 @@ use std::sync::Arc;
 use courier_core::mailbox::{Durability, Sighting, Tx};
 use courier_core::model::{Endpoint, Session, Signal};
 use courier_core::protocol::{Handover, HookMail, HookReport};
-use courier_core::{Harness, Result, platform};
+use courier_core::{Harness, Result, SessionKey, platform};
 
 use crate::requests::Held;
 use crate::worker::Worker;
@@ -30,6 +30,9 @@ pub async fn serve(
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
         (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
     }
+    if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
+        report.handover = Handover::Nothing;
+    }
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
     let endpoint = match source(&report, known).await? {
         Source::Known => None,
@@ -48,6 +51,12 @@ pub async fn serve(
     let (mail, on_hold) = served.await?;
     *held = on_hold;
     Ok(mail)
+}
+
+/// Whether this turn has already been continued at a Stop. Gemini CLI forgets that after a tool call.
+fn was_continued(session: &Session) -> bool {
+    session.harness == Harness::Gemini
+        && session.last_hook.as_ref().is_some_and(|hook| hook.last_stop_at > hook.last_submit_at)
 }
 
 /// Nearly every hook records only activity, and must not wait for the disk.
@@ -72,7 +81,21 @@ fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()
     if report.signal == Signal::Prompted && report.wake.is_none() {
         tx.set_hop(session, 0)?;
     }
+    if report.signal == Signal::Prompted && session.harness == Harness::Gemini {
+        close_those_displaced_by(tx, session)?;
+    }
     report.call.iter().try_for_each(|call| tx.note_call(session, call))
+}
+
+/// Gemini CLI's `/resume` fires no hook, and a terminal shows one session at a time.
+fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
+    let endpoint = tx.session(key)?.map(|session| session.endpoint).unwrap_or_default();
+    let (Some(host), Some(_)) = (&endpoint.host, &endpoint.access.pane) else { return Ok(()) };
+    let mut others = tx
+        .online_sessions()?
+        .into_iter()
+        .filter(|other| other.endpoint == endpoint && other.key() != *key);
+    others.try_for_each(|other| tx.note_host_ended(&other.key(), host))
 }
 
 fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Held)> {

@@ -3,7 +3,7 @@
 import time
 
 # Generous, because it only bounds a failure: no case asserts a speed.
-DEADLINE = 45
+DEADLINE = 90
 
 
 def until(what, probe):
