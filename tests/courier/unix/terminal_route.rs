@@ -48,7 +48,7 @@ impl Pane {
         pane
     }
 
-    /// The host is a copy of a shell, which runs these hooks and lives on.
+    /// The host is a copy of a shell, which runs these hooks and lives on. The first opens `s1`.
     fn open(harness: &str, hooks: &[(&str, &str)]) -> Self {
         let sandbox = Sandbox::new();
         sandbox.configure(ON);
@@ -59,7 +59,6 @@ impl Pane {
         let host = terminal.slave.spawn_command(host_command(&sandbox, harness, hooks)).unwrap();
         let pane = Self { sandbox, host, _terminal: terminal.master };
         until("the hooks have run", || pane.sandbox.home.join("pane/tty").exists());
-        pane.sandbox.ok(&["bind", "s1", "--harness", harness, "--session", "s1"]);
         for (writes, screen) in [composer(""), composer("WAKE"), busy()].iter().enumerate() {
             pane.show(writes, screen);
         }
@@ -118,9 +117,10 @@ fn host_command(sandbox: &Sandbox, harness: &str, hooks: &[(&str, &str)]) -> Com
         let payload = json!({"hook_event_name": event, "session_id": session});
         format!("echo '{payload}' | \"$0\" hook --harness {harness}; ")
     };
-    let hooks: String = hooks.iter().map(hook).collect();
+    let mut steps: Vec<_> = hooks.iter().map(hook).collect();
+    steps.insert(1, format!("\"$0\" bind s1 --harness {harness} --session s1; "));
     let mut command = CommandBuilder::new(program);
-    let script = format!("{hooks}/usr/bin/tty > tty; /bin/mv tty pane; read line");
+    let script = steps.concat() + "/usr/bin/tty > tty; /bin/mv tty pane; read line";
     command.args(["-c", &script, env!("CARGO_BIN_EXE_courier")]);
     command.cwd(&sandbox.home);
     command.env_clear();

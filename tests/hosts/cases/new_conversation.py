@@ -17,9 +17,10 @@ def is_succeeded_after_clear(world, agent):
     left = courier.send(agent.name, f"Answer in your own chat: {Task().body}")
     world.model.await_said("Here it is:", old.id)
     courier.await_rest(agent.name)
+    assert not courier.status(left)["dispatch_queue"]["stalled"]
 
     new = _clear(world, agent, old)
-    assert "cleared" in courier.status(left)["dispatch_queue"]["stalled"]
+    assert courier.status(left)["dispatch_queue"]["stalled"]
     assert_fields(courier.status(left), state="acknowledged", session_id=old.id)
 
     courier.run("reply", sent, awaited.answer, "--as", "script")
