@@ -1,5 +1,6 @@
 //! Starting desktop apps. Nothing here ever closes one: it may hold unsaved work.
 
+use std::net::TcpListener;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -29,13 +30,24 @@ pub fn check(app: &App) -> Result<AppState> {
             executable.display()
         )));
     }
-    if let PortOwner::Foreign(cause) = desktop::port_owner(app)? {
-        return Err(Error::refused(format!("{cause}.")));
+    let running = desktop::is_running(app);
+    match desktop::port_owner(app)? {
+        PortOwner::Foreign(cause) => return Err(Error::refused(format!("{cause}."))),
+        // Never while the app runs: it may be about to open the port itself.
+        PortOwner::Nobody if !running => try_port(app)?,
+        _ => {}
     }
-    Ok(AppState {
-        app: *harness,
-        running: desktop::is_running(app),
-        background_ready: desktop::is_ready(app),
+    Ok(AppState { app: *harness, running, background_ready: desktop::is_ready(app) })
+}
+
+/// The system lists neither another user's listener nor a port that Windows has reserved.
+fn try_port(app: &App) -> Result<()> {
+    let App { name, harness, port, .. } = app;
+    TcpListener::bind(desktop::address(app)).map(drop).map_err(|cause| {
+        Error::refused(format!(
+            "{name} could not open port {port}, which is taken or reserved: {cause}. Choose another `port` under \
+             [apps.{harness}] in apps.toml."
+        ))
     })
 }
 

@@ -80,12 +80,7 @@ impl Args {
 
     fn launch(&self, setup: &Setup, report: &mut Report) -> Result<()> {
         let config = Config::load(&setup.config_path())?;
-        let mut checked = Vec::new();
-        for app in config.apps.all().into_iter().filter(|app| self.app.includes(app)) {
-            let state = apps::check(app)?;
-            report.line(&describe(&state))?;
-            checked.push((app, state));
-        }
+        let checked = self.check_apps(&config, report)?;
         if self.check {
             return report.data(
                 &json!({"apps": checked.iter().map(|(_, state)| state).collect::<Vec<_>>()}),
@@ -114,6 +109,25 @@ impl Args {
         supervising.map_or(Ok(()), |thread| {
             thread.join().map_err(|_| Error::other("the supervisor hit a bug"))
         })
+    }
+
+    /// One app's fault does not hide the state of the other.
+    fn check_apps<'a>(
+        &self,
+        config: &'a Config,
+        report: &mut Report,
+    ) -> Result<Vec<(&'a App, AppState)>> {
+        let (mut checked, mut faults) = (Vec::new(), Vec::new());
+        for app in config.apps.all().into_iter().filter(|app| self.app.includes(app)) {
+            match apps::check(app) {
+                Ok(state) => {
+                    report.line(&describe(&state))?;
+                    checked.push((app, state));
+                }
+                Err(fault) => faults.push(fault.message),
+            }
+        }
+        if faults.is_empty() { Ok(checked) } else { Err(Error::refused(faults.join("\nERROR: "))) }
     }
 }
 

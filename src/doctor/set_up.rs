@@ -1,5 +1,5 @@
 use courier_core::client::Client;
-use courier_core::config::Config;
+use courier_core::config::{App, Config};
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{MessageState, Standing};
@@ -7,6 +7,7 @@ use courier_core::protocol::{Request, Role, WorkerInfo};
 use courier_core::{Harness, Result, Setup, client};
 use courier_hooks::install::{self, Change, Registration};
 use courier_hooks::{HOSTS, Host};
+use courier_launcher::apps::{self, AppState};
 
 use super::{Check, Verdict};
 
@@ -39,6 +40,11 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
                 }),
             );
         }
+    }
+    let desktop = Config::load(&setup.config_path()).unwrap_or_default().apps;
+    for app in desktop.all().into_iter().filter(|app| app.is_wanted()) {
+        let name = format!("{} app", app.harness);
+        run(&name, desktop_app(app, &name));
     }
     if !HOSTS.iter().any(|host| host.is_present()) {
         run(
@@ -128,6 +134,30 @@ fn mailbox(setup: &Setup) -> Result<Check> {
             "mailbox",
             format!("{detail}, {stuck} stuck"),
             "`courier status` says why.",
+        ),
+    })
+}
+
+fn desktop_app(app: &App, name: &str) -> Result<Check> {
+    let launch = format!("`courier launch --app {}`", app.harness);
+    Ok(match apps::check(app)? {
+        AppState { background_ready: true, .. } => {
+            Check::ok(name, format!("{} answers on port {}", app.name, app.port))
+        }
+        AppState { running: true, .. } => Check::bad(
+            Verdict::Warn,
+            name,
+            format!(
+                "{} is running without its debugging port, so its chats cannot be woken",
+                app.name
+            ),
+            format!("Save your work and quit it, from the tray too, then run {launch}."),
+        ),
+        AppState { .. } => Check::bad(
+            Verdict::Warn,
+            name,
+            format!("{} is not running", app.name),
+            format!("Run {launch}."),
         ),
     })
 }

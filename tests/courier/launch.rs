@@ -12,6 +12,8 @@ fn configure_kimi(sandbox: &Sandbox, executable: &std::path::Path, port: u16) {
 fn free_port() -> (TcpListener, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
+    // Wine names a socket's owner only once that process has used it.
+    listener.ttl().unwrap();
     // The other app's default port may not be used twice.
     if port == 49372 { free_port() } else { (listener, port) }
 }
@@ -78,6 +80,25 @@ fn check_reports_each_app_and_starts_nothing() {
     );
 }
 
+#[test]
+fn a_missing_app_does_not_hide_the_other() {
+    let sandbox = Sandbox::new();
+    let (absent, present) = (sandbox.home.join("absent"), sandbox.write("app", ""));
+    sandbox.configure(&format!(
+        "[apps.kimi]\nexecutable = '{}'\nport = 1024\n[apps.zcode]\nexecutable = '{}'\nport = {}",
+        absent.display(),
+        present.display(),
+        free_port().1
+    ));
+    let run = eventually("the port is free", || {
+        Some(sandbox.run(&["launch", "--check"])).filter(|run| !run.stderr.contains("[apps.zcode]"))
+    });
+    assert_eq!(run.code, Some(1));
+    assert_contains(&run.stdout, &["zcode: executable OK; running=False"]);
+    assert_contains(&run.stderr, &["ERROR: Kimi Code is not at"]);
+    assert_contains(&sandbox.run(&["doctor"]).stdout, &["FAIL  kimi app", "zcode app"]);
+}
+
 /// This test's own process plays the app.
 #[test]
 fn an_app_that_runs_without_its_port_is_explained_and_left_running() {
@@ -88,5 +109,9 @@ fn an_app_that_runs_without_its_port_is_explained_and_left_running() {
     assert_contains(
         &(run.stdout + &run.stderr),
         &["running=True; background_ready=False", "ERROR:", "quit it"],
+    );
+    assert_contains(
+        &sandbox.run(&["doctor"]).stdout,
+        &["warn  kimi app", "without its debugging port"],
     );
 }

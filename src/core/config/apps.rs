@@ -28,6 +28,14 @@ pub struct App {
     pub wake_by: WakeBy,
 }
 
+impl App {
+    /// Whether it is installed, or the config file says that it should be.
+    pub fn is_wanted(&self) -> bool {
+        let is_default = Apps::default().all().iter().any(|app| app.executable == self.executable);
+        !is_default || self.executable.is_file()
+    }
+}
+
 /// How a wake enters the app's page.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
