@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
 use courier_core::mailbox::{Imported, LegacyFiles};
 use courier_core::protocol::Request;
 use courier_core::{Error, Result};
-use courier_hooks::install;
+use courier_hooks::install::{self, Adoption};
 use serde_json::json;
 
 use super::Context;
@@ -29,30 +30,63 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let files = LegacyFiles::locate(
-            &std::path::absolute(&self.path)
-                .map_err(|cause| Error::file("find", &self.path, cause))?,
-        )?;
-        let mut client = context.client()?;
+        let path = std::path::absolute(&self.path);
+        let files =
+            LegacyFiles::locate(&path.map_err(|cause| Error::file("find", &self.path, cause))?)?;
         // The settings go first: they say where the imported wakes must go.
-        let (config, kept_settings) =
-            install::adopt_settings(&context.setup.config_path(), &files)?;
-        let mut config = [config];
-        install::apply(&mut config)?;
-        let imported: Imported = client.request(&Request::Import(files.clone()))?;
-        let config_path = config[0].changes_anything().then_some(&config[0].path);
-        let report = json!({"source": files, "imported": imported, "config_written": config_path, "kept_settings": kept_settings, "differences": DIFFERENCES});
+        let mut settings = install::adopt_settings(&context.setup.config_path(), &files)?;
+        install::apply(slice::from_mut(&mut settings.change))?;
+        let written = settings.change.changes_anything().then_some(&settings.change.path);
+        let imported: Imported = context
+            .client()
+            .and_then(|mut client| client.request(&Request::Import(files.clone())))
+            .map_err(|error| match written {
+                Some(path) => Error::new(
+                    error.code,
+                    format!("{error}\nOnly its settings were written, to {}.", path.display()),
+                ),
+                None => error,
+            })?;
+        let notes = notes(&files, &imported, &settings);
+        let report = json!({
+            "source": files, "imported": imported, "config_written": written,
+            "kept_settings": settings.kept, "notes": notes, "differences": DIFFERENCES,
+        });
         context.show(&report, || {
-            let mut text = format!("From {}, which is unchanged:\n{}", files.database.display(), summary(&imported));
-            text.extend(config_path.map(|path| format!("  its settings, now in {}\n", path.display())));
-            text.extend(imported.kept_aliases.iter().map(|alias| format!("Kept: the alias `{alias}` differs here, and stays as it is.\n")));
-            text.extend(kept_settings.iter().map(|name| format!("Kept: {name} differs in your apps.toml, and stays as it is.\n")));
-            if files.journals.is_none() {
-                text += "No background-delivery folder lies beside it. If there is one elsewhere, a wake that was typed there is unknown here.\n";
-            }
-            text + "\nWhat now behaves differently:\n" + &DIFFERENCES.iter().map(|line| format!("  - {line}\n")).collect::<String>()
+            let mut text = format!("From {}, which is unchanged:\n", files.database.display());
+            text += &summary(&imported);
+            text.extend(written.map(|path| format!("  its settings, now in {}\n", path.display())));
+            text.extend(notes.iter().map(|note| format!("{note}\n")));
+            text += "\nWhat now behaves differently:\n";
+            text.extend(DIFFERENCES.iter().map(|line| format!("  - {line}\n")));
+            text
         })
     }
+}
+
+/// What did not come along.
+fn notes(files: &LegacyFiles, imported: &Imported, settings: &Adoption) -> Vec<String> {
+    let aliases = imported.kept_aliases.iter();
+    let mut notes: Vec<_> = aliases
+        .map(|alias| format!("Kept: the alias `{alias}` differs here, and stays as it is."))
+        .collect();
+    for name in &settings.kept {
+        notes.push(format!("Kept: {name} differs in your apps.toml, and stays as it is."));
+    }
+    if settings.policy_left_out {
+        notes.push(format!(
+            "Left out: force_priority, because Courier's config file is harness-courier's own. Once you no longer run \
+             that, add `force_priority = true` under [policy] in {}.",
+            settings.change.path.display()
+        ));
+    }
+    if files.journals.is_none() && imported.messages > 0 {
+        notes.push(
+            "No background-delivery folder lies beside it. If there is one elsewhere, a wake that was typed there is unknown here."
+                .into(),
+        );
+    }
+    notes
 }
 
 fn summary(imported: &Imported) -> String {

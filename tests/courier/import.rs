@@ -175,6 +175,18 @@ fn what_is_already_set_here_stays_and_is_reported() {
     assert_eq!(sandbox.json(&["sessions"])["bindings"][0]["harness"], "shell");
 }
 
+/// harness-courier's own variable also picks Courier's config file.
+#[test]
+fn a_config_file_that_both_programs_use_is_not_written() {
+    let mut sandbox = Sandbox::new();
+    let _legacy = Legacy::create(&sandbox, &[TABLES]);
+    let theirs = "[apps.kimi]\r\nport = 5000\r\n";
+    sandbox.apps = sandbox.write("hc/apps.toml", theirs);
+    sandbox.write("hc/bridge/data/delivery-policy.json", r#"{"force_priority": true}"#);
+    assert_contains(&sandbox.ok(&["import", "hc"]), &["1 bindings", "Left out: force_priority"]);
+    assert_eq!(sandbox.read("hc/apps.toml"), theirs);
+}
+
 #[test]
 fn a_bad_source_imports_nothing_and_db_points_to_import() {
     let sandbox = Sandbox::new();
@@ -184,9 +196,10 @@ fn a_bad_source_imports_nothing_and_db_points_to_import() {
     let legacy = Legacy::create(&sandbox, &[TABLES]);
     legacy.message(1);
     legacy.0.execute("INSERT INTO messages (id, created_at) VALUES ('not an id', 2)", []).unwrap();
+    sandbox.write("hc/apps.toml", "[apps.kimi]\nport = 5000");
     assert_contains(
         &sandbox.refused(&["import", "hc"]),
-        &["nothing was imported", "row 2 of `messages`"],
+        &["nothing was imported", "row 2 of `messages`", "Only its settings were written"],
     );
     assert_eq!(sandbox.json(&["status"])["sessions"]["total"], 0);
     for command in [&["status"][..], &["join", "eng"]] {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use courier_core::config::Config;
 use courier_core::mailbox::LegacyFiles;
-use courier_core::{Error, Result, limits, text};
+use courier_core::{Error, Result, limits, platform, text};
 use serde_json::Value;
 use toml_edit::{Item, TableLike};
 
@@ -27,17 +27,35 @@ pub(crate) fn without_fences(text: &str) -> String {
     text.split_inclusive('\n').filter(|line| !is_fence(line)).collect()
 }
 
-/// Plans to add its apps.toml and delivery policy to our config file. A setting that the file
-/// already has stays; those that differ are named.
-pub fn adopt_settings(config: &Path, files: &LegacyFiles) -> Result<(Change, Vec<String>)> {
+/// What becomes of harness-courier's settings.
+pub struct Adoption {
+    pub change: Change,
+    /// Settings that differ in our config file, and stay as they are there.
+    pub kept: Vec<String>,
+    /// The priority policy was left out, because our config file is harness-courier's own. That must
+    /// stay untouched, and harness-courier would reject a `[policy]` table in it.
+    pub policy_left_out: bool,
+}
+
+/// Plans to add its apps.toml and delivery policy to our config file.
+pub fn adopt_settings(config: &Path, files: &LegacyFiles) -> Result<Adoption> {
+    let forces_priority = files.policy.as_deref().map(force_priority).transpose()?;
+    if files.config.as_deref().map(platform::canonical) == Some(platform::canonical(config)) {
+        return Ok(Adoption {
+            change: Change::plan("config", config.to_owned(), false, |text| Ok(text.to_owned()))?,
+            kept: Vec::new(),
+            policy_left_out: forces_priority == Some(true)
+                && !Config::load(config)?.policy.force_priority,
+        });
+    }
     let mut theirs = toml_file::parse(
         &files.config.as_deref().map(read_config).transpose()?.unwrap_or_default(),
     )?;
-    if let Some(policy) = &files.policy {
+    if let Some(forces) = forces_priority {
         toml_file::set(
             toml_file::table(theirs.as_table_mut(), "policy")?,
             "force_priority",
-            force_priority(policy)?,
+            forces,
         );
     }
     let mut kept = Vec::new();
@@ -52,7 +70,7 @@ pub fn adopt_settings(config: &Path, files: &LegacyFiles) -> Result<(Change, Vec
             Error::invalid(format!("harness-courier's settings do not fit with it: {cause}"))
         })
     })?;
-    Ok((change, kept))
+    Ok(Adoption { change, kept, policy_left_out: false })
 }
 
 fn read_config(path: &Path) -> Result<String> {

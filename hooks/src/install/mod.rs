@@ -12,7 +12,7 @@ use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, Setup, platform};
 
 pub use change::{Change, apply};
-pub use legacy::adopt_settings;
+pub use legacy::{Adoption, adopt_settings};
 
 use crate::Host;
 use crate::cua::Cua;
