@@ -38,7 +38,7 @@ impl Cua {
         Ok(Self { driver: unicode(&driver)?, policy: codex_home.join(POLICY_FILE) })
     }
 
-    /// The driver allows everything when its policy file is missing, so this change comes first.
+    /// The driver does not start without its policy file, so this change comes first.
     pub(crate) fn plan_policy(&self) -> Result<Change> {
         Change::plan("cua-policy", self.policy.clone(), true, |_| {
             Ok(include_str!("cua_policy.yaml").replace("\r\n", "\n"))
@@ -56,6 +56,7 @@ impl Cua {
         toml_file::set(environment, POLICY_VARIABLE, unicode(&self.policy)?);
         toml_file::set(environment, "CUA_DRIVER_PERMISSION_MODE", "standard");
         toml_file::set(environment, "CUA_DRIVER_RS_TELEMETRY_ENABLED", "0");
+        toml_file::set(environment, "CUA_DRIVER_RS_UPDATE_CHECK", "false");
         Ok(())
     }
 }
@@ -64,10 +65,13 @@ fn entry(config: &DocumentMut) -> Option<&Item> {
     config.get("mcp_servers")?.get(SERVER)
 }
 
+fn policy_of(server: &Item) -> Option<&str> {
+    server.get("env")?.get(POLICY_VARIABLE)?.as_str()
+}
+
 /// Removes the entry only if Courier wrote it.
 pub(crate) fn unregister(config: &mut DocumentMut) {
-    let policy = entry(config).and_then(|server| server.get("env")?.get(POLICY_VARIABLE)?.as_str());
-    if policy.is_some_and(|policy| policy.ends_with(POLICY_FILE)) {
+    if entry(config).and_then(policy_of).is_some_and(|policy| policy.ends_with(POLICY_FILE)) {
         toml_file::remove_nested(config, "mcp_servers", SERVER);
     }
 }
@@ -91,6 +95,9 @@ pub(crate) fn examine(config: &DocumentMut) -> Option<Finding> {
 }
 
 fn probe(server: &Item) -> io::Result<Option<&'static str>> {
+    if policy_of(server).is_some_and(|policy| !Path::new(policy).is_file()) {
+        return Ok(Some("its policy file is missing, so the driver does not start"));
+    }
     let program = server
         .get("command")
         .and_then(Item::as_str)

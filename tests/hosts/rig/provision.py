@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[3]
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 # Installed when missing.
 FROM_DEBIAN = {"chromium"}
+CUA_DRIVER = "0.33.3"
 
 
 class Missing(Exception):
@@ -30,6 +32,8 @@ NODE = Pin("node", "22.23.3", "node")
 
 
 def tool(name):
+    if name == "cua-driver":
+        return _cua_driver()
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
     if found := shutil.which(name, path=path):
         return Path(found)
@@ -43,8 +47,7 @@ def tool(name):
 def hosts(pins):
     """Install `pins` and Node unless they are cached, and return their folder."""
     pins = [NODE, *pins]
-    folder = Path(os.environ.get("COURIER_HOSTS_DIR") or ROOT / "target/hosts")
-    folder = folder.resolve()
+    folder = _cache()
     if all(_is_installed(pin, folder) for pin in pins):
         return folder
     folder.mkdir(parents=True, exist_ok=True)
@@ -72,6 +75,21 @@ def binary():
     if not (path.is_file() and os.access(path, os.X_OK)):
         raise Missing(f"{path} is not a program; set COURIER_BIN to the courier binary")
     return path.resolve()
+
+
+def _cache():
+    return Path(os.environ.get("COURIER_HOSTS_DIR") or ROOT / "target/hosts").resolve()
+
+
+def _cua_driver():
+    """The program inside its makers' wheel, which needs no Python."""
+    folder = _cache() / f"cua-driver-{CUA_DRIVER}"
+    program = folder / "cua_driver/bin/cua-driver"
+    _call(ROOT / ".ci/debian", "libx11-6", "libxi6", "libxkbcommon0")
+    if not program.exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
+        _call(*pip, "--no-deps", "--target", folder, f"cua-driver=={CUA_DRIVER}")
+    return program
 
 
 def _native(pin, folder):
