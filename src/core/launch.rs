@@ -97,10 +97,11 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
 pub fn own_command(setup: &Setup) -> Command {
     let mut command = clean_command(&setup.program);
     command.arg("--db").arg(setup.mailbox.database()).arg("--apps").arg(setup.config_path());
-    // Paths in the config file may name variables of the user's own.
-    let config =
-        text::read_file(&setup.config_path(), limits::SETTINGS_FILE_BYTES).unwrap_or_default();
+    // Paths in the config file may name variables of the user's own, on Windows in either case.
+    let config = text::read_file(&setup.config_path(), limits::SETTINGS_FILE_BYTES);
+    let config = config.unwrap_or_default().to_lowercase();
     let is_named = |name: &str| {
+        let name = name.to_lowercase();
         [format!("%{name}%"), format!("${name}"), format!("${{{name}}}")]
             .iter()
             .any(|written| config.contains(written))

@@ -5,8 +5,8 @@ mod cast;
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use courier_core::client::{self, Client};
 use courier_core::launch::Start;
@@ -20,6 +20,7 @@ use self::actor::Actor;
 use self::cast::{CODER, DEPLOYER, LEAD, Manner, Part, REVIEWER, SPARE, TESTER, WRITER};
 
 const PATIENCE_SECONDS: f64 = 60.0;
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 /// Long enough to look at the hold and try a retry on it.
 const LONG_DRAFT: Duration = Duration::from_secs(600);
 /// Uneven, as real work is.
@@ -111,6 +112,14 @@ impl Drop for Demo {
     fn drop(&mut self) {
         self.actors.iter().for_each(Actor::dismiss);
         let _ = client::stop_worker(&self.setup);
+        // Windows keeps the folder until the worker's process has ended, a moment after its lock is free.
+        let (began, folder) = (Instant::now(), self.folder.path());
+        while fs::remove_dir_all(folder).is_err()
+            && folder.exists()
+            && began.elapsed() < EXIT_PATIENCE
+        {
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 }
 

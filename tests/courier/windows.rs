@@ -1,7 +1,12 @@
-//! What needs cmd.
+//! What needs cmd or a named pipe.
 
 use std::os::windows::process::CommandExt;
 use std::process::Command;
+
+use courier_core::{MailboxPaths, platform};
+use interprocess::os::windows::local_socket::ListenerOptionsExt;
+use interprocess::os::windows::security_descriptor::SecurityDescriptor;
+use widestring::u16cstr;
 
 use crate::support::{Running, Sandbox, assert_contains, eventually};
 
@@ -32,4 +37,24 @@ fn a_path_that_a_shell_would_expand_is_refused() {
         &sandbox.refused(&["install", "--harness", "codex", "--db", "100%\\box.sqlite3"]),
         &["would expand", "Nothing was changed"],
     );
+}
+
+/// npm installs an agent as a `.cmd` file, which runs it under cmd.
+#[test]
+fn an_agent_that_is_only_a_cmd_shim_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.write("codex.cmd", "@echo off\r\n");
+    let mut install = sandbox.command(&["install"]);
+    let run = Running::start(install.env("PATHEXT", ".COM;.EXE;.BAT;.CMD")).finish();
+    assert_contains(&run.stdout, &["Would write", "hooks.json"]);
+}
+
+#[test]
+#[ignore = "only an administrator can give a pipe to another owner; .ci/other-systems runs it"]
+fn a_pipe_of_another_owner_is_sent_nothing() {
+    let sandbox = Sandbox::new();
+    let administrators = SecurityDescriptor::deserialize(u16cstr!("O:BAD:P(A;;GA;;;WD)")).unwrap();
+    let options = platform::listener_options(&MailboxPaths::new(&sandbox.db).unwrap()).unwrap();
+    let _pipe = options.security_descriptor(administrators).create_sync().unwrap();
+    assert_contains(&sandbox.refused(&["join", "eng"]), &["belongs to another user"]);
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io;
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -16,8 +16,12 @@ use interprocess::os::windows::local_socket::ListenerOptionsExt;
 use interprocess::os::windows::security_descriptor::SecurityDescriptor;
 use widestring::{U16CStr, U16CString};
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, LocalFree, SetHandleInformation};
-use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
-use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TOKEN_USER, TokenUser};
+use windows_sys::Win32::Security::Authorization::{
+    ConvertSidToStringSidW, GetSecurityInfo, SE_KERNEL_OBJECT,
+};
+use windows_sys::Win32::Security::{
+    GetTokenInformation, OWNER_SECURITY_INFORMATION, PSID, TOKEN_QUERY, TOKEN_USER, TokenUser,
+};
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CreateProcessW,
     GetCurrentProcess, OpenProcessToken, PROCESS_INFORMATION, STARTF_USESHOWWINDOW, STARTUPINFOW,
@@ -52,9 +56,8 @@ fn user_id() -> io::Result<String> {
     let mut token = ptr::null_mut();
     let mut buffer = [0_u64; 32];
     let mut written = 0;
-    let mut text = ptr::null_mut();
     // SAFETY: every pointer is to a live local; the buffer is aligned for TOKEN_USER and larger than
-    // it and the longest SID together; the text is copied before it is freed.
+    // it and the longest SID together.
     unsafe {
         succeeded(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
         let token = OwnedHandle::from_raw_handle(token);
@@ -66,10 +69,44 @@ fn user_id() -> io::Result<String> {
             size,
             &mut written,
         ))?;
-        succeeded(ConvertSidToStringSidW((*start.cast::<TOKEN_USER>()).User.Sid, &mut text))?;
-        let id = U16CStr::from_ptr_str(text).to_string_lossy();
+        spell((*start.cast::<TOKEN_USER>()).User.Sid)
+    }
+}
+
+fn owner_id(object: &impl AsHandle) -> io::Result<String> {
+    let (mut owner, mut descriptor) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: every pointer is null or to a live local; the owner lies within the descriptor, which
+    // is freed after it has been read.
+    unsafe {
+        let failure = GetSecurityInfo(
+            object.as_handle().as_raw_handle(),
+            SE_KERNEL_OBJECT,
+            OWNER_SECURITY_INFORMATION,
+            &mut owner,
+            ptr::null_mut(),
+            ptr::null_mut(),
+            ptr::null_mut(),
+            &mut descriptor,
+        );
+        if failure != 0 {
+            return Err(io::Error::from_raw_os_error(failure as i32));
+        }
+        let id = if owner.is_null() { Ok(String::new()) } else { spell(owner) };
+        LocalFree(descriptor);
+        id
+    }
+}
+
+/// # Safety
+/// `id` must point to a security id.
+unsafe fn spell(id: PSID) -> io::Result<String> {
+    let mut text = ptr::null_mut();
+    // SAFETY: the caller vouches for the id, and the text is copied before it is freed.
+    unsafe {
+        succeeded(ConvertSidToStringSidW(id, &mut text))?;
+        let spelt = U16CStr::from_ptr_str(text).to_string_lossy();
         LocalFree(text.cast());
-        Ok(id)
+        Ok(spelt)
     }
 }
 
@@ -79,13 +116,21 @@ fn pipe_name(mailbox: &MailboxPaths) -> io::Result<Name<'static>> {
         .to_ns_name::<GenericNamespaced>()
 }
 
+/// Pipe names are shared by all users, so another could take this one first and be sent our mail.
 pub fn connect(mailbox: &MailboxPaths) -> io::Result<Stream> {
-    Stream::connect(pipe_name(mailbox)?)
+    let stream = Stream::connect(pipe_name(mailbox)?)?;
+    let Stream::NamedPipe(pipe) = &stream;
+    if owner_id(pipe)? != user_id()? {
+        let cause = "the mailbox's pipe belongs to another user";
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
+    }
+    Ok(stream)
 }
 
 pub fn listener_options(mailbox: &MailboxPaths) -> io::Result<ListenerOptions<'static>> {
-    let owner_only =
-        U16CString::from_str(format!("D:P(A;;GA;;;{})", user_id()?)).map_err(io::Error::other)?;
+    // The owner is named, because an elevated worker's pipe would belong to the administrators.
+    let owner_only = format!("O:{0}D:P(A;;GA;;;{0})", user_id()?);
+    let owner_only = U16CString::from_str(owner_only).map_err(io::Error::other)?;
     let descriptor = SecurityDescriptor::deserialize(&owner_only)?;
     Ok(ListenerOptions::new().name(pipe_name(mailbox)?).security_descriptor(descriptor))
 }
