@@ -15,7 +15,7 @@ use crate::{barrier, handover, routes, sessions};
 enum Source {
     /// Taken to be the recorded one: tool hooks must stay cheap.
     Known,
-    Host(Endpoint),
+    Host(Box<Endpoint>),
     /// One that holds a second copy of the session, and so says nothing of the one in use.
     OtherCopy,
 }
@@ -36,7 +36,7 @@ pub async fn serve(
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
     let endpoint = match source(&report, known).await? {
         Source::Known => None,
-        Source::Host(endpoint) => Some(endpoint),
+        Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
     };
     if barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
@@ -137,6 +137,6 @@ async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
             Source::OtherCopy
         }
         (Signal::Ended, _) => Source::Known,
-        _ => Source::Host(endpoint),
+        _ => Source::Host(Box::new(endpoint)),
     })
 }
