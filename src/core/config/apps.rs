@@ -122,9 +122,9 @@ impl TryFrom<Tables> for Apps {
 }
 
 fn port<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u16>, D::Error> {
-    match u16::try_from(i64::deserialize(deserializer)?) {
+    match u16::deserialize(deserializer) {
         Ok(port @ 1024..) => Ok(Some(port)),
-        _ => Err(de::Error::custom("expected a port from 1024 to 65535")),
+        _ => Err(de::Error::custom("expected a port from 1024 to 65535, without quotes")),
     }
 }
 

@@ -28,7 +28,8 @@ pub struct LegacyFiles {
 impl LegacyFiles {
     /// `path` is the database, its folder, or the checkout or package around that.
     pub fn locate(path: &Path) -> Result<Self> {
-        let candidates = ["", "data", "bridge/data"].map(|folder| path.join(folder).join(DATABASE));
+        let candidates = [path.to_owned(), path.join("data"), path.join("bridge").join("data")]
+            .map(|folder| folder.join(DATABASE));
         let database = [path.to_owned()]
             .into_iter()
             .chain(candidates)
