@@ -18,6 +18,7 @@ const DIFFERENCES: &[&str] = &[
     "force_priority now lives in apps.toml, under [policy]; delivery-policy.json is not read again.",
     "A message is `delivered` only once its whole body was flushed to the host, and a fetch may hold fewer than ten.",
     "Where the host shows who is calling, a wrong caller_session_id is refused.",
+    "A result wakes its sender, and a receiver that stops with a task unfinished is reminded once, of an imported task too.",
     "`courier call` sends through the outbox, so it returns before the wake goes out.",
     "`courier retry --force` replaces dispatch_background.py --recover-unreceived.",
 ];

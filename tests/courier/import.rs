@@ -116,6 +116,22 @@ fn a_folder_brings_its_records_and_settings_and_can_be_imported_again() {
 }
 
 #[test]
+fn a_task_that_has_since_finished_in_the_source_releases_its_follower() {
+    let sandbox = Sandbox::new();
+    let legacy = Legacy::create(&sandbox, &[TABLES]);
+    legacy.message(1);
+    sandbox.ok(&["import", "hc"]);
+    sandbox.ok(&["join", "eng"]);
+    let follower = sandbox.ok(&["send", "eng", "next", "--after", &id(1)]);
+    assert_eq!(sandbox.json(&["inbox", "--as", "eng"]), json!([]));
+    let finish = "UPDATE messages SET state = 'completed', result = 'done', result_kind = 'completed', completed_at = 9";
+    legacy.0.execute(finish, []).unwrap();
+    sandbox.ok(&["import", "hc"]);
+    assert_eq!(sandbox.json(&["inbox", "--as", "eng"])[0]["id"], follower);
+    assert_eq!(sandbox.status(&id(1))["completed_at"], 9.0);
+}
+
+#[test]
 fn only_a_job_that_provably_typed_nothing_resumes() {
     let sandbox = Sandbox::new();
     let kimi = FakeKimi::start(&sandbox);

@@ -129,72 +129,62 @@ impl Tx<'_> {
         message: &Message,
         imported: &mut Imported,
     ) -> Result<()> {
-        let Message { id, recipient, sender, state, .. } = message;
+        let Message { id, recipient, state, .. } = message;
         let known: Option<MessageState> =
             self.one("SELECT state FROM messages WHERE id = ?", [id], |row| row.get(0))?;
         if known.is_some_and(|known| !known.is_open() || known >= *state) {
             return Ok(());
         }
+        self.store_imported(message)?;
+        let (seq, operator) = (self.seq_of(id)?, SessionKey::operator());
+        let detail = format!("{state} in harness-courier");
+        self.record(EventKind::Imported, Actor::Session(&operator), &[seq], &detail)?;
+        self.touch(recipient);
+        if known.is_some() {
+            imported.advanced += 1;
+        } else {
+            imported.messages += 1;
+            self.import_job(source, seq, message, imported)?;
+        }
+        match state {
+            MessageState::Queued => Ok(()),
+            MessageState::Delivered => self.note_fetched(seq),
+            // It was open here, so its sender and other tasks may be waiting for its end.
+            MessageState::Completed | MessageState::Failed if known.is_some() => {
+                self.conclude(id, *state, None, Actor::Session(&operator))?;
+                let sql = "UPDATE messages SET completed_at = ? WHERE seq = ?";
+                self.run(sql, params![message.finished_at(), seq]).map(drop)
+            }
+            _ => self.close_job(seq),
+        }
+    }
+
+    fn store_imported(&self, message: &Message) -> Result<()> {
         let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id, body,
                        created_at, state, delivered_at, acknowledged_at, completed_at, result, result_kind, sender_identity, receiver_identity)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, 'asserted', ?16)
                    ON CONFLICT (id) DO UPDATE SET state = ?10, delivered_at = coalesce(delivered_at, ?11),
                        acknowledged_at = coalesce(acknowledged_at, ?12), completed_at = ?13, result = ?14, result_kind = ?15,
                        receiver_identity = ?16";
-        let Message {
-            alias,
-            revision,
-            body,
-            created_at,
-            delivered_at,
-            acknowledged_at,
-            result,
-            result_kind,
-            ..
-        } = message;
-        let completed_at = (!state.is_open()).then(|| message.completed_at.unwrap_or(*created_at));
-        let identity = (!state.awaits_ack()).then_some("asserted");
-        self.run(
-            sql,
-            params![
-                id,
-                alias,
-                revision,
-                recipient.harness,
-                recipient.session_id,
-                sender.harness,
-                sender.session_id,
-                body,
-                created_at,
-                state,
-                delivered_at,
-                acknowledged_at,
-                completed_at,
-                result,
-                result_kind,
-                identity
-            ],
-        )?;
-        let seq = self.seq_of(id)?;
-        self.record(
-            EventKind::Imported,
-            Actor::Session(&SessionKey::operator()),
-            &[seq],
-            &format!("{state} in harness-courier"),
-        )?;
-        self.touch(recipient);
-        match known {
-            Some(_) => imported.advanced += 1,
-            None => {
-                imported.messages += 1;
-                self.import_job(source, seq, message, imported)?;
-            }
-        }
-        match state {
-            MessageState::Queued => Ok(()),
-            MessageState::Delivered => self.note_fetched(seq),
-            _ => self.close_job(seq),
-        }
+        let values = params![
+            message.id,
+            message.alias,
+            message.revision,
+            message.recipient.harness,
+            message.recipient.session_id,
+            message.sender.harness,
+            message.sender.session_id,
+            message.body,
+            message.created_at,
+            message.state,
+            message.delivered_at,
+            message.acknowledged_at,
+            message.finished_at(),
+            message.result,
+            message.result_kind,
+            (!message.state.awaits_ack()).then_some("asserted"),
+        ];
+        self.run(sql, values).map(drop)
     }
 }
 
@@ -239,6 +229,11 @@ struct Message {
 }
 
 impl Message {
+    /// The mailbox takes a message with no such time for an open one.
+    fn finished_at(&self) -> Option<Timestamp> {
+        (!self.state.is_open()).then(|| self.completed_at.unwrap_or(self.created_at))
+    }
+
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let mut columns = Columns::of(row);
         Ok(Self {
