@@ -5,7 +5,6 @@
 
 mod actions;
 mod demo;
-mod figures;
 mod looking;
 mod panic;
 mod picture;
