@@ -1,9 +1,11 @@
 //! The command line: a file for each command, and here the list of them.
 
 mod ack;
+mod backup;
 mod bind;
 mod call;
 mod cancel;
+mod completions;
 mod console;
 mod demo;
 mod doctor;
@@ -19,6 +21,7 @@ mod list;
 mod mcp;
 pub mod output;
 mod progress;
+mod prune;
 mod reply;
 mod resend;
 mod retry;
@@ -114,6 +117,12 @@ enum Command {
     Launch(launch::Args),
     /// Bring harness-courier's mail, aliases and settings along
     Import(import::Args),
+    /// Copy the mailbox, even while it is in use
+    Backup(backup::Args),
+    /// Remove old finished mail
+    Prune(prune::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
     /// Run the worker in the foreground, or stop it
     Worker(worker::Args),
     /// Serve MCP on stdio (agents run this)
@@ -180,6 +189,9 @@ impl Command {
             Self::Call(args) => args.run(context),
             Self::Launch(args) => args.run(context),
             Self::Import(args) => args.run(context),
+            Self::Backup(args) => args.run(context),
+            Self::Prune(args) => args.run(context),
+            Self::Completions(args) => args.run(),
             Self::Worker(args) => args.run(context),
             Self::Mcp(args) => args.run(context),
             Self::Hook(args) => Ok(args.run(context)),

@@ -70,6 +70,8 @@ pub enum Request {
     Bind(BindRequest),
     /// `Imported`
     Import(mailbox::LegacyFiles),
+    /// `Pruned`
+    Prune { before: Timestamp },
     /// `Binding`, as it was.
     Unbind { alias: Alias },
     /// `Binding`

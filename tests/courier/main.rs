@@ -22,6 +22,7 @@ mod launch;
 mod mcp;
 #[cfg(unix)]
 mod unix;
+mod upkeep;
 #[cfg(windows)]
 mod windows;
 mod worker;

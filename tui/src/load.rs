@@ -54,7 +54,10 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
         Some(Row::Mail(status)) => {
             let message = &status.message;
             detail.events = view.events_of(&message.id)?;
-            detail.earlier = view.statuses_of(&message.after)?;
+            // Those of a finished task may have been pruned.
+            for id in &message.after {
+                detail.earlier.extend(view.find_status(id)?);
+            }
             detail.followers = view.statuses_of(&view.followers_of(&message.id)?)?;
             if let Some(first) = &message.thread {
                 detail.thread = view.thread(first, TASKS_IN_DETAIL)?;

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use courier_core::mailbox::{LegacySnapshot, View};
+use courier_core::mailbox::{LegacySnapshot, Pruned, Pruning, View};
 use courier_core::model::{Caller, JobOptions, Route, Status};
 use courier_core::protocol::{Envelope, Goal, Inbox, Offer, Request, SendRequest, Sent};
-use courier_core::{Alias, Error, Harness, MessageId, RequestKey, Result, SessionKey, limits};
+use courier_core::{
+    Alias, Error, Harness, MessageId, RequestKey, Result, SessionKey, Timestamp, limits,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -50,6 +52,7 @@ pub async fn answer(
             let source = blocking(move || LegacySnapshot::take(&files, &paths)).await??;
             json(worker.write(move |tx| tx.import(&source)).await?)
         }
+        Request::Prune { before } => json(prune(worker, before).await?),
         Request::Unbind { alias } => {
             json(worker.write(move |tx| tx.unbind(&key, &alias, &operator)).await?)
         }
@@ -143,6 +146,17 @@ fn shell_receiver(
     worker.read(|view| {
         Ok((Caller::asserted(view.shell_session(alias)?), view.resolve_message(message)?))
     })
+}
+
+async fn prune(worker: &Worker, before: Timestamp) -> Result<Pruned> {
+    sessions::refresh(worker).await?;
+    let mut pruning = Pruning::of_all_before(before);
+    loop {
+        pruning = worker.write(move |tx| tx.prune_step(pruning)).await?;
+        if let Some(pruned) = pruning.outcome() {
+            return Ok(pruned);
+        }
+    }
 }
 
 async fn confirm(worker: &Worker, offer: Offer) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Copying files beside the mailbox, to `<mailbox>.files/<sha256>/<name>`.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -7,7 +8,8 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::Tx;
+use super::rows::Json;
+use super::{Tx, View};
 use crate::model::Attachment;
 use crate::{Error, MailboxPaths, Result, limits, platform};
 
@@ -81,7 +83,42 @@ fn copy_and_hash(mut source: impl Read, copy: &mut impl Write) -> io::Result<(u6
     }
 }
 
+impl View<'_> {
+    /// Every copy that a message names, relative to the attachments folder.
+    pub(super) fn kept_files(&self) -> Result<BTreeSet<PathBuf>> {
+        let sql =
+            "SELECT attachments, result_attachments FROM messages INDEXED BY messages_with_files
+                   WHERE attachments <> '[]' OR result_attachments <> '[]'";
+        let lists = self.all(sql, [], |row| {
+            let (Json(sent), Json(returned)): (Json<Vec<Attachment>>, _) = row.try_into()?;
+            Ok([sent, returned])
+        })?;
+        Ok(lists.into_iter().flatten().flatten().map(|file| file.path).collect())
+    }
+}
+
 impl Tx<'_> {
+    /// Deletes the copies that no message names, and counts them. Copies are put in place on the
+    /// writer's thread too, so none can be taken from a message that is being stored.
+    pub(super) fn drop_unnamed_files(&self) -> Result<u64> {
+        let (root, kept) = (self.paths.attachments(), self.kept_files()?);
+        let entries = |folder: &Path| {
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+        };
+        let mut dropped = 0;
+        for folder in entries(&root) {
+            for file in entries(&folder)
+                .filter(|file| file.strip_prefix(&root).is_ok_and(|file| !kept.contains(file)))
+            {
+                fs::remove_file(&file).map_err(|cause| Error::file("remove", &file, cause))?;
+                dropped += 1;
+            }
+            // It fails, rightly, for a folder that still holds a copy.
+            let _ = fs::remove_dir(&folder);
+        }
+        Ok(dropped)
+    }
+
     /// Puts the copies in place before the commit, so that a stored message never lacks its files.
     pub(super) fn keep(&self, staged: Vec<Staged>) -> Result<Vec<Attachment>> {
         let root = self.paths.attachments();

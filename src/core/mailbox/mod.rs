@@ -3,6 +3,7 @@
 //! [`View`] has the queries. [`Tx`] has the changes, and only the worker's [`Mailbox`] gives one out.
 
 mod attachments;
+mod backup;
 mod bindings;
 mod browse;
 mod calls;
@@ -18,6 +19,7 @@ mod listing;
 mod messages;
 mod notices;
 mod open;
+mod prune;
 mod receipts;
 mod requests;
 mod roster;
@@ -34,6 +36,7 @@ mod writer;
 mod model_test;
 
 pub use attachments::Staged;
+pub use backup::{Backup, back_up};
 pub use browse::{Direction, Listing, Place, Sort, Source};
 pub use calls::{Evidence, ToolCall};
 pub use counts::{Counts, Scope, Throughput};
@@ -42,6 +45,7 @@ pub use import::{Imported, LegacyFiles, LegacySnapshot};
 pub use inbox::Announce;
 pub use listing::{MessageFilter, Order, Party, Window};
 pub use open::FORMAT_VERSION;
+pub use prune::{Pruned, Pruning};
 pub use receipts::Outcome;
 pub use roster::{SessionFilter, SessionSort};
 pub use sending::NewMessage;

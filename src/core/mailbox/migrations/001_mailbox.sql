@@ -99,6 +99,7 @@ CREATE INDEX messages_by_sender ON messages (sender_session_id, seq);
 CREATE INDEX messages_by_alias ON messages (alias, seq);
 CREATE INDEX messages_by_tag ON messages (tag, seq) WHERE tag IS NOT NULL;
 CREATE INDEX messages_by_state ON messages (state, seq);
+CREATE INDEX messages_with_files ON messages (seq) WHERE attachments <> '[]' OR result_attachments <> '[]';
 
 CREATE TABLE dependencies (
     earlier  INTEGER NOT NULL REFERENCES messages (seq) ON DELETE CASCADE,

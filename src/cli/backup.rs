@@ -1,0 +1,21 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use courier_core::mailbox::{self, Backup};
+use courier_core::{MailboxPaths, Result};
+
+use super::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new file. Attachments go to FILE.files
+    file: PathBuf,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let backup = mailbox::back_up(&context.setup.mailbox, &MailboxPaths::new(&self.file)?)?;
+        let Backup { path, messages, attachments } = &backup;
+        context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))
+    }
+}
