@@ -16,8 +16,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let status: Status =
-            context.client()?.request(&Request::Resend { message: self.id, to: self.to })?;
+        let status: Status = context.client()?.request(&Request::Resend {
+            message: self.id,
+            to: self.to,
+            expect_revision: None,
+        })?;
         context.show(&status, || status.message.id.to_string())
     }
 }

@@ -56,7 +56,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
-        let (waits, any, timeout) = (self.wait, self.any, self.timeout);
+        let (waits, any, timeout, reader) = (self.wait, self.any, self.timeout, self.from.clone());
         // In a reply, a lone word is the body.
         if self.content.is_missing() {
             let Some(body) = self.alias.take() else {
@@ -83,6 +83,7 @@ impl Args {
             &mut client,
             &Goal { messages: ids, until: Milestone::Completed, any },
             timeout,
+            reader,
         )
     }
 

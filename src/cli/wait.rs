@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use courier_core::client::Client;
 use courier_core::model::{Message, MessageState, Milestone};
-use courier_core::protocol::Goal;
-use courier_core::{Error, ErrorCode, MessageId, Result};
+use courier_core::protocol::{Goal, Request};
+use courier_core::{Alias, Error, ErrorCode, MessageId, Result};
 
 use super::input::{self, one_of};
 use super::{Context, failure_if, output, views};
@@ -24,6 +24,9 @@ pub struct Args {
     /// Give up, with exit code 3; the task stays open
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     timeout: Option<f64>,
+    /// Read as this joined script, whose inbox then leaves these results out
+    #[arg(long = "as", value_name = "ALIAS")]
+    reader: Option<Alias>,
 }
 
 impl Args {
@@ -33,6 +36,7 @@ impl Args {
             &mut context.client()?,
             &Goal { messages: self.ids, until: self.until, any: self.any },
             self.timeout,
+            self.reader,
         )
     }
 }
@@ -42,6 +46,7 @@ pub fn report(
     client: &mut Client,
     goal: &Goal,
     timeout: Option<f64>,
+    reader: Option<Alias>,
 ) -> Result<ExitCode> {
     super::time_out_after(timeout);
     let statuses = client.wait(goal, timeout, |status| {
@@ -60,6 +65,9 @@ pub fn report(
         several => several
             .iter()
             .try_for_each(|message| output::print(&output::shown(&views::outcome(message))))?,
+    }
+    if let Some(alias) = reader {
+        client.request::<()>(&Request::MarkRead { alias, statuses: statuses.clone() })?;
     }
     if !goal.is_met_by(&statuses) {
         let open: Vec<_> = left

@@ -80,10 +80,12 @@ pub enum Request {
     Send(SendRequest),
     /// A `Status` for each message, once the wait is over, an obstacle has changed, or time is up.
     Wait { goal: Goal, seconds: Option<f64>, known_obstacles: Vec<Option<String>> },
+    /// Nothing. The script has been shown these, so its inbox need not bring their results.
+    MarkRead { alias: Alias, statuses: Vec<Status> },
     /// `Cancelled`
     Cancel { message: MessageId, reason: Option<String> },
     /// The new message's `Status`.
-    Resend { message: MessageId, to: Option<Alias> },
+    Resend { message: MessageId, to: Option<Alias>, expect_revision: Option<u32> },
     /// `Status`
     Progress { alias: Alias, message: MessageId, text: String },
     /// `Status`

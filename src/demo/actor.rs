@@ -54,6 +54,10 @@ impl Actor {
         Ok(serde_json::from_value(status["id"].clone())?)
     }
 
+    pub fn rest(&self) -> Result<()> {
+        self.with_host(|host| host.end_turn())
+    }
+
     fn with_host<T>(&self, act: impl FnOnce(&mut StandIn) -> Result<T>) -> Result<T> {
         let mut host = self.host.lock().unwrap_or_else(PoisonError::into_inner);
         act(host.as_mut().ok_or_else(|| Error::other("the demo has ended"))?)
@@ -84,6 +88,6 @@ impl Actor {
                 };
             self.call(RESULT_TOOL, json!({"message_id": id, "body": body, "result_kind": kind}))?;
         }
-        self.with_host(|host| host.end_turn())
+        self.rest()
     }
 }

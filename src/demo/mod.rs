@@ -13,12 +13,16 @@ use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::model::{Event, Milestone, Status};
 use courier_core::protocol::{Goal, Request, WorkerInfo};
+use courier_core::wake::RECEIVE_TOOL;
 use courier_core::{Error, MailboxPaths, MessageId, Result, Setup};
+use serde_json::json;
 use tempfile::TempDir;
 
 use self::actor::Actor;
 use self::cast::{CODER, DEPLOYER, LEAD, Manner, Part, REVIEWER, SPARE, TESTER, WRITER};
 
+/// Stand-ins finish in seconds what takes an agent minutes.
+const CONFIG: &str = "[policy]\nmax_wakes_per_hour = 10000\n";
 const PATIENCE_SECONDS: f64 = 60.0;
 const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 /// Long enough to look at the hold and try a retry on it.
@@ -42,6 +46,8 @@ impl Demo {
             named_config: Some(folder.path().join("apps.toml")),
             program: program.to_owned(),
         };
+        let config = setup.config_path();
+        std::fs::write(&config, CONFIG).map_err(|cause| Error::file("write", &config, cause))?;
         let demo = Self { setup, actors: Vec::new(), folder };
         Client::new(&demo.setup, Start::Typed).request::<WorkerInfo>(&Request::Ping)?;
         Ok(demo)
@@ -131,7 +137,9 @@ fn keep_sending(lead: &Actor) -> Result<()> {
         let part = parts[turn % parts.len()];
         let sound = part.tasks.iter().cycle().filter(|task| task.result.is_ok());
         if let Some(task) = sound.skip(1).nth(turn / parts.len()) {
+            lead.call(RECEIVE_TOOL, json!({}))?;
             lead.send(part, task)?;
+            lead.rest()?;
         }
     }
     Ok(())

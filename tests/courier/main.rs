@@ -20,6 +20,7 @@ mod import;
 mod install;
 mod launch;
 mod mcp;
+mod stored;
 #[cfg(unix)]
 mod unix;
 mod upkeep;

@@ -81,7 +81,10 @@ fn prune_removes_finished_mail_and_keeps_whatever_open_mail_needs() {
         json!({"messages": 1, "sessions": 0, "attachments": 1})
     );
 
-    assert_eq!(ids(&sandbox.json(&["list"])), [&input, &asked, &unread, &reply, &open].map(String::clone));
+    assert_eq!(
+        ids(&sandbox.json(&["list"])),
+        [&input, &asked, &unread, &reply, &open].map(String::clone)
+    );
     assert_eq!(sandbox.message_count(), 5);
     assert_eq!([0, 1].map(|index| fs::exists(text(&files[index]["path"])).unwrap()), [false, true]);
     assert_eq!(sandbox.json(&["inbox", "--as", "eng"])[1]["inputs"][0]["result"], "done");

@@ -2,7 +2,7 @@
 
 use courier_core::Result;
 use courier_core::mailbox::{Direction, Listing, Scope, Sort, Source, View};
-use courier_core::model::{Standing, Status};
+use courier_core::model::{MessageState, Standing, Status};
 
 use crate::pane::{Content, chosen};
 use crate::snapshot::{
@@ -64,7 +64,8 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
             }
         }
         Some(Row::Session(row)) => {
-            detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?
+            detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?;
+            detail.open_tasks.retain(|message| !message.kind.is_notice());
         }
         None => {
             let before = view.last_event_seq()?.saturating_sub(LATEST_EVENTS as u64);
@@ -143,7 +144,7 @@ fn row(view: &View, anchor: &Anchor) -> Result<Option<Row>> {
     Ok(match anchor {
         Anchor::Mail(place) => view.status_at(*place)?.map(|status| Row::Mail(status.into())),
         Anchor::Session(key, _) => {
-            let open_tasks = view.open_count(key)?;
+            let open_tasks = view.message_counts(Scope::To(key))?.of(&MessageState::OPEN);
             view.session(key)?
                 .map(|session| Row::Session(SessionRow { session, open_tasks }.into()))
         }

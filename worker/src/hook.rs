@@ -25,7 +25,9 @@ pub async fn serve(
     mut report: HookReport,
     held: &mut Held,
 ) -> Result<HookMail> {
-    let known = worker.read(|view| view.session(&report.session))?;
+    let (known, has_mail) = worker
+        .read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&report.session)?)))?;
+    let has_mail = has_mail || report.cleared;
     // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
         (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
@@ -39,10 +41,11 @@ pub async fn serve(
         Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
     };
-    if barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
+    // With no mail, the host's settings need not be read.
+    if !has_mail || barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
         report.handover = Handover::Nothing;
     }
-    let durability = durability(worker, &report)?;
+    let durability = durability(&report, has_mail);
     let shared = worker.clone();
     let served = worker.writer.commit(durability, move |tx| {
         record(tx, &report, endpoint)?;
@@ -60,11 +63,9 @@ fn was_continued(session: &Session) -> bool {
 }
 
 /// Nearly every hook records only activity, and must not wait for the disk.
-fn durability(worker: &Worker, report: &HookReport) -> Result<Durability> {
+fn durability(report: &HookReport, has_mail: bool) -> Durability {
     let may_follow_up = matches!(report.signal, Signal::Started | Signal::Stopped | Signal::Ended);
-    let changes_mail = report.cleared
-        || (may_follow_up && !worker.read(|view| view.tasks_in_hand(&report.session))?.is_empty());
-    Ok(if changes_mail { Durability::Synced } else { Durability::Unsynced })
+    if may_follow_up && has_mail { Durability::Synced } else { Durability::Unsynced }
 }
 
 fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()> {

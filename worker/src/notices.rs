@@ -14,7 +14,7 @@ use crate::worker::locked;
 
 pub struct Notices {
     pub stopping: CancellationToken,
-    /// A deadline was set, or a receiver reminded.
+    /// There is something new to follow up.
     pub timer_set: Notify,
     commits: watch::Sender<u64>,
     sessions: Mutex<HashMap<SessionKey, watch::Sender<()>>>,

@@ -63,6 +63,10 @@ pub async fn answer(
         Request::Wait { goal, seconds, known_obstacles } => {
             json(wait(worker, goal, left(seconds), known_obstacles).await?)
         }
+        Request::MarkRead { alias, statuses } => {
+            let reader = worker.read(|view| view.shell_session(&alias))?;
+            json(send::mark_read(worker, &reader, &statuses).await?)
+        }
         Request::Retry { message, force } => {
             let default = default_options(worker)?;
             json(
@@ -78,7 +82,7 @@ pub async fn answer(
                 })
                 .await?,
         ),
-        Request::Resend { message, to } => {
+        Request::Resend { message, to, expect_revision } => {
             let options = default_options(worker)?;
             json(
                 worker
@@ -86,7 +90,7 @@ pub async fn answer(
                         tx.resend(
                             &key,
                             &tx.resolve_message(&message)?,
-                            to.as_ref(),
+                            (to.as_ref(), expect_revision),
                             options,
                             &operator,
                         )
@@ -187,16 +191,9 @@ async fn wait(
     let mut time_up = std::pin::pin!(time_up(seconds));
     loop {
         let statuses = read()?;
-        if goal.is_met_by(&statuses) {
-            // A script that waits is taken to be the one that sent.
-            for status in
-                statuses.iter().filter(|status| status.message.sender_harness == Harness::Shell)
-            {
-                send::mark_read(worker, &status.message.sender(), status).await?;
-            }
-            return Ok(statuses);
-        }
-        if !statuses.iter().map(Status::obstacle).eq(known_obstacles.iter().cloned()) {
+        if goal.is_met_by(&statuses)
+            || !statuses.iter().map(Status::obstacle).eq(known_obstacles.iter().cloned())
+        {
             return Ok(statuses);
         }
         tokio::select! {

@@ -81,8 +81,15 @@ pub async fn send(
     })
 }
 
-/// The reader is being shown this Status, so a notice that says the same is dropped.
-pub async fn mark_read(worker: &Worker, reader: &SessionKey, status: &Status) -> Result<()> {
+/// The reader is being shown these, so a notice that says the same is dropped.
+pub async fn mark_read(worker: &Worker, reader: &SessionKey, statuses: &[Status]) -> Result<()> {
+    for status in statuses {
+        mark_one_read(worker, reader, status).await?;
+    }
+    Ok(())
+}
+
+async fn mark_one_read(worker: &Worker, reader: &SessionKey, status: &Status) -> Result<()> {
     let (reader, id, state) = (reader.clone(), status.message.id.clone(), status.message.state);
     if !worker.read(|view| view.owed_news_of(&id))?.contains(&reader) {
         return Ok(());

@@ -47,11 +47,16 @@ impl Tx<'_> {
     ) -> Result<Cancelled> {
         let outcome = self.once(key, "cancel", || {
             let message = self.status(id)?.message;
+            if let Some(task) = &message.about {
+                return Err(Error::refused(format!(
+                    "{id} is a notice, which cannot be cancelled. Its task is {task}."
+                )));
+            }
             self.check_owner(&message, actor)?;
             if !message.state.is_open() {
                 return Ok(CancelOutcome::AlreadyFinished);
             }
-            // The words are quoted because hooks pass this text on as Courier's own.
+            // Quoted, since they stand among Courier's own words.
             let why = reason
                 .map(|reason| {
                     format!(
@@ -146,6 +151,12 @@ impl Tx<'_> {
             why.or(message.receiver_identity.map(|identity| identity.as_str())).unwrap_or_default();
         self.record(event_of(state), actor, &[seq], detail)?;
         self.touch(&message.recipient());
+        if let Some(task) =
+            message.reply_to.as_ref().filter(|_| message.recipient() == SessionKey::operator())
+        {
+            self.touch(&message.sender());
+            self.unstall(self.seq_of(task)?)?;
+        }
         let is_news = state != MessageState::Cancelled
             || !matches!(actor, Actor::Session(session) if *session == message.sender());
         if message.kind == Kind::Task && is_news && message.superseded_by.is_none() {

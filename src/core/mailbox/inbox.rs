@@ -18,6 +18,7 @@ const MOST_COUNTED: usize = 1_000;
 /// Which mail that no wake has announced a hook should point to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Announce {
+    /// At a Stop. Each message only once, so that no host's Stop hook can loop.
     Any,
     /// Each message only once, since this runs after every tool call.
     PriorityOnce,
@@ -44,6 +45,13 @@ impl View<'_> {
     /// The notices among that mail whose words are Courier's own.
     pub fn notices_due_to_hook(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
         self.mail(session, &format!("AND (m.state = 'acknowledged') = 0 AND m.seq < 0 AND m.kind <> 'result' AND {MAY_PASS}"), limit)
+    }
+
+    pub fn has_open_mail(&self, session: &SessionKey) -> Result<bool> {
+        Ok(self.number(
+            &format!("SELECT 1 FROM {OPEN_MAIL} LIMIT 1"),
+            params![session.harness, session.session_id],
+        )? == 1)
     }
 
     /// It stops counting at a thousand.
@@ -114,11 +122,11 @@ impl Tx<'_> {
         limit: usize,
     ) -> Result<Vec<Message>> {
         let sql = format!(
-            "UPDATE jobs SET announced = 1 WHERE seq IN (
+            "UPDATE jobs SET announced = 1 + ?3 WHERE seq IN (
                  SELECT seq FROM jobs INDEXED BY jobs_by_session CROSS JOIN messages m USING (seq)
                  WHERE jobs.harness = ?1 AND jobs.session_id = ?2 AND standing IS NOT NULL AND {MAY_PASS}
                    AND (standing IN ('pending', 'waiting', 'blocked', 'exhausted') OR (?3 AND passed_over))
-                   AND (?3 OR (priority AND NOT announced)) AND m.state = 'queued' AND m.kind IN ('task', 'note', 'result')
+                   AND announced <= ?3 AND (?3 OR priority) AND m.state = 'queued' AND m.kind IN ('task', 'note', 'result')
                  LIMIT ?4) RETURNING seq"
         );
         let mut seqs: Vec<i64> = self.all(
@@ -135,6 +143,15 @@ impl Tx<'_> {
         );
         seqs.sort_unstable();
         seqs.into_iter().map(|seq| self.message_at(seq)).collect()
+    }
+
+    /// What a hook flushed never reached the model. A notice was finished by that flush.
+    pub(super) fn offer_again(&self, seq: i64) -> Result<()> {
+        let sql = "UPDATE messages SET state = 'queued', delivered_at = NULL, completed_at = NULL WHERE seq = ? AND seq < 0 AND state = 'completed'";
+        if self.run(sql, [seq])? > 0 {
+            self.run("UPDATE jobs SET open = 1 WHERE seq = ?", [seq])?;
+        }
+        self.run("UPDATE messages SET hook_due = 1 WHERE seq = ?", [seq]).map(drop)
     }
 
     /// A session that restarts, or whose context is compacted, may have lost the mail that it has.

@@ -77,8 +77,15 @@ impl Tx<'_> {
         self.notify(&task.sender(), Kind::Stall, task, &text)
     }
 
+    /// Hooks pass this on with their own authority, so it holds none of the sender's words.
     pub(super) fn tell_to_stop(&self, task: &Message) -> Result<()> {
-        let (id, why) = (&task.id, task.end_reason.as_deref().unwrap_or_default());
+        let (id, why) = (
+            &task.id,
+            match &task.superseded_by {
+                Some(new) => format!("it was superseded by {new}"),
+                None => format!("it is {}, and courier_get_message_status says why", task.state),
+            },
+        );
         self.notify(
             &task.recipient(),
             Kind::Cancellation,

@@ -175,6 +175,9 @@ impl Tx<'_> {
             return self.retire_notice(seq, MessageState::Completed);
         }
         self.run("UPDATE messages SET state = 'delivered', delivered_at = coalesce(delivered_at, ?) WHERE id = ?", params![at, id])?;
+        if recipient.harness != Harness::Shell {
+            self.set_timer();
+        }
         if let Some(route) = route {
             self.credit_route(seq, route)?;
         }

@@ -100,13 +100,19 @@ impl Tx<'_> {
         &self,
         key: &RequestKey,
         id: &MessageId,
-        alias: Option<&Alias>,
+        (alias, expect_revision): (Option<&Alias>, Option<u32>),
         wake: JobOptions,
         actor: &SessionKey,
     ) -> Result<Status> {
         let new = self.once(key, "resend", || {
-            let old = self.status(id)?.message;
+            let Status { message: old, job, .. } = self.status(id)?;
             self.check_owner(&old, actor)?;
+            if let Some(limit) = job
+                .and_then(|job| job.reason)
+                .filter(|reason| reason.is_a_limit() && *actor != SessionKey::operator())
+            {
+                return Err(Error::refused(format!("{id} is held at a limit. {}", limit.remedy())));
+            }
             let address = self.address_of(alias.unwrap_or(&old.alias))?;
             check_resend(&old, &address)?;
             let sender = Caller { session: old.sender(), identity: old.sender_identity };
@@ -116,6 +122,7 @@ impl Tx<'_> {
                 tag: old.tag.clone(),
                 after: old.after.clone(),
                 wake: Some(wake),
+                expect_revision,
                 ..NewMessage::task(address.alias.clone(), old.body.clone(), sender)
             };
             let attachments =
@@ -128,6 +135,7 @@ impl Tx<'_> {
                 thread: old.thread.clone(),
                 hop: old.hop,
             };
+            self.check_reachable(&message, &address)?;
             let new = self.insert(&message, &address, &shared, actor)?;
             self.run("UPDATE messages SET superseded_by = ? WHERE id = ?", [&new, id])?;
             self.pass_followers(id, &new)?;
@@ -137,6 +145,11 @@ impl Tx<'_> {
                 &format!("it was superseded by {new}"),
                 Actor::Session(actor),
             )?;
+            if *actor != old.sender() {
+                let text =
+                    format!("Your task {id} was moved to `{}`, and is now {new}.", address.alias);
+                self.notify(&old.sender(), Kind::Recap, &old, &text)?;
+            }
             Ok(new)
         })?;
         self.status(&new)
@@ -153,7 +166,8 @@ impl Tx<'_> {
             }
         };
         addresses.iter().try_for_each(|address| self.check_reachable(&message, address))?;
-        message.after.iter().try_for_each(|id| self.seq_of(id).map(drop))?;
+        message.after =
+            message.after.iter().map(|id| Ok(self.parent(id)?.id)).collect::<Result<_>>()?;
         let sql = "SELECT hop FROM sessions WHERE harness = ? AND session_id = ?";
         let inherited = self.number(sql, params![sender.harness, sender.session_id])? as u32;
         let shared = Shared {
@@ -223,6 +237,17 @@ impl Tx<'_> {
         if shared.deadline.is_some() {
             self.set_timer();
         }
+        // Whoever typed the task may be in `courier wait`, which shows only that task's obstacles.
+        if let Some(task) = message
+            .reply_to
+            .as_ref()
+            .filter(|_| message.kind == Kind::Task && to.session == SessionKey::operator())
+        {
+            self.stall(
+                self.seq_of(task)?,
+                "its receiver has a question for you, which `courier inbox --as operator` shows",
+            )?;
+        }
         let at_limit = shared.hop > message.max_hops;
         if let Some(options) = message
             .wake
@@ -251,7 +276,7 @@ impl Tx<'_> {
         })
     }
 
-    /// A reply to a notice is a reply to its task.
+    /// A notice's id stands for its task: an agent that has read a result has both at hand.
     fn parent(&self, id: &MessageId) -> Result<Message> {
         let message = self.status(id)?.message;
         match &message.about {
@@ -308,7 +333,7 @@ fn check_resend(old: &Message, to: &Address) -> Result<()> {
     let id = &old.id;
     let refusal = match &old.superseded_by {
         Some(new) => format!("{id} was already superseded by {new}."),
-        None if !old.state.is_open() || old.kind.is_notice() => {
+        None if !old.can_be_withdrawn() => {
             format!("{id} is not an open task. Send a new message instead.")
         }
         None if to.session == old.recipient() => {

@@ -168,9 +168,7 @@ impl Tx<'_> {
         }
         // Our hook may have passed the mail on for a prompt that another hook then blocked.
         if let WakeOutcome::Held(HoldReason::Blocked, detail) = outcome {
-            jobs.iter().try_for_each(|seq| {
-                self.run("UPDATE messages SET hook_due = 1 WHERE seq = ?", [seq]).map(drop)
-            })?;
+            jobs.iter().try_for_each(|&seq| self.offer_again(seq))?;
             return self.hold(&jobs, HoldReason::Blocked, detail).map(|()| None);
         }
         let mut unsent = Vec::new();

@@ -21,7 +21,7 @@ pub struct Touched {
     pub sessions: BTreeSet<SessionKey>,
     /// Sessions that are now owed a wake. They are in `sessions` too.
     pub owed_a_wake: BTreeSet<SessionKey>,
-    /// A deadline was set, or a receiver reminded.
+    /// A deadline was set, or an agent was given a task or reminded of one.
     pub timers: bool,
 }
 

@@ -56,7 +56,7 @@ text_enum! {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
         AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused, HostSetting, UnknownScreen,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
-        InTurn, Dependency, HopLimit, WakeLimit,
+        InTurn, Dependency, HopLimit, WakeLimit, ForOperator,
     }
 }
 
@@ -71,7 +71,8 @@ impl HoldReason {
             | Self::Inherited
             | Self::Blocked
             | Self::HopLimit
-            | Self::WakeLimit => Release::Operator,
+            | Self::WakeLimit
+            | Self::ForOperator => Release::Operator,
             _ => Release::Automatic,
         }
     }
@@ -101,11 +102,15 @@ impl HoldReason {
 
     /// Whether a sender that has gone to rest must hear of it. Waking one at a limit would go on with the circle.
     pub(crate) fn stalls_task(self) -> bool {
-        self == Self::SessionOffline || (self.release() == Release::Operator && !self.is_a_limit())
+        let is_stuck = self.release() == Release::Operator && self != Self::ForOperator;
+        self == Self::SessionOffline || (is_stuck && !self.is_a_limit())
     }
 
     pub fn remedy(self) -> &'static str {
         match self {
+            Self::ForOperator => {
+                "Read it with `courier inbox --as operator`; then `courier reply ID TEXT --as operator`, or `courier ack` for a note."
+            }
             Self::InTurn => "The session hears of it when its turn ends.",
             Self::Dependency => "It goes out once they have completed, and fails if one does not.",
             Self::HopLimit | Self::WakeLimit => {

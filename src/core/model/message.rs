@@ -54,7 +54,7 @@ text_enum! {
         Reminder,
         /// For a receiver that had seen the task.
         Cancellation,
-        /// For a session that has taken the sender's place.
+        /// For a sender that could not know: its task has moved, or was sent before a `/clear`.
         Recap,
     }
 }
@@ -196,6 +196,10 @@ impl Message {
         let kept =
             if self.late { "Its result is kept, marked late." } else { "Stop working on it." };
         self.end_reason.as_ref().map(|why| format!("This task is {}: {why}. {kept}", self.state))
+    }
+
+    pub fn can_be_withdrawn(&self) -> bool {
+        self.state.is_open() && !self.kind.is_notice()
     }
 
     pub fn sender(&self) -> SessionKey {

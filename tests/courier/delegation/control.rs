@@ -25,7 +25,8 @@ fn a_cancelled_task_is_never_offered_and_the_answer_says_how_far_it_had_got() {
     );
     let mail = coder.fetch();
     assert_eq!(notices(&mail[..1]), [notice("cancellation", &seen)]);
-    assert_contains(&text(&mail[0]["body"]), &["plans changed"]);
+    assert!(!text(&mail[0]["body"]).contains("plans changed"), "a hook would say it as its own");
+    assert_contains(&text(&team.sandbox.status(&seen)["end_reason"]), &["plans changed"]);
     assert_eq!((mail.len(), &mail[1]["id"]), (2, &json!(later)));
     assert_contains(
         &coder.refused("return_result", json!({"message_id": unseen, "body": "guess"})),
@@ -139,4 +140,23 @@ fn a_resent_task_supersedes_the_old_and_the_first_receiver_cannot_undo_its_resul
     assert_eq!(notices(&lead.fetch()), [notice("result", &new)]);
     let next = second.fetch().remove(0);
     assert_eq!([&next["id"], &next["inputs"][0]["result"]], [&follower, "by the second"]);
+}
+
+#[test]
+fn a_sender_hears_of_the_operators_resend_and_a_notices_id_stands_for_its_task() {
+    let team = Team::new("");
+    let [mut lead, _first, mut second] = team.agents(["lead", "first", "second"]);
+    let old = lead.send("first", "task");
+    let new = text(&team.sandbox.json(&["resend", &old, "--to", "second"])["id"]);
+    second.fetch();
+    second.finish(&new, "done");
+    let mail = lead.fetch();
+    assert_eq!(notices(&mail), [notice("recap", &old), notice("result", &new)]);
+    assert_contains(&text(&mail[0]["body"]), &[&new]);
+    assert_contains(
+        &team.sandbox.refused(&["cancel", &text(&mail[1]["id"])]),
+        &["is a notice", &new],
+    );
+    lead.send_with(json!({"alias": "second", "body": "next", "after": [mail[1]["id"]]}));
+    assert_eq!(second.fetch()[0]["inputs"][0]["result"], "done");
 }

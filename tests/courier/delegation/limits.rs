@@ -22,6 +22,10 @@ fn a_ring_of_three_is_held_at_the_hop_limit_until_the_operator_lets_it_through()
     let is_offered =
         |ring: &mut [super::Agent; 3]| ring[2].fetch().iter().any(|mail| mail["id"] == *held);
     ring[1].mcp.call("courier_dispatch_message", json!({"message_id": held}));
+    assert_contains(
+        &ring[1].refused("resend_message", json!({"message_id": held, "alias": "a"})),
+        &["held at a limit"],
+    );
     assert!(!is_offered(&mut ring), "an agent lifted the limit");
     team.sandbox.ok(&["retry", held]);
     assert!(is_offered(&mut ring));

@@ -155,3 +155,24 @@ fn the_installed_tool_list_stays_under_ten_kilobytes() {
     let bytes = json!({"tools": tools}).to_string().len();
     assert!(bytes < 10_000, "{bytes} bytes");
 }
+
+#[test]
+fn another_readers_look_does_not_take_the_result_from_its_sender() {
+    let team = Team::new("");
+    let ([mut lead, mut coder], sandbox) = (team.agents(["lead", "coder"]), &team.sandbox);
+    sandbox.ok(&["join", "script"]);
+    let ids = [lead.send("coder", "one"), sandbox.ok(&["send", "coder", "two", "--as", "script"])];
+    coder.fetch();
+    for id in &ids {
+        coder.finish(id, "done");
+        coder.mcp.call("courier_get_message_status", json!({"message_id": id}));
+        sandbox.ok(&["wait", id]);
+    }
+    assert_eq!(notices(&lead.fetch()), [notice("result", &ids[0])]);
+    assert_eq!(sandbox.json(&["inbox", "--as", "script"])[0]["about"], ids[1]);
+    let read = sandbox.ok(&["send", "coder", "three", "--as", "script"]);
+    coder.fetch();
+    coder.finish(&read, "done");
+    sandbox.ok(&["wait", &read, "--as", "script"]);
+    assert_eq!(sandbox.json(&["inbox", "--as", "script"]), json!([]));
+}

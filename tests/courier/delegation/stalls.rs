@@ -92,3 +92,46 @@ fn a_cleared_conversation_passes_on_its_aliases_and_results_and_its_tasks_are_fl
     coder.finish(&awaited, "the answer");
     assert_contains(&prompt(), &["the answer"]);
 }
+
+#[test]
+fn a_question_that_is_answered_in_the_chat_does_not_leave_both_agents_waiting() {
+    let team = Team::new("");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let task = lead.send("coder", "task");
+    coder.take(&task);
+    let question = coder.send_with(json!({"reply_to": task, "body": "Which branch?"}));
+    lead.take(&question);
+    assert_contains(&lead.hook("Stop").stderr, &[&question, "still open"]);
+}
+
+#[test]
+fn the_sender_is_told_of_an_interrupted_receiver_that_is_left_alone() {
+    let team = Team::new("[dispatch]\nstall_seconds = 0.2");
+    let [mut lead, mut coder] = team.agents(["lead", "coder"]);
+    let id = lead.send("coder", "task");
+    coder.await_wake(1);
+    coder.take(&id);
+    coder.hook("Interrupt");
+    lead.await_wake(1);
+    assert_contains(&text(&lead.fetch()[0]["body"]), &[&id, "interrupted"]);
+    coder.assert_woken(1);
+}
+
+#[test]
+fn the_sender_is_told_when_a_task_with_no_wake_has_no_next_turn() {
+    let team = Team::new("");
+    let [mut lead, coder] = team.agents(["lead", "coder"]);
+    let id = lead.send_with(json!({"alias": "coder", "body": "task", "dispatch": false}));
+    coder.hook("SessionEnd");
+    assert_eq!(notices(&lead.fetch()), [notice("stall", &id)]);
+}
+
+#[test]
+fn a_stop_hook_points_to_a_message_once() {
+    let team = Team::new("");
+    team.sandbox.open_session("zcode", "z");
+    let id = team.sandbox.send("z", "task");
+    let stop = || team.sandbox.hook("zcode", "z", "Stop", json!({})).stdout;
+    assert_contains(&stop(), &[&id]);
+    assert!(!stop().contains(&id));
+}

@@ -73,3 +73,19 @@ fn scripts_reply_report_and_fan_out_from_the_command_line() {
     let mail = sandbox.json(&["inbox", "--as", "boss"]);
     assert_eq!([text(&mail[0]["body"]), text(&mail[1]["id"])], ["done", &note]);
 }
+
+#[test]
+fn a_question_to_the_operator_shows_in_its_wait_and_needs_attention_until_answered() {
+    let team = Team::new("");
+    let ([mut coder], sandbox) = (team.agents(["coder"]), &team.sandbox);
+    let task = sandbox.send("coder", "task");
+    coder.take(&task);
+    let waiting = sandbox.spawn(&["wait", &task]);
+    let question = coder.send_with(json!({"reply_to": task, "body": "Which branch?"}));
+    assert_contains(&waiting.error_line(), &["courier inbox --as operator"]);
+    assert_eq!(sandbox.await_job(&question, "reason", "for_operator")["release"], "operator");
+    assert_contains(&sandbox.ok(&["inbox", "--as", "operator"]), &["Which branch?"]);
+    sandbox.ok(&["reply", &question, "main", "--as", "operator"]);
+    sandbox.ok(&["status", "--check"]);
+    assert_eq!(coder.fetch()[0]["body"], "main");
+}

@@ -53,3 +53,23 @@ fn a_hook_vouches_only_for_calls_of_its_own_process() {
         &["caller_session_id"],
     );
 }
+
+#[test]
+fn a_receiver_that_is_killed_with_a_task_is_noticed_without_anyone_asking() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[dispatch]\nstall_seconds = 0.2");
+    sandbox.ok(&["join", "lead"]);
+    let receiver = host(
+        &sandbox,
+        "kimi-code",
+        "kimi",
+        &[json!({"hook_event_name": "SessionStart", "session_id": "k1"})],
+    );
+    sandbox.ok(&["bind", "k1", "--harness", "kimi", "--session", "k1"]);
+    let id = sandbox.ok(&["send", "k1", "task", "--as", "lead"]);
+    Mcp::both(&sandbox, "kimi")
+        .call("courier_receive_messages", json!({"caller_session_id": "k1"}));
+    sandbox.await_state(&id, "delivered");
+    drop(receiver);
+    assert_contains(&sandbox.ok(&["inbox", "--as", "lead", "--wait"]), &[&id, "host has ended"]);
+}

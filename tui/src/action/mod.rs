@@ -78,7 +78,7 @@ impl Verb {
     pub fn suits(self, row: &Row) -> bool {
         match (self, row) {
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
-            (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.state.is_open(),
+            (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.can_be_withdrawn(),
             _ => true,
         }
     }

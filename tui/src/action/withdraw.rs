@@ -13,8 +13,8 @@ use crate::theme;
 
 pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
     let message = view.status(&id)?.message;
-    if !message.state.is_open() {
-        return Ok(finished("Cancel refused", &message));
+    if !message.can_be_withdrawn() {
+        return Ok(refusal("Cancel refused", &message));
     }
     let mut prose = facts(&message);
     prose.field("Effect", effect(&message), theme::PLAIN);
@@ -35,8 +35,8 @@ pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
 
 pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
     let message = view.status(&id)?.message;
-    if !message.state.is_open() {
-        return Ok(finished("Resend refused", &message));
+    if !message.can_be_withdrawn() {
+        return Ok(refusal("Resend refused", &message));
     }
     let choice = |to: Binding| Choice {
         label: format!("{:12} {}", to.alias, to.session()),
@@ -66,13 +66,29 @@ pub fn resend(view: &View, id: MessageId, to: Binding) -> Result<Dialog> {
         theme::PLAIN,
     );
     let (title, done) = (format!("Resend {}?", id.short()), format!("Resent to {}", to.alias));
-    let order =
-        Order { request: Request::Resend { message: id, to: Some(to.alias) }, premise: None, done };
+    let order = Order {
+        request: Request::Resend {
+            message: id,
+            to: Some(to.alias),
+            expect_revision: Some(to.revision),
+        },
+        premise: None,
+        done,
+    };
     Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
 }
 
-fn finished(title: &str, message: &Message) -> Dialog {
-    Dialog::refusal(title, &format!("{} is already {}.", message.id.short(), message.state))
+fn refusal(title: &str, message: &Message) -> Dialog {
+    let (id, state) = (message.id.short(), message.state);
+    Dialog::refusal(
+        title,
+        &match &message.about {
+            Some(task) => {
+                format!("{id} is a notice about {}, and ends when it is read.", task.short())
+            }
+            None => format!("{id} is already {state}."),
+        },
+    )
 }
 
 fn facts(message: &Message) -> Prose {

@@ -82,6 +82,7 @@ fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
         HoldReason::UnknownPage => ("session opened in app", None),
         HoldReason::Busy => ("end of the busy turn", None),
         HoldReason::QueuePaused => ("queue resumed", None),
+        HoldReason::ForOperator => ("you: answer it", None),
         HoldReason::InTurn => ("end of its turn", None),
         HoldReason::Dependency => ("the tasks before it", None),
         HoldReason::HostSetting => ("the host's setting", None),

@@ -158,12 +158,7 @@ impl Driver<'_> {
             return self.skip(lane, hold, pauses).await;
         }
         let Some(session) = sessions::refreshed(self.worker, self.session).await? else {
-            let hold = WakeOutcome::Held(
-                HoldReason::NoListener,
-                "the recipient is not a registered session, so it must fetch its mail itself"
-                    .into(),
-            );
-            return self.skip(lane, hold, pauses).await;
+            return self.skip(lane, unregistered(self.session), pauses).await;
         };
         let target = Target { session, unsent, config: config.clone() };
         match routes::prepare(&target).await {
@@ -262,4 +257,15 @@ impl Driver<'_> {
 fn is_covered(lane: &Lane, unsent: &Unsent) -> bool {
     lane.cover_priority
         .is_some_and(|had_priority| (had_priority || !unsent.priority) && !unsent.insisted)
+}
+
+fn unregistered(session: &SessionKey) -> WakeOutcome {
+    let (reason, cause) = match *session == SessionKey::operator() {
+        true => (HoldReason::ForOperator, "an agent has written to you"),
+        false => (
+            HoldReason::NoListener,
+            "the recipient is not a registered session, so it must fetch its mail itself",
+        ),
+    };
+    WakeOutcome::Held(reason, cause.into())
 }

@@ -11,12 +11,13 @@ mod tools;
 mod wait;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use courier_core::Harness;
 use courier_core::model::Endpoint;
 use courier_core::protocol::McpClient;
+use courier_core::{Harness, SessionKey};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
     PaginatedRequestParams, ProtocolVersion, ServerConfig,
@@ -45,6 +46,8 @@ struct Server {
     client: McpClient,
     config: Option<PathBuf>,
     endpoint: OnceCell<Endpoint>,
+    /// The sessions that have sent through it.
+    senders: std::sync::Mutex<HashSet<SessionKey>>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call gives
     /// up its turn before it waits.
     turn: Mutex<()>,
@@ -57,7 +60,14 @@ pub async fn serve(
     config: Option<PathBuf>,
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
 ) {
-    let server = Server { worker, client, config, endpoint: OnceCell::new(), turn: Mutex::new(()) };
+    let server = Server {
+        worker,
+        client,
+        config,
+        endpoint: OnceCell::new(),
+        senders: Default::default(),
+        turn: Mutex::new(()),
+    };
     let _ = rmcp::service::serve_directly(server, tokio::io::split(stream), None).waiting().await;
 }
 

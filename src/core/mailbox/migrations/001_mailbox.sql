@@ -129,6 +129,7 @@ CREATE TABLE jobs (
     wake                  TEXT,
     -- The session has fetched since the wake went out, and this message was not in the fetch.
     passed_over           INTEGER NOT NULL DEFAULT 0,
+    -- 1 once a hook has pointed to it in mid-turn; 2 once one has at a Stop.
     announced             INTEGER NOT NULL DEFAULT 0,
     updated_at            REAL NOT NULL,
     -- Set only while the job backs off.

@@ -1,7 +1,7 @@
 //! The tools that look and wait.
 
 use courier_core::mailbox::{MessageFilter, Window};
-use courier_core::model::{Activity, Identity, Milestone, Session, Status};
+use courier_core::model::{Activity, Milestone, Session, Status};
 use courier_core::protocol::{Goal, Role};
 use courier_core::{Alias, Error, Result, SessionKey, text};
 use serde_json::{Value, json};
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Answer, Call, Turn};
 use crate::mcp::agent::{self, Probe};
 use crate::mcp::wait::{self, Reason, Wait, Waited};
+use crate::worker::locked;
 use crate::{send, sessions};
 
 const LISTED_SESSIONS: usize = 100;
@@ -43,7 +44,8 @@ impl Call<'_> {
             status = self.worker.read(|view| view.status(&id))?;
             extras["agent"] = json!(agent::of_recipient(self.worker, &status, &probe)?);
         }
-        send::mark_read(self.worker, &self.reader_of(&status), &status).await?;
+        send::mark_read(self.worker, &self.reader_of(&status), std::slice::from_ref(&status))
+            .await?;
         Ok(self.receipt(&status, extras))
     }
 
@@ -70,9 +72,7 @@ impl Call<'_> {
         let _attending = self.worker.attend(&waiter);
         let waited = cancelled.run_until_cancelled(wait::wait(self.worker, &request)).await;
         let waited = waited.ok_or_else(|| Error::other("the wait was cancelled"))??;
-        for status in &waited.statuses {
-            send::mark_read(self.worker, &waiter, status).await?;
-        }
+        send::mark_read(self.worker, &waiter, &waited.statuses).await?;
         Ok(self.waited(&waited, is_list))
     }
 
@@ -141,13 +141,12 @@ impl Call<'_> {
         self.server.client.role != Role::Receiver
     }
 
-    /// Who is reading. A sender that its host never vouched for cannot be told from any other such caller.
+    /// A caller that its host does not vouch for is taken to be the sender only if the message came
+    /// through this very relay: a spare wake costs less than a result that nobody hears of.
     fn reader_of(&self, Status { message, .. }: &Status) -> SessionKey {
-        let could_be_sender = !self.origin.is_verified()
-            && self.sees_agents()
-            && message.sender_identity == Identity::Asserted
-            && message.sender_harness == self.server.client.harness;
-        if could_be_sender { message.sender() } else { self.origin.actor() }
+        let is_sender =
+            !self.origin.is_verified() && locked(&self.server.senders).contains(&message.sender());
+        if is_sender { message.sender() } else { self.origin.actor() }
     }
 }
 

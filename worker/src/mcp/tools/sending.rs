@@ -6,6 +6,7 @@ use courier_core::{Error, Harness, MessageId, Result, SessionKey};
 use serde_json::{Value, json};
 
 use super::{Answer, Call};
+use crate::worker::locked;
 use crate::{send, sessions};
 
 impl Call<'_> {
@@ -43,8 +44,12 @@ impl Call<'_> {
         let sender =
             self.origin.sender(self.server, self.arguments.optional("sender_session_id")?)?;
         let (request, is_list) = self.send_request(&sender.session)?;
+        locked(&self.server.senders).insert(sender.session.clone());
         let sent = send::send(self.worker, self.origin.key.clone(), request, sender).await?;
         let next_step = match sent.sender_can_be_woken {
+            _ if sent.messages.iter().any(Status::needs_attention) => {
+                "It is stored, and held until the operator acts. Tell the user."
+            }
             _ if sent.messages.iter().all(|status| status.message.kind == Kind::Note) => {
                 "A note has no result."
             }
@@ -124,7 +129,7 @@ impl Call<'_> {
         Ok(self.receipt(
             &self
                 .worker
-                .write(move |tx| tx.resend(&key, &id, alias.as_ref(), options, &actor))
+                .write(move |tx| tx.resend(&key, &id, (alias.as_ref(), None), options, &actor))
                 .await?,
             extras,
         ))

@@ -1,0 +1,115 @@
+//! Mailboxes that earlier releases stored, in tests/stored/. Each must open, whole, in every later one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use courier_core::mailbox::FORMAT_VERSION;
+use serde_json::{Value, json};
+
+use crate::support::{FakeKimi, Sandbox, Submit, text};
+
+fn folder_of(format: u32) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/format-{format}"))
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().flatten() {
+        match entry.path() {
+            folder if folder.is_dir() => copy_tree(&folder, &to.join(entry.file_name())),
+            file => drop(fs::copy(file, to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+/// What must read the same for ever. A wake's state may move on, and a path depends on the folder.
+fn contents(sandbox: &Sandbox) -> Value {
+    let mut messages = sandbox.json(&["list"])["items"].take();
+    for message in messages.as_array_mut().unwrap() {
+        message.as_object_mut().unwrap().retain(|name, _| !name.starts_with("dispatch_"));
+        for list in ["attachments", "result_attachments"] {
+            for file in message[list].as_array_mut().unwrap() {
+                let path = file.as_object_mut().unwrap().remove("path").unwrap();
+                file["content"] = json!(sandbox.read(text(&path)));
+            }
+        }
+    }
+    let status = sandbox.json(&["status"]);
+    json!({"messages": messages, "bindings": status["bindings"]["items"], "counts": status["counts"]})
+}
+
+/// A later release may add fields.
+#[track_caller]
+fn assert_includes(found: &Value, stored: &Value) {
+    match stored {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, field)| assert_includes(&found[name], field))
+        }
+        Value::Array(items) => {
+            assert_eq!(found.as_array().map(Vec::len), Some(items.len()), "{found}");
+            items.iter().enumerate().for_each(|(index, item)| assert_includes(&found[index], item));
+        }
+        _ => assert_eq!(found, stored),
+    }
+}
+
+#[test]
+fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
+    for format in 1..=FORMAT_VERSION {
+        let sandbox = Sandbox::new();
+        copy_tree(&folder_of(format), sandbox.db.parent().unwrap());
+        let stored = serde_json::from_str(&sandbox.read("mail/contents.json")).unwrap();
+        assert_includes(&contents(&sandbox), &stored);
+        sandbox.start_worker();
+        assert_includes(&contents(&sandbox), &stored);
+        let id =
+            sandbox.ok(&["send", "coder", "Write the parser.", "--key", "parser", "--as", "lead"]);
+        assert_eq!(sandbox.status(&id)["state"], "acknowledged", "its key is still known");
+        sandbox.ok(&["reply", &id, "Written.", "--as", "coder"]);
+        assert_eq!(
+            sandbox.json(&["inbox", "--as", "tester"])[0]["inputs"][0]["result"],
+            "Written."
+        );
+        assert_eq!(sandbox.json(&["inbox", "--as", "lead"])[0]["body"], "延迟从未重置。");
+        let held = sandbox.json(&["list", "--to", "reviewer"])["items"][0].take();
+        assert_eq!(held["dispatch_queue"]["reason"], "uncertain");
+    }
+}
+
+fn populate(sandbox: &Sandbox) {
+    let (kimi, run) =
+        (FakeKimi::start(sandbox), |line: &str| sandbox.ok(&line.split('|').collect::<Vec<_>>()));
+    ["lead", "coder", "tester"].iter().for_each(|name| drop(sandbox.ok(&["join", name])));
+    sandbox.write("notes.txt", "An attachment.");
+    let done =
+        run("send|coder|Review the retry loop. 🎉|--as|lead|--attach|notes.txt|--tag|review");
+    let (failed, cancelled) = (run("send|coder|Run the tests."), run("send|coder|Deploy."));
+    let open = run("send|coder|Write the parser.|--key|parser|--as|lead");
+    run("inbox|--as|coder");
+    run(&format!("reply|{done}|延迟从未重置。|--as|coder|--attach|notes.txt"));
+    run(&format!("reply|{failed}|No database.|--as|coder|--failed"));
+    run(&format!("cancel|{cancelled}|--reason|Not today."));
+    run(&format!("reply|{cancelled}|Deployed anyway.|--as|coder"));
+    run(&format!("progress|{open}|Half of it.|--as|coder"));
+    run(&format!("send|--reply-to|{open}|It needs a lexer too.|--note|--as|coder"));
+    run(&format!("send|tester|Test the parser.|--after|{open}"));
+    sandbox.await_state(&run("send|tester|Hurry.|--deadline|0.1"), "expired");
+    kimi.state().submit = Submit::Garble;
+    sandbox.open_session("kimi", "reviewer");
+    sandbox.await_job(&sandbox.send("reviewer", "Review the parser."), "reason", "uncertain");
+}
+
+#[test]
+#[ignore = "writes the current format's folder; run it once for each new format"]
+fn store_the_current_format() {
+    let (sandbox, folder) = (Sandbox::new(), folder_of(FORMAT_VERSION));
+    populate(&sandbox);
+    fs::create_dir_all(folder.parent().unwrap()).unwrap();
+    fs::create_dir(&folder).expect("a stored format never changes");
+    let copy = folder.join("box.sqlite3");
+    sandbox.ok(&["backup", copy.to_str().unwrap()]);
+    let anonymous = r#"UPDATE sessions SET cwd = '/project', endpoint = iif(harness = 'shell', endpoint,
+        '{"home": "/home/user/.kimi-code", "host": {"pid": 1, "started": 9999999999, "executable": "/usr/bin/kimi"}}'); VACUUM"#;
+    rusqlite::Connection::open(copy).unwrap().execute_batch(anonymous).unwrap();
+    fs::write(folder.join("contents.json"), format!("{:#}\n", contents(&sandbox))).unwrap();
+}
