@@ -66,6 +66,11 @@ impl Screen {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        // Another thread's panic restores the terminal, and no frame may follow that.
+        let _alone = io::stdout().lock();
+        if !is_taken() {
+            return Ok(());
+        }
         let has_colour = self.has_colour;
         let drawn = self.terminal.draw(|frame| {
             draw(frame);
@@ -104,6 +109,7 @@ fn is_taken() -> bool {
 /// Tries every step, since the terminal may be gone. A second call does nothing: leaving the
 /// alternate screen again would move the cursor back over a panic's report.
 fn restore() {
+    let _alone = io::stdout().lock();
     if is_taken() {
         let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);

@@ -169,7 +169,9 @@ impl Office {
     }
 
     pub fn with_steady_ids(&self, screen: String) -> String {
-        self.ids.borrow().iter().zip(1..).fold(screen, |screen, (id, number)| {
+        let events = self.read(|view| view.events_after(0, 1_000));
+        let notices = events.iter().filter_map(|event| event.message_id.as_ref());
+        self.ids.borrow().iter().chain(notices).zip(1..).fold(screen, |screen, (id, number)| {
             let steady = format!("msg_{number:08}{:024}", 0);
             screen.replace(id.as_str(), &steady).replace(id.short(), &steady[..id.short().len()])
         })
