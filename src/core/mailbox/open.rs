@@ -41,6 +41,8 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
         )?;
         fault::reach(Step::MailboxOpened);
         migrate(&mut connection, version)?;
+        // A restored backup has no log until its first read, and the writer notes which file that is.
+        format_of(&connection)?;
         Ok(connection)
     };
     open().map_err(|error| naming(paths, error))

@@ -67,8 +67,8 @@ fn a_receiver_that_is_killed_with_a_task_is_noticed_without_anyone_asking() {
     );
     sandbox.ok(&["bind", "k1", "--harness", "kimi", "--session", "k1"]);
     let id = sandbox.ok(&["send", "k1", "task", "--as", "lead"]);
-    Mcp::both(&sandbox, "kimi")
-        .call("courier_receive_messages", json!({"caller_session_id": "k1"}));
+    let mut relay = Mcp::both(&sandbox, "kimi");
+    relay.call("courier_receive_messages", json!({"caller_session_id": "k1"}));
     sandbox.await_state(&id, "delivered");
     drop(receiver);
     assert_contains(&sandbox.ok(&["inbox", "--as", "lead", "--wait"]), &[&id, "host has ended"]);
