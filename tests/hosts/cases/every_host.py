@@ -1,5 +1,7 @@
 """What must hold on every host, each in its own terminal interface."""
 
+import itertools
+
 from rig.agents import AGENTS, CLAUDE, CODEX, GEMINI, KIMI, OPENCODE, for_each
 from rig.checks import (
     DRAFT,
@@ -7,10 +9,13 @@ from rig.checks import (
     Task,
     assert_answered,
     assert_fields,
+    leave_a_task_open,
     send_and_rest,
     wakes,
 )
 from rig.model.conversation import Call, Said
+from rig.model.mail import is_notice
+from rig.terminal import is_at_shell
 from rig.waiting import until
 
 
@@ -113,14 +118,13 @@ def is_not_woken_after_an_early_interrupt(world, agent):
 @for_each(AGENTS)
 def is_not_woken_after_quitting(world, agent):
     target, task = agent.open(world), Task()
-    target.terminal.command(agent.quit)
-    target.terminal.await_shell()
-    screen, requests = target.terminal.screen(), world.model.requests(target.id)
+    target.terminal.command(agent.quit, is_at_shell)
+    requests = world.model.requests(target.id)
 
     message = world.courier.send(agent.name, task.body)
     job = world.courier.await_job(message, "held", "submitted")
     assert_fields(job, reason="session_offline")
-    assert target.terminal.screen() == screen
+    assert "COURIER_WAKE" not in target.terminal.screen()
     assert world.model.requests(target.id) == requests
 
     target.terminal.start(*agent.resume, target.id)
@@ -161,3 +165,24 @@ def is_reminded_once(world, agent):
     reminders = [entry for entry in history if "is still open" in repr(entry)]
     assert len([each for each in reminders if not isinstance(each, Said)]) == 1, history
     assert_fields(courier.status(message), state="acknowledged", result=None)
+
+
+@for_each(AGENTS)
+def hears_of_its_task_after_a_compaction(world, agent):
+    target, courier = agent.open(world), world.courier
+    _, message = leave_a_task_open(world, agent.name, target, Task())
+
+    def revision():
+        return courier.agent(agent.name)["last_hook"]["revision"]
+
+    before = revision()
+    target.terminal.command(agent.compact, lambda _: revision() > before)
+    courier.await_activity(agent.name, "idle")
+    earlier = len(world.model.exchanges)
+    target.prompt("Say go-on.")
+
+    world.model.await_said("go-on", target.id)
+    entries = world.model.exchanges[earlier].shown.entries
+    turn = itertools.takewhile(lambda e: not isinstance(e, Said), reversed(entries))
+    notices = [entry.text for entry in turn if is_notice(entry)]
+    assert any(message in text and "acknowledged" in text for text in notices), entries

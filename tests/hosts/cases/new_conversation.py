@@ -4,19 +4,14 @@ import dataclasses
 
 from rig.agents import CLAUDE, GEMINI, KIMI, for_each
 from rig.catalogue import case
-from rig.checks import Task, assert_fields, send_and_rest, wakes
+from rig.checks import Task, assert_fields, leave_a_task_open, wakes
 from rig.model.generate import LABEL
-from rig.waiting import until
 
 
 @for_each((CLAUDE, GEMINI), default=(CLAUDE,))
 def is_succeeded_after_clear(world, agent):
     old, awaited, courier = agent.open(world), Task(), world.courier
-    sent = send_and_rest(world, agent.name, old, awaited)
-    # It acknowledges this one and leaves it open.
-    left = courier.send(agent.name, f"Answer in your own chat: {Task().body}")
-    world.model.await_said("Here it is:", old.id)
-    courier.await_rest(agent.name)
+    sent, left = leave_a_task_open(world, agent.name, old, awaited)
     assert not courier.status(left)["dispatch_queue"]["stalled"]
 
     new = _clear(world, agent, old)
@@ -37,8 +32,7 @@ def is_succeeded_after_clear(world, agent):
 @case()
 def kimi_new_session_gets_no_wake_of_the_old(world):
     old, courier = KIMI.open(world), world.courier
-    old.terminal.command("/new")
-    old.terminal.await_text("Started a new session")
+    old.terminal.command("/new", lambda screen: "Started a new session" in screen)
 
     _assert_offline(world, courier.send("kimi", Task().body), old.terminal)
 
@@ -52,8 +46,7 @@ def gemini_resumed_session_gets_no_wake_of_the_last(world):
     courier.await_rest("gemini")
 
     terminal = first.terminal
-    terminal.command("/resume")
-    terminal.await_text("Chat Sessions (2 total)")
+    terminal.command("/resume", lambda screen: "Chat Sessions (2 total)" in screen)
     terminal.press_and_await_change("Down")
     terminal.press("Enter")
     terminal.await_text("Type your message")
@@ -66,11 +59,9 @@ def gemini_resumed_session_gets_no_wake_of_the_last(world):
 
 def _clear(world, agent, old):
     """Return the new session, once the alias has moved to it."""
-    old.terminal.command("/clear")
-    until(
-        "the alias to move", lambda: world.courier.binding(agent.name)["revision"] == 2
-    )
-    new = dataclasses.replace(old, id=world.courier.binding(agent.name)["session_id"])
+    courier, alias = world.courier, agent.name
+    old.terminal.command("/clear", lambda _: courier.binding(alias)["revision"] == 2)
+    new = dataclasses.replace(old, id=courier.binding(alias)["session_id"])
     assert new.id != old.id
     world.model.rename(LABEL, new.id)
     return new

@@ -24,6 +24,7 @@ class Agent:
     resume: tuple[str, ...]
     interrupt: tuple[str, ...] = ("Escape",)
     quit: str = "/quit"
+    compact: str = "/compact"
 
     def open(self, world, *flags):
         (session,) = open_all(world, [self], *flags)
@@ -53,7 +54,13 @@ CODEX = Agent(
     ("codex", "resume"),
 )
 GEMINI = Agent(
-    "gemini", Gemini, "tmux", "Allow execution", ("--yolo",), ("gemini", "--resume")
+    "gemini",
+    Gemini,
+    "tmux",
+    "Allow execution",
+    ("--yolo",),
+    ("gemini", "--resume"),
+    compact="/compress",
 )
 KIMI = Agent("kimi", Kimi, "tmux", "Approve once", (), ("kimi", "--yolo", "--session"))
 OPENCODE = Agent(

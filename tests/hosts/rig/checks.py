@@ -52,6 +52,18 @@ def send_and_rest(world, alias, sender, task):
     return message["id"]
 
 
+def leave_a_task_open(world, alias, session, awaited):
+    """Return the ids of a task that the agent awaits, and of one that it leaves open.
+
+    The first gives it a reason to rest, so that it is not reminded of the second.
+    """
+    sent = send_and_rest(world, alias, session, awaited)
+    left = world.courier.send(alias, f"Answer in your own chat: {Task().body}")
+    world.model.await_said("Here it is:", session.id)
+    world.courier.await_rest(alias)
+    return sent, left
+
+
 def assert_fields(actual, **expected):
     found = {name: actual.get(name) for name in expected}
     assert found == expected, f"expected {expected}\nin {actual}"

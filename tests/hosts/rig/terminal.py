@@ -6,9 +6,13 @@ import shlex
 from .waiting import until
 
 # Two in quick succession can send a prompt twice.
-LOOKS_BETWEEN_ENTERS = 15
+LOOKS_BETWEEN_ENTERS = 25
 PROMPT = "shell>"
 _numbers = itertools.count(1)
+
+
+def is_at_shell(screen):
+    return screen.rstrip().endswith(PROMPT)
 
 
 class Terminal:
@@ -21,12 +25,9 @@ class Terminal:
         world.evidence[f"screen of {self._name}"] = self.screen
         self.start(*command)
 
-    def await_shell(self):
-        until("a shell prompt", lambda: self.screen().rstrip().endswith(PROMPT))
-
     def start(self, *command):
         """Run a program from the pane's shell, on a cleared screen."""
-        self.await_shell()
+        until("a shell prompt", lambda: is_at_shell(self.screen()))
         self.submit(f"clear; {shlex.join(command)}")
         until("the screen to be cleared", lambda: "clear; " not in self.screen())
 
@@ -65,11 +66,10 @@ class Terminal:
         self.type(text)
         self.press("Enter")
 
-    def command(self, text):
+    def command(self, text, has_run):
         """Run a slash command. A completion list may take the first Enter."""
         self.type(text)
-        typed = self.screen().count(text)
-        self.press_enter_until(lambda screen: screen.count(text) < typed)
+        self.press_enter_until(has_run)
 
     def _tmux(self, *arguments):
         return self._world.run("tmux", "-u", "-f", "/dev/null", *arguments).stdout

@@ -7,6 +7,7 @@ from .conversation import Call, Conversation, Said, Told, bare_name
 MODEL = "gemini-2.5-flash"
 LABEL = "gemini"
 PATH = f"/v1beta/models/{MODEL}:streamGenerateContent"
+SUMMARY_PATH = f"/v1beta/models/{MODEL}:generateContent"
 
 
 def session_of(_headers, _body):
@@ -45,11 +46,18 @@ def write(body, action, _serial):
         part = {"functionCall": {"name": name, "args": arguments}}
     else:
         part = {"text": action.text}
+    return f"data: {_response(part)}\n\n"
+
+
+def summary():
+    """The answer at `SUMMARY_PATH`, which is not streamed."""
+    return _response({"text": "<state_snapshot>Nothing of note.</state_snapshot>"})
+
+
+def _response(part):
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
-    return (
-        f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
-    )
+    return json.dumps({"candidates": [candidate], "usageMetadata": usage})
 
 
 def _full_names(body):

@@ -94,17 +94,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        if path not in FORMATS:
+        if path in FORMATS:
+            stream = self.server.answer(FORMATS[path], self.headers, body)
+            self._send("text/event-stream", stream.encode())
+        elif path == generate.SUMMARY_PATH:
+            self._send("application/json", generate.summary().encode())
+        else:
             self.send_error(404)
-            return
-        stream = self.server.answer(FORMATS[path], self.headers, body).encode()
+
+    def _send(self, content_type, content):
         # A host that is interrupted hangs up.
         with suppress(ConnectionError):
             self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.send_header("Content-Length", str(len(stream)))
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(stream)
+            self.wfile.write(content)
 
     def log_message(self, *_):
         pass
