@@ -53,15 +53,17 @@ def send_and_rest(world, alias, sender, task):
 
 
 def leave_a_task_open(world, alias, session, awaited):
-    """Return the ids of a task that the agent awaits, and of one that it leaves open.
+    """Have the agent pass a task on to `script`, which gives it a reason to rest.
 
-    The first gives it a reason to rest, so that it is not reminded of the second.
+    Return the ids of the task that it awaits, and of its own.
     """
-    sent = send_and_rest(world, alias, session, awaited)
-    left = world.courier.send(alias, f"Answer in your own chat: {Task().body}")
-    world.model.await_said("Here it is:", session.id)
+    world.courier.run("join", "script")
+    body = f"Ask script this, and shout the answer: {awaited.body}"
+    left = world.courier.send(alias, body)
+    world.model.await_said("Passed on.", session.id)
     world.courier.await_rest(alias)
-    return sent, left
+    (sent,) = world.courier.json("inbox", "--as", "script")
+    return sent["id"], left
 
 
 def assert_fields(actual, **expected):
