@@ -1,5 +1,6 @@
 //! A stand-in at work.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -64,8 +65,9 @@ impl Actor {
     }
 
     fn answer_wakes(&self, door: &Door, manner: Manner) {
-        let opened = Instant::now();
-        let knocks = std::iter::from_fn(|| door.next_wake(|| opened.elapsed() < manner.draft).ok());
+        let first_knock = LazyCell::new(Instant::now);
+        let has_draft = || first_knock.elapsed() < manner.draft;
+        let knocks = std::iter::from_fn(|| door.next_wake(has_draft).ok());
         for wake in knocks.skip(manner.drops_a_wake.into()).filter_map(|knock| knock.take().ok()) {
             // A turn that fails shows in the mailbox as a task with no result.
             let _ = self.take_turn(&wake, manner);

@@ -20,7 +20,7 @@ pub struct Task {
 /// How a stand-in behaves, beyond doing its tasks.
 #[derive(Clone, Copy, Default)]
 pub struct Manner {
-    /// Its user is typing for this long after it opens.
+    /// Its user is typing for this long after the first wake comes, however late that is.
     pub draft: Duration,
     pub work: Duration,
     /// It hangs up on its first wake, which leaves that wake uncertain.

@@ -60,6 +60,8 @@ fn a_sender_that_waits_or_has_read_the_result_is_not_woken() {
     let [mut lead, mut coder] = team.agents(["lead", "coder"]);
     let (awaited, read) = (lead.send("coder", "one"), lead.send("coder", "two"));
     coder.fetch();
+    // A wait ends early once an idle receiver has had its task for a few seconds.
+    team.kimi.set_session("coder", json!({"main_turn_active": true}));
     let look_ups = team.kimi.state().look_ups;
     let wait = lead.mcp.begin_call("courier_wait_for_receipt", json!({"message_id": awaited}));
     until("the wait has asked the host", || team.kimi.state().look_ups > look_ups);
