@@ -180,6 +180,14 @@ fn a_swallowed_enter_is_not_repeated_once_the_user_has_added_to_the_text() {
 }
 
 #[test]
+fn an_unknown_screen_after_enter_is_not_taken_for_a_sent_wake() {
+    let pane = Pane::showing(&composer(""));
+    pane.show(2, "half drawn");
+    pane.sandbox.await_job(&pane.send(), "reason", "uncertain");
+    assert_eq!(pane.keys(), ["wake", "Enter"]);
+}
+
+#[test]
 fn a_busy_session_that_goes_idle_with_no_event_is_woken_once() {
     let pane = Pane::showing(&busy());
     let id = pane.send();

@@ -143,18 +143,26 @@ impl Terminal {
         Err("it was typed, but the screen did not then show it alone in an idle composer, so Enter was not pressed".into())
     }
 
-    /// `false` if the composer still holds exactly the text.
+    /// `false` if the composer still holds exactly the text. A look can catch a screen half drawn,
+    /// so the text is gone only when two known screens in a row lack it.
     async fn await_departure(&self, text: &str) -> Result<bool, String> {
+        let (mut was_gone, mut is_shown) = (false, false);
         for _ in 0..LOOKS_AFTER_ENTER {
             sleep(BETWEEN_LOOKS).await;
-            match self.look().await? {
-                sight if sight.shows(text) => {}
-                sight if sight.includes(text) => {
-                    return Err("it is in the composer, mixed with other text".into());
-                }
-                _ => return Ok(true),
+            let sight = self.look().await?;
+            is_shown = sight.shows(text);
+            if !is_shown && sight.includes(text) {
+                return Err("it is in the composer, mixed with other text".into());
             }
+            let is_gone = !is_shown && !matches!(sight, Sight::Unknown(_));
+            if is_gone && was_gone {
+                return Ok(true);
+            }
+            was_gone = is_gone;
         }
-        Ok(false)
+        if is_shown {
+            return Ok(false);
+        }
+        Err("Enter was pressed, and the screen did not show what became of it".into())
     }
 }
