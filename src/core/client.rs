@@ -57,7 +57,7 @@ impl Client {
                     }
                     answer => {
                         self.connection = Some(connection);
-                        return answer;
+                        return answer.map_err(|error| unsure_if(maybe_stored, error));
                     }
                 },
                 Err(_) => maybe_stored = request.stores(),
@@ -133,13 +133,7 @@ fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {
 }
 
 fn unsure_if(maybe_stored: bool, error: Error) -> Error {
-    if !maybe_stored {
-        return error;
-    }
-    let message = format!(
-        "outcome unknown: the worker ended before it answered; check `courier list`. Then: {error}"
-    );
-    Error::new(ErrorCode::OutcomeUnknown, message)
+    if maybe_stored { error.of_repeat() } else { error }
 }
 
 /// The running worker, if one answers. Starts none.

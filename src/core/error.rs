@@ -64,6 +64,20 @@ impl Error {
         Self::new(ErrorCode::SessionMismatch, format!("SESSION_MISMATCH: {detail}"))
     }
 
+    /// As the answer to a request that an earlier worker took and never answered. A failure that
+    /// kept this worker from looking for the first outcome says nothing of it.
+    pub fn of_repeat(self) -> Self {
+        use ErrorCode::*;
+        if !matches!(self.code, Mailbox | InvalidConfig | WorkerStopped | WorkerUnavailable | Other)
+        {
+            return self;
+        }
+        let message = format!(
+            "outcome unknown: the worker ended before it answered; check `courier list`. Then: {self}"
+        );
+        Self::new(OutcomeUnknown, message)
+    }
+
     pub fn file(action: &str, path: &Path, cause: impl Display) -> Self {
         let path = path.display();
         Self::other(format!("cannot {action} {path}: {cause}. Check the path and its permissions."))

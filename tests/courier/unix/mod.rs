@@ -9,6 +9,7 @@ mod codex_route;
 mod files;
 mod opencode_route;
 mod other_process;
+mod repeats;
 mod socket;
 mod terminal_route;
 

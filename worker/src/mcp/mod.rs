@@ -111,6 +111,8 @@ impl ServerHandler for Server {
             (Value::Object(request.arguments.unwrap_or_default()), json!(context.meta));
         let arguments = self.client.harness.strip_added_arguments(arguments);
         let answer = tools::call(self, &request.name, arguments, &meta, turn, &context.ct).await;
+        let is_repeat = meta[SECONDS_SPENT].as_f64().is_some_and(|spent| spent > 0.0);
+        let answer = answer.map_err(|error| if is_repeat { error.of_repeat() } else { error });
         let result = answer.map_or_else(
             |error| failure(&error.message),
             |answer| success(self.client.harness, answer),
