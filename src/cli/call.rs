@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -55,12 +56,26 @@ impl Args {
     }
 
     fn arguments(&self) -> Result<Value> {
-        let from_file = self.args_file.as_ref().map(|path| {
-            input::read(path, limits::REQUEST_BYTES)
-                .map_err(|cause| Error::file("read", path, cause))
-        });
-        serde_json::from_str(from_file.transpose()?.as_ref().unwrap_or(&self.args)).map_err(|cause| {
-            Error::invalid(format!("the arguments are not valid JSON: {cause}. If your shell strips quotes, put them in a file and use --args-file."))
-        })
+        let Some(path) = &self.args_file else {
+            let remedy = "If your shell strips quotes, put them in a file and use --args-file.";
+            return parse(&self.args, "--args", remedy);
+        };
+        let text = input::read(path, limits::REQUEST_BYTES)
+            .map_err(|cause| Error::invalid(format!("cannot read {}: {cause}.", path.display())))?;
+        parse(
+            &text,
+            path.display(),
+            "It must hold one object, with no comments or trailing commas.",
+        )
     }
+}
+
+fn parse(text: &str, source: impl Display, remedy: &str) -> Result<Value> {
+    serde_json::from_str(text).map_err(|cause| {
+        let paths =
+            if text.contains('\\') { r" Write a Windows path as C:\\x or C:/x." } else { "" };
+        Error::invalid(format!(
+            "the arguments in {source} are not valid JSON: {cause}. {remedy}{paths}"
+        ))
+    })
 }

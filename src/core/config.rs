@@ -93,7 +93,8 @@ impl<'de> Deserialize<'de> for Seconds {
 impl Config {
     /// The error names the line.
     pub fn parse(source: &str) -> Result<Self, String> {
-        toml::from_str(source).map_err(|error| describe(source, &error))
+        toml::from_str(source)
+            .map_err(|error| text::toml_error(source, error.span(), error.message()))
     }
 
     /// An absent file means the defaults; an invalid one is an error, with no fallback.
@@ -112,16 +113,4 @@ impl Config {
             Err(cause) => Err(invalid(cause.to_string())),
         }
     }
-}
-
-fn describe(source: &str, error: &toml::de::Error) -> String {
-    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
-    let number = before.matches('\n').count();
-    let line = source.lines().nth(number).unwrap_or_default();
-    let hint = if line.contains('"') && line.contains('\\') {
-        r" (write a Windows path in single quotes, as in 'C:\Apps\x.exe')"
-    } else {
-        ""
-    };
-    format!("line {}: {}{hint}", number + 1, error.message().trim())
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use unicode_truncate::UnicodeTruncateStr;
@@ -22,7 +23,7 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("it is larger than {0} bytes")]
     TooLarge(usize),
-    #[error("it is not valid UTF-8; save it as UTF-8")]
+    #[error("it is not valid UTF-8 text; save it as UTF-8")]
     NotText,
 }
 
@@ -45,12 +46,28 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), ReadError> {
         [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes), Encoding::Utf16),
         _ => (utf8(bytes), Encoding::Utf8),
     };
-    Ok((text.ok_or(ReadError::NotText)?, encoding))
+    // UTF-16 with no mark, as PowerShell's `>>` adds to a UTF-8 file, would pass for UTF-8 with NULs.
+    Ok((text.filter(|text| !text.contains('\0')).ok_or(ReadError::NotText)?, encoding))
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     let (pairs, []) = bytes.as_chunks::<2>() else { return None };
     char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+/// A TOML parser's complaint, with its line, and with the cause where the parser's words hide it.
+pub fn toml_error(source: &str, span: Option<Range<usize>>, complaint: &str) -> String {
+    let before = span.and_then(|span| source.get(..span.start)).unwrap_or_default();
+    let number = before.matches('\n').count();
+    let line = source.lines().nth(number).unwrap_or_default();
+    let hint = if line.contains('"') && line.contains('\\') {
+        r" (write a Windows path in single quotes, as in 'C:\Apps\x.exe')"
+    } else if line.contains(['\u{a0}', '\u{3000}', '\u{feff}', '“', '”', '‘', '’']) {
+        " (the line has a curly quote or an unusual space; type a plain one)"
+    } else {
+        ""
+    };
+    format!("line {}: {}{hint}", number + 1, complaint.trim())
 }
 
 /// The first `most` characters.

@@ -20,6 +20,7 @@ mod import;
 mod install;
 mod launch;
 mod mcp;
+mod saved_files;
 mod stored;
 #[cfg(unix)]
 mod unix;

@@ -5,12 +5,8 @@ use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike,
 
 pub fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|cause: toml_edit::TomlError| {
-        let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        Error::invalid(format!(
-            "it is not valid TOML (line {}: {})",
-            before.matches('\n').count() + 1,
-            cause.message().trim()
-        ))
+        let cause = courier_core::text::toml_error(text, cause.span(), cause.message());
+        Error::invalid(format!("it is not valid TOML ({cause})"))
     })
 }
 

@@ -91,8 +91,24 @@ struct Table {
     port: Option<u16>,
     #[serde(deserialize_with = "page_url")]
     page_url: Option<String>,
-    args: Vec<String>,
+    args: Vec<Plain>,
     wake_by: WakeBy,
+}
+
+/// Text that may hold a path. `"D:\temp\new"` is valid TOML, for a tab and a line break.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Plain(String);
+
+impl TryFrom<String> for Plain {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.contains(char::is_control) {
+            return Err("a backslash between double quotes has made a control character");
+        }
+        Ok(Self(text))
+    }
 }
 
 impl Table {
@@ -101,7 +117,7 @@ impl Table {
             executable: self.executable.unwrap_or(default.executable),
             port: self.port.unwrap_or(default.port),
             page_url: self.page_url,
-            args: self.args,
+            args: self.args.into_iter().map(|Plain(argument)| argument).collect(),
             wake_by: self.wake_by,
             ..default
         }
@@ -139,7 +155,7 @@ fn page_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>
 }
 
 fn executable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
-    let written = String::deserialize(deserializer)?;
+    let Plain(written) = Plain::deserialize(deserializer)?;
     let path = expand_home(expand_variables(&written, |name| std::env::var(name).ok()));
     if !is_absolute(&path) {
         return Err(de::Error::custom(format!("`{path}` is not the absolute path of a program")));
