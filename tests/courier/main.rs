@@ -11,6 +11,7 @@ mod delegation;
 mod dispatch;
 mod doctor;
 mod field_faults;
+mod fuzz;
 mod hook_shells;
 mod hooks;
 mod host_hooks;

@@ -7,6 +7,7 @@ use crate::support::Sandbox;
 mod claude_route;
 mod codex_route;
 mod files;
+mod greedy_clients;
 mod opencode_route;
 mod other_process;
 mod repeats;
