@@ -2,6 +2,7 @@
 
 mod calls;
 mod claude;
+pub mod claude_desktop;
 mod codex;
 mod context;
 mod cua;
@@ -12,6 +13,7 @@ mod kimi;
 mod opencode;
 mod payload;
 mod run;
+pub mod skills;
 mod stand_in;
 mod tmux;
 mod zcode;

@@ -1,14 +1,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
 use courier_core::config::Config;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, launch};
 use courier_hooks::install::{self, Change, Registration};
-use courier_hooks::{HOSTS, Host};
+use courier_hooks::{HOSTS, Host, claude_desktop};
 use serde_json::{Value, json};
 
 use super::Context;
+use super::context::Project;
 use super::input::one_of;
 
 #[derive(clap::Args)]
@@ -24,6 +26,8 @@ pub struct InstallArgs {
     /// Also give Codex this Cua Driver, limited to background actions
     #[arg(long, value_name = "PATH")]
     cua: Option<PathBuf>,
+    #[command(flatten)]
+    project: Project,
 }
 
 #[derive(clap::Args)]
@@ -35,8 +39,8 @@ pub struct UninstallArgs {
 #[derive(clap::Args)]
 struct Selection {
     /// Only this host (may be repeated) [default: every host found]
-    #[arg(long, value_name = "H", value_parser = one_of(Harness::ALL))]
-    harness: Vec<Harness>,
+    #[arg(long, value_name = "H", value_parser = harness_names())]
+    harness: Vec<String>,
     /// Write the changes, after backing up each file
     #[arg(long)]
     apply: bool,
@@ -46,7 +50,13 @@ impl InstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         Config::load(&context.setup.config_path())?;
         let hosts = self.selection.hosts()?;
-        if hosts.is_empty() {
+        let has_desktop = self.selection.names(claude_desktop::NAME);
+        if self.project.is_named() && !has_desktop {
+            return Err(Error::invalid(
+                "--workspace and --mode are for a chat client. Add `--harness claude-desktop`.",
+            ));
+        }
+        if hosts.is_empty() && !has_desktop {
             return Err(Error::not_found(
                 "found no agent on PATH and no agent's settings folder. Start your agent once, or name it: `courier install --harness codex`.",
             ));
@@ -57,7 +67,7 @@ impl InstallArgs {
             ));
         }
         let (mut changes, mut steps) = (Vec::new(), Vec::new());
-        for host in hosts {
+        for &host in &hosts {
             let registration =
                 Registration::new(&context.setup, host, self.role, self.allow_tools)?
                     .with_cua(self.cua.as_deref())?;
@@ -70,7 +80,14 @@ impl InstallArgs {
                     .into(),
             );
         }
-        steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
+        if !hosts.is_empty() {
+            steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
+        }
+        if has_desktop {
+            let grant = self.project.grant(context)?;
+            changes.push(claude_desktop::plan(&context.setup, Some(&grant))?);
+            steps.push(claude_desktop::step_left(&grant));
+        }
         self.selection.finish(context, changes, &steps).inspect(|_| {
             if self.selection.apply {
                 launch::allow_start(&context.setup.mailbox);
@@ -83,23 +100,43 @@ impl UninstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let plans: Result<Vec<_>> =
             self.selection.hosts()?.into_iter().map(|host| install::plan(host, None)).collect();
+        let mut changes: Vec<_> = plans?.into_iter().flatten().collect();
+        let is_found = || claude_desktop::settings_file().is_ok_and(|file| file.exists());
+        if self.selection.names(claude_desktop::NAME)
+            || self.selection.harness.is_empty() && is_found()
+        {
+            changes.push(claude_desktop::plan(&context.setup, None)?);
+        }
         let mailbox = context.setup.mailbox.database().display();
         let steps = [
             "Restart your agents.".to_owned(),
             format!("`courier worker --stop` ends the worker. Your mail stays in {mailbox}."),
         ];
-        self.selection.finish(context, plans?.into_iter().flatten().collect(), &steps)
+        self.selection.finish(context, changes, &steps)
     }
 }
 
+fn harness_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        Harness::ALL.iter().map(|harness| harness.as_str()).chain([claude_desktop::NAME]),
+    )
+}
+
 impl Selection {
+    fn names(&self, harness: &str) -> bool {
+        self.harness.iter().any(|named| named == harness)
+    }
+
     fn hosts(&self) -> Result<Vec<&'static dyn Host>> {
-        self.harness.iter().try_for_each(|&harness| courier_hooks::host(harness).map(drop))?;
+        self.harness
+            .iter()
+            .flat_map(|name| name.parse())
+            .try_for_each(|harness| courier_hooks::host(harness).map(drop))?;
         let chosen = |host: &&dyn Host| {
             if self.harness.is_empty() {
                 host.is_present()
             } else {
-                self.harness.contains(&host.harness())
+                self.names(host.harness().as_str())
             }
         };
         Ok(HOSTS.iter().copied().filter(chosen).collect())

@@ -1,6 +1,8 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use courier_core::protocol::{McpClient, Role};
+use courier_core::workspace::{Grant, PermissionMode};
 use courier_core::{Error, Harness, RequestKey, Result};
 
 use super::Context;
@@ -17,16 +19,23 @@ pub struct Args {
     /// Leave out harness-courier's bridge_* names
     #[arg(long)]
     no_legacy_names: bool,
+    /// Also offer this project's files, shell, rules and skills, and your other MCP servers
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// What the client may do in the workspace [default: read-only]
+    #[arg(long, value_name = "M", requires = "workspace", value_parser = one_of(PermissionMode::ALL))]
+    mode: Option<PermissionMode>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let role = self.role.unwrap_or_else(|| courier_worker::default_role(self.harness));
-        let relayed = courier_worker::relay(
-            &context.setup,
-            client(self.harness, role, !self.no_legacy_names),
-        );
-        relayed
+        let grant = self.workspace.map(|folder| Grant::new(&folder, self.mode.unwrap_or_default()));
+        let client = McpClient {
+            workspace: grant.transpose()?,
+            ..client(self.harness, role, !self.no_legacy_names)
+        };
+        courier_worker::relay(&context.setup, client)
             .map(|()| ExitCode::SUCCESS)
             .map_err(|cause| Error::other(format!("cannot write to the host: {cause}")))
     }
@@ -34,5 +43,13 @@ impl Args {
 
 pub fn client(harness: Harness, role: Role, legacy_names: bool) -> McpClient {
     let (cwd, origin) = (input::current_folder(), courier_hooks::origin(harness));
-    McpClient { harness, role, legacy_names, relay: RequestKey::generate(), cwd, origin }
+    McpClient {
+        harness,
+        role,
+        legacy_names,
+        relay: RequestKey::generate(),
+        cwd,
+        origin,
+        workspace: None,
+    }
 }

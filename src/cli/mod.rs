@@ -7,9 +7,11 @@ mod call;
 mod cancel;
 mod completions;
 mod console;
+mod context;
 mod demo;
 mod doctor;
 mod events;
+mod guard;
 mod hook;
 mod import;
 mod inbox;
@@ -27,11 +29,13 @@ mod resend;
 mod retry;
 mod send;
 mod sessions;
+mod skills;
 mod status;
 mod unbind;
 mod views;
 mod wait;
 mod worker;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -113,6 +117,15 @@ enum Command {
     Reply(reply::Args),
     /// Call any MCP tool
     Call(call::Args),
+    /// Show what chat clients have: the HTTP address, projects, proxied servers and calls
+    Workspace(workspace::Args),
+    /// Print the instructions that a chat client gets for a project
+    Context(context::Args),
+    /// Give Courier's skills to your CLIs, or list skills
+    Skills(skills::Args),
+    /// Run a workspace's command or server (the worker runs this)
+    #[command(hide = true)]
+    Guard(guard::Args),
     /// Start the desktop apps and a supervised worker
     Launch(launch::Args),
     /// Bring harness-courier's mail, aliases and settings along
@@ -187,6 +200,10 @@ impl Command {
             Self::Ack(args) => args.run(context),
             Self::Reply(args) => args.run(context),
             Self::Call(args) => args.run(context),
+            Self::Workspace(args) => args.run(context),
+            Self::Context(args) => args.run(context),
+            Self::Skills(args) => args.run(context),
+            Self::Guard(args) => args.run(),
             Self::Launch(args) => args.run(context),
             Self::Import(args) => args.run(context),
             Self::Backup(args) => args.run(context),

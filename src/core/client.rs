@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::launch::{self, Lock, Start};
 use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
+use crate::workspace::WorkspaceStatus;
 use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame};
 
 /// How often one request may lose its worker before the client gives up.
@@ -200,5 +201,17 @@ impl Watcher {
             thread::sleep(Self::LOOK_FOR_WORKER);
         }
         self.seen.is_some()
+    }
+
+    /// Like [`Self::next_change`], for a watcher of the workspaces. `None` while no worker runs.
+    pub fn next_workspaces(&mut self) -> Option<WorkspaceStatus> {
+        let seen = self.seen;
+        let status: Option<WorkspaceStatus> =
+            self.client.attempt(&Request::Workspaces { seen }, 1).ok();
+        self.seen = status.as_ref().map(|status| status.changes);
+        if self.seen.is_none() && seen.is_none() {
+            thread::sleep(Self::LOOK_FOR_WORKER);
+        }
+        status
     }
 }

@@ -1,6 +1,7 @@
 //! apps.toml, the one optional config file.
 
 mod apps;
+mod workspace;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 
 pub use apps::{App, Apps, WakeBy};
+pub use workspace::WorkspaceSettings;
 
 use crate::text::{self, ReadError};
 use crate::{Error, ErrorCode, Result, limits};
@@ -19,6 +21,7 @@ pub struct Config {
     pub apps: Apps,
     pub policy: Policy,
     pub dispatch: Dispatch,
+    pub workspace: WorkspaceSettings,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -20,6 +20,7 @@ pub mod protocol;
 pub mod text;
 mod time;
 pub mod wake;
+pub mod workspace;
 
 pub use error::{Error, ErrorCode, Result};
 pub use ids::{Alias, Harness, MessageId, RequestKey, SessionId, SessionKey, Tag, digest};

@@ -39,6 +39,11 @@ impl Setup {
         })
     }
 
+    /// Where this system's desktop apps keep their settings.
+    pub fn settings_folder() -> Option<PathBuf> {
+        path_variable("APPDATA").or_else(dirs::config_dir)
+    }
+
     /// The folder that `variable` names, or else `folder` in the user's home.
     pub fn host_home(variable: &str, folder: &str) -> Option<PathBuf> {
         let home = path_variable(variable).or_else(|| Some(env::home_dir()?.join(folder)))?;
@@ -88,6 +93,16 @@ impl MailboxPaths {
     /// Exists from `courier worker --stop` until a typed command starts a worker.
     pub fn stop_marker(&self) -> PathBuf {
         self.beside(".stopped")
+    }
+
+    /// What an HTTP client must show.
+    pub fn token(&self) -> PathBuf {
+        self.beside(".token")
+    }
+
+    /// The modes and server switches that were changed at run time.
+    pub fn workspace_choices(&self) -> PathBuf {
+        self.beside(".workspace")
     }
 
     /// Why the last worker could not start.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Access, Kind, Message, MessageState, Milestone, ResultKind, Signal, Status};
+use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
     Alias, Error, Harness, MessageId, RequestKey, SessionKey, Tag, Timestamp, digest, mailbox,
 };
@@ -58,6 +59,10 @@ pub enum Request {
     Stop,
     /// The worker's count of changes, as soon as it differs from `seen`.
     Changes { seen: Option<u64> },
+    /// `WorkspaceStatus`, as soon as its count of changes differs from `seen`.
+    Workspaces { seen: Option<u64> },
+    /// `OpenWorkspace`. Refused unless the workspace is still as it was seen.
+    SetMode { workspace: OpenWorkspace, mode: PermissionMode },
     /// Nothing; the connection then carries MCP.
     Mcp(McpClient),
     /// [`HookMail`]
@@ -125,12 +130,21 @@ impl Request {
 
     /// Whether it comes from a command that starts no worker, and so must not end one either.
     pub fn only_looks(&self) -> bool {
-        matches!(self, Self::Ping | Self::Changes { .. } | Self::RefreshSessions)
+        matches!(
+            self,
+            Self::Ping | Self::Changes { .. } | Self::RefreshSessions | Self::Workspaces { .. }
+        )
     }
 
     /// Whether the reply may take as long as the client cares to wait.
     pub fn waits(&self) -> bool {
-        matches!(self, Self::Changes { .. } | Self::Wait { .. } | Self::Inbox { wait: true, .. })
+        matches!(
+            self,
+            Self::Changes { .. }
+                | Self::Workspaces { .. }
+                | Self::Wait { .. }
+                | Self::Inbox { wait: true, .. }
+        )
     }
 }
 
@@ -251,6 +265,8 @@ pub struct McpClient {
     pub relay: RequestKey,
     pub cwd: String,
     pub origin: Origin,
+    #[serde(default)]
+    pub workspace: Option<Grant>,
 }
 
 /// Where a hook or a relay runs; the worker finds the host from it.

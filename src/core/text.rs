@@ -50,6 +50,22 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), ReadError> {
     Ok((text.filter(|text| !text.contains('\0')).ok_or(ReadError::NotText)?, encoding))
 }
 
+/// The text in the encoding that `saved` has.
+pub fn encode_like(saved: &[u8], text: &str) -> Vec<u8> {
+    let marked = || format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+    match saved {
+        [0xEF, 0xBB, 0xBF, ..] => marked().into_bytes(),
+        [0xFF, 0xFE, ..] => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xFE, 0xFF, ..] => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into(),
+    }
+}
+
+/// The one that most of its lines end with.
+pub fn usual_line_break(text: &str) -> &'static str {
+    if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" }
+}
+
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     let (pairs, []) = bytes.as_chunks::<2>() else { return None };
     char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()

@@ -11,3 +11,4 @@ mod picture;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod workspace;

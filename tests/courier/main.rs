@@ -29,6 +29,7 @@ mod upkeep;
 #[cfg(windows)]
 mod windows;
 mod worker;
+mod workspace;
 
 #[cfg(unix)]
 use unix as system;

@@ -9,6 +9,8 @@ pub struct Mcp {
     pub relay: Running,
     /// Sent as `_meta` with every call.
     pub meta: Value,
+    /// The methods of the notifications that have come.
+    pub notices: Vec<String>,
     last_id: u64,
     early: HashMap<u64, Value>,
 }
@@ -18,6 +20,7 @@ impl Mcp {
         Self {
             relay: sandbox.spawn(&[&["mcp"], args].concat()),
             meta: json!({}),
+            notices: Vec::new(),
             last_id: 0,
             early: HashMap::new(),
         }
@@ -62,7 +65,10 @@ impl Mcp {
     pub fn response(&mut self, id: u64) -> Value {
         while !self.has_answered(id) {
             let frame = self.next_frame();
-            self.early.insert(frame["id"].as_u64().unwrap(), frame);
+            match frame["method"].as_str() {
+                Some(method) => self.notices.push(method.to_owned()),
+                None => drop(self.early.insert(frame["id"].as_u64().unwrap(), frame)),
+            }
         }
         self.early.remove(&id).unwrap()
     }

@@ -10,6 +10,7 @@ use courier_core::client::{Client, Watcher};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::protocol::Request;
+use courier_core::workspace::WorkspaceStatus;
 use crossterm::event::{self, Event as Input, MouseEventKind};
 
 use crate::snapshot::Query;
@@ -35,6 +36,8 @@ pub fn start(
     spawn(events, move |events| answer_queries(reader, &asked, events));
     spawn(events, move |events| follow_changes(watcher, &came_or_went, events));
     spawn(events, move |events| signals.0.recv().ok().and_then(|()| events.send(Event::Quit).ok()));
+    let watcher = Watcher::new(setup);
+    spawn(events, move |events| follow_workspaces(watcher, events));
     spawn(events, read_input);
     queries
 }
@@ -81,6 +84,18 @@ fn follow_changes(
             thread::sleep(GATHERING);
         }
         was_running = is_running;
+    }
+}
+
+fn follow_workspaces(mut watcher: Watcher, events: &Sender<Event>) -> Option<()> {
+    let mut shown = WorkspaceStatus::default();
+    loop {
+        let status = watcher.next_workspaces().unwrap_or_default();
+        if status != shown {
+            events.send(Event::Workspaces(status.clone().into())).ok()?;
+            shown = status;
+            thread::sleep(GATHERING);
+        }
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Layout {
     pub lists: Vec<(Pane, Rect)>,
     pub detail: Rect,
     pub footer: Rect,
+    panes: Vec<Pane>,
 }
 
 pub fn fits(size: Size, least: Size) -> bool {
@@ -26,20 +27,20 @@ pub fn fits(size: Size, least: Size) -> bool {
 }
 
 impl Layout {
-    pub fn new(size: Size, focus: Pane) -> Self {
+    pub fn new(size: Size, focus: Pane, panes: Vec<Pane>) -> Self {
         let screen = Rect::from((Position::ORIGIN, size));
         let [header, body, footer] =
             layout::Layout::vertical([Length(3), Fill(1), Length(1)]).areas(screen);
         let (lists, detail) = if fits(size, DASHBOARD) {
             let [left, detail] = layout::Layout::horizontal([Fill(1), Percentage(37)]).areas(body);
-            let heights = Pane::ALL.map(|pane| Fill(pane.spec().weight));
+            let heights = panes.iter().map(|pane| Fill(pane.spec().weight));
             let areas = layout::Layout::vertical(heights).split(left);
-            (Pane::ALL.into_iter().zip(areas.iter().copied()).collect(), detail)
+            (panes.iter().copied().zip(areas.iter().copied()).collect(), detail)
         } else {
             let [list, detail] = layout::Layout::vertical([Fill(1), Fill(1)]).areas(body);
             (vec![(focus, list)], detail)
         };
-        Self { header, body, lists, detail, footer }
+        Self { header, body, lists, detail, footer, panes }
     }
 
     /// Gives the detail the lines that a lone list of so many rows leaves empty.
@@ -59,7 +60,7 @@ impl Layout {
 
     /// The tabs on a list's top border: every pane's if it is alone on screen, else its own.
     pub fn tabs_of(&self, pane: Pane, list: Rect) -> Vec<(Pane, Rect)> {
-        let panes = if self.lists.len() == 1 { Pane::ALL.to_vec() } else { vec![pane] };
+        let panes = if self.lists.len() == 1 { self.panes.clone() } else { vec![pane] };
         let mut x = list.x + 1;
         let place = |pane: Pane| {
             let tab = Rect::new(x, list.y, pane.tab().len() as u16, 1);

@@ -20,6 +20,7 @@ mod state;
 mod terminal;
 mod theme;
 mod update;
+mod workspace;
 
 pub use runtime::run;
 pub use terminal::{Signals, has_terminal};

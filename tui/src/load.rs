@@ -3,11 +3,13 @@
 use courier_core::Result;
 use courier_core::mailbox::{Direction, Listing, Scope, Sort, Source, View};
 use courier_core::model::{MessageState, Standing, Status};
+use courier_core::workspace::WorkspaceStatus;
 
 use crate::pane::{Content, chosen};
 use crate::snapshot::{
     Anchor, Cursor, Detail, ListQuery, Page, Query, Row, SessionRow, Snapshot, Summary, Total,
 };
+use crate::workspace::{self, WorkspaceRow};
 
 /// How many index entries are read on each side of the selection, to move it and to number it.
 const REACH: usize = 1_000;
@@ -21,11 +23,16 @@ struct Stretch {
     /// The index of the first anchor in the whole list.
     offset: Option<usize>,
     total: Total,
+    /// The rows themselves, for a list that is not the mailbox's.
+    given: Vec<WorkspaceRow>,
 }
 
 pub fn snapshot(view: &View, query: &Query) -> Result<Snapshot> {
-    let pages: Vec<_> =
-        query.lists.iter().map(|list| Ok((list.pane, page(view, list)?))).collect::<Result<_>>()?;
+    let pages: Vec<_> = query
+        .lists
+        .iter()
+        .map(|list| Ok((list.pane, page(view, list, &query.workspaces)?)))
+        .collect::<Result<_>>()?;
     let focused = pages.iter().find(|(pane, _)| *pane == query.focus);
     let detail = detail(view, focused.and_then(|(_, page)| page.selection()))?;
     Ok(Snapshot { summary: summary(view)?, pages, detail })
@@ -67,6 +74,7 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
             detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?;
             detail.open_tasks.retain(|message| !message.kind.is_notice());
         }
+        Some(Row::Workspace(_)) => {}
         None => {
             let before = view.last_event_seq()?.saturating_sub(LATEST_EVENTS as u64);
             detail.events = view.events_after(before, LATEST_EVENTS)?
@@ -75,8 +83,8 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
     Ok(detail)
 }
 
-fn page(view: &View, query: &ListQuery) -> Result<Page> {
-    let Stretch { anchors, selected, offset, total } = stretch(view, query)?;
+fn page(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Result<Page> {
+    let Stretch { anchors, selected, offset, total, given } = stretch(view, query, workspaces)?;
     let Cursor { step, line, .. } = query.cursor;
     let selected = selected.saturating_add_signed(step).min(anchors.len().saturating_sub(1));
     let height = query.height.max(1);
@@ -84,13 +92,13 @@ fn page(view: &View, query: &ListQuery) -> Result<Page> {
     let first = selected.saturating_sub(line).min(anchors.len().saturating_sub(height));
     let mut rows = Vec::new();
     for anchor in anchors.into_iter().skip(first).take(height) {
-        rows.extend(row(view, &anchor)?.map(|row| (anchor, row)));
+        rows.extend(row(view, &anchor, &given)?.map(|row| (anchor, row)));
     }
     let position = offset.map(|offset| offset + selected);
     Ok(Page { rows, selected: selected - first, position, total })
 }
 
-fn stretch(view: &View, query: &ListQuery) -> Result<Stretch> {
+fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Result<Stretch> {
     let (lens, anchor) = (&query.lens, &query.cursor.anchor);
     match query.pane.spec().content {
         Content::Mail { filters, sorts } => {
@@ -109,9 +117,35 @@ fn stretch(view: &View, query: &ListQuery) -> Result<Stretch> {
             };
             let total = Total::Exactly(keys.len());
             let anchors = keys.into_iter().zip(0..).map(|(key, index)| Anchor::Session(key, index));
-            Ok(Stretch { anchors: anchors.collect(), selected, offset: Some(0), total })
+            Ok(Stretch {
+                anchors: anchors.collect(),
+                selected,
+                offset: Some(0),
+                total,
+                given: Vec::new(),
+            })
         }
+        Content::Workspace { filters } => Ok(all_of(
+            workspace::rows(workspaces, chosen(filters, lens.filter).1, &lens.search),
+            anchor,
+        )),
     }
+}
+
+fn all_of(given: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
+    let selected = match anchor {
+        Anchor::Workspace(id, index) => {
+            given.iter().position(|row| row.id == *id).unwrap_or(*index)
+        }
+        Anchor::Bottom => given.len(),
+        _ => 0,
+    };
+    let anchors = given
+        .iter()
+        .zip(0..)
+        .map(|(row, index)| Anchor::Workspace(row.id.clone(), index))
+        .collect();
+    Stretch { anchors, selected, offset: Some(0), total: Total::Exactly(given.len()), given }
 }
 
 fn mail_around(view: &View, listing: &Listing, anchor: &Anchor) -> Result<Stretch> {
@@ -137,16 +171,19 @@ fn mail_around(view: &View, listing: &Listing, anchor: &Anchor) -> Result<Stretc
         _ => None,
     };
     let anchors = above.into_iter().rev().chain(below).map(Anchor::Mail).collect();
-    Ok(Stretch { anchors, selected, offset, total })
+    Ok(Stretch { anchors, selected, offset, total, given: Vec::new() })
 }
 
-fn row(view: &View, anchor: &Anchor) -> Result<Option<Row>> {
+fn row(view: &View, anchor: &Anchor, given: &[WorkspaceRow]) -> Result<Option<Row>> {
     Ok(match anchor {
         Anchor::Mail(place) => view.status_at(*place)?.map(|status| Row::Mail(status.into())),
         Anchor::Session(key, _) => {
             let open_tasks = view.message_counts(Scope::To(key))?.of(&MessageState::OPEN);
             view.session(key)?
                 .map(|session| Row::Session(SessionRow { session, open_tasks }.into()))
+        }
+        Anchor::Workspace(_, index) => {
+            given.get(*index).map(|row| Row::Workspace(row.clone().into()))
         }
         Anchor::Top | Anchor::Bottom => None,
     })

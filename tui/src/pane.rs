@@ -4,6 +4,7 @@ use courier_core::mailbox::{SessionFilter, SessionSort, Sort, Source};
 use courier_core::model::{MessageState, Standing};
 
 use crate::action::Verb;
+use crate::workspace::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pane {
@@ -11,6 +12,7 @@ pub enum Pane {
     Queues,
     Receipts,
     Sessions,
+    Workspace,
 }
 
 /// What the filter key or the sort key steps through, by name. The first is the default.
@@ -20,6 +22,7 @@ type Choices<T> = &'static [(&'static str, T)];
 pub enum Content {
     Mail { filters: Choices<Source>, sorts: Choices<Sort> },
     Sessions { filters: Choices<SessionFilter>, sorts: Choices<SessionSort> },
+    Workspace { filters: Choices<Shown> },
 }
 
 /// How the operator has narrowed and ordered a pane.
@@ -97,6 +100,10 @@ const SESSIONS: Content = Content::Sessions {
     ],
 };
 
+const WORKSPACE: Content = Content::Workspace {
+    filters: &[("all", Shown::All), ("calls", Shown::Calls), ("trouble", Shown::Trouble)],
+};
+
 pub struct Spec {
     pub title: &'static str,
     pub content: Content,
@@ -107,7 +114,8 @@ pub struct Spec {
 }
 
 impl Pane {
-    pub const ALL: [Self; 4] = [Self::Held, Self::Queues, Self::Receipts, Self::Sessions];
+    pub const ALL: [Self; 5] =
+        [Self::Held, Self::Queues, Self::Receipts, Self::Sessions, Self::Workspace];
 
     pub fn spec(self) -> Spec {
         const ON_MAIL: &[Verb] =
@@ -122,6 +130,10 @@ impl Pane {
                 let hint = "No sessions yet. Try `courier install` or `courier demo`.";
                 ("Sessions", SESSIONS, &[Verb::Bind, Verb::Send][..], 4, hint)
             }
+            Self::Workspace => {
+                let hint = "No chat client has a workspace. See `courier workspace`.";
+                ("Workspace", WORKSPACE, &[Verb::Mode][..], 4, hint)
+            }
         };
         Spec { title, content, verbs, when_empty, weight }
     }
@@ -131,8 +143,9 @@ impl Pane {
         format!(" {} {} ", self as usize + 1, self.spec().title)
     }
 
-    pub fn neighbour(self, step: isize) -> Self {
-        Self::ALL[(self as isize + step).rem_euclid(Self::ALL.len() as isize) as usize]
+    pub fn neighbour(self, step: isize, among: &[Self]) -> Self {
+        let index = among.iter().position(|pane| *pane == self).unwrap_or(0);
+        among[(index as isize + step).rem_euclid(among.len() as isize) as usize]
     }
 }
 
@@ -143,6 +156,7 @@ impl Lens {
             Content::Mail { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }
+            Content::Workspace { filters } => (chosen(filters, self.filter).0, "newest first"),
             Content::Sessions { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }

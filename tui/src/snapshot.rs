@@ -1,16 +1,21 @@
 //! What the console asks of the mailbox for one screen, and what it gets.
 
+use std::sync::Arc;
+
 use courier_core::SessionKey;
 use courier_core::mailbox::{Counts, Place, Throughput};
 use courier_core::model::{Binding, Event, Message, MessageState, Session, Standing, Status};
+use courier_core::workspace::WorkspaceStatus;
 
 use crate::pane::{Lens, Pane};
+use crate::workspace::WorkspaceRow;
 
 #[derive(Clone, Debug)]
 pub struct Query {
     /// Rises whenever the operator asks for something else, so that a late answer can be dropped.
     pub generation: u64,
     pub focus: Pane,
+    pub workspaces: Arc<WorkspaceStatus>,
     pub lists: Vec<ListQuery>,
 }
 
@@ -40,6 +45,7 @@ pub enum Anchor {
     Mail(Place),
     /// The index serves if the session leaves the list.
     Session(SessionKey, usize),
+    Workspace(String, usize),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +84,7 @@ pub enum Total {
 pub enum Row {
     Mail(Box<Status>),
     Session(Box<SessionRow>),
+    Workspace(Box<WorkspaceRow>),
 }
 
 #[derive(Clone, Debug)]
@@ -129,6 +136,7 @@ impl Row {
         match self {
             Self::Mail(status) => status.message.id.as_str(),
             Self::Session(row) => row.session.session_id.as_str(),
+            Self::Workspace(row) => &row.id,
         }
     }
 }

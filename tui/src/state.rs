@@ -1,9 +1,11 @@
 //! Everything that the console knows.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use courier_core::Timestamp;
 use courier_core::protocol::WorkerInfo;
+use courier_core::workspace::WorkspaceStatus;
 use crossterm::event::Event as Input;
 use ratatui::layout::Size;
 
@@ -12,7 +14,7 @@ use crate::dialog::Dialog;
 use crate::layout::Layout;
 use crate::pane::{Lens, Pane};
 use crate::snapshot::{Cursor, Detail, ListQuery, Page, Query, Row, Summary};
-use crate::{Access, Options};
+use crate::{Access, Options, workspace};
 
 const WORKER_PATIENCE_SECONDS: f64 = 2.0;
 
@@ -24,6 +26,7 @@ pub struct App {
     /// When the worker was asked a question that it has yet to answer.
     pub asked_worker_at: Option<Timestamp>,
     pub summary: Summary,
+    pub workspaces: Arc<WorkspaceStatus>,
     pub lists: [List; Pane::ALL.len()],
     pub focus: Pane,
     pub detail: Detail,
@@ -82,6 +85,7 @@ impl App {
             worker: Worker::Unknown,
             asked_worker_at: None,
             summary: Summary::default(),
+            workspaces: Arc::default(),
             lists: Default::default(),
             focus: Pane::Held,
             detail: Detail::default(),
@@ -118,8 +122,14 @@ impl App {
         self.asked_worker_at.is_some_and(|at| self.now.seconds_since(at) > WORKER_PATIENCE_SECONDS)
     }
 
+    /// The Workspace pane takes room only from those who use it, or ask for it by its digit.
+    pub fn panes(&self) -> Vec<Pane> {
+        let is_wanted = self.focus == Pane::Workspace || workspace::is_in_use(&self.workspaces);
+        Pane::ALL.into_iter().filter(|pane| *pane != Pane::Workspace || is_wanted).collect()
+    }
+
     pub fn layout(&self) -> Layout {
-        let layout = Layout::new(self.size, self.focus);
+        let layout = Layout::new(self.size, self.focus, self.panes());
         match (&self.mode, self.focus) {
             (Mode::Reading, _) => layout.detail_alone(),
             // The other lists change too often for their boxes to follow.
@@ -134,7 +144,13 @@ impl App {
             let height = Layout::rows_of(area).height.into();
             ListQuery { pane, lens: lens.clone(), cursor: cursor.clone(), height }
         };
-        let lists = Layout::new(self.size, self.focus).lists.into_iter().map(list).collect();
-        Query { generation: self.loading.wanted, focus: self.focus, lists }
+        let lists =
+            Layout::new(self.size, self.focus, self.panes()).lists.into_iter().map(list).collect();
+        Query {
+            generation: self.loading.wanted,
+            focus: self.focus,
+            workspaces: self.workspaces.clone(),
+            lists,
+        }
     }
 }

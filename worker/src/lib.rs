@@ -19,8 +19,10 @@ mod server;
 mod sessions;
 mod settings;
 mod worker;
+mod workspace;
 mod writer;
 
 pub use lifecycle::{Mode, run};
 pub use mcp::{call, default_role, relay};
 pub use routes::{can_wake, stand_in};
+pub use workspace::{Context, OwnFiles, Skills, guard};

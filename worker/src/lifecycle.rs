@@ -16,7 +16,7 @@ use tracing::{error, info};
 use crate::notices::Notices;
 use crate::worker::Worker;
 use crate::writer::Writer;
-use crate::{dispatch, follow_up, log, server};
+use crate::{dispatch, follow_up, log, mcp, server, workspace};
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
@@ -33,6 +33,7 @@ pub enum Mode {
 
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
 pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
+    workspace::remember_file_mask();
     platform::keep_files_private();
     let Some(_lock) = take_lock(setup, mode)? else { return Ok(()) };
     let served = serve(setup, mode, ready);
@@ -83,6 +84,7 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         let termination = crate::platform::termination().map_err(cannot_start)?;
         recover(&worker).await?;
         fault::reach(Step::Recovered);
+        mcp::http::follow_config(&worker);
         let listener = server::listen(&setup.mailbox)?;
         StartFailure::clear(&setup.mailbox);
         ready();
@@ -90,6 +92,7 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
             () = server::accept(listener, &worker) => {}
             () = dispatch::run(&worker, lanes_to_open) => {}
             () = follow_up::run(&worker) => {}
+            () = mcp::http::run(&worker) => {}
             () = termination => {}
             () = worker.stopping.cancelled() => {}
         }

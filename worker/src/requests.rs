@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::presence::Present;
 use crate::worker::{Attendance, Worker, blocking};
-use crate::{hook, send, sessions};
+use crate::{hook, send, sessions, workspace};
 
 /// What a reply leaves on hold until the client's next request has been served, or it has gone.
 #[derive(Default)]
@@ -37,6 +37,8 @@ pub async fn answer(
             json(worker.info())
         }
         Request::Changes { seen } => json(worker.notices.commits_other_than(seen).await),
+        Request::Workspaces { seen } => json(workspace::status(worker, seen).await),
+        Request::SetMode { workspace, mode } => json(worker.workspaces.set_mode(&workspace, mode)?),
         Request::Mcp(_) => Err(Error::invalid("this connection cannot carry MCP")),
         Request::Hook(report) => json(hook::serve(worker, *report, held).await?),
         Request::Confirm(offer) => json(confirm(worker, offer).await?),
@@ -163,7 +165,7 @@ async fn prune(worker: &Worker, before: Timestamp) -> Result<Pruned> {
     }
 }
 
-async fn confirm(worker: &Worker, offer: Offer) -> Result<()> {
+pub async fn confirm(worker: &Worker, offer: Offer) -> Result<()> {
     let route = (offer.session.harness == Harness::Shell
         && worker.attending.contains(&offer.session))
     .then_some(Route::ShellInbox);

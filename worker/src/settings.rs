@@ -6,12 +6,13 @@ use std::time::SystemTime;
 
 use courier_core::Result;
 use courier_core::config::Config;
+use tokio::sync::Notify;
 
 use crate::worker::locked;
 
 type Stamp = Option<(SystemTime, u64)>;
 
-pub struct Settings(Mutex<Cached>);
+pub struct Settings(Mutex<Cached>, Notify);
 
 struct Cached {
     path: PathBuf,
@@ -20,7 +21,12 @@ struct Cached {
 
 impl Settings {
     pub fn new(path: PathBuf) -> Self {
-        Self(Mutex::new(Cached { path, loaded: None }))
+        Self(Mutex::new(Cached { path, loaded: None }), Notify::new())
+    }
+
+    /// Completes once a request has found the file changed. For one listener only.
+    pub async fn reloaded(&self) {
+        self.1.notified().await;
     }
 
     pub fn path(&self) -> PathBuf {
@@ -45,6 +51,7 @@ impl Settings {
         }
         let config = Arc::new(Config::load(&cached.path)?);
         cached.loaded = Some((stamp, config.clone()));
+        self.1.notify_one();
         Ok(config)
     }
 }

@@ -11,6 +11,7 @@ use crate::lifecycle::Mode;
 use crate::notices::Notices;
 use crate::presence::{Presence, Present};
 use crate::settings::Settings;
+use crate::workspace::Workspaces;
 use crate::writer::Writer;
 
 /// What every connection and every lane shares.
@@ -27,6 +28,7 @@ pub struct Worker {
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
+    pub workspaces: Workspaces,
     reader: Mutex<Reader>,
     started_at: Timestamp,
     mode: Mode,
@@ -44,6 +46,7 @@ impl Worker {
             recent_wakes: RecentWakes::default(),
             leased: Presence::new(),
             busy: TaskTracker::new(),
+            workspaces: Workspaces::new(setup),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),
             mode,

@@ -81,9 +81,9 @@ impl Change {
             return Err(io::Error::other("another program changed it meanwhile"));
         }
         if after.is_empty() && is_all_ours(&self.path) {
-            return fs::remove_file(&self.path);
+            return remove(&self.path);
         }
-        if let Some(before) = &self.before {
+        if let Some(before) = self.before.as_ref().filter(|_| !is_a_skill(&self.path)) {
             let mut backup = self.path.clone().into_os_string();
             backup.push(format!(".courier-{:.0}.bak", Timestamp::now().0 * 1e6));
             let mut file = platform::private_file().write(true).create_new(true).open(&backup)?;
@@ -127,7 +127,18 @@ pub fn apply(changes: &mut [Change]) -> Result<()> {
 
 /// Whether the file is one that Courier adds to a host, rather than one of the host's own.
 fn is_all_ours(path: &Path) -> bool {
-    path.file_stem().is_some_and(|stem| stem == "courier")
+    path.file_stem().is_some_and(|stem| stem == "courier") || is_a_skill(path)
+}
+
+fn is_a_skill(path: &Path) -> bool {
+    path.ends_with(crate::skills::SKILL_FILE)
+}
+
+/// A skill's folder goes with it, unless the user has put more there.
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)?;
+    let _ = path.parent().filter(|_| is_a_skill(path)).map(fs::remove_dir);
+    Ok(())
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>, ReadError> {
@@ -157,8 +168,7 @@ fn describe(old: &str, new: &str, in_an_empty_file: &str) -> String {
 /// Lines that stay keep their own ending, and new ones take the file's usual one.
 fn with_line_ends_of(saved: &str, old: &str, new: &str) -> String {
     let saved_lines: Vec<_> = saved.split_inclusive('\n').collect();
-    let usual =
-        if saved.matches("\r\n").count() * 2 > saved.matches('\n').count() { "\r\n" } else { "\n" };
+    let usual = text::usual_line_break(saved);
     let (old_lines, new_lines): (Vec<_>, Vec<_>) =
         (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
     let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);

@@ -155,12 +155,19 @@ fn page_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>
 }
 
 fn executable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+    absolute_path(deserializer, "program").map(Some)
+}
+
+pub(super) fn absolute_path<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    of: &str,
+) -> Result<PathBuf, D::Error> {
     let Plain(written) = Plain::deserialize(deserializer)?;
     let path = expand_home(expand_variables(&written, |name| std::env::var(name).ok()));
     if !is_absolute(&path) {
-        return Err(de::Error::custom(format!("`{path}` is not the absolute path of a program")));
+        return Err(de::Error::custom(format!("`{path}` is not the absolute path of a {of}")));
     }
-    Ok(Some(path.into()))
+    Ok(path.into())
 }
 
 /// A Windows path counts on any system, so that one file can serve several machines.

@@ -13,6 +13,7 @@ mod other_process;
 mod repeats;
 mod socket;
 mod terminal_route;
+mod workspace;
 
 /// The shells that a host may run a hook in, each set to run `line`.
 pub fn shells(sandbox: &Sandbox, line: &str) -> Vec<Command> {

@@ -2,6 +2,7 @@
 //! dialog; and only a confirmed dialog yields an [`Order`] for the worker, which checks it again.
 
 mod bind;
+mod mode;
 mod retry;
 mod send;
 mod withdraw;
@@ -9,11 +10,13 @@ mod withdraw;
 use courier_core::mailbox::View;
 use courier_core::model::{Binding, CancelOutcome, Status};
 use courier_core::protocol::Request;
+use courier_core::workspace::{OpenWorkspace, PermissionMode};
 use courier_core::{Alias, Error, MessageId, Result, SessionKey, Timestamp};
 use serde::Deserialize;
 
 use crate::dialog::{Dialog, Draft};
 use crate::snapshot::Row;
+use crate::workspace::Item;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -23,6 +26,7 @@ pub enum Verb {
     Send,
     Cancel,
     Resend,
+    Mode,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +46,8 @@ pub enum Intent {
     Cancel(MessageId),
     PickReceiver(MessageId),
     Resend(MessageId, Binding),
+    PickMode(OpenWorkspace),
+    SetMode(OpenWorkspace, PermissionMode),
 }
 
 #[derive(Clone, Debug)]
@@ -59,8 +65,8 @@ pub struct Reply {
 }
 
 impl Verb {
-    pub const ALL: [Self; 6] =
-        [Self::Retry, Self::Rebind, Self::Bind, Self::Send, Self::Cancel, Self::Resend];
+    pub const ALL: [Self; 7] =
+        [Self::Retry, Self::Rebind, Self::Bind, Self::Send, Self::Cancel, Self::Resend, Self::Mode];
 
     /// Its key, its word in the key bar, and its line in the help.
     pub fn spec(self) -> (&'static str, &'static str, &'static str) {
@@ -71,6 +77,7 @@ impl Verb {
             Self::Send => ("n", "new", "write a new task for the row's alias"),
             Self::Cancel => ("c", "cancel", "cancel a message"),
             Self::Resend => ("m", "move", "resend a task to another alias"),
+            Self::Mode => ("m", "mode", "on a project (pane 5): change its mode"),
         }
     }
 
@@ -79,6 +86,7 @@ impl Verb {
         match (self, row) {
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
             (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.can_be_withdrawn(),
+            (Self::Mode, row) => self.on(row).is_some(),
             _ => true,
         }
     }
@@ -98,6 +106,10 @@ impl Verb {
             (Self::Resend, Row::Mail(status)) => {
                 Some(Intent::PickReceiver(status.message.id.clone()))
             }
+            (Self::Mode, Row::Workspace(row)) => match &row.item {
+                Item::Open(workspace) => Some(Intent::PickMode(workspace.clone())),
+                _ => None,
+            },
             _ => None,
         }
     }
@@ -116,6 +128,8 @@ impl Intent {
             Self::Cancel(id) => withdraw::cancel(view, id),
             Self::PickReceiver(id) => withdraw::pick_receiver(view, id),
             Self::Resend(id, to) => withdraw::resend(view, id, to),
+            Self::PickMode(workspace) => Ok(mode::pick(&workspace)),
+            Self::SetMode(workspace, to) => Ok(mode::confirm(workspace, to)),
         }
     }
 }

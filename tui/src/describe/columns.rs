@@ -6,10 +6,12 @@ use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
 use super::words::{self, Hold};
+use super::workspace;
 use crate::pane::Pane;
 use crate::snapshot::{Row, SessionRow};
 use crate::state::App;
 use crate::theme;
+use crate::workspace::Item;
 
 pub struct Column {
     pub heading: &'static str,
@@ -33,6 +35,7 @@ enum Cell {
     Job(for<'a> fn(&App, &'a Status, &'a Job) -> Span<'a>),
     Hold(fn(&App, Hold) -> Span<'static>),
     Session(for<'a> fn(&App, &'a SessionRow) -> Span<'a>),
+    Workspace(fn(&App, &Item) -> Span<'static>),
 }
 
 impl Column {
@@ -49,6 +52,7 @@ impl Column {
             }
             (Cell::Hold(cell), Row::Mail(status)) => Hold::of(status).map(|hold| cell(app, hold)),
             (Cell::Session(cell), Row::Session(row)) => Some(cell(app, row)),
+            (Cell::Workspace(cell), Row::Workspace(row)) => Some(cell(app, &row.item)),
             _ => None,
         };
         cell.unwrap_or_default()
@@ -61,6 +65,7 @@ pub fn of(pane: Pane) -> &'static [Column] {
         Pane::Queues => QUEUES,
         Pane::Receipts => RECEIPTS,
         Pane::Sessions => SESSIONS,
+        Pane::Workspace => WORKSPACE,
     }
 }
 
@@ -138,6 +143,13 @@ const SESSIONS: &[Column] = &[
     Column::new("OPEN", Exactly(4), 0, Cell::Session(|_, row| row.open_tasks.to_string().into())),
     Column::new("ACTIVITY", UpTo(34), 0, Cell::Session(activity)),
     Column::new("FOLDER", Rest, 110, Cell::Session(|_, row| folder(row))),
+];
+
+const WORKSPACE: &[Column] = &[
+    Column::new("KIND", Exactly(7), 60, Cell::Workspace(|_, item| workspace::kind(item))),
+    Column::new("NAME", UpTo(30), 0, Cell::Workspace(|_, item| workspace::name(item))),
+    Column::new("STATE", UpTo(15), 0, Cell::Workspace(|_, item| workspace::state(item))),
+    Column::new("DETAIL", Rest, 0, Cell::Workspace(workspace::summary)),
 ];
 
 fn wake(status: &Status, job: &Job) -> Span<'static> {

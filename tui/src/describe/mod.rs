@@ -4,6 +4,7 @@ pub mod columns;
 mod message;
 mod session;
 pub mod words;
+mod workspace;
 
 use ratatui::text::Span;
 
@@ -19,6 +20,7 @@ pub fn selection(app: &App) -> Prose {
     match app.selection() {
         Some(Row::Mail(status)) => message::describe(app, status),
         Some(Row::Session(row)) => session::describe(app, row),
+        Some(Row::Workspace(row)) => workspace::describe(app, &row.item),
         None => latest_events(app),
     }
 }

@@ -3,6 +3,7 @@
 mod behaviour;
 mod office;
 mod screens;
+mod workspace;
 
 use crossterm::event::{Event as Input, KeyCode};
 use ratatui::Terminal;

@@ -18,7 +18,7 @@ impl App {
             Command::Move(motion) => self.move_selection(motion),
             Command::ScrollDetail(lines) => self.scroll_detail(Motion::Lines(lines)),
             Command::Show(pane) => self.show(pane),
-            Command::Neighbour(step) => self.show(self.focus.neighbour(step)),
+            Command::Neighbour(step) => self.show(self.focus.neighbour(step, &self.panes())),
             Command::Open | Command::Back if is_reading => self.mode = Mode::Browsing,
             Command::Open => self.mode = self.selection().map_or(Mode::Browsing, |_| Mode::Reading),
             Command::Back => {

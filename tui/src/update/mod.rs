@@ -4,7 +4,10 @@ mod browse;
 mod dialog;
 mod mouse;
 
+use std::sync::Arc;
+
 use courier_core::protocol::WorkerInfo;
+use courier_core::workspace::WorkspaceStatus;
 use courier_core::{ErrorCode, Result, Timestamp};
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind};
 use ratatui::layout::Size;
@@ -23,6 +26,7 @@ pub enum Event {
     Input(Input),
     Tick,
     MailboxChanged,
+    Workspaces(Arc<WorkspaceStatus>),
     AskingWorker,
     WorkerAnswered(Option<WorkerInfo>),
     Loaded(u64, Result<Box<Snapshot>>),
@@ -54,6 +58,7 @@ impl App {
             Event::Input(input) => self.typed_ahead.push_back(input),
             Event::Tick => self.loading.is_due |= self.read_error.is_some(),
             Event::MailboxChanged => self.loading.is_due = true,
+            Event::Workspaces(status) => (self.workspaces, self.loading.is_due) = (status, true),
             Event::AskingWorker => self.asked_worker_at = Some(now),
             Event::WorkerAnswered(worker) => {
                 (self.worker, self.asked_worker_at) =

@@ -1,5 +1,7 @@
 //! The tools: their names, roles, hints and arguments. Schemas and argument checks both come from here.
 
+mod workspace;
+
 use courier_core::protocol::{McpClient, Role};
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
 use courier_core::{Error, Harness, Result, limits, text};
@@ -23,6 +25,7 @@ pub enum Tool {
     ReportProgress,
     Cancel,
     Resend,
+    Workspace(crate::workspace::Tool),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +35,8 @@ enum Effect {
     Records,
     Replaces,
     Wakes,
+    Runs,
+    Searches,
 }
 
 pub struct Entry {
@@ -300,10 +305,10 @@ impl Entry {
             "description": self.description,
             "inputSchema": schema(self.parameters),
             "annotations": {
-                "readOnlyHint": self.effect == Effect::Reads,
-                "destructiveHint": self.effect == Effect::Replaces,
+                "readOnlyHint": matches!(self.effect, Effect::Reads | Effect::Searches),
+                "destructiveHint": matches!(self.effect, Effect::Replaces | Effect::Runs),
                 "idempotentHint": matches!(self.effect, Effect::Reads | Effect::Records),
-                "openWorldHint": self.effect == Effect::Wakes,
+                "openWorldHint": matches!(self.effect, Effect::Wakes | Effect::Runs | Effect::Searches),
             },
         })
     }
@@ -315,7 +320,8 @@ fn names(client: &McpClient) -> impl Iterator<Item = (&'static str, &'static Ent
         .iter()
         .filter(|_| client.legacy_names)
         .filter_map(|entry| Some((entry.legacy_name?, entry)));
-    ENTRIES.iter().map(|entry| (entry.name, entry)).chain(legacy)
+    let workspace = workspace::ENTRIES.iter().filter(|_| client.workspace.is_some());
+    ENTRIES.iter().chain(workspace).map(|entry| (entry.name, entry)).chain(legacy)
 }
 
 pub fn find(client: &McpClient, name: &str) -> Result<&'static Entry> {
@@ -354,7 +360,7 @@ pub fn server_info(client: &McpClient) -> Value {
     };
     json!({
         "protocolVersion": "2024-11-05",
-        "capabilities": {"tools": {"listChanged": false}},
+        "capabilities": {"tools": {"listChanged": client.workspace.is_some()}},
         "serverInfo": {"name": "courier", "version": env!("CARGO_PKG_VERSION")},
         "instructions": format!("Courier carries tasks between coding agents on this machine.\n{workflow}"),
     })

@@ -4,7 +4,9 @@ mod agent;
 mod arguments;
 mod budget;
 mod catalog;
+mod chat;
 mod fetch;
+pub mod http;
 mod identity;
 mod relay;
 mod tools;
@@ -17,10 +19,11 @@ use std::sync::Arc;
 
 use courier_core::model::Endpoint;
 use courier_core::protocol::McpClient;
+use courier_core::workspace::Entrance;
 use courier_core::{Harness, SessionKey};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -29,6 +32,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, OnceCell};
 
+pub use arguments::Arguments;
 pub use catalog::default_role;
 pub use relay::{call, relay};
 
@@ -40,11 +44,13 @@ const CALL_NUMBER: &str = "courier/call";
 const SECONDS_SPENT: &str = "courier/spent";
 const OFFER: &str = "courier/offer";
 
-/// One relay's connection.
+/// One relay's connection, or one HTTP request.
 struct Server {
     worker: Arc<Worker>,
     client: McpClient,
     config: Option<PathBuf>,
+    /// Set for a chat client: one with a workspace, and any over HTTP.
+    entrance: Option<Entrance>,
     endpoint: OnceCell<Endpoint>,
     /// The sessions that have sent through it.
     senders: std::sync::Mutex<HashSet<SessionKey>>,
@@ -60,18 +66,35 @@ pub async fn serve(
     config: Option<PathBuf>,
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
 ) {
-    let server = Server {
-        worker,
-        client,
-        config,
-        endpoint: OnceCell::new(),
-        senders: Default::default(),
-        turn: Mutex::new(()),
-    };
-    let _ = rmcp::service::serve_directly(server, tokio::io::split(stream), None).waiting().await;
+    let grant = client.workspace.clone();
+    let entrance = grant.is_some().then(|| Entrance::Stdio(client.relay.clone()));
+    let server = Server::new(worker.clone(), client, config, entrance.clone());
+    let service = rmcp::service::serve_directly(server, tokio::io::split(stream), None);
+    let Some(entrance) = entrance else { return drop(service.waiting().await) };
+    worker.workspaces.set_open(&entrance, grant);
+    let announcing = chat::announce_tools(&worker, service.peer().clone());
+    tokio::select! { _ = service.waiting() => {}, () = announcing => {} }
+    worker.workspaces.set_open(&entrance, None);
 }
 
 impl Server {
+    fn new(
+        worker: Arc<Worker>,
+        client: McpClient,
+        config: Option<PathBuf>,
+        entrance: Option<Entrance>,
+    ) -> Self {
+        Self {
+            worker,
+            client,
+            config,
+            entrance,
+            endpoint: OnceCell::new(),
+            senders: Default::default(),
+            turn: Mutex::new(()),
+        }
+    }
+
     /// Where the relay runs.
     async fn endpoint(&self) -> courier_core::Result<&Endpoint> {
         self.endpoint.get_or_try_init(|| sessions::endpoint_of(&self.client.origin)).await
@@ -83,6 +106,20 @@ impl ServerHandler for Server {
         typed(catalog::server_info(&self.client)).unwrap_or_default()
     }
 
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        let mut result = self.negotiate_initialize(&request)?;
+        context.peer.set_peer_info(request);
+        if let Some(scope) = self.scope() {
+            let layers = scope.context().await.unwrap_or_else(|cause| cause.message);
+            result.instructions = result.instructions.map(|mail| format!("{mail}\n\n{layers}"));
+        }
+        Ok(result)
+    }
+
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
         ProtocolVersion::known_up_to(&ProtocolVersion::V_2025_11_25).into()
     }
@@ -92,7 +129,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        typed(catalog::tool_list(&self.client))
+        typed(self.tool_list().await)
     }
 
     async fn call_tool(
@@ -110,15 +147,25 @@ impl ServerHandler for Server {
         let (arguments, meta) =
             (Value::Object(request.arguments.unwrap_or_default()), json!(context.meta));
         let arguments = self.client.harness.strip_added_arguments(arguments);
-        let answer = tools::call(self, &request.name, arguments, &meta, turn, &context.ct).await;
-        let is_repeat = meta[SECONDS_SPENT].as_f64().is_some_and(|spent| spent > 0.0);
-        let answer = answer.map_err(|error| if is_repeat { error.of_repeat() } else { error });
-        let result = answer.map_or_else(
-            |error| failure(&error.message),
-            |answer| success(self.client.harness, answer),
-        );
-        typed::<CallToolResult>(result).map(Into::into)
+        let name = &request.name;
+        let result = if self.entrance.is_some() {
+            let request = chat::Request { name, arguments, meta: &meta, context: &context };
+            // Boxed, so that a plain mailbox call does not carry its state.
+            Box::pin(self.call_from_chat(request, turn)).await
+        } else {
+            let answer = tools::call(self, name, arguments, &meta, turn, &context.ct).await;
+            answer.map(|answer| success(self.client.harness, answer))
+        };
+        let result =
+            result.map_err(|error| if is_repeat(&meta) { error.of_repeat() } else { error });
+        typed::<CallToolResult>(result.unwrap_or_else(|error| failure(&error.message)))
+            .map(Into::into)
     }
+}
+
+/// Whether the relay has sent this call before, to a worker that died.
+fn is_repeat(meta: &Value) -> bool {
+    meta[SECONDS_SPENT].as_f64().is_some_and(|spent| spent > 0.0)
 }
 
 /// Gemini CLI makes a result's JSON text its `structuredContent` where there is none, and then fails

@@ -220,6 +220,9 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
 
     /// The confirmation is stored before the host's next request is read, and that may be the ACK.
     fn pass_response(&mut self, mut response: Value) -> io::Result<()> {
+        if response["method"] == "notifications/tools/list_changed" {
+            return (self.output)(&response);
+        }
         let Some(call) = response["id"].as_u64().and_then(|number| self.calls.remove(&number))
         else {
             return Ok(());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use courier_core::model::Status;
 use courier_core::protocol::Offer;
-use courier_core::{Harness, Result, SessionKey};
+use courier_core::{Error, Harness, Result, SessionKey};
 use serde_json::{Value, json};
 use tokio::sync::MutexGuard;
 use tokio_util::sync::CancellationToken;
@@ -77,6 +77,9 @@ pub async fn call(
     let origin = Origin::of(server, name, &arguments, meta).await?;
     let call = Call { server, worker: &server.worker, arguments, origin };
     match entry.tool {
+        Tool::Workspace(_) => {
+            Err(Error::refused(format!("{name} needs a workspace. Give --workspace.")))
+        }
         Tool::ListSessions => call.list_sessions().await,
         Tool::MessageStatus => call.message_status(turn).await,
         Tool::Wait => call.wait(turn, meta[SECONDS_SPENT].as_f64().unwrap_or(0.0), cancelled).await,

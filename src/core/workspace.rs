@@ -1,0 +1,162 @@
+//! The workspace that a chat-only client is given, as the worker, the commands and the console see it.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, MailboxPaths, RequestKey, Result, Timestamp, limits, platform, text};
+
+/// What a client may do. A later mode allows all that an earlier one does.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum PermissionMode {
+    #[default]
+    ReadOnly,
+    WorkspaceWrite,
+    Full,
+}
+
+impl PermissionMode {
+    pub const ALL: &[Self] = &[Self::ReadOnly, Self::WorkspaceWrite, Self::Full];
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "The project can be read. Nothing is written, and no command runs.",
+            Self::WorkspaceWrite => {
+                "The project can be changed. Commands run only where the system confines them to it."
+            }
+            Self::Full => "The project can be changed. Commands run with all of the user's rights.",
+        }
+    }
+}
+
+/// What the user gave a client, on its command line or in the config file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub project: PathBuf,
+    pub mode: PermissionMode,
+}
+
+impl Grant {
+    pub fn new(project: &Path, mode: PermissionMode) -> Result<Self> {
+        let absolute = std::path::absolute(project).ok().filter(|folder| folder.is_dir());
+        let absolute = absolute.ok_or_else(|| {
+            Error::invalid(format!(
+                "the workspace {} is not a folder. Name a project's folder that exists.",
+                project.display()
+            ))
+        })?;
+        Ok(Self { project: platform::canonical(&absolute), mode })
+    }
+}
+
+/// How a workspace's clients come in. Each way in has a mode of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Entrance {
+    Http,
+    Stdio(RequestKey),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenWorkspace {
+    pub entrance: Entrance,
+    pub grant: Grant,
+    /// The grant's, unless the operator has changed it.
+    pub mode: PermissionMode,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkspaceStatus {
+    /// Rises with every change to the rest.
+    pub changes: u64,
+    /// Where HTTP is served.
+    pub url: Option<String>,
+    pub workspaces: Vec<OpenWorkspace>,
+    pub servers: Vec<ProxiedServer>,
+    /// Newest first.
+    pub calls: Vec<LoggedCall>,
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProxiedServer {
+    pub name: String,
+    pub state: ServerState,
+    pub tools: usize,
+    pub restarts: u32,
+    pub last_failure: Option<String>,
+}
+
+text_enum! {
+    ServerState {
+        Disabled,
+        /// It starts when a client next needs it.
+        Idle,
+        Starting,
+        Running,
+        /// It could not start, and is tried again after a pause.
+        Failed,
+    }
+}
+
+/// A call without its arguments or its result, which are never kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoggedCall {
+    pub number: u64,
+    pub tool: String,
+    pub project: Option<PathBuf>,
+    pub began_at: Timestamp,
+    /// `None` while it runs.
+    pub seconds: Option<f64>,
+    pub outcome: CallOutcome,
+}
+
+text_enum! {
+    CallOutcome { Running, Ok, Refused, Failed, TimedOut, Cancelled }
+}
+
+/// The secret that an HTTP client must show. It is made on first use.
+pub fn token(mailbox: &MailboxPaths) -> Result<String> {
+    let path = mailbox.token();
+    if !path.exists() {
+        create_token(mailbox).map_err(|cause| Error::file("create", &path, cause))?;
+    }
+    let token = text::read_file(&path, limits::SETTINGS_FILE_BYTES);
+    match token.map_err(|cause| Error::file("read", &path, cause))?.trim() {
+        "" => Err(Error::invalid(format!(
+            "{} is empty. Delete it to get a new token.",
+            path.display()
+        ))),
+        token => Ok(token.to_owned()),
+    }
+}
+
+/// The file appears whole, and the first of two makers wins.
+fn create_token(mailbox: &MailboxPaths) -> io::Result<()> {
+    platform::create_private_folder(mailbox.folder())?;
+    let mut file = tempfile::NamedTempFile::new_in(mailbox.folder())?;
+    writeln!(file, "{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(mailbox.token()) {
+        Err(cause) if cause.error.kind() != io::ErrorKind::AlreadyExists => Err(cause.error),
+        _ => Ok(()),
+    }
+}

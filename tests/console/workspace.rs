@@ -1,0 +1,29 @@
+//! The Workspace pane, from a client's call to the screen and from a key to the client's rights.
+
+use serde_json::json;
+
+use crate::support::{Mcp, Sandbox};
+use crate::terminal::Terminal;
+
+#[test]
+fn calls_appear_as_they_are_made_and_a_changed_mode_outlasts_the_worker() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a.txt", "old");
+    let mut client =
+        Mcp::start(&sandbox, &["--harness", "shell", "--workspace", "project", "--mode", "full"]);
+    let write = json!({"path": "a.txt", "content": "new"});
+    client.call("list_dir", json!({}));
+    let console = Terminal::open(&sandbox, &[]);
+    console.press("5").shows(&["project", "full", "stdio", "list_dir"]);
+    client.call("write_file", write.clone());
+    console.shows(&["write_file"]);
+
+    console.press("mread\r").shows(&["Change the mode to read-only?"]);
+    client.call("write_file", write.clone());
+    console.press("y").shows(&["The mode is read-only"]);
+    assert!(client.refused("write_file", write.clone()).contains("read-only"));
+    console.shows(&["refused"]);
+    sandbox.kill_worker();
+    client.call("list_dir", json!({}));
+    assert!(client.refused("write_file", write).contains("read-only"));
+}

@@ -1,0 +1,106 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::{chat, utf16};
+use crate::support::{Sandbox, assert_contains};
+
+const HEADER: &str = "--- a/f\n+++ b/f\n";
+
+/// The file before, the hunks, and the file after.
+const UNIFIED: &[(&str, &str, &str)] = &[
+    ("a\nb\nc\n", "@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n", "a\nB\nc\n"),
+    ("a\nb\nc\n", "@@ -40,9 +40,1 @@ miscounted\n b\n+x\n c\n\n", "a\nb\nx\nc\n"),
+    ("x\ny\nx\ny\n", "@@ -3,2 +3,2 @@\n x\n-y\n+z\n", "x\ny\nx\nz\n"),
+    ("a\nb\n", "@@ -0,0 +1 @@\n+top\n@@ -1,0 +3 @@\n+mid\n", "top\na\nmid\nb\n"),
+    ("a\r\nb\r\n", "@@ -1,2 +1,3 @@\n a\n+new\n b\n", "a\r\nnew\r\nb\r\n"),
+    ("a\r\nb\r\n", "@@ -2 +2 @@\r\n-b\r\n+c\r\n", "a\r\nc\r\n"),
+    ("\u{feff}a\n", "@@ -1 +1 @@\n-a\n+b\n", "\u{feff}b\n"),
+    ("a\n\nb\n", "@@ -1,3 +1,3 @@\n a\n\n-b\n+c\n", "a\n\nc\n"),
+    ("a", "@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+a\n", "a\n"),
+    ("a\n", "@@ -1 +1 @@\n-a\n+b\n\\ No newline at end of file\n", "b"),
+    ("-- a\nk\n", "@@ -1 +1 @@\n--- a\n+++ b\n@@ -2 +2 @@\n-k\n+l\n", "++ b\nl\n"),
+    ("a\n", "@@ -1 +1 @@\n-a\n+b\n-- \n2.43.0\n\n", "b\n"),
+];
+
+const CODEX: &[(&str, &str, &str)] = &[
+    ("fn a\n  x\nfn b\n  x\n", "@@ fn b\n-  x\n+  y\n", "fn a\n  x\nfn b\n  y\n"),
+    ("x\nm\nx\n", "@@\n-x\n+y\n*** End of File\n", "x\nm\ny\n"),
+    ("a  \nb", " a\n-b\n+c\n", "a  \nc"),
+    ("a\n", "@@\n+last\n", "a\nlast\n"),
+];
+
+#[test]
+fn hunks_are_placed_by_their_text_and_keep_the_files_form() {
+    let sandbox = Sandbox::new();
+    let mut client = chat(&sandbox, "workspace-write");
+    let unified =
+        UNIFIED.iter().map(|(before, hunks, after)| (before, format!("{HEADER}{hunks}"), after));
+    let codex = CODEX.iter().map(|(before, hunks, after)| {
+        (before, format!("*** Begin Patch\n*** Update File: f\n{hunks}*** End Patch\n"), after)
+    });
+    for (before, patch, after) in unified.chain(codex) {
+        sandbox.write("project/f", before);
+        client.call("apply_patch", json!({"patch": patch}));
+        assert_eq!(sandbox.read("project/f"), *after, "{patch}");
+    }
+    let file = sandbox.write("project/f", utf16("一\r\n"));
+    client.call("apply_patch", json!({"patch": format!("{HEADER}@@ -1 +1 @@\n-一\n+二\n")}));
+    assert_eq!(fs::read(file).unwrap(), utf16("二\r\n"));
+}
+
+#[test]
+fn both_formats_add_move_and_delete() {
+    let git = "diff --git \"a/d/\\303\\251 x\" \"b/d/\\303\\251 x\"\nnew file mode 100644\n--- /dev/null\n\
+               +++ \"b/d/\\303\\251 x\"\n@@ -0,0 +1 @@\n+new\n\
+               diff --git a/gone b/gone\ndeleted file mode 100644\n--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-old\n\
+               diff --git a/here b/there\nsimilarity index 100%\nrename from here\nrename to there\n";
+    let codex = "*** Begin Patch\n*** Add File: d/é x\n+new\n\n*** Delete File: gone\n\
+                 *** Update File: here\n*** Move to: there\n*** End Patch";
+    for patch in [git, codex] {
+        let sandbox = Sandbox::new();
+        let former = ["project/gone", "project/here"].map(|path| sandbox.write(path, "old\n"));
+        let changed =
+            chat(&sandbox, "workspace-write").call("apply_patch", json!({"patch": patch}));
+        assert_eq!(
+            changed["files"][2],
+            json!({"change": "moved", "path": "there", "from": "here"})
+        );
+        assert_eq!(
+            [sandbox.read("project/d/é x"), sandbox.read("project/there")],
+            ["new\n", "old\n"]
+        );
+        assert!(former.iter().all(|path| !path.exists()));
+    }
+}
+
+#[test]
+fn a_patch_with_one_bad_part_changes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/f", "a\n");
+    sandbox.write("project/other", "one\ntwo\n");
+    let mut client = chat(&sandbox, "workspace-write");
+    let good =
+        format!("{HEADER}@@ -1 +1 @@\n-a\n+b\n--- /dev/null\n+++ b/new/file\n@@ -0,0 +1 @@\n+x\n");
+    for (bad, cause) in [
+        ("--- a/other\n+++ b/other\n@@ -1 +1 @@\n-three\n+x\n", "other: hunk 1 does not fit"),
+        ("--- a/other\n+++ b/other\n@@ -1,2 +1,2 @@\n-one\n+x\ntwo\n", "starts with a space"),
+        ("--- a/other\n+++ /dev/null\n@@ -1 +0,0 @@\n-one\n", "more than the patch deletes"),
+        ("--- /dev/null\n+++ b/other\n@@ -0,0 +1 @@\n+x\n", "already exists"),
+        ("--- a/absent\n+++ b/absent\n@@ -1 +1 @@\n-a\n+x\n", "does not exist"),
+        ("diff --git a/p b/p\nGIT binary patch\n", "binary"),
+        // This one fails only when it is written, after the others have been.
+        ("--- /dev/null\n+++ b/new/file/below\n@@ -0,0 +1 @@\n+x\n", "cannot write"),
+    ] {
+        let refusal = client.refused("apply_patch", json!({"patch": format!("{good}{bad}")}));
+        assert_contains(&refusal, &[cause, "Nothing was changed"]);
+        assert_eq!(sandbox.read("project/f"), "a\n");
+        assert_eq!(fs::read_dir(sandbox.home.join("project")).unwrap().count(), 2, "{bad}");
+    }
+    let cut_short = json!({"patch": "*** Begin Patch\n*** Delete File: f\n"});
+    assert_contains(&client.refused("apply_patch", cut_short), &["cut short"]);
+    assert_contains(
+        &client.refused("apply_patch", json!({"patch": "please fix it"})),
+        &["changes no file"],
+    );
+}

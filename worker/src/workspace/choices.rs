@@ -1,0 +1,92 @@
+//! Modes and server switches that were changed at run time. They are kept beside the mailbox, so
+//! that a worker's restart cannot give back a right that was taken away.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode};
+use courier_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::worker::locked;
+
+/// A stdio client's entry outlives the client, so the oldest ones go.
+const MODES_KEPT: usize = 100;
+
+pub struct Choices {
+    path: PathBuf,
+    loaded: Mutex<Option<Stored>>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Stored {
+    modes: Vec<OpenWorkspace>,
+    /// Only the servers whose switch differs from their file's.
+    servers: BTreeMap<String, bool>,
+}
+
+impl Choices {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, loaded: Mutex::default() }
+    }
+
+    pub fn mode(&self, entrance: &Entrance, grant: &Grant) -> Option<PermissionMode> {
+        let is_it =
+            |chosen: &&OpenWorkspace| chosen.entrance == *entrance && chosen.grant == *grant;
+        self.with(|stored| stored.modes.iter().find(is_it).map(|chosen| chosen.mode))
+    }
+
+    pub fn set_mode(&self, workspace: &OpenWorkspace) -> Result<()> {
+        self.change(|stored| {
+            stored.modes.retain(|chosen| chosen.entrance != workspace.entrance);
+            stored.modes.insert(0, workspace.clone());
+            stored.modes.truncate(MODES_KEPT);
+        })
+    }
+
+    /// An edit of the config file is the later wish, even if it is then edited back.
+    pub fn forget_mode_unless_for(&self, entrance: &Entrance, grant: &Grant) {
+        let stays = |chosen: &OpenWorkspace| chosen.entrance != *entrance || chosen.grant == *grant;
+        // An entry that stays behind applies to its own grant only.
+        let _ = self.change(|stored| stored.modes.retain(stays));
+    }
+
+    pub fn switch_of(&self, server: &str) -> Option<bool> {
+        self.with(|stored| stored.servers.get(server).copied())
+    }
+
+    /// `None` leaves it to the file again.
+    pub fn set_switch(&self, server: &str, enabled: Option<bool>) -> Result<()> {
+        self.change(|stored| {
+            stored.servers.remove(server);
+            stored.servers.extend(enabled.map(|enabled| (server.to_owned(), enabled)));
+        })
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Stored) -> T) -> T {
+        let read = || serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok();
+        work(locked(&self.loaded).get_or_insert_with(|| read().unwrap_or_default()))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Stored)) -> Result<()> {
+        self.with(|stored| {
+            let mut changed = stored.clone();
+            change(&mut changed);
+            if changed != *stored {
+                self.save(&changed).map_err(|cause| Error::file("write", &self.path, cause))?;
+                *stored = changed;
+            }
+            Ok(())
+        })
+    }
+
+    fn save(&self, stored: &Stored) -> io::Result<()> {
+        let mut file = NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
+        file.write_all(&serde_json::to_vec(stored)?)?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(&self.path).map(drop)?)
+    }
+}

@@ -1,0 +1,107 @@
+//! What a command may reach under `workspace-write`. The system enforces it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use courier_core::config::WorkspaceSettings;
+use courier_core::platform::canonical;
+use courier_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{OwnFiles, platform};
+
+const SYSTEM: &[&str] = &[
+    "/bin",
+    "/etc",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix",
+    "/opt",
+    "/proc",
+    "/run/systemd/resolve",
+    "/sbin",
+    "/snap",
+    "/sys",
+    "/usr",
+    "/dev/random",
+    "/dev/urandom",
+];
+const SINKS: &[&str] = &["/dev/full", "/dev/null", "/dev/zero"];
+/// Toolchains in the home folder, without the files in which they keep tokens.
+const IN_HOME: &[&str] = &[
+    ".cargo/bin",
+    ".cargo/config.toml",
+    ".cargo/git",
+    ".cargo/registry",
+    ".config/git/attributes",
+    ".config/git/config",
+    ".config/git/ignore",
+    ".gitconfig",
+    ".local/lib",
+    ".local/share/mise",
+    ".local/share/uv/python",
+    ".nvm",
+    ".pyenv",
+    ".rustup",
+    "go",
+];
+
+#[derive(Serialize, Deserialize)]
+pub struct Fence {
+    pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Fence {
+    pub fn new(
+        project: &Path,
+        scratch: &Path,
+        settings: &WorkspaceSettings,
+        own: &OwnFiles,
+    ) -> Result<Self> {
+        platform::can_confine().map_err(|cause| {
+            Error::refused(format!(
+                "the workspace-write mode runs a command only if the system confines it, and {cause}. \
+                 Use the file tools, or ask the user for the full mode."
+            ))
+        })?;
+        if let Some(file) = own.any_in(project) {
+            return Err(Error::refused(format!(
+                "the project holds Courier's own {}, with which a command could raise its mode. \
+                 The user can move that file, or choose a narrower project.",
+                file.display()
+            )));
+        }
+        let named = settings.shell_readable.iter().map(|folder| canonical(&folder.0));
+        if let Some(file) = named.clone().find_map(|folder| own.secret_in(&folder)) {
+            return Err(Error::refused(format!(
+                "[workspace] shell_readable covers Courier's own {}. The user can name narrower folders.",
+                file.display()
+            )));
+        }
+        let usual = usual_places().filter(|place| own.secret_in(place).is_none());
+        Ok(Self {
+            writable: SINKS
+                .iter()
+                .map(PathBuf::from)
+                .chain([project.into(), scratch.into()])
+                .collect(),
+            readable: usual.chain(named).collect(),
+            network: settings.shell_network,
+        })
+    }
+}
+
+fn usual_places() -> impl Iterator<Item = PathBuf> {
+    let home = canonical(&env::home_dir().unwrap_or_default());
+    let on_path = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    // A program in a prefix of its own, as Node's or a virtual environment's, keeps its libraries beside bin/.
+    let libraries: Vec<_> = on_path.iter().map(|folder| folder.with_file_name("lib")).collect();
+    let in_home: Vec<_> = IN_HOME.iter().map(|place| home.join(place)).collect();
+    let all = SYSTEM.iter().map(PathBuf::from).chain(in_home).chain(on_path).chain(libraries);
+    all.filter(|place| place.is_absolute())
+        .map(|place| canonical(&place))
+        .filter(move |place| !home.starts_with(place))
+}

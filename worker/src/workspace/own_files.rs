@@ -1,0 +1,60 @@
+//! Courier's own files. They hold the mail, the token and the mode, so a client that could reach
+//! them could raise its rights.
+
+use std::path::{Path, PathBuf};
+
+use courier_core::MailboxPaths;
+use courier_core::platform::canonical;
+
+#[derive(Clone)]
+pub struct OwnFiles {
+    mailbox: MailboxPaths,
+    config: PathBuf,
+    program: PathBuf,
+}
+
+impl OwnFiles {
+    pub fn new(mailbox: &MailboxPaths, config: &Path, program: &Path) -> Self {
+        Self { mailbox: mailbox.clone(), config: config.to_owned(), program: program.to_owned() }
+    }
+
+    /// Holds the config file, AGENTS.md, skills/ and mcp_servers.json.
+    pub fn user_folder(&self) -> &Path {
+        self.config.parent().unwrap_or(&self.config)
+    }
+
+    pub(super) fn servers(&self) -> PathBuf {
+        self.user_folder().join("mcp_servers.json")
+    }
+
+    pub(super) fn attachments(&self) -> PathBuf {
+        self.mailbox.attachments()
+    }
+
+    /// Each both where it is named and where that leads, since a link can be replaced.
+    fn secrets(&self) -> impl Iterator<Item = PathBuf> {
+        let named = [self.mailbox.database().to_owned(), self.config.clone(), self.servers()];
+        named.into_iter().flat_map(|path| {
+            let folder = canonical(path.parent().unwrap_or(&path));
+            [folder.join(path.file_name().unwrap_or_default()), canonical(&path)]
+        })
+    }
+
+    /// Whether a canonical path is one of them, or lies beside one under a longer name, as the token does.
+    pub(super) fn include(&self, path: &Path) -> bool {
+        // A file that does not exist yet can be made under any spelling on macOS and Windows.
+        let folded = |path: &Path| path.to_string_lossy().to_lowercase();
+        path == canonical(&self.program)
+            || self.secrets().any(|secret| folded(path).starts_with(&folded(&secret)))
+    }
+
+    pub(super) fn secret_in(&self, folder: &Path) -> Option<PathBuf> {
+        self.secrets().find(|secret| secret.starts_with(folder))
+    }
+
+    /// The program counts too: it is what confines the next command.
+    pub(super) fn any_in(&self, folder: &Path) -> Option<PathBuf> {
+        let program = Some(canonical(&self.program)).filter(|program| program.starts_with(folder));
+        self.secret_in(folder).or(program)
+    }
+}

@@ -1,0 +1,193 @@
+//! Unified diffs, as `diff -u` and git write them.
+
+use courier_core::{Error, Result};
+
+use super::hunk::{Hunk, Sign};
+use super::{Step, stray};
+
+const GIT_HEADER: &str = "diff --git ";
+const NO_FILE: &str = "/dev/null";
+/// What git can say of a file that is no change to its lines.
+const UNSUPPORTED: [&str; 7] = [
+    "GIT binary patch",
+    "Binary files ",
+    "copy from ",
+    "old mode ",
+    "new file mode 12",
+    "new file mode 16",
+    "deleted file mode 16",
+];
+
+/// One file's headers and hunks.
+#[derive(Default)]
+struct Section {
+    old: Option<String>,
+    new: Option<String>,
+    /// Without the a/ and b/ of the other headers.
+    renamed: [Option<String>; 2],
+    has_names: bool,
+    hunks: Vec<Hunk>,
+    /// How many old lines the last hunk says that it has.
+    stated_length: Option<usize>,
+}
+
+pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
+    let mut sections: Vec<Section> = Vec::new();
+    let mut rest = lines;
+    while let [line, after @ ..] = rest {
+        rest = after;
+        if let Some(names) = line.strip_prefix(GIT_HEADER) {
+            sections.push(Section::of_git(names));
+        } else if let Some((old, new)) = names(line, after, sections.last()) {
+            if sections.last().is_none_or(|section| section.has_names || !section.hunks.is_empty())
+            {
+                sections.push(Section::default());
+            }
+            sections.last_mut().into_iter().for_each(|section| section.name(old, new));
+            rest = &after[1..];
+        } else if let Some(section) = sections.last_mut() {
+            section.take(line, after)?;
+        }
+    }
+    sections.into_iter().map(Section::step).collect()
+}
+
+/// The `---` and `+++` lines. A hunk that changes `-- a` to `++ b` looks the same, and has no `@@` next.
+fn names<'a>(
+    line: &'a str,
+    after: &[&'a str],
+    open: Option<&Section>,
+) -> Option<(&'a str, &'a str)> {
+    let (old, new) = (line.strip_prefix("--- ")?, after.first()?.strip_prefix("+++ ")?);
+    let is_in_hunk = open.is_some_and(|section| section.old_lines_due() == Some(1));
+    let looks_like_paths = old.starts_with("a/") || old.starts_with(NO_FILE) || old == new;
+    (after.get(1)?.starts_with("@@") && (looks_like_paths || !is_in_hunk)).then_some((old, new))
+}
+
+/// The line number and the count of old lines in `@@ -12,3 +12,4 @@`.
+fn old_range(header: &str) -> Option<(usize, usize)> {
+    let range = header.strip_prefix("@@ -")?.split(' ').next()?;
+    let (start, length) = range.split_once(',').unwrap_or((range, "1"));
+    Some((start.parse().ok()?, length.parse().ok()?))
+}
+
+/// An empty range names the line before it.
+pub fn stated_start(header: &str) -> Option<usize> {
+    old_range(header)
+        .map(|(start, length)| if length == 0 { start } else { start.saturating_sub(1) })
+}
+
+impl Section {
+    /// Only an empty file has no other header, and its two names are equally long.
+    fn of_git(names: &str) -> Self {
+        let halves = names.split_at_checked(names.len() / 2);
+        let (old, new) =
+            halves.map(|(old, new)| (path(old), path(new.trim_start()))).unwrap_or_default();
+        Self { old, new, ..Self::default() }
+    }
+
+    fn name(&mut self, old: &str, new: &str) {
+        (self.old, self.new, self.has_names) = (path(old), path(new), true);
+    }
+
+    fn old_lines_due(&self) -> Option<usize> {
+        let taken = self.hunks.last()?.lines.iter().filter(|(sign, _)| *sign != Sign::Add).count();
+        self.stated_length?.checked_sub(taken)
+    }
+
+    fn take(&mut self, line: &str, after: &[&str]) -> Result<()> {
+        if line.starts_with("@@") {
+            let mut hunk = Hunk::default();
+            hunk.stated_start = stated_start(line);
+            self.stated_length = old_range(line).map(|(_, length)| length);
+            self.hunks.push(hunk);
+            return Ok(());
+        }
+        if UNSUPPORTED.iter().any(|start| line.starts_with(start)) {
+            return Err(stray(line, "Change binary files, links and modes with `shell`."));
+        }
+        // `git format-patch` ends with a signature.
+        let is_signature = line == "-- " && self.old_lines_due() == Some(0);
+        let Some(hunk) = self.hunks.last_mut() else {
+            self.take_header(line);
+            return Ok(());
+        };
+        let hunk_goes_on = || {
+            after.first().is_some_and(|next| {
+                next.starts_with([' ', '+', '-', '@']) && !next.starts_with("--- ")
+            })
+        };
+        let is_between_files = ["diff ", "Index: ", "====", "Only in ", "```"]
+            .iter()
+            .any(|start| line.starts_with(start));
+        if is_signature
+            || hunk.take(line)
+            || is_between_files && !hunk_goes_on()
+            || is_version(line, after)
+        {
+            return Ok(());
+        }
+        Err(stray(line, "Every line of a hunk starts with a space, - or +."))
+    }
+
+    fn take_header(&mut self, line: &str) {
+        if line.starts_with("new file mode ") {
+            self.old = None;
+        } else if line.starts_with("deleted file mode ") {
+            self.new = None;
+        } else if let Some(name) = line.strip_prefix("rename from ") {
+            self.renamed[0] = path(name);
+        } else if let Some(name) = line.strip_prefix("rename to ") {
+            self.renamed[1] = path(name);
+        }
+    }
+
+    fn step(self) -> Result<Step> {
+        let Self { old, new, renamed, hunks, .. } = self;
+        if let [Some(path), moves_to @ Some(_)] = renamed {
+            return Ok(Step::Update { path, moves_to, hunks });
+        }
+        let has_prefixes = old.iter().all(|old| old.starts_with("a/"))
+            && new.iter().all(|new| new.starts_with("b/"));
+        let bare = |path: String| if has_prefixes { path[2..].to_owned() } else { path };
+        match (old.map(bare), new.map(bare)) {
+            (None, Some(path)) => Ok(Step::Add { path, hunks }),
+            (Some(path), None) => Ok(Step::Delete { path, hunks }),
+            // As in `diff -u x.orig x`, two names are no rename.
+            (Some(_), Some(path)) => Ok(Step::Update { path, moves_to: None, hunks }),
+            (None, None) => {
+                Err(Error::invalid("a part of the patch names no file. Name it after --- and +++."))
+            }
+        }
+    }
+}
+
+/// The last line of `git format-patch`.
+fn is_version(line: &str, after: &[&str]) -> bool {
+    line.starts_with(|first: char| first.is_ascii_digit())
+        && line.contains('.')
+        && after.iter().all(|rest| rest.is_empty())
+}
+
+/// Without the time that `diff` adds, and the quoting that git gives to anything but ASCII.
+fn path(header: &str) -> Option<String> {
+    let name = header.split('\t').next().unwrap_or(header).trim_end();
+    let quoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    Some(quoted.map_or_else(|| name.to_owned(), unquote)).filter(|name| name != NO_FILE)
+}
+
+fn unquote(quoted: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
+    loop {
+        let (byte, after) = match rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
+                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), after)
+            }
+            [b'\\', b't', after @ ..] => (b'\t', after),
+            [b'\\', byte, after @ ..] | [byte, after @ ..] => (*byte, after),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
+        rest = after;
+    }
+}

@@ -1,0 +1,121 @@
+#![allow(unsafe_code)]
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+use std::{io, ptr, thread};
+
+use cap_std::fs::{OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// A process in an uninterruptible call can outlast its kill.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const PRIVATE: libc::mode_t = 0o077;
+
+static USERS_MASK: OnceLock<libc::mode_t> = OnceLock::new();
+
+/// The worker's files are private, and a project's must not become so. Call it before the mask is changed.
+pub fn remember_file_mask() {
+    // SAFETY: only sets this process's file mode mask, which is the one way to read it.
+    USERS_MASK.get_or_init(|| unsafe { libc::umask(PRIVATE) });
+}
+
+fn users_mask() -> libc::mode_t {
+    USERS_MASK.get().copied().unwrap_or(PRIVATE)
+}
+
+// `mode_t` is narrower on macOS.
+#[allow(clippy::useless_conversion)]
+fn masked(mode: libc::mode_t) -> Option<Permissions> {
+    Some(Permissions::from_mode(u32::from(mode & !users_mask())))
+}
+
+pub fn usual_file_permissions() -> Option<Permissions> {
+    masked(0o666)
+}
+
+pub fn usual_folder_permissions() -> Option<Permissions> {
+    masked(0o777)
+}
+
+/// Opening a FIFO would wait for its writer.
+pub fn never_block(options: &mut OpenOptions) {
+    options.custom_flags(libc::O_NONBLOCK);
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command =
+        Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+    command.arg("-c").arg(line);
+    command
+}
+
+/// A session of its own keeps the worker's terminal, and its Ctrl+C, from the guard and its program.
+pub fn prepare_guard(command: &mut Command) {
+    let mask = users_mask();
+    // SAFETY: both calls are async-signal-safe.
+    unsafe {
+        command.pre_exec(move || {
+            libc::umask(mask);
+            libc::setsid();
+            Ok(())
+        });
+    }
+}
+
+/// On Linux, a process that leaves its group and its parent still ends up as this one's child.
+pub fn adopt_descendants(command: &mut Command) -> io::Result<()> {
+    command.process_group(0);
+    // SAFETY: sets a flag of this process.
+    #[cfg(target_os = "linux")]
+    if unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
+pub fn end_descendants(group: u32) {
+    let began = Instant::now();
+    while has_children() && began.elapsed() < KILL_PATIENCE {
+        for pid in descendants() {
+            // SAFETY: sends a signal, to a process that descends from this one.
+            unsafe { libc::kill(pid.as_u32() as libc::pid_t, libc::SIGKILL) };
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    // SAFETY: sends a signal, to the group that the program led.
+    unsafe { libc::killpg(group as libc::pid_t, libc::SIGKILL) };
+}
+
+/// Reaps those that have ended.
+fn has_children() -> bool {
+    loop {
+        // SAFETY: a null status is allowed.
+        match unsafe { libc::waitpid(-1, ptr::null_mut(), libc::WNOHANG) } {
+            0 => return true,
+            -1 => return false,
+            _ => {}
+        }
+    }
+}
+
+fn descendants() -> Vec<Pid> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let (mut family, mut next) = (vec![Pid::from_u32(std::process::id())], 0);
+    while let Some(&parent) = family.get(next) {
+        let children =
+            system.processes().values().filter(|process| process.parent() == Some(parent));
+        family.extend(children.map(sysinfo::Process::pid));
+        next += 1;
+    }
+    family.split_off(1)
+}
+
+/// As a shell reports it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}

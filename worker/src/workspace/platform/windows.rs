@@ -1,0 +1,57 @@
+#![allow(unsafe_code)]
+
+use std::os::windows::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::{env, io, mem, ptr};
+
+use cap_std::fs::{OpenOptions, Permissions};
+use windows_sys::Win32::System::JobObjects::{
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+    SetInformationJobObject,
+};
+use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+pub fn remember_file_mask() {}
+
+/// A new file inherits its folder's.
+pub fn usual_file_permissions() -> Option<Permissions> {
+    None
+}
+
+pub fn usual_folder_permissions() -> Option<Permissions> {
+    None
+}
+
+pub fn never_block(_options: &mut OpenOptions) {}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new(env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
+    // With /S, cmd takes off the outer quotes and leaves the rest as it was written.
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    command
+}
+
+pub fn prepare_guard(_command: &mut Command) {}
+
+/// Puts this process, and so all that it starts, in a job that ends with it.
+pub fn adopt_descendants(_command: &mut Command) -> io::Result<()> {
+    // SAFETY: the structure is plain data of the stated size. The handle is left open on purpose.
+    let joined = unsafe {
+        let job = CreateJobObjectW(ptr::null(), ptr::null());
+        let mut limits: JOBOBJECT_EXTENDED_LIMIT_INFORMATION = mem::zeroed();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        !job.is_null()
+            && SetInformationJobObject(job, class, (&raw const limits).cast(), size) != 0
+            && AssignProcessToJobObject(job, GetCurrentProcess()) != 0
+    };
+    if joined { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// The job does it, when this process exits.
+pub fn end_descendants(_group: u32) {}
+
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(1)
+}

@@ -1,0 +1,19 @@
+//! The HTTP client for the addresses that the user has configured.
+
+use std::time::Duration;
+
+use ureq::Agent;
+
+use super::platform;
+
+/// It follows no redirect, so that neither a query nor a key goes anywhere else.
+pub fn agent(patience: Duration) -> Agent {
+    Agent::config_builder()
+        .tls_config(platform::tls())
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(Some(patience))
+        .user_agent(concat!("courier/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .into()
+}
