@@ -22,7 +22,7 @@ pub fn measure() {
         let (key, position) = [("G", "100,000 of 100,000"), ("g", " 1 of 100,000")][run % 2];
         timed(|| console.press(key).shows(&[position])).0
     });
-    report("search of every message", None, |run| {
+    report("search", None, |run| {
         let keys = format!("/\x1b[200~number {}.\x1b[201~\r", 50_000 + run);
         let (took, _) = timed(|| console.press(&keys).shows(&["1 of 1 "]));
         console.press("/\x15\r").shows(&["1 of 100,000"]);

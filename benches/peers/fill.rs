@@ -30,6 +30,8 @@ pub fn filled(messages: usize, open: usize) -> Sandbox {
     });
     for first in (0..messages).step_by(BATCH) {
         write(first..first + BATCH, &|tx, number| exchange(tx, number, messages / open));
+        // Six events to a message at most, and 200 to a step.
+        write(0..BATCH / 30, &|tx, _| tx.index_step());
     }
     mailbox.close().unwrap();
     sandbox.start_worker();

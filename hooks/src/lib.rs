@@ -10,6 +10,7 @@ mod gemini;
 mod host;
 pub mod install;
 mod kimi;
+mod memory;
 mod opencode;
 mod payload;
 mod run;

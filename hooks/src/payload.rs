@@ -31,9 +31,14 @@ impl<'a> Payload<'a> {
         self.text("agent_id").is_some()
     }
 
-    /// The message that the prompt names, if it is a wake. A prompt is a string or a list of parts.
+    /// The message that the prompt names, if it is a wake.
     pub fn wake(&self) -> Option<MessageId> {
+        wake::named_by(&self.prompt()?)
+    }
+
+    /// A prompt is a string or a list of parts.
+    pub fn prompt(&self) -> Option<String> {
         let prompt: Value = self.get("prompt")?;
-        wake::named_by(prompt.as_str().or_else(|| prompt[0]["text"].as_str())?)
+        prompt.as_str().or_else(|| prompt[0]["text"].as_str()).map(str::to_owned)
     }
 }

@@ -13,9 +13,9 @@ use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
 
-use crate::context;
 use crate::host::{self, Host, Output};
 use crate::payload::Payload;
+use crate::{context, memory};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
@@ -72,6 +72,7 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),
         handover: reading.handover,
         cleared: source.as_deref() == Some("clear"),
+        memory: memory::of(setup, reading.signal, &payload),
     };
     pass_on_mail(setup, host, report)
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use courier_core::mailbox::{self, Backup};
-use courier_core::{MailboxPaths, Result};
+use courier_core::{MailboxPaths, Result, client};
 
 use super::Context;
 
@@ -14,6 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        client::reader(&context.setup)?;
         let backup = mailbox::back_up(&context.setup.mailbox, &MailboxPaths::new(&self.file)?)?;
         let Backup { path, messages, attachments } = &backup;
         context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))

@@ -36,7 +36,7 @@ impl Args {
 
     fn call(&self, context: &Context) -> Result<()> {
         Config::load(&context.setup.config_path())?;
-        let client = mcp::client(self.harness, Role::Both, true);
+        let client = mcp::client(&context.setup, self.harness, Role::Both, true);
         let mut outcome = Ok(());
         let called = courier_worker::call(
             &context.setup,

@@ -1,7 +1,6 @@
 use std::process::ExitCode;
 
-use courier_core::client::Watcher;
-use courier_core::mailbox::Reader;
+use courier_core::client::{self, Watcher};
 use courier_core::model::Event;
 use courier_core::{Result, text};
 
@@ -22,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let mut reader = Reader::open(&context.setup.mailbox)?;
+        let mut reader = client::reader(&context.setup)?;
         let recent = reader.read(|view| view.last_event_seq())?.saturating_sub(RECENT);
         let mut last = self.after.map_or(recent, u64::from);
         let mut next_batch = || -> Result<Vec<Event>> {

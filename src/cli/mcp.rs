@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use courier_core::config::Config;
 use courier_core::protocol::{McpClient, Role};
 use courier_core::workspace::{Grant, PermissionMode};
-use courier_core::{Error, Harness, RequestKey, Result};
+use courier_core::{Error, Harness, RequestKey, Result, Setup};
 
 use super::Context;
 use super::input::{self, one_of};
@@ -33,7 +34,7 @@ impl Args {
         let grant = self.workspace.map(|folder| Grant::new(&folder, self.mode.unwrap_or_default()));
         let client = McpClient {
             workspace: grant.transpose()?,
-            ..client(self.harness, role, !self.no_legacy_names)
+            ..client(&context.setup, self.harness, role, !self.no_legacy_names)
         };
         courier_worker::relay(&context.setup, client)
             .map(|()| ExitCode::SUCCESS)
@@ -41,9 +42,16 @@ impl Args {
     }
 }
 
-pub fn client(harness: Harness, role: Role, legacy_names: bool) -> McpClient {
+/// A broken config leaves the memory tools out. Calls that need it then report it.
+pub fn client(setup: &Setup, harness: Harness, role: Role, legacy_names: bool) -> McpClient {
     let (cwd, origin) = (input::current_folder(), courier_hooks::origin(harness));
+    let seat = Config::load(&setup.config_path())
+        .and_then(|config| config.memory.seat())
+        .ok()
+        .flatten()
+        .map(Box::new);
     McpClient {
+        seat,
         harness,
         role,
         legacy_names,

@@ -21,12 +21,15 @@ mod join;
 mod launch;
 mod list;
 mod mcp;
+mod memory;
 pub mod output;
+mod patterns;
 mod progress;
 mod prune;
 mod reply;
 mod resend;
 mod retry;
+mod search;
 mod send;
 mod sessions;
 mod skills;
@@ -41,10 +44,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use courier_core::client::Client;
+use courier_core::client::{self, Client};
 use courier_core::config::Config;
 use courier_core::launch::Start;
-use courier_core::mailbox::{Reader, View};
+use courier_core::mailbox::View;
 use courier_core::{ErrorCode, Result, Setup};
 use serde::Serialize;
 
@@ -97,6 +100,12 @@ enum Command {
     Status(status::Args),
     /// List messages
     List(list::Args),
+    /// Find earlier tasks, results and patterns
+    Search(search::Args),
+    /// Record and find what runs have taught
+    Patterns(patterns::Args),
+    /// Keep memories in Musubi, with proof
+    Memory(memory::Args),
     /// Send a message's wake again
     Retry(retry::Args),
     /// Withdraw a message, and say whether its receiver had seen it
@@ -190,6 +199,9 @@ impl Command {
             Self::Wait(args) => args.run(context),
             Self::Status(args) => args.run(context),
             Self::List(args) => args.run(context),
+            Self::Search(args) => args.run(context),
+            Self::Patterns(args) => args.run(context),
+            Self::Memory(args) => args.run(context),
             Self::Retry(args) => args.run(context),
             Self::Cancel(args) => args.run(context),
             Self::Resend(args) => args.run(context),
@@ -226,7 +238,7 @@ impl Context {
 
     /// Reads the mailbox itself, with or without a worker.
     fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        Reader::open(&self.setup.mailbox)?.read(queries)
+        client::reader(&self.setup)?.read(queries)
     }
 
     /// One record is printed as itself, and several as an array.

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use courier_core::config::Config;
 use courier_core::mailbox::{MessageFilter, Scope, View, Window};
+use courier_core::memory::Memory;
 use courier_core::model::{Binding, MessageState, Page, Session, Standing, Status};
 use courier_core::{MessageId, Result, Tag, client};
 use serde::Serialize;
@@ -35,6 +36,8 @@ struct Overview {
     queue: Page<Status>,
     held: Page<Status>,
     attention: Page<Status>,
+    /// The outbox's records that have failed.
+    memory: Page<Memory>,
 }
 
 #[derive(Serialize)]
@@ -52,7 +55,7 @@ impl Args {
                 let pid = client::ping(&context.setup).map(|worker| worker.pid);
                 let overview = context.read(|view| Overview::read(view, pid, self.tag))?;
                 context.show(&overview, || overview.text())?;
-                overview.attention.total > 0
+                overview.attention.total + overview.memory.total > 0
                     || overview
                         .counts
                         .iter()
@@ -94,6 +97,11 @@ impl Overview {
             queue: view.jobs(Standing::QUEUE, &filter, window)?,
             held: view.jobs(Standing::HELD, &filter, window)?,
             attention: view.jobs(Standing::ATTENTION, &filter, window)?,
+            memory: if filter.tag.is_some() {
+                Page::default()
+            } else {
+                view.memories_in_trouble(LISTED)?
+            },
         })
     }
 
@@ -119,6 +127,12 @@ impl Overview {
         ];
         for (heading, page, render) in sections.into_iter().filter(|(_, page, _)| page.total > 0) {
             text += &format!("\n{heading}\n{}", render(page));
+        }
+        if self.memory.total > 0 {
+            text += &format!(
+                "\nMemories that are not delivered\n{}",
+                views::memories(&self.memory.items)
+            );
         }
         text
     }

@@ -1,5 +1,6 @@
 //! Records as people read them.
 
+use courier_core::memory::Memory;
 use courier_core::model::{Attachment, Binding, Event, Job, Kind, Message, Page, Session, Status};
 use courier_core::{Timestamp, short_duration};
 
@@ -224,4 +225,23 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event]) -> String
         text += &format!("\nThread\n{}", messages(&Page::new(thread, total)));
     }
     format!("{text}\n{}", timeline(events))
+}
+
+pub fn memories(records: &[Memory]) -> String {
+    let row = |record: &Memory| {
+        let detail = match record.trouble() {
+            Some((cause, remedy)) => format!("{}. {remedy}", cause.trim_end_matches('.')),
+            None => record.object_id.clone().unwrap_or_else(|| {
+                brief(record.envelope["assistant_text"].as_str().unwrap_or(&record.reason))
+            }),
+        };
+        [
+            record.event_id.to_string(),
+            record.owner.presence().into(),
+            age(record.enqueued_at),
+            record.label().into(),
+            detail,
+        ]
+    };
+    table(["EVENT", "SEAT", "AGE", "STATE", "DETAIL"], records.iter().map(row))
 }

@@ -10,6 +10,7 @@ use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 
 use crate::launch::{self, Lock, Start};
+use crate::mailbox::Reader;
 use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
 use crate::workspace::WorkspaceStatus;
@@ -135,6 +136,17 @@ fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {
 
 fn unsure_if(maybe_stored: bool, error: Error) -> Error {
     if maybe_stored { error.of_repeat() } else { error }
+}
+
+/// Needs no worker, except once after Courier has been upgraded to a newer format.
+pub fn reader(setup: &Setup) -> Result<Reader> {
+    match Reader::open(&setup.mailbox) {
+        Err(error) if error.code == ErrorCode::MailboxOutdated => {
+            Client::new(setup, Start::Typed).request::<()>(&Request::Upgrade)?;
+            Reader::open(&setup.mailbox)
+        }
+        opened => opened,
+    }
 }
 
 /// The running worker, if one answers. Starts none.

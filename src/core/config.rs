@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 pub use apps::{App, Apps, WakeBy};
 pub use workspace::WorkspaceSettings;
 
+use crate::memory::MemoryConfig;
 use crate::text::{self, ReadError};
 use crate::{Error, ErrorCode, Result, limits};
 
@@ -22,6 +23,7 @@ pub struct Config {
     pub policy: Policy,
     pub dispatch: Dispatch,
     pub workspace: WorkspaceSettings,
+    pub memory: MemoryConfig,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -67,6 +69,17 @@ pub struct Dispatch {
     pub grace_seconds: Seconds,
     /// How long after a reminder an idle receiver's sender is told.
     pub stall_seconds: Seconds,
+}
+
+impl Dispatch {
+    pub fn pauses(&self) -> Vec<Duration> {
+        self.retry_seconds.iter().map(|seconds| seconds.0).collect()
+    }
+}
+
+/// The pause that follows so many failed attempts. `None` once they have run out.
+pub fn back_off(pauses: &[Duration], attempts: usize) -> Option<Duration> {
+    pauses.get(attempts.saturating_sub(1)).copied()
 }
 
 impl Default for Dispatch {

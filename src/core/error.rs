@@ -24,6 +24,8 @@ pub enum ErrorCode {
     InvalidConfig,
     /// The mailbox is damaged, foreign, newer than this program, or locked from outside.
     Mailbox,
+    /// The mailbox has an older format, which a worker upgrades as it starts.
+    MailboxOutdated,
     /// The change may or may not have been stored.
     OutcomeUnknown,
     WorkerStopped,

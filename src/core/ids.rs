@@ -81,6 +81,20 @@ name_type!(
     "a tag"
 );
 
+name_type!(
+    /// `pat_` and 32 hex digits when Courier makes it; a look-up may hold any name.
+    PatternId,
+    "a pattern id"
+);
+
+impl PatternId {
+    pub const PREFIX: &str = "pat_";
+
+    pub fn generate() -> Self {
+        Self(format!("{}{}", Self::PREFIX, uuid::Uuid::new_v4().simple()))
+    }
+}
+
 fn check_name(text: &str, what: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
     if (1..=limits::NAME_CHARS).contains(&text.len()) && text.bytes().all(allowed) {
@@ -120,6 +134,11 @@ impl SessionKey {
     /// Whoever types commands or uses the console.
     pub fn operator() -> Self {
         Self::new(Harness::Shell, SessionId("operator".into()))
+    }
+
+    /// No session can have this id, since it holds a space.
+    pub(crate) fn memory_outbox() -> Self {
+        Self::new(Harness::Shell, SessionId("memory outbox".into()))
     }
 
     /// An MCP sender that gave no id; harness-courier's name for it.

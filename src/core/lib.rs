@@ -13,9 +13,11 @@ mod ids;
 pub mod launch;
 pub mod limits;
 pub mod mailbox;
+pub mod memory;
 pub mod model;
 mod paths;
 pub mod platform;
+mod project;
 pub mod protocol;
 pub mod text;
 mod time;
@@ -23,6 +25,9 @@ pub mod wake;
 pub mod workspace;
 
 pub use error::{Error, ErrorCode, Result};
-pub use ids::{Alias, Harness, MessageId, RequestKey, SessionId, SessionKey, Tag, digest};
+pub use ids::{
+    Alias, Harness, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
+};
 pub use paths::{MailboxPaths, Setup};
+pub use project::Project;
 pub use time::{Timestamp, short_duration};

@@ -8,6 +8,7 @@ pub const NAME_CHARS: usize = 160;
 pub const KEY_CHARS: usize = 200;
 pub const BODY_CHARS: usize = 6_000;
 pub const RESULT_CHARS: usize = 20_000;
+pub const LESSON_CHARS: usize = 2_000;
 pub const PROGRESS_CHARS: usize = 1_000;
 /// Recipients of one send, tasks in `after`, and messages in one wait.
 pub const LIST_ITEMS: usize = 50;
@@ -45,7 +46,7 @@ pub fn check_list(count: usize, what: &str) -> Result<()> {
     Ok(())
 }
 
-fn check_text(text: &str, what: &str, most: usize) -> Result<()> {
+pub(crate) fn check_text(text: &str, what: &str, most: usize) -> Result<()> {
     if text.trim().is_empty() {
         return Err(Error::invalid(format!("the {what} is empty. Give it some text.")));
     }

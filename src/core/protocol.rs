@@ -7,7 +7,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Access, Kind, Message, MessageState, Milestone, ResultKind, Signal, Status};
+use crate::PatternId;
+use crate::memory::{MemoryOrder, Seat};
+use crate::model::{
+    Access, Attestation, Kind, Message, MessageState, Milestone, NewPattern, ResultKind, Signal,
+    Status,
+};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
     Alias, Error, Harness, MessageId, RequestKey, SessionKey, Tag, Timestamp, digest, mailbox,
@@ -75,6 +80,16 @@ pub enum Request {
     Bind(BindRequest),
     /// `Imported`
     Import(mailbox::LegacyFiles),
+    /// Nothing. Whichever worker answers it has brought the mailbox to this program's format.
+    Upgrade,
+    /// Nothing. Brings the search index up to date.
+    Index,
+    /// `Pattern`
+    RecordPattern(NewPattern),
+    /// `Pattern`
+    Attest { pattern: PatternId, attestation: Attestation },
+    /// As the order says.
+    Memory { seat: Seat, order: MemoryOrder },
     /// `Pruned`
     Prune { before: Timestamp },
     /// `Binding`, as it was.
@@ -119,6 +134,9 @@ impl Request {
                 | Unbind { .. }
                 | Join { .. }
                 | Send(_)
+                | RecordPattern(_)
+                | Attest { .. }
+                | Memory { .. }
                 | Retry { .. }
                 | Cancel { .. }
                 | Resend { .. }
@@ -267,6 +285,9 @@ pub struct McpClient {
     pub origin: Origin,
     #[serde(default)]
     pub workspace: Option<Grant>,
+    /// Present if the memory outbox is on for this client.
+    #[serde(default)]
+    pub seat: Option<Box<Seat>>,
 }
 
 /// Where a hook or a relay runs; the worker finds the host from it.
@@ -294,6 +315,17 @@ pub struct HookReport {
     /// The session has just taken the place of its process's former one, as after `/clear`.
     #[serde(default)]
     pub cleared: bool,
+    #[serde(default)]
+    pub memory: Option<HookMemory>,
+}
+
+/// Sent only if the user has turned capture or recall on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HookMemory {
+    pub seat: Seat,
+    pub recall: bool,
+    /// The prompt, or at a Stop the answer. It is the one exception to a report's holding no such text.
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -106,3 +106,27 @@ fn no_color_drops_every_colour_and_keeps_the_selection() {
     );
     assert!(screen.cell(5, 10).unwrap().inverse());
 }
+
+#[test]
+fn a_search_ranks_patterns_with_the_mail_and_a_failed_memory_is_held() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[memory]\nactor = 'ada'\npresence = 'ada/main'\nzone = 'work'");
+    sandbox.ok(&["join", "eng"]);
+    sandbox.send("eng", "Mend the cache, and then look at all of the other things too.");
+    sandbox.send("eng", "Something else.");
+    sandbox.ok(&[
+        "patterns",
+        "record",
+        "Warm the cache.",
+        "--outcome",
+        "success",
+        "--author",
+        "lead",
+    ]);
+    sandbox.ok(&["memory", "remember", "a fact"]);
+    sandbox.ok(&["memory", "drain"]);
+    let console = Terminal::open(&sandbox, &[]);
+    console.shows(&["1 needs you", "memory pending", "Musubi has no address", "1 of 3"]);
+    console.press("j").shows(&["2 of 3"]).press("3/cach\r");
+    console.shows(&["best match first", "1 of 2", "▸ ◆ pattern", "Mend the cache"]);
+}

@@ -21,7 +21,9 @@ mod import;
 mod install;
 mod launch;
 mod mcp;
+mod memory;
 mod saved_files;
+mod search;
 mod stored;
 #[cfg(unix)]
 mod unix;

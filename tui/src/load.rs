@@ -1,11 +1,11 @@
 //! Answers a [`Query`] from the mailbox. Only the rows on screen are read whole.
 
 use courier_core::Result;
-use courier_core::mailbox::{Direction, Listing, Scope, Sort, Source, View};
+use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Sort, Source, View};
 use courier_core::model::{MessageState, Standing, Status};
 use courier_core::workspace::WorkspaceStatus;
 
-use crate::pane::{Content, chosen};
+use crate::pane::{Content, Pane, chosen};
 use crate::snapshot::{
     Anchor, Cursor, Detail, ListQuery, Page, Query, Row, SessionRow, Snapshot, Summary, Total,
 };
@@ -14,6 +14,7 @@ use crate::workspace::{self, WorkspaceRow};
 /// How many index entries are read on each side of the selection, to move it and to number it.
 const REACH: usize = 1_000;
 const LATEST_EVENTS: usize = 60;
+const FAILED_MEMORIES: usize = 20;
 const TASKS_IN_DETAIL: usize = 20;
 
 /// The part of a list around its selection.
@@ -43,6 +44,7 @@ fn summary(view: &View) -> Result<Summary> {
         messages: view.message_counts(Scope::All)?,
         jobs: view.job_counts()?,
         throughput: view.throughput()?,
+        failed_memories: view.memories_in_trouble(0)?.total,
         most_urgent: most_urgent(view)?,
         bindings: view.bindings()?,
     })
@@ -74,7 +76,7 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
             detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?;
             detail.open_tasks.retain(|message| !message.kind.is_notice());
         }
-        Some(Row::Workspace(_)) => {}
+        Some(Row::Workspace(_) | Row::Pattern(_) | Row::Memory(_)) => {}
         None => {
             let before = view.last_event_seq()?.saturating_sub(LATEST_EVENTS as u64);
             detail.events = view.events_after(before, LATEST_EVENTS)?
@@ -103,7 +105,20 @@ fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Resu
     match query.pane.spec().content {
         Content::Mail { filters, sorts } => {
             let (source, sort) = (chosen(filters, lens.filter).1, chosen(sorts, lens.sort).1);
-            mail_around(view, &Listing { source, sort, search: &lens.search }, anchor)
+            let listing = Listing { source, sort, search: &lens.search };
+            match source {
+                Source::Messages(states) if !lens.search.is_empty() => {
+                    ranked(view, &lens.search, states, anchor)
+                }
+                Source::Jobs(standings)
+                    if query.pane == Pane::Held
+                        && standings.contains(&Standing::Blocked)
+                        && lens.search.is_empty() =>
+                {
+                    below_failed_memories(view, mail_around(view, &listing, anchor)?, anchor)
+                }
+                _ => mail_around(view, &listing, anchor),
+            }
         }
         Content::Sessions { filters, sorts } => {
             let (filter, sort) = (chosen(filters, lens.filter).1, chosen(sorts, lens.sort).1);
@@ -148,14 +163,66 @@ fn all_of(given: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
     Stretch { anchors, selected, offset: Some(0), total: Total::Exactly(given.len()), given }
 }
 
+/// The best matches first, with the patterns that match.
+fn ranked(
+    view: &View,
+    text: &str,
+    states: &'static [MessageState],
+    anchor: &Anchor,
+) -> Result<Stretch> {
+    let hits = view.hits(&Search {
+        text,
+        project: None,
+        manner: Manner::Narrowing(states),
+        limit: REACH,
+    })?;
+    let selected = match anchor {
+        Anchor::Hit(hit, index) => hits.iter().position(|other| other == hit).unwrap_or(*index),
+        Anchor::Bottom => hits.len(),
+        _ => 0,
+    };
+    let total = if hits.len() < REACH { Total::Exactly(hits.len()) } else { Total::AtLeast(REACH) };
+    let anchors = hits.into_iter().zip(0..).map(|(hit, index)| Anchor::Hit(hit, index)).collect();
+    Ok(Stretch { anchors, selected, offset: Some(0), total, given: Vec::new() })
+}
+
+fn below_failed_memories(view: &View, mut stretch: Stretch, anchor: &Anchor) -> Result<Stretch> {
+    let failed: Vec<_> = view
+        .memories_in_trouble(FAILED_MEMORIES)?
+        .items
+        .iter()
+        .map(|memory| Anchor::Memory(memory.seq))
+        .collect();
+    if let Total::Exactly(total) = &mut stretch.total {
+        *total += failed.len();
+    }
+    if stretch.offset != Some(0) {
+        return Ok(Stretch {
+            offset: stretch.offset.map(|offset| offset + failed.len()),
+            ..stretch
+        });
+    }
+    stretch.selected = match anchor {
+        Anchor::Mail(_) | Anchor::Bottom => stretch.selected + failed.len(),
+        _ => failed.iter().position(|other| other == anchor).unwrap_or(0),
+    };
+    stretch.anchors.splice(..0, failed);
+    Ok(stretch)
+}
+
 fn mail_around(view: &View, listing: &Listing, anchor: &Anchor) -> Result<Stretch> {
     let walk = |from, direction| view.walk(listing, from, direction, REACH);
-    let (above, below) = match anchor {
-        Anchor::Mail(place) => {
-            let place = Some(view.follow(listing, *place)?);
+    let place = match anchor {
+        Anchor::Mail(place) => Some(*place),
+        Anchor::Hit(hit, _) => hit.place(),
+        _ => None,
+    };
+    let (above, below) = match (place, anchor) {
+        (Some(place), _) => {
+            let place = Some(view.follow(listing, place)?);
             (walk(place, Direction::Up)?, walk(place, Direction::Down)?)
         }
-        Anchor::Bottom => (walk(None, Direction::Up)?, Vec::new()),
+        (_, Anchor::Bottom) => (walk(None, Direction::Up)?, Vec::new()),
         _ => (Vec::new(), walk(None, Direction::Down)?),
     };
     let (reaches_top, reaches_bottom) = (above.len() < REACH, below.len() < REACH);
@@ -185,6 +252,11 @@ fn row(view: &View, anchor: &Anchor, given: &[WorkspaceRow]) -> Result<Option<Ro
         Anchor::Workspace(_, index) => {
             given.get(*index).map(|row| Row::Workspace(row.clone().into()))
         }
+        Anchor::Hit(hit, _) => view.found(*hit)?.map(|found| match found {
+            Found::Message(status) => Row::Mail(status),
+            Found::Pattern(pattern) => Row::Pattern(pattern),
+        }),
+        Anchor::Memory(seq) => view.memory_at(*seq)?.map(|memory| Row::Memory(memory.into())),
         Anchor::Top | Anchor::Bottom => None,
     })
 }

@@ -153,6 +153,9 @@ impl Lens {
     /// The names of its filter and its order.
     pub fn names(&self, pane: Pane) -> (&'static str, &'static str) {
         match pane.spec().content {
+            Content::Mail { filters, .. } if pane == Pane::Receipts && !self.search.is_empty() => {
+                (chosen(filters, self.filter).0, "best match first")
+            }
             Content::Mail { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }

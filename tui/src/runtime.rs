@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, iter, thread};
 
-use courier_core::client::Client;
+use courier_core::client::{self, Client};
 use courier_core::config::Config;
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
@@ -32,7 +32,7 @@ struct Runtime<'a> {
 
 /// Runs until the operator quits or a signal arrives.
 pub fn run(setup: &Setup, options: Options, signals: Signals) -> Result<()> {
-    let reader = Reader::open(&setup.mailbox)?;
+    let reader = client::reader(setup)?;
     let (events, inbox) = mpsc::channel();
     let on_panic = events.clone();
     let screen = Screen::take(move || drop(on_panic.send(Event::Quit))).map_err(terminal_failed)?;

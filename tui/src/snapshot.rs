@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use courier_core::SessionKey;
-use courier_core::mailbox::{Counts, Place, Throughput};
-use courier_core::model::{Binding, Event, Message, MessageState, Session, Standing, Status};
+use courier_core::mailbox::{Counts, Hit, Place, Throughput};
+use courier_core::memory::Memory;
+use courier_core::model::{
+    Binding, Event, Message, MessageState, Pattern, Session, Standing, Status,
+};
 use courier_core::workspace::WorkspaceStatus;
 
 use crate::pane::{Lens, Pane};
@@ -46,6 +49,8 @@ pub enum Anchor {
     /// The index serves if the session leaves the list.
     Session(SessionKey, usize),
     Workspace(String, usize),
+    Hit(Hit, usize),
+    Memory(i64),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,6 +65,7 @@ pub struct Summary {
     pub messages: Counts<MessageState>,
     pub jobs: Counts<Standing>,
     pub throughput: Throughput,
+    pub failed_memories: u64,
     pub most_urgent: Option<Status>,
     pub bindings: Vec<Binding>,
 }
@@ -85,6 +91,8 @@ pub enum Row {
     Mail(Box<Status>),
     Session(Box<SessionRow>),
     Workspace(Box<WorkspaceRow>),
+    Pattern(Box<Pattern>),
+    Memory(Box<Memory>),
 }
 
 #[derive(Clone, Debug)]
@@ -137,6 +145,8 @@ impl Row {
             Self::Mail(status) => status.message.id.as_str(),
             Self::Session(row) => row.session.session_id.as_str(),
             Self::Workspace(row) => &row.id,
+            Self::Pattern(pattern) => pattern.id.as_str(),
+            Self::Memory(memory) => memory.event_id.as_str(),
         }
     }
 }

@@ -9,7 +9,7 @@ use courier_core::{Harness, Result, SessionKey, platform};
 
 use crate::requests::Held;
 use crate::worker::Worker;
-use crate::{barrier, handover, routes, sessions};
+use crate::{barrier, handover, memory, routes, sessions};
 
 /// Which process a hook event comes from.
 enum Source {
@@ -45,13 +45,18 @@ pub async fn serve(
     if !has_mail || barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
         report.handover = Handover::Nothing;
     }
+    let recalled = memory::follow_hook(worker, &mut report).await;
+    if let (Handover::Bodies { bytes }, Some(recalled)) = (&mut report.handover, &recalled) {
+        *bytes = bytes.saturating_sub(recalled.len());
+    }
     let durability = durability(&report, has_mail);
     let shared = worker.clone();
     let served = worker.writer.commit(durability, move |tx| {
         record(tx, &report, endpoint)?;
         hand_over(&shared, tx, &report)
     });
-    let (mail, on_hold) = served.await?;
+    let (mut mail, on_hold) = served.await?;
+    mail.notices.extend(recalled);
     *held = on_hold;
     Ok(mail)
 }

@@ -16,7 +16,7 @@ use tracing::{error, info};
 use crate::notices::Notices;
 use crate::worker::Worker;
 use crate::writer::Writer;
-use crate::{dispatch, follow_up, log, mcp, server, workspace};
+use crate::{dispatch, follow_up, indexer, log, mcp, memory, server, workspace};
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
@@ -88,11 +88,13 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         let listener = server::listen(&setup.mailbox)?;
         StartFailure::clear(&setup.mailbox);
         ready();
+        worker.busy.spawn(memory::drain(worker.clone()));
         tokio::select! {
             () = server::accept(listener, &worker) => {}
             () = dispatch::run(&worker, lanes_to_open) => {}
             () = follow_up::run(&worker) => {}
             () = mcp::http::run(&worker) => {}
+            () = indexer::run(&worker) => {}
             () = termination => {}
             () = worker.stopping.cancelled() => {}
         }
@@ -129,8 +131,12 @@ async fn drain(worker: &Worker) {
     worker.stopping.cancel();
     worker.busy.close();
     let drained = tokio::time::timeout(DRAIN_PATIENCE, worker.busy.wait()).await.is_ok();
-    if let Err(cause) =
-        worker.write(|tx| tx.record_worker_event(EventKind::WorkerStopped, "")).await
+    // The last second's mail is indexed too, for readers that search with no worker.
+    if let Err(cause) = worker
+        .write(|tx| {
+            tx.record_worker_event(EventKind::WorkerStopped, "").and_then(|()| tx.index_step())
+        })
+        .await
     {
         error!("{cause}");
     }

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::presence::Present;
 use crate::worker::{Attendance, Worker, blocking};
-use crate::{hook, send, sessions, workspace};
+use crate::{hook, indexer, memory, send, sessions, workspace};
 
 /// What a reply leaves on hold until the client's next request has been served, or it has gone.
 #[derive(Default)]
@@ -54,6 +54,15 @@ pub async fn answer(
             let source = blocking(move || LegacySnapshot::take(&files, &paths)).await??;
             json(worker.write(move |tx| tx.import(&source)).await?)
         }
+        Request::Upgrade => json(()),
+        Request::Index => json(indexer::catch_up(worker).await?),
+        Request::RecordPattern(pattern) => {
+            json(worker.write(move |tx| tx.record_pattern(&key, &pattern)).await?)
+        }
+        Request::Attest { pattern, attestation } => {
+            json(worker.write(move |tx| tx.attest(&key, &pattern, &attestation)).await?)
+        }
+        Request::Memory { seat, order } => memory::answer(worker, seat, order).await,
         Request::Prune { before } => json(prune(worker, before).await?),
         Request::Unbind { alias } => {
             json(worker.write(move |tx| tx.unbind(&key, &alias, &operator)).await?)

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use courier_core::mailbox::{NewMessage, Outcome, Staged};
+use courier_core::mailbox::{NewMessage, Outcome, Staged, Tx};
 use courier_core::model::{Caller, JobOptions, ResultKind, Status};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, SessionKey, limits};
 
-use crate::routes;
 use crate::worker::{Worker, blocking};
+use crate::{memory, routes};
 
 pub async fn send(
     worker: &Worker,
@@ -112,7 +112,14 @@ pub async fn finish(
     let (kind, text) = result;
     limits::check_result(&text)?;
     let outcome = Outcome { kind, text, attachments: stage(worker, attachments).await? };
-    worker.write(move |tx| tx.finish(&caller, &id, outcome)).await
+    let config = worker.settings.current().unwrap_or_default();
+    let seat = config.memory.capture_tasks.then(|| config.memory.seat().ok().flatten()).flatten();
+    let finish = move |tx: &Tx| {
+        let status = tx.finish(&caller, &id, outcome)?;
+        seat.iter().for_each(|seat| memory::capture_task(tx, seat, &status.message));
+        Ok(status)
+    };
+    worker.write(finish).await
 }
 
 async fn stage(worker: &Worker, sources: Vec<PathBuf>) -> Result<Vec<Staged>> {

@@ -8,6 +8,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::dispatch::RecentWakes;
 use crate::lifecycle::Mode;
+use crate::memory::Outbox;
 use crate::notices::Notices;
 use crate::presence::{Presence, Present};
 use crate::settings::Settings;
@@ -23,6 +24,7 @@ pub struct Worker {
     /// Sessions that are about to hear of their mail without a wake: by an inbox, a wait or a hook.
     pub attending: Presence<SessionKey>,
     pub recent_wakes: RecentWakes,
+    pub memory: Outbox,
     /// Messages that a hook is passing on, so that a parallel hook does not.
     pub leased: Presence<MessageId>,
     pub stopping: CancellationToken,
@@ -44,6 +46,7 @@ impl Worker {
             writer,
             attending: Presence::new(),
             recent_wakes: RecentWakes::default(),
+            memory: Outbox::default(),
             leased: Presence::new(),
             busy: TaskTracker::new(),
             workspaces: Workspaces::new(setup),

@@ -38,6 +38,12 @@ pub struct Place {
     seq: i64,
 }
 
+impl Place {
+    pub(super) fn of(seq: i64) -> Self {
+        Self { group: 0, seq }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Up,

@@ -12,7 +12,8 @@ use crate::fault::{self, Step};
 use crate::{Error, ErrorCode, MailboxPaths, Result};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_mailbox.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001_mailbox.sql"), include_str!("migrations/002_memory.sql")];
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");
@@ -57,7 +58,10 @@ pub(super) fn for_reading(paths: &MailboxPaths) -> Result<Option<Connection>> {
             let remedy = "Run `courier doctor`, which has the worker upgrade it.";
             Err(naming(
                 paths,
-                refusal(format!("the mailbox has the older format {version}. {remedy}")),
+                Error::new(
+                    ErrorCode::MailboxOutdated,
+                    format!("the mailbox has the older format {version}. {remedy}"),
+                ),
             ))
         }
     }

@@ -68,6 +68,7 @@ impl Tx<'_> {
                 removed.sessions = self.prune_sessions(before)?;
                 removed.attachments = self.drop_unnamed_files()?;
                 self.run("DELETE FROM events WHERE message_id IS NULL AND at < ?", [before])?;
+                self.run("DELETE FROM memories WHERE state IN ('refused', 'verified', 'dead') AND updated_at < ?", [before])?;
                 self.run("DELETE FROM counts WHERE count = 0", [])?;
                 Stage::Done
             }
@@ -84,7 +85,10 @@ impl Tx<'_> {
         for (seq, id, _) in rows.iter().filter(|(.., is_spent)| *is_spent) {
             self.run("DELETE FROM events WHERE message_id = ?", [id])?;
             self.run("DELETE FROM messages WHERE seq = ?", [seq])?;
-            removed.messages += u64::from(*seq > 0);
+            if *seq > 0 {
+                self.unindex(*seq)?;
+                removed.messages += 1;
+            }
         }
         Ok(rows
             .last()

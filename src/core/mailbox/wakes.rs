@@ -289,7 +289,7 @@ impl Tx<'_> {
 
     fn back_off(&self, seq: i64, detail: &str, pauses: &[Duration]) -> Result<Option<Duration>> {
         let attempts = self.number("SELECT attempts FROM jobs WHERE seq = ?", [seq])? as usize;
-        let pause = pauses.get(attempts.saturating_sub(1)).copied();
+        let pause = crate::config::back_off(pauses, attempts);
         let sql = "UPDATE jobs SET state = iif(?, 'pending', 'exhausted'), reason = NULL, next_attempt_at = NULL,
                        last_error = ?, delivery = ?, updated_at = ? WHERE seq = ?";
         let delivery = Json(Delivery::failed("host_unreachable", detail, true));

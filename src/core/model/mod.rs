@@ -4,6 +4,7 @@ mod event;
 mod job;
 mod message;
 mod page;
+mod pattern;
 mod retry;
 mod session;
 
@@ -14,6 +15,7 @@ pub use message::{
     ResultKind, Status,
 };
 pub use page::Page;
+pub use pattern::{Attestation, NewPattern, Pattern, PatternOutcome, PatternStanding};
 pub use retry::RetryVerdict;
 pub use session::{
     Access, Activity, Binding, Endpoint, HookRecord, Pane, Process, Session, Signal, TurnState,

@@ -86,8 +86,7 @@ impl Verb {
         match (self, row) {
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
             (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.can_be_withdrawn(),
-            (Self::Mode, row) => self.on(row).is_some(),
-            _ => true,
+            _ => self.on(row).is_some(),
         }
     }
 

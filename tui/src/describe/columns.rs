@@ -5,6 +5,7 @@ use courier_core::model::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
+use super::learned;
 use super::words::{self, Hold};
 use super::workspace;
 use crate::pane::Pane;
@@ -53,6 +54,8 @@ impl Column {
             (Cell::Hold(cell), Row::Mail(status)) => Hold::of(status).map(|hold| cell(app, hold)),
             (Cell::Session(cell), Row::Session(row)) => Some(cell(app, row)),
             (Cell::Workspace(cell), Row::Workspace(row)) => Some(cell(app, &row.item)),
+            (_, Row::Pattern(pattern)) => learned::pattern_cell(app, pattern, self.heading),
+            (_, Row::Memory(memory)) => learned::memory_cell(app, memory, self.heading),
             _ => None,
         };
         cell.unwrap_or_default()

@@ -1,6 +1,7 @@
 //! Records in the operator's words: table cells, the detail pane and the help.
 
 pub mod columns;
+mod learned;
 mod message;
 mod session;
 pub mod words;
@@ -21,6 +22,8 @@ pub fn selection(app: &App) -> Prose {
         Some(Row::Mail(status)) => message::describe(app, status),
         Some(Row::Session(row)) => session::describe(app, row),
         Some(Row::Workspace(row)) => workspace::describe(app, &row.item),
+        Some(Row::Pattern(pattern)) => learned::pattern(app, pattern),
+        Some(Row::Memory(memory)) => learned::memory(memory),
         None => latest_events(app),
     }
 }

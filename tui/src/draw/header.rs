@@ -120,7 +120,7 @@ fn attention(app: &App, width: usize) -> Line<'static> {
 
 fn verdict(app: &App) -> Span<'static> {
     let unsent = app.summary.jobs.of(Standing::QUEUE);
-    let alert = match app.summary.jobs.of(Standing::ATTENTION) {
+    let alert = match app.summary.jobs.of(Standing::ATTENTION) + app.summary.failed_memories {
         0 if unsent > 0 && matches!(app.worker, Worker::Down) => {
             format!("! {} unsent: `courier worker` starts a worker", words::number(unsent))
         }

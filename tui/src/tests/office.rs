@@ -146,7 +146,12 @@ impl Office {
 
     pub fn write(&self, change: impl FnOnce(&Tx) -> Result<()>) {
         let mut mailbox = self.mailbox.borrow_mut();
-        mailbox.commit(Durability::Unsynced, |batch| batch.apply(change).unwrap()).unwrap();
+        mailbox
+            .commit(Durability::Unsynced, |batch| {
+                batch.apply(change).unwrap();
+                batch.apply(index).unwrap()
+            })
+            .unwrap();
     }
 
     pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> T {
@@ -176,6 +181,13 @@ impl Office {
             screen.replace(id.as_str(), &steady).replace(id.short(), &steady[..id.short().len()])
         })
     }
+}
+
+fn index(tx: &Tx) -> Result<()> {
+    while tx.index_is_behind()? {
+        tx.index_step()?;
+    }
+    Ok(())
 }
 
 fn open(tx: &Tx, name: &str, title: &str) -> Result<()> {

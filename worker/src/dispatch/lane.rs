@@ -8,9 +8,10 @@ use courier_core::fault::{self, Step};
 use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
 use courier_core::model::HoldReason;
 use courier_core::{Result, SessionKey};
-use tokio::time::{Instant, sleep, sleep_until};
-use tracing::{error, info};
+use tokio::time::{Instant, sleep};
+use tracing::info;
 
+use super::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
 use crate::routes::{self, Ready, Target};
 use crate::sessions;
 use crate::worker::Worker;
@@ -18,14 +19,6 @@ use crate::worker::Worker;
 /// How often a cause that passes silently, such as a draft, is looked at again: at first, and at last.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
 const SLOWEST_LOOK: Duration = Duration::from_secs(5);
-const AFTER_MAILBOX_ERROR: Duration = Duration::from_secs(2);
-
-enum Next {
-    Again,
-    /// At the session's next change, or at the earliest timer.
-    Sleep,
-    Done,
-}
 
 struct Driver<'a> {
     worker: &'a Worker,
@@ -39,8 +32,7 @@ struct Driver<'a> {
 }
 
 pub async fn run(worker: &Worker, session: &SessionKey) {
-    let mut changes = worker.notices.subscribe(session);
-    let mut driver = Driver {
+    let driver = Driver {
         worker,
         session,
         grace_ends: None,
@@ -49,27 +41,10 @@ pub async fn run(worker: &Worker, session: &SessionKey) {
         look_pause: FIRST_LOOK,
         rest_until: None,
     };
-    while !worker.stopping.is_cancelled() {
-        let timer = match driver.step().await {
-            Ok(Next::Done) => return,
-            Ok(Next::Again) => continue,
-            Ok(Next::Sleep) => {
-                [driver.grace_ends, driver.retry_at, driver.look_at].into_iter().flatten().min()
-            }
-            Err(cause) => {
-                error!(%session, "{cause}");
-                Some(Instant::now() + AFTER_MAILBOX_ERROR)
-            }
-        };
-        tokio::select! {
-            () = changes.changed() => {}
-            () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
-            () = worker.stopping.cancelled() => {}
-        }
-    }
+    schedule::run(worker, worker.notices.subscribe(session), driver).await;
 }
 
-impl Driver<'_> {
+impl Steps for Driver<'_> {
     async fn step(&mut self) -> Result<Next> {
         let lane = self.worker.read(|view| view.lane(self.session))?;
         let config = self.worker.settings.current();
@@ -84,7 +59,7 @@ impl Driver<'_> {
             return self.end_grace(grace.0).await.map(|()| Next::Again);
         }
         let Some(mut unsent) = lane.unsent.clone() else {
-            return Ok(if self.grace_ends.is_some() { Next::Sleep } else { Next::Done });
+            return Ok(if self.grace_ends.is_some() { self.sleep() } else { Next::Done });
         };
         let config = match config {
             Ok(config) => config,
@@ -104,9 +79,15 @@ impl Driver<'_> {
             || is_covered(&lane, &unsent)
             || self.worker.attending.contains(self.session)
         {
-            return Ok(Next::Sleep);
+            return Ok(self.sleep());
         }
         self.attempt(&lane, unsent, &config).await
+    }
+}
+
+impl Driver<'_> {
+    fn sleep(&self) -> Next {
+        Next::Sleep([self.grace_ends, self.retry_at, self.look_at].into_iter().flatten().min())
     }
 
     /// A wake may sit in a busy session's queue for as long as the turn lasts.
@@ -153,7 +134,7 @@ impl Driver<'_> {
     }
 
     async fn attempt(&mut self, lane: &Lane, unsent: Unsent, config: &Arc<Config>) -> Result<Next> {
-        let pauses = config.dispatch.retry_seconds.iter().map(|seconds| seconds.0).collect();
+        let pauses = config.dispatch.pauses();
         if let Some(hold) = self.reason_to_hold(&unsent, config).await? {
             return self.skip(lane, hold, pauses).await;
         }
@@ -248,7 +229,7 @@ impl Driver<'_> {
             }
             _ => {}
         }
-        Next::Sleep
+        self.sleep()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The dispatcher. Each session that is owed a wake has a lane of its own, so a stuck one delays no other.
 
 mod lane;
+pub mod schedule;
 mod wake_limit;
 
 use std::collections::HashMap;

@@ -180,6 +180,7 @@ fn service(
 /// No host vouches for it, so it is a script.
 fn client(workspace: Option<Grant>) -> McpClient {
     McpClient {
+        seat: None,
         harness: Harness::Shell,
         role: Role::Both,
         legacy_names: false,

@@ -1,10 +1,11 @@
 //! What each tool does.
 
+mod memory;
 mod reading;
 mod receiving;
 mod sending;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use courier_core::model::Status;
 use courier_core::protocol::Offer;
@@ -93,6 +94,8 @@ pub async fn call(
         Tool::ReportProgress => call.report_progress().await,
         Tool::Cancel => call.cancel().await,
         Tool::Resend => call.resend().await,
+        Tool::Search => call.search(turn).await,
+        Tool::Memory(tool) => call.memory(tool, turn).await,
         Tool::ListMessages => call.list_messages(),
     }
 }
@@ -136,13 +139,17 @@ impl Call<'_> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
+        let folder = self.folder_of(session)?;
+        Ok(paths.into_iter().map(|path| folder.join(path)).collect())
+    }
+
+    fn folder_of(&self, session: &SessionKey) -> Result<PathBuf> {
         let folder = self
             .worker
             .read(|view| view.session(session))?
             .map(|session| session.cwd)
             .filter(|cwd| !cwd.is_empty());
-        let folder = Path::new(folder.as_deref().unwrap_or(&self.server.client.cwd));
-        Ok(paths.into_iter().map(|path| folder.join(path)).collect())
+        Ok(folder.unwrap_or_else(|| self.server.client.cwd.clone()).into())
     }
 }
 

@@ -1,0 +1,62 @@
+//! Capturing turns and finished tasks. Both are opt-in, and neither may fail what it observes.
+
+use courier_core::mailbox::Tx;
+use courier_core::memory::{Mode, Seat, Source, Turn};
+use courier_core::model::{Message, Signal};
+use courier_core::protocol::{HookMemory, HookReport};
+use courier_core::{Result, digest};
+use tracing::warn;
+
+use super::{admit, recall};
+use crate::worker::{Worker, locked};
+
+/// Returns what the hook should tell its model.
+pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<String> {
+    let HookMemory { seat, recall, text } = report.memory.take()?;
+    admit(worker, &seat);
+    let session = &report.session;
+    let prompt = locked(&worker.memory.prompts).remove(session);
+    match (report.signal, prompt, text) {
+        (Signal::Prompted, _, Some(prompt)) if report.wake.is_none() => {
+            drop(locked(&worker.memory.prompts).insert(session.clone(), prompt))
+        }
+        (Signal::Stopped, Some(prompt), Some(answer)) => {
+            let id = format!(
+                "{}-{}",
+                session.harness,
+                &digest(format!("{session}\0{prompt}\0{answer}"))[..32]
+            );
+            let (seat, source) = (seat.clone(), Source::of(session.harness));
+            let stored = worker.write(move |tx| {
+                capture(
+                    tx,
+                    &seat,
+                    &Turn::spoken(&seat.owner, source, id.parse()?, [prompt, answer]),
+                )
+            });
+            if let Err(cause) = stored.await {
+                warn!("a turn was not captured: {cause}");
+            }
+        }
+        _ => {}
+    }
+    if recall { recall::for_hook(worker, report, seat).await } else { None }
+}
+
+/// In the transaction that stores the result.
+pub fn capture_task(tx: &Tx, seat: &Seat, task: &Message) {
+    let texts = [task.body.clone(), task.result.clone().unwrap_or_default()];
+    let turn = task
+        .id
+        .as_str()
+        .parse()
+        .map(|id| Turn::spoken(&seat.owner, Source::Courier, id, texts).from_a_peer());
+    if let Err(cause) = turn.and_then(|turn| capture(tx, seat, &turn)) {
+        warn!("{} was not captured: {cause}", task.id);
+    }
+}
+
+fn capture(tx: &Tx, seat: &Seat, turn: &Turn) -> Result<()> {
+    tx.enqueue(&seat.owner, turn)?;
+    if seat.mode == Mode::Verified { tx.stage_or_flag(&seat.owner, &turn.event_id) } else { Ok(()) }
+}
