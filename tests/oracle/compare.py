@@ -22,7 +22,11 @@ class Courier:
     def run(self, *args, text=""):
         """Its JSON, or None for a refusal."""
         done = subprocess.run(
-            [sys.argv[1], *args, "--json"], input=text.encode(), env=self.env, capture_output=True, check=False
+            [sys.argv[1], *args, "--json"],
+            input=text.encode(),
+            env=self.env,
+            capture_output=True,
+            check=False,
         )
         assert done.returncode in (0, 1), done
         return json.loads(done.stdout) if done.returncode == 0 else None
@@ -41,16 +45,24 @@ def frozen_by_oracle(database, event_id):
 
 def compare(courier, database, envelope):
     try:
-        expected = Outbox(database).enqueue(TurnEnvelope.from_mapping(envelope), CapturePolicy())
+        expected = Outbox(database).enqueue(
+            TurnEnvelope.from_mapping(envelope), CapturePolicy()
+        )
     except (ValueError, TypeError):
         expected = None
     found = courier.run("memory", "enqueue", text=json.dumps(envelope))
-    assert (found and {name: found[name] for name in expected or found}) == expected, (found, expected)
+    assert (found and {name: found[name] for name in expected or found}) == expected, (
+        found,
+        expected,
+    )
     if expected is None or expected["disposition"] == "refuse":
         return "rejected" if expected is None else "refused"
     event_id = envelope["event_id"]
     DeliveryStore(database).stage(event_id)
-    theirs, ours = frozen_by_oracle(database, event_id), courier.run("memory", "stage", "--event-id", event_id)
+    theirs, ours = (
+        frozen_by_oracle(database, event_id),
+        courier.run("memory", "stage", "--event-id", event_id),
+    )
     if len(json.loads(theirs[0])["content"].encode()) > SERVICE_LIMIT:
         assert ours is None
         return "too large to stage"
@@ -59,12 +71,27 @@ def compare(courier, database, envelope):
 
 
 def compare_remember(courier, database):
-    text, seat = "事实\n", ["--actor", "ada", "--presence", "ada/main", "--zone", "work"]
+    text, seat = (
+        "事实\n",
+        ["--actor", "ada", "--presence", "ada/main", "--zone", "work"],
+    )
     args = ["remember", "--event-id", "r1", "--source", "codex", "--importance", "9"]
     args += ["--topic", " b ", "--topic", "a", "--topic", "b"]
-    oracle = [sys.executable, "-X", "utf8", "-m", "musubi_harness.cli.harness", "--db", database]
-    subprocess.run([*oracle, *args, *seat], input=text.encode(), capture_output=True, check=True)
-    assert frozen(courier.run("memory", *args, text=text)) == frozen_by_oracle(database, "r1")
+    oracle = [
+        sys.executable,
+        "-X",
+        "utf8",
+        "-m",
+        "musubi_harness.cli.harness",
+        "--db",
+        database,
+    ]
+    subprocess.run(
+        [*oracle, *args, *seat], input=text.encode(), capture_output=True, check=True
+    )
+    assert frozen(courier.run("memory", *args, text=text)) == frozen_by_oracle(
+        database, "r1"
+    )
 
 
 def main():

@@ -64,7 +64,13 @@ VALUES = {
     "unknown": [1],
 }  # fmt: skip
 TRIGGER_VALUES = {
-    "trigger_class": ["task-notification", "peer-message", "slash-command", "other", None],
+    "trigger_class": [
+        "task-notification",
+        "peer-message",
+        "slash-command",
+        "other",
+        None,
+    ],
     "trigger_record_id": ["a b", None],
     "trigger_text": [" ", "AKIA" + "A" * 16],
     "user_text": ["hi"],
@@ -75,9 +81,18 @@ TRIGGER_VALUES = {
 def envelopes():
     changes = [{}, TRIGGER]
     changes += [{name: value} for name, values in VALUES.items() for value in values]
-    changes += [{**TRIGGER, name: value} for name, values in TRIGGER_VALUES.items() for value in values]
-    yield from ({"event_id": f"e{n}", **BASE, **change} for n, change in enumerate(changes))
-    yield from ({"event_id": "x", **{k: v for k, v in BASE.items() if k != name}} for name in BASE)
+    changes += [
+        {**TRIGGER, name: value}
+        for name, values in TRIGGER_VALUES.items()
+        for value in values
+    ]
+    yield from (
+        {"event_id": f"e{n}", **BASE, **change} for n, change in enumerate(changes)
+    )
+    yield from (
+        {"event_id": "x", **{k: v for k, v in BASE.items() if k != name}}
+        for name in BASE
+    )
     # An id that is known: the same content, another time, other content.
     for change in ({}, {"captured_at": "2027-01-01T00:00:00Z"}, {"user_text": "other"}):
         yield {"event_id": "e0", **BASE, **change}

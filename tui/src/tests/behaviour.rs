@@ -83,15 +83,16 @@ fn a_long_list_is_loaded_a_page_at_a_time_from_either_end() {
     assert_eq!(console.app.list(Pane::Receipts).page.rows.len(), 7);
     assert!(console.screen().contains("2,499 of 2,508"));
     assert!(console.press("/more\n").screen().contains("1 of 1,000+"));
-    assert_eq!(console.press("s").selected(), office.id(IN_THE_BUSY_OFFICE));
+    assert_eq!(console.press("G\x1b").selected(), office.id(IN_THE_BUSY_OFFICE + 1_500));
 }
 
 #[test]
 fn a_search_takes_wildcards_as_text() {
     let office = Office::busy();
     let mut console = Console::open(&office, 80, 24);
-    assert_eq!(console.press("3/%\n").selected(), office.id(2));
+    assert_eq!(console.press("3/100% \"chunk\n").selected(), office.id(2));
     assert!(console.screen().contains("1 of 1 "));
+assert!(console.press("1/%\n").app.selection().is_none());
 }
 
 #[test]
