@@ -1,4 +1,4 @@
-"""Gives the same envelopes to musubi-harness and to Courier, and compares what each makes of them."""
+"""Gives the same envelopes to musubi-harness and to Courier, and compares them."""
 
 import json
 import sqlite3
@@ -39,7 +39,8 @@ def frozen(record):
 
 def frozen_by_oracle(database, event_id):
     with closing(sqlite3.connect(database)) as connection:
-        sql = "SELECT request_body, idempotency_key, request_digest FROM delivery_events WHERE event_id = ?"
+        columns = "request_body, idempotency_key, request_digest"
+        sql = f"SELECT {columns} FROM delivery_events WHERE event_id = ?"
         return connection.execute(sql, [event_id]).fetchone()
 
 
