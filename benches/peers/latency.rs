@@ -10,6 +10,7 @@ use crate::hcom::Hcom;
 use crate::peer::{Peer, body, run};
 use crate::report::Target::AtMost;
 use crate::report::{Times, compare, in_turn, sample, state, timed};
+use crate::support::until;
 
 const RUNS: usize = 500;
 /// Ten times what either listener takes to start.
@@ -37,7 +38,9 @@ pub fn hook() {
     peers.iter().for_each(|peer| peer.prove_hook());
     let recorded = courier.hooks_recorded();
     let times = in_turn(RUNS, peers, |peer, _| empty_hook(*peer));
-    assert_eq!(courier.hooks_recorded() - recorded, RUNS as u64);
+    until("the worker has recorded every hook", || {
+        courier.hooks_recorded() - recorded == RUNS as u64
+    });
     peers.iter().for_each(|peer| peer.prove_hook());
     compare("Hook, empty inbox", times.each_ref().map(Times::median), "ms", AtMost(0.4));
 }

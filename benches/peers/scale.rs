@@ -9,6 +9,7 @@ use crate::fill::filled;
 use crate::peer::{Peer, body, run};
 use crate::report::Target::AtMost;
 use crate::report::{Times, compare, in_turn, sample, state};
+use crate::support::until;
 use crate::{console, latency};
 
 pub fn measure() {
@@ -23,7 +24,9 @@ pub fn measure() {
     both.iter().for_each(|courier| courier.prove_hook());
     let recorded = both.map(Courier::hooks_recorded);
     report("Hook", 300, &|courier, _| latency::empty_hook(courier));
-    assert_eq!(both.map(Courier::hooks_recorded), recorded.map(|count| count + 300));
+    until("every hook is recorded", || {
+        both.map(Courier::hooks_recorded) == recorded.map(|count| count + 300)
+    });
     report("`status --json`", 100, &|courier, _| status(courier));
     report("Console start", 40, &|courier, _| console::first_frame(&courier.0));
     let selective = sample(50, |run| search(&large, 500_001 + run));

@@ -8,6 +8,7 @@ use courier_core::client::{Client, within};
 use courier_core::fault::{self, Step};
 use courier_core::launch::Start;
 use courier_core::model::Signal;
+use courier_core::platform::Watchdog;
 use courier_core::protocol::{HookMail, HookReport, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
@@ -79,26 +80,24 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
 
 fn pass_on_mail(setup: &Setup, host: &dyn Host, report: HookReport) -> Result<ExitCode> {
     let (session, event) = (report.session.clone(), report.event.clone());
-    let (client, mail): (_, HookMail) =
-        ask(Client::new(setup, Start::Unattended), Request::Hook(Box::new(report)))?;
+    let watchdog = || {
+        let line = log_line(host.harness(), "the worker did not answer within 2 s");
+        Watchdog::set(PATIENCE.as_secs() as u32, &setup.mailbox.log(), line)
+    };
+    // The worker keeps offered mail from other hooks for as long as this client is connected.
+    let mut client = Client::new(setup, Start::Unattended);
+    let armed = watchdog();
+    let mail: HookMail = client.request(&Request::Hook(Box::new(report)))?;
+    drop(armed);
     let Some(text) = context::compose(&session, &mail) else { return Ok(ExitCode::SUCCESS) };
     fault::reach(Step::HookOffered);
     let code = emit(&host.tell(&event, &text))?;
     if let Some(offer) = mail.offer {
         fault::reach(Step::HookFlushed);
-        ask::<()>(client, Request::Confirm(offer))?;
+        let _armed = watchdog();
+        client.request::<()>(&Request::Confirm(offer))?;
     }
     Ok(code)
-}
-
-/// Hands the client back, since the worker keeps offered mail from other hooks while it is connected.
-fn ask<T: serde::de::DeserializeOwned + Send + 'static>(
-    mut client: Client,
-    request: Request,
-) -> Result<(Client, T)> {
-    let answered = within(PATIENCE, move || client.request(&request).map(|reply| (client, reply)));
-    answered
-        .ok_or_else(|| Error::new(ErrorCode::TimedOut, "the worker did not answer within 2 s"))?
 }
 
 fn emit(output: &Output) -> Result<ExitCode> {
@@ -114,15 +113,11 @@ fn emit(output: &Output) -> Result<ExitCode> {
         .map_err(|cause| Error::other(format!("the host stopped reading: {cause}")))
 }
 
-/// Only the worker rotates the log, so hooks stop adding to one that has grown too large.
 fn log(setup: &Setup, harness: Harness, cause: &Error) -> io::Result<()> {
     platform::create_private_folder(setup.mailbox.folder())?;
-    let mut file = platform::private_file().append(true).create(true).open(setup.mailbox.log())?;
-    if file.metadata()?.len() > 2 * limits::LOG_BYTES {
-        return Ok(());
-    }
-    file.write_all(
-        format!("{}  WARN {harness} hook: {}\n", Timestamp::now(), text::one_line(&cause.message))
-            .as_bytes(),
-    )
+    platform::append_to_log(&setup.mailbox.log(), &log_line(harness, &cause.message))
+}
+
+fn log_line(harness: Harness, text: &str) -> String {
+    format!("{}  WARN {harness} hook: {}\n", Timestamp::now(), text::one_line(text))
 }

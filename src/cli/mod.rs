@@ -73,7 +73,9 @@ struct Cli {
     command: Option<Command>,
 }
 
+// Deferred, so that a hook builds the arguments of one command and not of all.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Open the operator console (the default)
     Console(console::Args),

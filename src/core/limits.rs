@@ -22,6 +22,7 @@ pub const REQUEST_BYTES: usize = 4 * MIB;
 pub const HOOK_INPUT_BYTES: usize = 32 * MIB;
 pub const SETTINGS_FILE_BYTES: usize = 16 * MIB;
 pub const LOG_BYTES: u64 = 4 * MIB as u64;
+pub const HOOK_LOG_BYTES: u64 = 2 * LOG_BYTES;
 pub const MCP_WAIT_SECONDS: f64 = 55.0;
 pub const MESSAGES_PER_FETCH: usize = 10;
 

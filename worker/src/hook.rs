@@ -35,6 +35,8 @@ pub async fn serve(
     if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
         report.handover = Handover::Nothing;
     }
+    let was_in_turn =
+        known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
     let endpoint = match source(&report, known).await? {
         Source::Known => None,
@@ -48,6 +50,16 @@ pub async fn serve(
     let recalled = memory::follow_hook(worker, &mut report).await;
     if let (Handover::Bodies { bytes }, Some(recalled)) = (&mut report.handover, &recalled) {
         *bytes = bytes.saturating_sub(recalled.len());
+    }
+    // The commonest hook by far only moves a time stamp, and need not wait for even that.
+    if was_in_turn
+        && report.signal == Signal::Progressed
+        && report.handover == Handover::Nothing
+        && report.call.is_none()
+        && endpoint.is_none()
+    {
+        worker.writer.note_and_forget(move |tx| record(tx, &report, None));
+        return Ok(HookMail::default());
     }
     let durability = durability(&report, has_mail);
     let shared = worker.clone();

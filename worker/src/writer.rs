@@ -80,6 +80,12 @@ impl Writer {
         outcome.await.map_err(|_| closed())?
     }
 
+    /// For a change whose loss is harmless. It still comes before any that is ordered later.
+    pub fn note_and_forget(&self, change: impl FnOnce(&Tx) -> Result<()> + Send + 'static) {
+        let change = Change { change: Some(change), outcome: None, reply: oneshot::channel().0 };
+        let _ = self.orders.send(Order::Change(Durability::Unsynced, Box::new(change)));
+    }
+
     pub fn close(&self) {
         let _ = self.orders.send(Order::Close);
     }

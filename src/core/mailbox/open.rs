@@ -18,7 +18,7 @@ pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-const CACHED_STATEMENTS: usize = 128;
+const CACHED_STATEMENTS: usize = 256;
 /// Checking a larger file would delay every start; `courier doctor` checks any size.
 const CHECKED_AT_START_BYTES: u64 = 32 * 1024 * 1024;
 
@@ -38,7 +38,7 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-             PRAGMA fullfsync = ON",
+             PRAGMA fullfsync = ON; PRAGMA cache_size = -8000",
         )?;
         fault::reach(Step::MailboxOpened);
         migrate(&mut connection, version)?;
@@ -106,6 +106,8 @@ fn connect(paths: &MailboxPaths, access: OpenFlags) -> Result<Connection> {
     let connection =
         Connection::open_with_flags(paths.database(), access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
+// Otherwise a statement whose parameter could choose a partial index is compiled anew at each use.
+connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     Ok(connection)
 }

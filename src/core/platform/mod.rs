@@ -11,15 +11,27 @@ mod system;
 mod system;
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use crate::limits;
 
 pub use process::{arguments_of, host_of, is_running};
 pub use shell::command_line;
 pub use system::{
-    KEPT_VARIABLES, connect, create_private_folder, file_identity, hide_window, is_own_user,
-    keep_files_private, listener_options, private_file, spawn_detached, start_minimized,
-    sync_folder,
+    KEPT_VARIABLES, Watchdog, connect, create_private_folder, file_identity, hide_window,
+    is_own_user, keep_files_private, listener_options, private_file, spawn_detached,
+    start_minimized, sync_folder,
 };
+
+/// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.
+pub fn append_to_log(log: &Path, line: &str) -> io::Result<()> {
+    let mut file = private_file().append(true).create(true).open(log)?;
+    if file.metadata()?.len() >= limits::HOOK_LOG_BYTES {
+        return Ok(());
+    }
+    file.write_all(line.as_bytes())
+}
 
 /// Resolves links as far as the path exists, so that a file has one name before and after it is made.
 pub fn canonical(path: &Path) -> PathBuf {

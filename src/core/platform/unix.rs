@@ -1,15 +1,17 @@
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, PeerCreds, Stream, prelude::*};
 
-use crate::{MailboxPaths, digest};
+use crate::{MailboxPaths, digest, limits};
 
 /// What a program that Courier starts keeps of the environment.
 pub const KEPT_VARIABLES: &[&str] = &["HOME", "PATH", "LANG", "USER", "XDG_CONFIG_HOME"];
@@ -119,4 +121,54 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 /// the mailbox would drop SQLite's locks.
 pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// What the alarm writes, and where. It is prepared beforehand, since a signal's handler may not allocate.
+static LAST_WORDS: OnceLock<(CString, String)> = OnceLock::new();
+
+/// Until it is dropped, the process ends with code 0 after `seconds`, having added `line` to the log.
+/// A signal does it here: starting a thread would add a tenth to a hook's time.
+pub struct Watchdog(());
+
+impl Watchdog {
+    pub fn set(seconds: u32, log: &Path, line: String) -> Self {
+        LAST_WORDS.get_or_init(|| {
+            (CString::new(log.as_os_str().as_encoded_bytes()).unwrap_or_default(), line)
+        });
+        // SAFETY: the set is initialised before use, and the handler is async-signal-safe.
+        unsafe {
+            let mut alarm = std::mem::zeroed();
+            libc::sigemptyset(&mut alarm);
+            libc::sigaddset(&mut alarm, libc::SIGALRM);
+            libc::signal(libc::SIGALRM, give_up as extern "C" fn(_) as libc::sighandler_t);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarm, std::ptr::null_mut());
+            libc::alarm(seconds);
+        }
+        Self(())
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        // SAFETY: only cancels the alarm.
+        unsafe { libc::alarm(0) };
+    }
+}
+
+extern "C" fn give_up(_signal: libc::c_int) {
+    // SAFETY: open, lseek, write and _exit are async-signal-safe, and the texts live for ever.
+    unsafe {
+        if let Some((log, line)) = LAST_WORDS.get() {
+            let file =
+                libc::open(log.as_ptr(), libc::O_WRONLY | libc::O_APPEND | libc::O_CREAT, 0o600);
+            if (0..limits::HOOK_LOG_BYTES as libc::off_t).contains(&libc::lseek(
+                file,
+                0,
+                libc::SEEK_END,
+            )) {
+                libc::write(file, line.as_ptr().cast(), line.len());
+            }
+        }
+        libc::_exit(0);
+    }
 }

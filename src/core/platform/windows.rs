@@ -244,3 +244,22 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 pub fn file_identity(_path: &Path) -> Option<(u64, u64)> {
     None
 }
+
+/// Until it is dropped, the process ends with code 0 after `seconds`, having added `line` to the log.
+pub struct Watchdog {
+    _armed: std::sync::mpsc::Sender<()>,
+}
+
+impl Watchdog {
+    pub fn set(seconds: u32, log: &Path, line: String) -> Self {
+        let ((armed, disarmed), log) = (std::sync::mpsc::channel(), log.to_owned());
+        std::thread::spawn(move || {
+            let waited = disarmed.recv_timeout(std::time::Duration::from_secs(seconds.into()));
+            if waited == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+                let _ = super::append_to_log(&log, &line);
+                std::process::exit(0);
+            }
+        });
+        Self { _armed: armed }
+    }
+}

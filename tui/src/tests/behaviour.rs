@@ -92,7 +92,7 @@ fn a_search_takes_wildcards_as_text() {
     let mut console = Console::open(&office, 80, 24);
     assert_eq!(console.press("3/100% \"chunk\n").selected(), office.id(2));
     assert!(console.screen().contains("1 of 1 "));
-assert!(console.press("1/%\n").app.selection().is_none());
+    assert!(console.press("1/%\n").app.selection().is_none());
 }
 
 #[test]
