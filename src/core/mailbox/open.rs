@@ -106,8 +106,8 @@ fn connect(paths: &MailboxPaths, access: OpenFlags) -> Result<Connection> {
     let connection =
         Connection::open_with_flags(paths.database(), access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
-// Otherwise a statement whose parameter could choose a partial index is compiled anew at each use.
-connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // Otherwise a statement whose parameter could choose a partial index is compiled anew at each use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     Ok(connection)
 }

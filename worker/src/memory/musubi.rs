@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use ureq::http::Response;
 use ureq::{Agent, Body, RequestBuilder};
 
+use crate::workspace::web;
+
 const PATIENCE: Duration = Duration::from_secs(5);
 const REPLY_BYTES: u64 = 16 * 1024 * 1024;
 const OBJECT_ID_CHARS: usize = 512;
@@ -77,13 +79,7 @@ impl Musubi {
     }
 
     pub fn with_patience(service: Service, patience: Duration) -> Self {
-        // A redirect would take the token to wherever it points.
-        let config = Agent::config_builder()
-            .timeout_global(Some(patience))
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .proxy(None);
-        Self { service, agent: config.build().into() }
+        Self { service, agent: web::agent(patience) }
     }
 
     pub fn receipt(&self, request: &Frozen) -> Result<Receipt, Fault> {

@@ -15,7 +15,7 @@ mod project;
 mod proxy;
 mod skills;
 mod tools;
-mod web;
+pub mod web;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
