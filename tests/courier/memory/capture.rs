@@ -159,8 +159,8 @@ fn recall_is_labelled_untrusted_and_an_outage_reads_as_unavailable() {
             let said = events
                 .iter()
                 .map(|event| sandbox.hook(harness, "s1", event, json!({"prompt": "hi"})).stdout)
-                .last();
-            said.filter(|said| said.contains("untrusted"))
+                .collect::<String>();
+            Some(said).filter(|said| said.contains("untrusted"))
         })
     };
     for said in [
