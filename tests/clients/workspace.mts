@@ -118,7 +118,7 @@ assert.match(await call("files__write_file", note, true), /read-only/);
 configure("workspace-write");
 await call("files__write_file", note);
 assert.equal(await call("read_file", { path: "note.txt" }), note.content);
-await call("shell", { command: `node -e 'fs.appendFileSync("note.txt", "!")'` });
+await call("shell", { command: "printf '!' >>note.txt" });
 assert.equal(await call("files__read_text_file", { path: note.path }), `${note.content}!`);
 assert.equal(readFileSync(note.path, "utf8"), `${note.content}!`);
 
