@@ -84,7 +84,7 @@ impl Host for Claude {
             bypasses_prompts: payload
                 .text("permission_mode")
                 .map(|mode| mode == "bypassPermissions"),
-            pane: None,
+            ..Access::default()
         }
     }
 

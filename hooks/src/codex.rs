@@ -149,6 +149,13 @@ fn write_server(
     toml_file::set(server, "args", Array::from_iter(arguments));
     if registration.allow_tools {
         toml_file::set(server, "default_tools_approval_mode", "approve");
+        // That would also cover the tools that `[policy] allow_spawn` adds.
+        for tool in ["courier_spawn_agent", "courier_stop_agent"] {
+            let rules = toml_file::table(toml_file::table(server, "tools")?, tool)?;
+            if !rules.contains_key("approval_mode") {
+                toml_file::set(rules, "approval_mode", "prompt");
+            }
+        }
     }
     // Codex passes its home to hooks but not to servers, and the wake route needs it.
     toml_file::set(toml_file::table(server, "env")?, "CODEX_HOME", &registration.home);

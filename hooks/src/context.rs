@@ -7,6 +7,8 @@ use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
 
 /// Hosts cut a hook's output near 10,000 bytes. This leaves room for the words around the bodies.
 pub const BODY_BYTES: usize = 7_400;
+/// Begins what a hook says at the end of a turn, on hosts that then run it as a prompt.
+pub const CONTINUATION: &str = "[COURIER_NOTICE]";
 /// How many of the messages that it points to a hook names.
 const NAMED: usize = 5;
 

@@ -7,7 +7,7 @@ use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Harness, Result, Setup};
 use serde_json::{Value, json};
 
-use crate::context::BODY_BYTES;
+use crate::context::{BODY_BYTES, CONTINUATION};
 use crate::host::{Finding, Host, Output, Reading};
 use crate::install::json_file::{self, Dialect};
 use crate::install::{self, MAILBOX_TOOLS, Registration, SettingsFile};
@@ -30,8 +30,6 @@ const EVENTS: &[(&str, Option<&str>)] = &[
 const HOOK_NAME: &str = "courier";
 const POLICY_MARK: &str = "# Written by `courier install --allow-tools`.";
 const HOOK_MILLISECONDS: u32 = 5_000;
-/// Begins what `AfterAgent` says, which Gemini then runs as a prompt.
-const CONTINUATION: &str = "[COURIER_NOTICE]";
 
 impl Host for Gemini {
     fn harness(&self) -> Harness {
@@ -104,7 +102,7 @@ impl Host for Gemini {
 
     fn steps_left(&self, registration: &Registration) -> Vec<String> {
         let mut steps = vec![
-            "Restart Gemini CLI. To have it woken from idle, run it in tmux and set `tmux_wake = true` under [policy] in \
+            "Restart Gemini CLI. To have it woken from idle, start it with `courier run gemini`, or run it in tmux and set `tmux_wake = true` under [policy] in \
              Courier's config file; otherwise it gets its mail at the end of a turn or at its next prompt."
                 .to_owned(),
         ];

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::install::{Registration, SettingsFile};
 use crate::payload::Payload;
-use crate::{claude, codex, gemini, kimi, opencode, zcode};
+use crate::{claude, codex, copilot, gemini, kimi, opencode, zcode};
 
 pub const HOSTS: &[&dyn Host] = &[
     &codex::Codex,
@@ -18,6 +18,7 @@ pub const HOSTS: &[&dyn Host] = &[
     &claude::Claude,
     &gemini::Gemini,
     &opencode::Opencode,
+    &copilot::Copilot,
 ];
 
 pub trait Host: Sync {

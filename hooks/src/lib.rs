@@ -5,6 +5,7 @@ mod claude;
 pub mod claude_desktop;
 mod codex;
 mod context;
+mod copilot;
 mod cua;
 mod gemini;
 mod host;

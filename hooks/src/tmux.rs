@@ -1,13 +1,15 @@
-//! The tmux pane that a hook runs in.
+//! The terminal that a hook runs in: a tmux pane, or one that Courier keeps.
 
 use std::env;
 
+use courier_core::agents::KEEPER_VARIABLE;
 use courier_core::model::{Access, Pane};
 
 /// For a host that only typing can wake. The variables may be inherited from a pane that the host
 /// does not run in, so the route checks them before each use.
 pub fn access() -> Access {
-    Access { pane: pane(), ..Access::default() }
+    let keeper = env::var_os(KEEPER_VARIABLE).map(Into::into);
+    Access { pane: pane(), keeper, ..Access::default() }
 }
 
 fn pane() -> Option<Pane> {

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and here the list of them.
 
 mod ack;
+mod agents;
 mod backup;
 mod bind;
 mod call;
@@ -126,6 +127,8 @@ enum Command {
     Progress(progress::Args),
     /// Return a script's result
     Reply(reply::Args),
+    #[command(flatten)]
+    Agents(agents::Command),
     /// Call any MCP tool
     Call(call::Args),
     /// Show what chat clients have: the HTTP address, projects, proxied servers and calls
@@ -213,6 +216,7 @@ impl Command {
             Self::Inbox(args) => args.run(context),
             Self::Ack(args) => args.run(context),
             Self::Reply(args) => args.run(context),
+            Self::Agents(command) => command.run(context),
             Self::Call(args) => args.run(context),
             Self::Workspace(args) => args.run(context),
             Self::Context(args) => args.run(context),

@@ -133,6 +133,7 @@ pub fn sessions(page: &Page<Session>, bindings: &[Binding]) -> String {
         [
             session.harness.to_string(),
             session.session_id.to_string(),
+            session.name.as_ref().map(ToString::to_string).unwrap_or_default(),
             aliases.join(", "),
             activity,
             brief(&session.title),
@@ -140,7 +141,7 @@ pub fn sessions(page: &Page<Session>, bindings: &[Binding]) -> String {
         ]
     };
     table(
-        ["HARNESS", "SESSION", "ALIASES", "ACTIVITY", "TITLE", "FOLDER"],
+        ["HARNESS", "SESSION", "NAME", "ALIASES", "ACTIVITY", "TITLE", "FOLDER"],
         page.items.iter().map(row),
     ) + &more(page)
 }

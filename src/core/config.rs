@@ -1,25 +1,29 @@
 //! apps.toml, the one optional config file.
 
+mod agents;
 mod apps;
 mod workspace;
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+pub use agents::AgentProgram;
 pub use apps::{App, Apps, WakeBy};
 pub use workspace::WorkspaceSettings;
 
 use crate::memory::MemoryConfig;
 use crate::text::{self, ReadError};
-use crate::{Error, ErrorCode, Result, limits};
+use crate::{Error, ErrorCode, Harness, Result, limits};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub apps: Apps,
+    pub agents: BTreeMap<Harness, AgentProgram>,
     pub policy: Policy,
     pub dispatch: Dispatch,
     pub workspace: WorkspaceSettings,
@@ -38,6 +42,8 @@ pub struct Policy {
     pub allow_interrupt: bool,
     /// Lets Courier type a wake into a tmux pane. tmux cannot check a screen and type in one step.
     pub tmux_wake: bool,
+    /// Gives agents the tools that start and stop other agents.
+    pub allow_spawn: bool,
 }
 
 impl Default for Policy {
@@ -50,6 +56,7 @@ impl Default for Policy {
             max_wakes_per_hour: 120,
             allow_interrupt: false,
             tmux_wake: false,
+            allow_spawn: false,
         }
     }
 }

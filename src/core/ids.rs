@@ -8,7 +8,7 @@ use crate::{Error, Result, limits};
 
 text_enum! {
     /// The kind of program that a session lives in.
-    Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Shell }
+    Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Copilot, Shell }
 }
 
 impl Harness {

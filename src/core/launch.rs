@@ -153,11 +153,14 @@ fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {
     file.map_err(|cause| Error::file("open", path, cause))
 }
 
-/// The file locks that keep a mailbox to one worker and one supervisor. The system releases them after a kill.
+/// The file locks that keep a mailbox to one worker and one supervisor, and an agent to one keeper.
+/// The system releases them after a kill.
 #[derive(Clone, Copy, Debug)]
 pub enum Lock {
     Worker,
     Supervisor,
+    Keeper,
+    Roster,
 }
 
 pub struct HeldLock {
@@ -200,6 +203,8 @@ impl Lock {
         mailbox.beside(match self {
             Self::Worker => ".lock",
             Self::Supervisor => ".supervisor",
+            Self::Keeper => ".keeper",
+            Self::Roster => ".roster",
         })
     }
 

@@ -3,6 +3,7 @@
 #[macro_use]
 mod text_enum;
 
+pub mod agents;
 pub mod client;
 pub mod config;
 pub mod desktop;

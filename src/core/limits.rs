@@ -25,6 +25,9 @@ pub const LOG_BYTES: u64 = 4 * MIB as u64;
 pub const HOOK_LOG_BYTES: u64 = 2 * LOG_BYTES;
 pub const MCP_WAIT_SECONDS: f64 = 55.0;
 pub const MESSAGES_PER_FETCH: usize = 10;
+/// Agents that Courier has started and that still run.
+pub const AGENTS: usize = 20;
+pub const TYPED_CHARS: usize = 8_192;
 
 pub fn check_body(body: &str) -> Result<()> {
     check_text(body, "body", BODY_CHARS)

@@ -1,5 +1,6 @@
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::{Error, Result, platform};
 
@@ -42,6 +43,13 @@ impl Setup {
     /// Where this system's desktop apps keep their settings.
     pub fn settings_folder() -> Option<PathBuf> {
         path_variable("APPDATA").or_else(dirs::config_dir)
+    }
+
+    /// Courier with this mailbox and config, and all of this process's environment.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg("--db").arg(self.mailbox.database()).arg("--apps").arg(self.config_path());
+        command
     }
 
     /// The folder that `variable` names, or else `folder` in the user's home.

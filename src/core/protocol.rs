@@ -76,6 +76,10 @@ pub enum Request {
     Confirm(Offer),
     /// Nothing. Marks the sessions whose process has ended as offline.
     RefreshSessions,
+    /// The pids of the relays whose host has asked for its tools.
+    Relays,
+    /// Whether the greeting was typed into this keeper's terminal, which must be idle and empty.
+    Greet { harness: Harness, keeper: PathBuf },
     /// `Binding`
     Bind(BindRequest),
     /// `Imported`

@@ -81,9 +81,9 @@ fn terminal_wakes(setup: &Setup) -> Check {
     Check::bad(
         Verdict::Warn,
         name,
-        "`tmux_wake` is off, so an idle session gets its mail only at its next prompt",
+        "`tmux_wake` is off, so an idle session that Courier did not start gets its mail only at its next prompt",
         format!(
-            "Run Gemini CLI in tmux, and set `tmux_wake = true` under [policy] in {}.",
+            "Start it with `courier run gemini`. Or run it in tmux, and set `tmux_wake = true` under [policy] in {}.",
             path.display()
         ),
     )

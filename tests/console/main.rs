@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+#[cfg(unix)]
+mod agents;
 mod demo;
 mod looking;
 mod panic;

@@ -153,3 +153,21 @@ fn doctor_names_each_setting_that_keeps_mail_away() {
     sandbox.ok(&["install", "--apply"]);
     assert_eq!(complaints(&sandbox), [""; 0]);
 }
+
+#[test]
+fn copilot_gets_a_server_and_a_hook_file_of_its_own() {
+    let (sandbox, theirs) =
+        (Sandbox::new(), "{\n  \"mcpServers\": {\n    \"z\": {\"command\": \"z\"}\n  }\n}\n");
+    sandbox.write(".copilot/mcp-config.json", theirs);
+    sandbox.ok(&["install", "--apply"]);
+    assert_eq!(
+        json_of(&sandbox, ".copilot/mcp-config.json")["mcpServers"]["courier"]["args"][2],
+        "copilot"
+    );
+    let hooks = json_of(&sandbox, ".copilot/hooks/courier.json");
+    assert_contains(&text(&hooks["hooks"]["Stop"][0]["bash"]), &["hook --harness copilot"]);
+    assert_eq!(complaints(&sandbox), [""; 0]);
+    sandbox.ok(&["uninstall", "--apply"]);
+    assert_eq!(sandbox.read(".copilot/mcp-config.json"), theirs);
+    assert!(!sandbox.home.join(".copilot/hooks/courier.json").exists());
+}

@@ -22,6 +22,7 @@ mod install;
 mod launch;
 mod mcp;
 mod memory;
+mod names;
 mod saved_files;
 mod search;
 mod stored;

@@ -3,12 +3,16 @@
 // Each test binary uses a part of this, and a failed set-up should simply panic.
 #![allow(dead_code, unused_imports, clippy::unwrap_used)]
 
+#[cfg(unix)]
+mod host;
 mod kimi;
 mod mcp;
 mod sandbox;
 
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
+pub use host::Staffed;
 pub use kimi::{FakeKimi, Submit};
 pub use mcp::Mcp;
 pub use sandbox::{Run, Running, Sandbox, kill};

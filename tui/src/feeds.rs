@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use courier_core::Setup;
+use courier_core::agents::Roster;
 use courier_core::client::{Client, Watcher};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
@@ -33,7 +34,8 @@ pub fn start(
     let (came_or_went, alerts) = mpsc::channel();
     let (watcher, client) = (Watcher::new(setup), Client::new(setup, Start::Never));
     spawn(events, move |events| patrol_worker(client, &alerts, events));
-    spawn(events, move |events| answer_queries(reader, &asked, events));
+    let roster = Roster::of(&setup.mailbox);
+    spawn(events, move |events| answer_queries(reader, &roster, &asked, events));
     spawn(events, move |events| follow_changes(watcher, &came_or_went, events));
     spawn(events, move |events| signals.0.recv().ok().and_then(|()| events.send(Event::Quit).ok()));
     let watcher = Watcher::new(setup);
@@ -59,11 +61,13 @@ fn read_input(events: &Sender<Event>) -> Option<()> {
 
 fn answer_queries(
     mut reader: Reader,
+    roster: &Roster,
     queries: &Receiver<Query>,
     events: &Sender<Event>,
 ) -> Option<()> {
     queries.iter().try_for_each(|query| {
-        let snapshot = reader.read(|view| load::snapshot(view, &query));
+        let mut snapshot = reader.read(|view| load::snapshot(view, &query));
+        snapshot.iter_mut().for_each(|snapshot| load::add_screen(roster, &mut snapshot.detail));
         events.send(Event::Loaded(query.generation, snapshot.map(Box::new))).ok()
     })
 }

@@ -1,6 +1,7 @@
 //! Answers a [`Query`] from the mailbox. Only the rows on screen are read whole.
 
 use courier_core::Result;
+use courier_core::agents::{Order, Picture, Roster, State};
 use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Sort, Source, View};
 use courier_core::model::{MessageState, Standing, Status};
 use courier_core::workspace::WorkspaceStatus;
@@ -39,6 +40,14 @@ pub fn snapshot(view: &View, query: &Query) -> Result<Snapshot> {
     Ok(Snapshot { summary: summary(view)?, pages, detail })
 }
 
+/// Apart from the mailbox's transaction, which must not wait for a keeper.
+pub fn add_screen(roster: &Roster, detail: &mut Detail) {
+    detail.screen = detail.agent.as_ref().and_then(|agent| match &agent.state {
+        State::Failed { screen, .. } => Some(screen.clone()),
+        _ => Some(roster.address(&agent.id).ok()?.ask::<Picture>(Order::Look).ok()?.text),
+    });
+}
+
 fn summary(view: &View) -> Result<Summary> {
     Ok(Summary {
         messages: view.message_counts(Scope::All)?,
@@ -73,6 +82,7 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
             }
         }
         Some(Row::Session(row)) => {
+            detail.agent = view.agents().hosting(&row.session)?;
             detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?;
             detail.open_tasks.retain(|message| !message.kind.is_notice());
         }

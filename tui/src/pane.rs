@@ -128,7 +128,13 @@ impl Pane {
             }
             Self::Sessions => {
                 let hint = "No sessions yet. Try `courier install` or `courier demo`.";
-                ("Sessions", SESSIONS, &[Verb::Bind, Verb::Send][..], 4, hint)
+                (
+                    "Sessions",
+                    SESSIONS,
+                    &[Verb::Bind, Verb::Send, Verb::Spawn, Verb::Stop][..],
+                    4,
+                    hint,
+                )
             }
             Self::Workspace => {
                 let hint = "No chat client has a workspace. See `courier workspace`.";

@@ -4,6 +4,7 @@
 use courier_core::text;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
 use crate::theme;
@@ -16,10 +17,18 @@ pub struct Prose(Vec<Paragraph>);
 #[derive(Clone, Debug)]
 struct Paragraph {
     lead: Span<'static>,
-    /// Whether every line starts with the lead, and not only the first.
-    repeats_lead: bool,
+    flow: Flow,
     text: String,
     style: Style,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flow {
+    /// Only the first line starts with the lead.
+    Hanging,
+    Quoted,
+    /// Quoted, and cut at the edge, since wrapping would break up a screen's columns.
+    Clipped,
 }
 
 impl Prose {
@@ -43,13 +52,23 @@ impl Prose {
     /// `lead` must be the console's own words.
     pub fn item(&mut self, lead: Span<'static>, text: impl AsRef<str>, style: Style) {
         let text = text::one_line(text.as_ref());
-        self.0.push(Paragraph { lead, repeats_lead: false, text, style });
+        self.0.push(Paragraph { lead, flow: Flow::Hanging, text, style });
     }
 
     /// Sets a body apart, so that it cannot pose as the console's own words.
     pub fn quote(&mut self, text: &str) {
+        self.set_apart(text, Flow::Quoted);
+    }
+
+    /// An agent's screen, without its empty rows.
+    pub fn screen(&mut self, text: &str) {
+        let rows = text.lines().filter(|row| !row.trim().is_empty());
+        rows.for_each(|row| self.set_apart(row, Flow::Clipped));
+    }
+
+    fn set_apart(&mut self, text: &str, flow: Flow) {
         let (lead, text) = (Span::styled("▎ ", theme::ACCENT), text::visible(text.trim_end()));
-        self.0.push(Paragraph { lead, repeats_lead: true, text, style: theme::PLAIN });
+        self.0.push(Paragraph { lead, flow, text, style: theme::PLAIN });
     }
 
     pub fn lines(&self, width: u16) -> Vec<Line<'static>> {
@@ -63,10 +82,13 @@ impl Paragraph {
         let options = textwrap::Options::new(width.saturating_sub(indent).max(2))
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         let line = |(number, text): (usize, std::borrow::Cow<str>)| {
-            let has_lead = number == 0 || self.repeats_lead;
+            let has_lead = number == 0 || self.flow != Flow::Hanging;
             let lead = if has_lead { self.lead.clone() } else { Span::raw(" ".repeat(indent)) };
             Line::from(vec![lead, Span::styled(text.into_owned(), self.style)])
         };
+        if self.flow == Flow::Clipped {
+            return vec![line((0, self.text.unicode_truncate(options.width).0.into()))];
+        }
         textwrap::wrap(&self.text, options).into_iter().enumerate().map(line).collect()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, iter, thread};
 
+use courier_core::agents::{self, Roster};
 use courier_core::client::{self, Client};
 use courier_core::config::Config;
 use courier_core::launch::Start;
@@ -12,7 +13,7 @@ use courier_core::mailbox::Reader;
 use courier_core::{Error, Result, Setup, Timestamp};
 use crossterm::event::Event as Input;
 
-use crate::action::{Intent, Order};
+use crate::action::{Deed, Intent, Order};
 use crate::dialog::Dialog;
 use crate::snapshot::Query;
 use crate::state::App;
@@ -20,7 +21,7 @@ use crate::terminal::Screen;
 use crate::update::{Effect, Event};
 use crate::{Options, Signals, draw, feeds};
 
-/// Ages count in seconds. A tick redraws them, and reads nothing.
+/// Ages count in seconds. A tick redraws them, and reads nothing unless an agent's screen is shown.
 const TICK: Duration = Duration::from_secs(1);
 
 struct Runtime<'a> {
@@ -103,6 +104,20 @@ fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
 fn perform(setup: &Setup, order: Order) -> Result<String> {
     Config::load(&setup.config_path())?;
     Reader::open(&setup.mailbox)?.read(|view| order.check_premise(view))?;
-    let reply = Client::new(setup, Start::Typed).request(&order.request)?;
-    Ok(order.report(&reply))
+    match &order.deed {
+        Deed::Request(request) => {
+            let reply = Client::new(setup, Start::Typed).request(request)?;
+            Ok(order.report(&reply))
+        }
+        Deed::Spawn { harness, cwd } => {
+            let mut command = setup.command();
+            command.args(["spawn", harness.as_str()]).current_dir(cwd);
+            Ok(format!("{} {}", order.done, agents::spawn_with(command, setup)?.label()))
+        }
+        Deed::Stop(agent) => {
+            Roster::of(&setup.mailbox).stop(agent)?;
+            client::refresh_sessions(setup);
+            Ok(order.done)
+        }
+    }
 }

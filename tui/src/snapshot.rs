@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use courier_core::SessionKey;
+use courier_core::agents::Record;
 use courier_core::mailbox::{Counts, Hit, Place, Throughput};
 use courier_core::memory::Memory;
 use courier_core::model::{
@@ -111,6 +112,9 @@ pub struct Detail {
     /// The tasks that the selected one comes after, and the open ones that come after it.
     pub earlier: Vec<Status>,
     pub followers: Vec<Status>,
+    /// The agent that Courier started for the selected session, and what its terminal shows.
+    pub agent: Option<Record>,
+    pub screen: Option<String>,
 }
 
 impl Default for Total {

@@ -108,7 +108,8 @@ fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()
 /// Gemini CLI's `/resume` fires no hook, and a terminal shows one session at a time.
 fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
     let endpoint = tx.session(key)?.map(|session| session.endpoint).unwrap_or_default();
-    let (Some(host), Some(_)) = (&endpoint.host, &endpoint.access.pane) else { return Ok(()) };
+    let is_typed_into = endpoint.access.pane.is_some() || endpoint.access.keeper.is_some();
+    let Some(host) = endpoint.host.as_ref().filter(|_| is_typed_into) else { return Ok(()) };
     let mut others = tx
         .online_sessions()?
         .into_iter()

@@ -1,6 +1,7 @@
 //! The worker: the mailbox's only writer, its MCP server and its dispatcher. Also the relay that
 //! connects a host to it.
 
+pub mod agents;
 mod barrier;
 mod dispatch;
 mod follow_up;

@@ -24,6 +24,10 @@ impl<K: Clone + Eq + Hash> Presence<K> {
         Present { members: self.0.clone(), key: key.clone() }
     }
 
+    pub fn members(&self) -> Vec<K> {
+        locked(&self.0).keys().cloned().collect()
+    }
+
     pub fn contains(&self, key: &K) -> bool {
         locked(&self.0).contains_key(key)
     }

@@ -43,6 +43,8 @@ pub async fn answer(
         Request::Hook(report) => json(hook::serve(worker, *report, held).await?),
         Request::Confirm(offer) => json(confirm(worker, offer).await?),
         Request::RefreshSessions => json(sessions::refresh(worker).await?),
+        Request::Relays => json(worker.relays.members()),
+        Request::Greet { harness, keeper } => json(crate::routes::greet(harness, &keeper).await),
         Request::Bind(mut request) => {
             request.session = worker.read(|view| {
                 view.resolve_session(request.session.harness, &request.session.session_id)

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use courier_core::mailbox::{Durability, Reader, Tx, View};
@@ -18,6 +19,7 @@ use crate::writer::Writer;
 /// What every connection and every lane shares.
 pub struct Worker {
     pub paths: MailboxPaths,
+    pub program: PathBuf,
     pub settings: Settings,
     pub notices: Arc<Notices>,
     pub writer: Writer,
@@ -27,6 +29,8 @@ pub struct Worker {
     pub memory: Outbox,
     /// Messages that a hook is passing on, so that a parallel hook does not.
     pub leased: Presence<MessageId>,
+    /// The pids of the relays whose host has asked for its tools.
+    pub relays: Presence<u32>,
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
@@ -40,6 +44,7 @@ impl Worker {
     pub fn new(setup: &Setup, mode: Mode, writer: Writer, notices: Arc<Notices>) -> Result<Self> {
         Ok(Self {
             paths: setup.mailbox.clone(),
+            program: setup.program.clone(),
             settings: Settings::new(setup.config_path()),
             stopping: notices.stopping.clone(),
             notices,
@@ -48,6 +53,7 @@ impl Worker {
             recent_wakes: RecentWakes::default(),
             memory: Outbox::default(),
             leased: Presence::new(),
+            relays: Presence::new(),
             busy: TaskTracker::new(),
             workspaces: Workspaces::new(setup),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),

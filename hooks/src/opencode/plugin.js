@@ -21,6 +21,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @typedef {{op: "state" | "wake", session: string, text?: string}} WorkerRequest
  * @typedef {{session: {
  *   get(call: {path: {id: string}}): Promise<{data?: Info}>,
+ *   messages(call: {path: {id: string}}): Promise<{data?: {info: Choices & {role: string}}[]}>,
  *   promptAsync(call: {path: {id: string}, body: object}): Promise<{error?: unknown}>,
  * }}} Client
  *
@@ -110,6 +111,16 @@ class Bridge {
   }
 
   /**
+   * Opens the session that Courier has resumed, which may get mail before any prompt.
+   * @param {string} id
+   */
+  async resume(id) {
+    const messages = (await this.#client.session.messages({ path: { id } })).data ?? [];
+    const last = messages.filter(({ info }) => info.role === "user").at(-1);
+    if (last) await this.#open(id, choicesOf(last.info));
+  }
+
+  /**
    * @param {string} id
    * @param {{message: Choices, parts: Part[]}} prompt
    */
@@ -117,8 +128,7 @@ class Bridge {
     const session = await this.#open(id);
     const first = parts.find((part) => part.type === "text");
     if (!session) return;
-    const variant = message.variant ?? message.model?.variant;
-    session.choices = { agent: message.agent, model: message.model, variant };
+    session.choices = choicesOf(message);
     session.aborted = false;
     if (!first) return;
     const details = { prompt: first.text, is_queued: session.turn === "running" };
@@ -191,14 +201,15 @@ class Bridge {
   /**
    * OpenCode has no event for a resumed session, so one starts when it is first used here.
    * @param {string} id
+   * @param {Choices} [choices]
    * @returns {Promise<Session | undefined>}
    */
-  async #open(id) {
+  async #open(id, choices) {
     if (this.#sessions.has(id)) return this.#sessions.get(id);
     const info = (await this.#client.session.get({ path: { id } }).catch(() => undefined))?.data;
     if (!info) return undefined;
     /** @type {Session} */
-    const session = { info, turn: "idle", aborted: false, dialogs: new Map() };
+    const session = { info, turn: "idle", aborted: false, dialogs: new Map(), choices };
     this.#sessions.set(id, session);
     await this.#report(session, "session.opened");
     return session;
@@ -243,6 +254,11 @@ class Bridge {
   }
 }
 
+/** @param {Choices} prompt */
+function choicesOf({ agent, model, variant }) {
+  return { agent, model, variant: variant ?? model?.variant };
+}
+
 /** @param {Session} [session] */
 function stateOf(session) {
   if (!session) return "missing";
@@ -255,6 +271,11 @@ function stateOf(session) {
 /** @param {{client: Client, directory: string}} host */
 export const Courier = async ({ client, directory }) => {
   const bridge = new Bridge(client, directory);
+  const resumed = process.env.COURIER_RESUMED;
+  // An OpenCode that this one runs as a tool must not claim the session too.
+  delete process.env.COURIER_RESUMED;
+  // Not awaited: OpenCode answers only once its plugins have loaded.
+  if (resumed) bridge.resume(resumed).catch(() => {});
   return {
     /** @type {(input: {event: BusEvent}) => Promise<void>} */
     event: async ({ event }) => void bridge.onEvent(event).catch(() => {}),

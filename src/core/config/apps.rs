@@ -179,7 +179,7 @@ fn is_absolute(path: &str) -> bool {
         )
 }
 
-fn expand_home(path: String) -> String {
+pub(super) fn expand_home(path: String) -> String {
     let rest = path.strip_prefix('~').filter(|rest| rest.starts_with(['/', '\\']));
     match (rest, std::env::home_dir()) {
         (Some(rest), Some(home)) => format!("{}{rest}", home.display()),
@@ -188,7 +188,7 @@ fn expand_home(path: String) -> String {
 }
 
 /// Replaces `%NAME%`, `${NAME}` and `$NAME`. One that is not set stays as it is written.
-fn expand_variables(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+pub(super) fn expand_variables(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some(start) = rest.find(['%', '$']) {
         let (before, from_sign) = rest.split_at(start);

@@ -10,7 +10,7 @@ use crate::{Alias, Error, Harness, RequestKey, Result, SessionKey, limits, text}
 const BINDINGS: &str =
     "SELECT alias, harness, session_id, title, revision, bound_at FROM bindings WHERE active";
 
-fn binding(row: &Row) -> rusqlite::Result<Binding> {
+pub(super) fn binding(row: &Row) -> rusqlite::Result<Binding> {
     let mut columns = Columns::of(row);
     Ok(Binding {
         alias: columns.next()?,
@@ -27,9 +27,13 @@ impl View<'_> {
         self.one(&format!("{BINDINGS} AND alias = ?"), [alias], binding)
     }
 
+    /// A session's name reads as a binding at revision 0.
     pub fn binding(&self, alias: &Alias) -> Result<Binding> {
         if let Some(binding) = self.find_binding(alias)? {
             return Ok(binding);
+        }
+        if let Some(name) = self.find_name(alias)? {
+            return Ok(name);
         }
         let bound = self.bindings()?;
         let suggestion =
@@ -87,6 +91,7 @@ impl Tx<'_> {
         actor: &SessionKey,
     ) -> Result<Binding> {
         self.once(key, "bind", || {
+            self.refuse_name(&request.alias)?;
             let session =
                 self.session(&request.session)?.ok_or_else(|| unknown_session(&request.session))?;
             if !session.online {
@@ -104,6 +109,7 @@ impl Tx<'_> {
 
     pub fn unbind(&self, key: &RequestKey, alias: &Alias, actor: &SessionKey) -> Result<Binding> {
         self.once(key, "unbind", || {
+            self.refuse_name(alias)?;
             let binding = self.binding(alias)?;
             self.run("UPDATE bindings SET active = 0 WHERE alias = ?", [alias])?;
             self.record_alias_event(
@@ -119,6 +125,7 @@ impl Tx<'_> {
 
     /// Registers a `shell` session named after the alias, and binds the alias to it.
     pub fn join(&self, key: &RequestKey, alias: &Alias, cwd: &str) -> Result<Binding> {
+        self.refuse_name(alias)?;
         let session = SessionKey::shell(alias);
         if let Some(taken) =
             self.find_binding(alias)?.filter(|binding| binding.session() != session)

@@ -132,6 +132,9 @@ impl View<'_> {
 
     /// What `name` means as `--from` or `--to`: an alias, or else a session id.
     pub fn party(&self, name: &Alias) -> Result<Party> {
+        if let Some(named) = self.find_name(name)? {
+            return Ok(Party::Session(named.session()));
+        }
         if self.number("SELECT 1 FROM bindings WHERE alias = ?", [name])? == 1 {
             return Ok(Party::Alias(name.clone()));
         }

@@ -18,6 +18,7 @@ mod jobs;
 mod listing;
 mod memories;
 mod messages;
+mod names;
 mod notices;
 mod open;
 mod patterns;

@@ -18,7 +18,10 @@ pub struct Sighting {
 }
 
 const SESSIONS: &str =
-    "SELECT harness, session_id, title, cwd, seen_at, online, endpoint, subagents, last_signal,
+    "SELECT harness, session_id,
+    (SELECT alias FROM bindings b WHERE (b.harness, b.session_id) = (sessions.harness, sessions.session_id)
+     AND NOT b.active AND b.revision = 0),
+    title, cwd, seen_at, online, endpoint, subagents, last_signal,
     last_event, event_at, last_submit_at, last_progress_at, last_stop_at, revision FROM sessions";
 
 fn session(row: &Row) -> rusqlite::Result<Session> {
@@ -26,6 +29,7 @@ fn session(row: &Row) -> rusqlite::Result<Session> {
     Ok(Session {
         harness: columns.next()?,
         session_id: columns.next()?,
+        name: columns.next()?,
         title: columns.next()?,
         cwd: columns.next()?,
         seen_at: columns.next()?,
@@ -125,6 +129,9 @@ impl Tx<'_> {
             sql,
             params![key.harness, key.session_id, title, folder, self.now, endpoint, is_project],
         )?;
+        if sighting.endpoint.is_some() {
+            self.give_name(key)?;
+        }
         self.touch(key);
         Ok(())
     }

@@ -1,6 +1,7 @@
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::open;
+use crate::agents::Roster;
 use crate::{MailboxPaths, Result};
 
 /// A read-only connection. It needs no worker.
@@ -39,6 +40,10 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    pub fn agents(&self) -> Roster {
+        Roster::of(self.paths)
+    }
+
     pub(super) fn one<T>(
         &self,
         sql: &str,

@@ -43,7 +43,7 @@ impl Standing {
 text_enum! {
     Route {
         KimiRest, CdpClient, CdpComposer, CodexDaemon, CodexQueue, ClaudeSocket, OpencodePlugin, Tmux,
-        ShellInbox, StandIn,
+        Pty, ShellInbox, StandIn,
     }
 }
 

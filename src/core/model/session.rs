@@ -9,6 +9,8 @@ use crate::{Alias, Harness, SessionId, SessionKey, Timestamp, short_duration};
 pub struct Session {
     pub harness: Harness,
     pub session_id: SessionId,
+    /// Two words that stand for it wherever an alias can.
+    pub name: Option<Alias>,
     pub title: String,
     pub cwd: String,
     pub seen_at: Timestamp,
@@ -94,6 +96,8 @@ pub struct Access {
     /// Where the host, or Courier's plugin in it, takes messages.
     pub socket: Option<PathBuf>,
     pub pane: Option<Pane>,
+    /// The address of the keeper that holds its terminal.
+    pub keeper: Option<PathBuf>,
     /// The host's record of the conversation, where only that shows an interrupt.
     pub transcript: Option<PathBuf>,
     /// Whether the session runs its tools without asking. `None` until a hook has said.

@@ -1,5 +1,7 @@
 //! Everything that differs between systems. Both halves offer the same functions.
 
+mod family;
+mod keyboard;
 mod process;
 mod shell;
 
@@ -16,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 use crate::limits;
 
+pub use family::{end_family, generations_below, process_of};
+pub use keyboard::EscapeCodes;
 pub use process::{arguments_of, host_of, is_running};
 pub use shell::command_line;
 pub use system::{

@@ -53,14 +53,14 @@ pub fn arguments_of(process: &Process) -> Vec<String> {
     words.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
-fn look_up(system: &mut System, pid: Pid) -> Option<&sysinfo::Process> {
+pub(super) fn look_up(system: &mut System, pid: Pid) -> Option<&sysinfo::Process> {
     let details = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::OnlyIfNotSet);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
     system.process(pid)
 }
 
 /// Linux derives start times from the boot time, which moves when the clock is set.
-fn start_time(process: &sysinfo::Process) -> u64 {
+pub(super) fn start_time(process: &sysinfo::Process) -> u64 {
     let origin = if cfg!(target_os = "linux") { System::boot_time().unwrap_or(0) } else { 0 };
     process.start_time().saturating_sub(origin)
 }

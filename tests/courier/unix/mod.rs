@@ -4,12 +4,14 @@ use std::process::Command;
 
 use crate::support::Sandbox;
 
+mod agents;
 mod claude_route;
 mod codex_route;
 mod files;
 mod greedy_clients;
 mod opencode_route;
 mod other_process;
+mod proof;
 mod repeats;
 mod socket;
 mod terminal_route;

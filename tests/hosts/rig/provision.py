@@ -13,6 +13,7 @@ SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 # Installed when missing.
 FROM_DEBIAN = {"chromium"}
 CUA_DRIVER = "0.33.3"
+COPILOT = "1.0.102"
 
 
 class Missing(Exception):
@@ -34,6 +35,8 @@ NODE = Pin("node", "22.23.3", "node")
 def tool(name):
     if name == "cua-driver":
         return _cua_driver()
+    if name == "copilot":
+        return _copilot()
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
     if found := shutil.which(name, path=path):
         return Path(found)
@@ -90,6 +93,17 @@ def _cua_driver():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
         _call(*pip, "--no-deps", "--target", folder, f"cua-driver=={CUA_DRIVER}")
     return program
+
+
+def _copilot():
+    """Apart from the pinned hosts, so that the default cases do not wait for it."""
+    folder = _cache() / f"copilot-{COPILOT}"
+    pin = Pin("@github/copilot", COPILOT, native="@github/copilot-linux-{arch}/copilot")
+    if not _native(pin, folder).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        npm = [tool("npm"), "--prefix", folder, "--loglevel=error", "--no-audit"]
+        _call(*npm, "install", "--ignore-scripts", f"{pin.package}@{pin.version}")
+    return _native(pin, folder)
 
 
 def _native(pin, folder):

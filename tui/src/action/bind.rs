@@ -91,7 +91,7 @@ pub fn confirm(
         replace: former.is_some(),
         expect_revision: Some(former.map_or(0, |former| former.revision)),
     });
-    let order = Order { request, premise: None, done };
+    let order = Order { deed: request.into(), premise: None, done };
     Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
 }
 

@@ -1,21 +1,25 @@
 //! Guarded actions. A [`Verb`] on a row makes an [`Intent`]; the mailbox's facts turn that into a
 //! dialog; and only a confirmed dialog yields an [`Order`] for the worker, which checks it again.
 
+mod agents;
 mod bind;
 mod mode;
 mod retry;
 mod send;
 mod withdraw;
 
+use std::path::PathBuf;
+
+use courier_core::agents::Record;
 use courier_core::mailbox::View;
 use courier_core::model::{Binding, CancelOutcome, Status};
 use courier_core::protocol::Request;
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
-use courier_core::{Alias, Error, MessageId, Result, SessionKey, Timestamp};
+use courier_core::{Alias, Error, Harness, MessageId, Result, SessionKey, Timestamp};
 use serde::Deserialize;
 
 use crate::dialog::{Dialog, Draft};
-use crate::snapshot::Row;
+use crate::snapshot::{Detail, Row};
 use crate::workspace::Item;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +31,8 @@ pub enum Verb {
     Cancel,
     Resend,
     Mode,
+    Spawn,
+    Stop,
 }
 
 #[derive(Clone, Debug)]
@@ -48,11 +54,27 @@ pub enum Intent {
     Resend(MessageId, Binding),
     PickMode(OpenWorkspace),
     SetMode(OpenWorkspace, PermissionMode),
+    PickHost,
+    Spawn(Harness),
+    Stop(SessionKey),
+}
+
+#[derive(Clone, Debug)]
+pub enum Deed {
+    Request(Box<Request>),
+    Spawn { harness: Harness, cwd: PathBuf },
+    Stop(Box<Record>),
+}
+
+impl From<Request> for Deed {
+    fn from(request: Request) -> Self {
+        Self::Request(request.into())
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Order {
-    pub request: Request,
+    pub deed: Deed,
     /// A message whose wake must still be as the dialog described it.
     pub premise: Option<Status>,
     pub done: String,
@@ -65,8 +87,17 @@ pub struct Reply {
 }
 
 impl Verb {
-    pub const ALL: [Self; 7] =
-        [Self::Retry, Self::Rebind, Self::Bind, Self::Send, Self::Cancel, Self::Resend, Self::Mode];
+    pub const ALL: [Self; 9] = [
+        Self::Retry,
+        Self::Rebind,
+        Self::Bind,
+        Self::Send,
+        Self::Cancel,
+        Self::Resend,
+        Self::Mode,
+        Self::Spawn,
+        Self::Stop,
+    ];
 
     /// Its key, its word in the key bar, and its line in the help.
     pub fn spec(self) -> (&'static str, &'static str, &'static str) {
@@ -78,20 +109,28 @@ impl Verb {
             Self::Cancel => ("c", "cancel", "cancel a message"),
             Self::Resend => ("m", "move", "resend a task to another alias"),
             Self::Mode => ("m", "mode", "on a project (pane 5): change its mode"),
+            Self::Spawn => ("a", "agent", "in Sessions: start an agent"),
+            Self::Stop => ("x", "stop", "end an agent that Courier started"),
         }
     }
 
     /// Whether the key bar offers it. Its key works regardless, and then says why it is refused.
-    pub fn suits(self, row: &Row) -> bool {
+    pub fn suits(self, row: Option<&Row>, detail: &Detail) -> bool {
+        let Some(row) = row else { return self == Self::Spawn };
         match (self, row) {
+            (Self::Stop, _) => detail.agent.is_some(),
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
             (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.can_be_withdrawn(),
-            _ => self.on(row).is_some(),
+            _ => self.on(Some(row)).is_some(),
         }
     }
 
-    pub fn on(self, row: &Row) -> Option<Intent> {
-        match (self, row) {
+    pub fn on(self, row: Option<&Row>) -> Option<Intent> {
+        if self == Self::Spawn {
+            return Some(Intent::PickHost);
+        }
+        match (self, row?) {
+            (Self::Stop, Row::Session(row)) => Some(Intent::Stop(row.session.key())),
             (Self::Retry, Row::Mail(status)) => Some(Intent::Retry(status.message.id.clone())),
             (Self::Rebind, Row::Mail(status)) => {
                 Some(Intent::PickSession(status.message.alias.clone()))
@@ -129,6 +168,9 @@ impl Intent {
             Self::Resend(id, to) => withdraw::resend(view, id, to),
             Self::PickMode(workspace) => Ok(mode::pick(&workspace)),
             Self::SetMode(workspace, to) => Ok(mode::confirm(workspace, to)),
+            Self::PickHost => Ok(agents::pick_host()),
+            Self::Spawn(harness) => agents::spawn(harness),
+            Self::Stop(session) => agents::stop(view, &session),
         }
     }
 }

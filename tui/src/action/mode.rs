@@ -39,7 +39,7 @@ pub fn confirm(workspace: OpenWorkspace, mode: PermissionMode) -> Dialog {
         Guard::yes_or_no()
     };
     let order = Order {
-        request: Request::SetMode { workspace, mode },
+        deed: Request::SetMode { workspace, mode }.into(),
         premise: None,
         done: format!("The mode is {mode}"),
     };

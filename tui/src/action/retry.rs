@@ -34,7 +34,7 @@ pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let (title, done) = (format!("Retry {}?", id.short()), format!("Retried {}", id.short()));
     let guard = if force { Guard::typed("retry") } else { Guard::yes_or_no() };
     let request = Request::Retry { message: id, force };
-    let order = Order { request, premise: force.then_some(status), done };
+    let order = Order { deed: request.into(), premise: force.then_some(status), done };
     Ok(Dialog { title, prose, ask: Ask::Confirm(guard, order.into()) })
 }
 

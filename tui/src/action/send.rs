@@ -11,8 +11,9 @@ use crate::prose::Prose;
 use crate::theme;
 
 pub fn write_to_session(view: &View, session: &SessionKey) -> Result<Dialog> {
-    Ok(match view.bindings_of(session)?.into_iter().next() {
-        Some(binding) => write(binding),
+    let alias = view.bindings_of(session)?.into_iter().next().map(|binding| binding.alias);
+    Ok(match alias.or(view.session(session)?.and_then(|session| session.name)) {
+        Some(alias) => write_to_alias(view, &alias)?,
         None => Dialog::refusal("Send refused", "The session has no alias. Press b to bind one."),
     })
 }
@@ -36,7 +37,7 @@ pub fn confirm(Draft { to, text }: Draft) -> Dialog {
         expect_revision: Some(to.revision),
         ..SendRequest::new(vec![to.alias], text)
     };
-    let order = Order { request: Request::Send(request), premise: None, done };
+    let order = Order { deed: Request::Send(request).into(), premise: None, done };
     Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) }
 }
 

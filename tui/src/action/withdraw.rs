@@ -29,7 +29,7 @@ pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
     }
     let (title, done) = (format!("Cancel {}?", id.short()), id.short().to_owned());
     let order =
-        Order { request: Request::Cancel { message: id, reason: None }, premise: None, done };
+        Order { deed: Request::Cancel { message: id, reason: None }.into(), premise: None, done };
     Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
 }
 
@@ -67,11 +67,12 @@ pub fn resend(view: &View, id: MessageId, to: Binding) -> Result<Dialog> {
     );
     let (title, done) = (format!("Resend {}?", id.short()), format!("Resent to {}", to.alias));
     let order = Order {
-        request: Request::Resend {
+        deed: Request::Resend {
             message: id,
             to: Some(to.alias),
             expect_revision: Some(to.revision),
-        },
+        }
+        .into(),
         premise: None,
         done,
     };

@@ -42,8 +42,7 @@ pub fn draw(app: &App, frame: &mut Frame, area: Rect) {
 }
 
 fn hints(app: &App) -> Vec<Hint> {
-    let verbs =
-        app.verbs().iter().filter(|verb| app.selection().is_some_and(|row| verb.suits(row)));
+    let verbs = app.verbs().iter().filter(|verb| verb.suits(app.selection(), &app.detail));
     let verbs = verbs.map(|verb| verb.spec()).map(|(key, word, _)| (key, word));
     match &app.mode {
         Mode::Searching => vec![("enter", "keep"), ("esc", "clear")],

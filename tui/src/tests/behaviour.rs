@@ -118,7 +118,7 @@ fn only_the_typed_word_forces_a_retry() {
         [("jry", false), ("jr\t\n", false), ("rretry\n", true), ("jjrretry\n", true)]
     {
         let mut console = Console::open(&office, 80, 24);
-        let request = &console.press(keys).orders[0].request;
+        let request = console.press(keys).orders[0].request();
         assert!(matches!(request, Request::Retry { force, .. } if *force == is_forced), "{keys:?}");
     }
 }
@@ -150,7 +150,7 @@ fn a_rebind_expects_the_revision_seen_when_the_picker_opened() {
     let mut console = Console::open(&office, 80, 24);
     console.press("b");
     office.write(|tx| office::bind(tx, "deploy", "lead"));
-    let request = &console.send(Event::MailboxChanged).press("\ny").orders[0].request;
+    let request = console.send(Event::MailboxChanged).press("\ny").orders[0].request();
     assert!(matches!(request, Request::Bind(bind) if bind.expect_revision == Some(1)));
 }
 
@@ -160,7 +160,7 @@ fn keys_typed_during_a_load_act_on_the_row_they_lead_to() {
     let mut console = Console::open(&office, 80, 24);
     let effects =
         "jry".chars().flat_map(|letter| console.app.update(key(letter), office.now())).collect();
-    let request = &console.carry_out(effects).orders[0].request;
+    let request = console.carry_out(effects).orders[0].request();
     assert!(
         matches!(request, Request::Retry { message, .. } if message.as_str() == office.id(EXHAUSTED))
     );

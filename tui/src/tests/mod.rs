@@ -5,13 +5,14 @@ mod office;
 mod screens;
 mod workspace;
 
+use courier_core::protocol::Request;
 use crossterm::event::{Event as Input, KeyCode};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
 
 use self::office::Office;
-use crate::action::Order;
+use crate::action::{Deed, Order};
 use crate::state::App;
 use crate::update::{Effect, Event};
 use crate::{Access, Options, draw, load};
@@ -90,4 +91,11 @@ fn key(letter: char) -> Event {
         _ => KeyCode::Char(letter),
     };
     Event::Input(Input::Key(code.into()))
+}
+
+impl Order {
+    fn request(&self) -> &Request {
+        let Deed::Request(request) = &self.deed else { panic!("{self:?} is not for the worker") };
+        request
+    }
 }

@@ -65,5 +65,5 @@ fn the_full_mode_takes_the_typed_word_and_a_read_only_console_changes_none() {
     assert!(watcher.press("5m\ny").orders.is_empty());
     let mut console = open(&office, 80, 24);
     let orders = &console.press("5mfull\nfull\n").orders;
-    assert!(matches!(orders[0].request, Request::SetMode { mode: PermissionMode::Full, .. }));
+    assert!(matches!(orders[0].request(), Request::SetMode { mode: PermissionMode::Full, .. }));
 }

@@ -103,7 +103,7 @@ impl App {
 
     fn act(&mut self, key: char) -> Option<Effect> {
         let verb = self.verbs().iter().find(|verb| verb.spec().0.starts_with(key))?;
-        let intent = verb.on(self.selection()?)?;
+        let intent = verb.on(self.selection())?;
         Some(self.prepare(intent))
     }
 }

@@ -16,10 +16,11 @@ use crate::action::{Intent, Order};
 use crate::dialog::Dialog;
 use crate::keys::{self, Command};
 use crate::layout::{self, SMALLEST};
-use crate::snapshot::{Anchor, Query, Snapshot};
+use crate::snapshot::{Anchor, Query, Row, SessionRow, Snapshot};
 use crate::state::{App, Mode, Worker};
 
 const TOAST_SECONDS: f64 = 3.0;
+const CLAIM_SECONDS: f64 = 10.0;
 const LONGEST_INPUT_BYTES: usize = 500;
 
 pub enum Event {
@@ -56,7 +57,9 @@ impl App {
             }
             Event::Input(Input::Resize(width, height)) => self.resize(Size::new(width, height)),
             Event::Input(input) => self.typed_ahead.push_back(input),
-            Event::Tick => self.loading.is_due |= self.read_error.is_some(),
+            Event::Tick => {
+                self.loading.is_due |= self.read_error.is_some() || self.may_show_agent()
+            }
             Event::MailboxChanged => self.loading.is_due = true,
             Event::Workspaces(status) => (self.workspaces, self.loading.is_due) = (status, true),
             Event::AskingWorker => self.asked_worker_at = Some(now),
@@ -81,6 +84,13 @@ impl App {
             effects.push(Effect::Load(self.query()));
         }
         effects
+    }
+
+    /// A keeper's screen and its record change with no notice. It claims a session just after that registers.
+    fn may_show_agent(&self) -> bool {
+        let is_new = |row: &SessionRow| self.now.seconds_since(row.session.seen_at) < CLAIM_SECONDS;
+        self.detail.agent.is_some()
+            || matches!(self.selection(), Some(Row::Session(row)) if is_new(row))
     }
 
     /// A key typed right after a move must act on the row that the move leads to.

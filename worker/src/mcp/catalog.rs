@@ -26,6 +26,8 @@ pub enum Tool {
     Cancel,
     Resend,
     Workspace(crate::workspace::Tool),
+    SpawnAgent,
+    StopAgent,
     Search,
     Memory(MemoryTool),
 }
@@ -372,6 +374,36 @@ const fn memory_entry(
     }
 }
 
+/// Only under `[policy] allow_spawn`.
+const STAFFING: &[Entry] = &[
+    Entry {
+        tool: Tool::SpawnAgent,
+        name: "courier_spawn_agent",
+        legacy_name: None,
+        role: Role::Controller,
+        effect: Effect::Wakes,
+        description: "Start another agent, and return its alias once it can take mail. Stop it when it is done.",
+        parameters: &[
+            Parameter::required("harness", Kind::Harness, "Any but zcode and shell"),
+            Parameter::optional("alias", Kind::Text, "If absent, it gets a two-word name"),
+            Parameter::optional("prompt", Kind::Text, "A first task, sent as a message of yours"),
+            Parameter::optional("cwd", Kind::Text, "If absent, your own folder"),
+            Parameter::optional("model", Kind::Text, ""),
+            Parameter::optional("worktree", Kind::Flag(None), "Give it a git worktree of its own"),
+            CALLER,
+        ],
+    },
+    Entry {
+        tool: Tool::StopAgent,
+        name: "courier_stop_agent",
+        legacy_name: None,
+        role: Role::Controller,
+        effect: Effect::Replaces,
+        description: "End an agent that Courier started, even in the middle of a task.",
+        parameters: &[ALIAS, CALLER],
+    },
+];
+
 /// harness-courier's roles for its three harnesses.
 pub fn default_role(harness: Harness) -> Role {
     match harness {
@@ -402,25 +434,38 @@ impl Entry {
 }
 
 /// Every name, whatever the role: the canonical ones, then the legacy ones.
-fn names(client: &McpClient) -> impl Iterator<Item = (&'static str, &'static Entry)> + Clone {
+fn names(
+    client: &McpClient,
+    may_spawn: bool,
+) -> impl Iterator<Item = (&'static str, &'static Entry)> + Clone {
     let legacy = ENTRIES
         .iter()
         .filter(|_| client.legacy_names)
         .filter_map(|entry| Some((entry.legacy_name?, entry)));
+    let staffing = STAFFING.iter().filter(move |_| may_spawn);
     let workspace = workspace::ENTRIES.iter().filter(|_| client.workspace.is_some());
     let memory = MEMORY_ENTRIES.iter().filter(|_| client.seat.is_some());
-    ENTRIES.iter().chain(workspace).chain(memory).map(|entry| (entry.name, entry)).chain(legacy)
+    ENTRIES
+        .iter()
+        .chain(workspace)
+        .chain(memory)
+        .chain(staffing)
+        .map(|entry| (entry.name, entry))
+        .chain(legacy)
 }
 
-pub fn find(client: &McpClient, name: &str) -> Result<&'static Entry> {
-    match names(client).find(|(known, _)| *known == name) {
+/// The policy is asked only for a tool that depends on it.
+pub fn find(client: &McpClient, policy: impl Fn() -> bool, name: &str) -> Result<&'static Entry> {
+    let may_spawn = STAFFING.iter().any(|entry| entry.name == name) && policy();
+    match names(client, may_spawn).find(|(known, _)| *known == name) {
         Some((_, entry)) if entry.serves(client.role) => Ok(entry),
         Some(_) => Err(Error::refused(format!(
             "{name} is not a tool of the {} role. Start the server with --role both.",
             client.role
         ))),
         None => {
-            let suggestion = text::suggestion(name, names(client).map(|(known, _)| known));
+            let suggestion =
+                text::suggestion(name, names(client, may_spawn).map(|(known, _)| known));
             Err(Error::not_found(format!(
                 "there is no tool {:?}.{suggestion} tools/list shows them.",
                 text::cut(name, 80)
@@ -429,8 +474,8 @@ pub fn find(client: &McpClient, name: &str) -> Result<&'static Entry> {
     }
 }
 
-pub fn tool_list(client: &McpClient) -> Value {
-    let served = names(client).filter(|(_, entry)| entry.serves(client.role));
+pub fn tool_list(client: &McpClient, may_spawn: bool) -> Value {
+    let served = names(client, may_spawn).filter(|(_, entry)| entry.serves(client.role));
     json!({"tools": served.map(|(name, entry)| entry.listing(name)).collect::<Vec<_>>()})
 }
 

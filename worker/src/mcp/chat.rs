@@ -53,7 +53,7 @@ impl Server {
             let call = self.worker.workspaces.proxy.call(scope, request.name, request.arguments);
             return self.out_of_turn(call, request.context, turn).await;
         }
-        let entry = catalog::find(&self.client, request.name)?;
+        let entry = catalog::find(&self.client, || self.may_spawn(), request.name)?;
         let arguments = Arguments::check(entry.parameters, request.arguments.clone())?;
         match (entry.tool, scope) {
             (Tool::Workspace(tool), Some(scope)) => {
@@ -127,7 +127,7 @@ impl Server {
     }
 
     pub(super) async fn tool_list(&self) -> Value {
-        let mut list = catalog::tool_list(&self.client);
+        let mut list = catalog::tool_list(&self.client, self.may_spawn());
         if let (Some(_), Some(tools)) = (&self.client.workspace, list["tools"].as_array_mut()) {
             tools.extend(self.worker.workspaces.proxy.tools(&self.worker).await);
         }

@@ -48,7 +48,7 @@ fn hook_record(
 ) -> Option<String> {
     match harness {
         Harness::Claude => meta["claudecode/toolUseId"].as_str().map(str::to_owned),
-        Harness::Kimi | Harness::Gemini | Harness::Opencode => {
+        Harness::Kimi | Harness::Gemini | Harness::Opencode | Harness::Copilot => {
             Some(call_digest(tool, arguments.raw()))
         }
         Harness::Codex | Harness::Zcode | Harness::Shell => None,

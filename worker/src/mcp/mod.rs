@@ -36,6 +36,7 @@ pub use arguments::Arguments;
 pub use catalog::default_role;
 pub use relay::{call, relay};
 
+use crate::presence::Present;
 use crate::sessions;
 use crate::worker::Worker;
 
@@ -52,6 +53,8 @@ struct Server {
     /// Set for a chat client: one with a workspace, and any over HTTP.
     entrance: Option<Entrance>,
     endpoint: OnceCell<Endpoint>,
+    /// Set once the host has asked for its tools.
+    listed: OnceCell<Present<u32>>,
     /// The sessions that have sent through it.
     senders: std::sync::Mutex<HashSet<SessionKey>>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call gives
@@ -90,9 +93,17 @@ impl Server {
             config,
             entrance,
             endpoint: OnceCell::new(),
+            listed: OnceCell::new(),
             senders: Default::default(),
             turn: Mutex::new(()),
         }
+    }
+
+    /// Never for a chat client: an agent that it started would be outside its workspace's limits.
+    fn may_spawn(&self) -> bool {
+        self.config.iter().for_each(|config| self.worker.settings.follow(config));
+        self.entrance.is_none()
+            && self.worker.settings.current().is_ok_and(|config| config.policy.allow_spawn)
     }
 
     /// Where the relay runs.
@@ -129,6 +140,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        let _ = self.listed.set(self.worker.relays.enter(&self.client.origin.pid));
         typed(self.tool_list().await)
     }
 

@@ -1,11 +1,17 @@
-//! A client of Codex's app-server daemon, which speaks JSON-RPC in WebSocket frames on a Unix socket.
+//! A client of Codex's app-server, which speaks JSON-RPC: its daemon in WebSocket frames on a Unix
+//! socket, and a process of our own in lines on its pipes.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use courier_core::platform;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
@@ -13,12 +19,19 @@ use crate::platform::{LocalStream, connect_local};
 
 /// A socket's state in Linux's table.
 const CONNECTED: &str = "03";
+const EXIT_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct AppServer {
-    socket: WebSocketStream<LocalStream>,
+    wire: Wire,
     last_id: u64,
-    address: PathBuf,
+    /// What came while a call awaited its reply.
+    backlog: VecDeque<Value>,
     pub pid: Option<u32>,
+}
+
+enum Wire {
+    Daemon { socket: Box<WebSocketStream<LocalStream>>, address: PathBuf },
+    Own { process: Box<Child>, input: ChildStdin, output: Box<Lines<BufReader<ChildStdout>>> },
 }
 
 #[derive(Debug)]
@@ -32,9 +45,9 @@ pub enum Fault {
 impl std::fmt::Display for Fault {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Error(code) => write!(formatter, "Codex's daemon answered with error {code}"),
+            Self::Error(code) => write!(formatter, "Codex's app-server answered with error {code}"),
             Self::Broken(cause) => {
-                write!(formatter, "the connection to Codex's daemon failed: {cause}")
+                write!(formatter, "the connection to Codex's app-server failed: {cause}")
             }
         }
     }
@@ -51,8 +64,9 @@ impl AppServer {
 
     /// Whether this is the daemon's only connection. Only Linux says, by listing each under the address.
     pub fn has_no_other_client(&self) -> bool {
+        let Wire::Daemon { address, .. } = &self.wire else { return true };
         let table = self.pid.and_then(|pid| fs::read(format!("/proc/{pid}/net/unix")).ok());
-        let address = format!(" {}", self.address.display());
+        let address = format!(" {}", address.display());
         let is_client = |row: &&str| {
             row.ends_with(&address) && row.split_whitespace().nth(5) == Some(CONNECTED)
         };
@@ -67,32 +81,91 @@ impl AppServer {
         };
         let (socket, _) =
             tokio_tungstenite::client_async("ws://localhost/", stream).await.map_err(broken)?;
-        let mut server = Self { socket, last_id: 0, address, pid };
+        Self::initialize(Wire::Daemon { socket: socket.into(), address }, pid).await.map(Some)
+    }
+
+    /// Runs `codex app-server`, which ends with this client.
+    pub async fn start(codex: Command) -> Result<Self, Fault> {
+        let mut codex = tokio::process::Command::from(codex);
+        codex.arg("app-server").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        let mut process = Box::new(codex.spawn().map_err(broken)?);
+        let pipes = process.stdin.take().zip(process.stdout.take());
+        let (input, output) = pipes.ok_or_else(|| broken("it has no pipes"))?;
+        let (pid, output) = (process.id(), BufReader::new(output).lines().into());
+        let mut server = Self::initialize(Wire::Own { process, input, output }, pid).await?;
+        server.send(&json!({"method": "initialized"})).await.map(|()| server)
+    }
+
+    async fn initialize(wire: Wire, pid: Option<u32>) -> Result<Self, Fault> {
+        let mut server = Self { wire, last_id: 0, backlog: VecDeque::new(), pid };
         let client = json!({"name": "courier", "version": env!("CARGO_PKG_VERSION")});
-        server
-            .call(
-                "initialize",
-                json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
-            )
-            .await?;
-        Ok(Some(server))
+        let hello = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
+        server.call("initialize", hello).await.map(|_| server)
+    }
+
+    /// A thread has one writer, so the next process can resume it only once this one has exited.
+    pub async fn close(self) {
+        let Wire::Own { mut process, input, mut output } = self.wire else { return };
+        drop(input);
+        let exit = async {
+            while let Ok(Some(_)) = output.next_line().await {}
+            process.wait().await
+        };
+        if tokio::time::timeout(EXIT_PATIENCE, exit).await.is_err() {
+            let _ = process.kill().await;
+        }
     }
 
     pub async fn call(&mut self, method: &str, params: Value) -> Result<Value, Fault> {
         self.last_id += 1;
-        let request = json!({"id": self.last_id, "method": method, "params": params});
-        self.socket.send(Message::text(request.to_string())).await.map_err(broken)?;
-        while let Some(frame) = self.socket.next().await {
-            let Message::Text(text) = frame.map_err(broken)? else { continue };
-            let mut reply: Value = serde_json::from_str(&text).unwrap_or_default();
-            // The server's own requests, approvals among them, reuse our ids and are not ours to answer.
-            if reply.get("method").is_none() && reply["id"] == self.last_id {
+        self.send(&json!({"id": self.last_id, "method": method, "params": params})).await?;
+        loop {
+            let mut reply = self.read().await?;
+            // The server's own requests, approvals among them, reuse our ids.
+            if reply.get("method").is_some() {
+                self.backlog.push_back(reply);
+            } else if reply["id"] == self.last_id {
                 return match reply.get("error") {
                     Some(error) => Err(Fault::Error(error["code"].as_i64().unwrap_or_default())),
                     None => Ok(reply["result"].take()),
                 };
             }
         }
-        Err(broken("it closed"))
+    }
+
+    /// The server's next notification or request. A daemon's requests are not ours to answer.
+    pub async fn unprompted(&mut self) -> Result<Value, Fault> {
+        match self.backlog.pop_front() {
+            Some(message) => Ok(message),
+            None => self.read().await,
+        }
+    }
+
+    pub async fn send(&mut self, message: &Value) -> Result<(), Fault> {
+        match &mut self.wire {
+            Wire::Daemon { socket, .. } => {
+                socket.send(Message::text(message.to_string())).await.map_err(broken)
+            }
+            Wire::Own { input, .. } => {
+                input.write_all(format!("{message}\n").as_bytes()).await.map_err(broken)?;
+                input.flush().await.map_err(broken)
+            }
+        }
+    }
+
+    /// Null for anything but JSON.
+    async fn read(&mut self) -> Result<Value, Fault> {
+        let bytes = match &mut self.wire {
+            Wire::Daemon { socket, .. } => socket
+                .next()
+                .await
+                .transpose()
+                .map_err(broken)?
+                .map(|frame| frame.into_data().into()),
+            Wire::Own { output, .. } => {
+                output.next_line().await.map_err(broken)?.map(String::into_bytes)
+            }
+        };
+        Ok(serde_json::from_slice(&bytes.ok_or_else(|| broken("it closed"))?).unwrap_or_default())
     }
 }

@@ -1,7 +1,7 @@
 //! The ways to wake a session. A route looks first, and writes only after the intent is stored.
 
 pub mod activity;
-mod app_server;
+pub mod app_server;
 mod cdp;
 mod claude;
 mod codex;
@@ -24,6 +24,7 @@ use courier_core::{Harness, Result, desktop, platform};
 use tokio::time::timeout;
 
 use self::activity::{Native, Observation};
+pub use self::terminal::greet;
 use crate::barrier;
 use crate::platform::{LocalStream, connect_local};
 use crate::worker::blocking;
@@ -106,7 +107,7 @@ async fn direct_route(target: &Target) -> Prepared {
         Harness::Codex => codex::prepare(target).await,
         Harness::Claude => claude::prepare(target).await,
         Harness::Opencode => opencode::prepare(target).await,
-        Harness::Gemini => terminal::prepare(target).await,
+        Harness::Gemini | Harness::Copilot => terminal::prepare(target).await,
         Harness::Kimi => match kimi_rest::prepare(target).await? {
             None => terminal::prepare(target).await,
             served => Ok(served),
@@ -126,7 +127,7 @@ pub fn can_wake(session: &Session, config: &Config) -> bool {
             has_socket && barrier::in_claude(endpoint, Path::new(&session.cwd)).is_none()
         }
         Harness::Opencode => has_socket,
-        Harness::Gemini => terminal::leads_to(session, config),
+        Harness::Gemini | Harness::Copilot => terminal::leads_to(session, config),
         Harness::Kimi => {
             kimi_rest::owning_port(session).is_some() || terminal::leads_to(session, config)
         }
@@ -164,8 +165,9 @@ fn no_route(harness: Harness) -> WakeOutcome {
         Harness::Shell => {
             return held(HoldReason::NoListener, "no `courier inbox --wait` is running for the session");
         }
-        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier types into only in tmux and with [policy] tmux_wake".into(),
-        Harness::Gemini => "Gemini CLI can be woken only in tmux, and with [policy] tmux_wake".into(),
+        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier types into only under `courier run`, or in tmux with [policy] tmux_wake".into(),
+        Harness::Gemini => "Gemini CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
+        Harness::Copilot => "Copilot CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
         Harness::Claude | Harness::Opencode => "the session's host has no message socket that Courier can use".into(),
         Harness::Zcode => "the app in [apps.zcode] does not own the session, so it is in a terminal, which Courier leaves alone".into(),
         _ => format!("Courier has no way to wake this {harness} session"),
@@ -202,7 +204,9 @@ async fn observe_directly(session: &Session, config: &Config) -> Result<Observat
         {
             kimi_rest::observe(session).await
         }
-        Harness::Kimi | Harness::Gemini => terminal::observe(session, config).await.try_into(),
+        Harness::Kimi | Harness::Gemini | Harness::Copilot => {
+            terminal::observe(session, config).await.try_into()
+        }
         _ => Err("activity_adapter_unavailable"),
     }
 }

@@ -70,7 +70,7 @@ impl Tx<'_> {
                 online
             ],
         )? as u64;
-        Ok(())
+        self.give_name(&SessionKey::new(harness, id))
     }
 
     fn import_activity(&self, row: &Row) -> Result<()> {

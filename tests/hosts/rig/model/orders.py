@@ -31,6 +31,10 @@ def _understand(text, tools):
         return _run(found[1], tools)
     if found := order(r"Ask to run `(.+)`\."):
         return _run(found[1], tools, sandbox_permissions="require_escalated")
+    if found := order(r"Create proof\.txt containing exactly: ([\w ]+)"):
+        return _run(f"printf '{found[1]}' > proof.txt", tools)
+    if found := order(r"Replace (\w+) with ([\w-]+)\."):
+        return _run(f"sed -i s/{found[1]}/{found[2]}/ proof.txt", tools)
     if found := order(r'Send (\w+) "(.+)" and rest\.'):
         return _send(found[1], found[2])
     if found := order(FIND + r" and fetch its mail\."):

@@ -255,7 +255,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
         let Some(call) = self.calls.remove(&number) else { return Ok(()) };
         let result = match call.method {
             Method::Initialize => catalog::server_info(&self.client),
-            Method::ListTools => catalog::tool_list(&self.client),
+            Method::ListTools => catalog::tool_list(&self.client, false),
             Method::CallTool if call.sends > 0 => failure(&format!(
                 "outcome unknown: the worker ended before it answered. Then: {cause}"
             )),

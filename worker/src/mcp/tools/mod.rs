@@ -4,6 +4,7 @@ mod memory;
 mod reading;
 mod receiving;
 mod sending;
+mod staffing;
 
 use std::path::PathBuf;
 
@@ -73,7 +74,7 @@ pub async fn call(
     turn: Turn<'_>,
     cancelled: &CancellationToken,
 ) -> Result<Answer> {
-    let entry = catalog::find(&server.client, name)?;
+    let entry = catalog::find(&server.client, || server.may_spawn(), name)?;
     let arguments = Arguments::check(entry.parameters, arguments)?;
     let origin = Origin::of(server, name, &arguments, meta).await?;
     let call = Call { server, worker: &server.worker, arguments, origin };
@@ -96,6 +97,8 @@ pub async fn call(
         Tool::Resend => call.resend().await,
         Tool::Search => call.search(turn).await,
         Tool::Memory(tool) => call.memory(tool, turn).await,
+        Tool::SpawnAgent => call.spawn_agent(turn).await,
+        Tool::StopAgent => call.stop_agent(turn).await,
         Tool::ListMessages => call.list_messages(),
     }
 }

@@ -3,12 +3,13 @@
 //! Only a layout that is known in full counts as idle. Anything else is unknown, and gets no key.
 
 use courier_core::Harness;
-use vt100::{Cell, Screen};
+use vt100::{Cell, Color, Screen};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
     Gemini,
     Kimi,
+    Copilot,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +36,7 @@ struct Frame {
 }
 
 const GEMINI: Frame = Frame {
-    edges: &[("▄", "▀"), ("─", "─"), ("╭─╮", "╰─╯")],
+    edges: &[("▄", "▀"), ("─", "─"), ("╭─╮", "╰─╯"), (PAINT, PAINT)],
     // The second is yolo mode's. After `!`, the text would run in a shell.
     prompts: &[">", "*"],
     footer: 2,
@@ -51,7 +52,17 @@ const KIMI: Frame = Frame {
     busy: &["Working…", "ctrl-s to steer"],
     dialogs: &["↵ confirm", "Enter select"],
 };
+const COPILOT: Frame = Frame {
+    edges: &[("─", "─")],
+    prompts: &["❯"],
+    footer: 2,
+    hints: &[],
+    busy: &[],
+    dialogs: &["enter to select"],
+};
 
+/// Stands for an edge that is only a row of colour, as Gemini CLI draws one without true colour.
+const PAINT: &str = "\0";
 const SIDE: &str = "│";
 const SHORTEST_EDGE: usize = 20;
 /// How far above the composer a host says that it is busy.
@@ -77,6 +88,7 @@ impl Layout {
         match harness {
             Harness::Gemini => Some(Self::Gemini),
             Harness::Kimi => Some(Self::Kimi),
+            Harness::Copilot => Some(Self::Copilot),
             _ => None,
         }
     }
@@ -87,13 +99,29 @@ impl Layout {
             (Self::Gemini, Some('✦' | '⏲')) => Sight::Busy,
             (Self::Gemini, _) => GEMINI.read(screen),
             (Self::Kimi, _) => KIMI.read(screen),
+            (Self::Copilot, _) => read_copilot(screen),
         }
+    }
+}
+
+/// Its composer looks the same during a turn. Only the hints below it say that it is idle.
+fn read_copilot(screen: &Screen) -> Sight {
+    let rows = rows_of(screen);
+    let footer = COPILOT.find(&rows).map(|(_, bottom)| squeezed(&rows[bottom + 1..].concat()));
+    let says = |hint: &str| footer.as_ref().is_some_and(|footer| footer.contains(&squeezed(hint)));
+    match COPILOT.read(screen) {
+        Sight::Empty if says("/ commands") => Sight::Empty,
+        Sight::Empty if says("@ files") => Sight::Text(String::new()),
+        draft @ Sight::Text(_) if says("@ files") => draft,
+        Sight::Empty | Sight::Text(_) if says("esc") => Sight::Busy,
+        Sight::Empty | Sight::Text(_) => Sight::Unknown("the footer is not one that Courier knows"),
+        other => other,
     }
 }
 
 impl Frame {
     fn read(&self, screen: &Screen) -> Sight {
-        let rows: Vec<_> = screen.rows(0, screen.size().1).collect();
+        let rows = rows_of(screen);
         let mentions = |rows: &[String], words: &[&str]| {
             rows.iter().any(|row| words.iter().any(|word| row.contains(word)))
         };
@@ -145,6 +173,23 @@ impl Frame {
             lines.len() == 1 && (self.hints.contains(&text.trim()) || is_unused(&lines[0]));
         Some(if is_empty { Sight::Empty } else { Sight::Text(text) })
     }
+}
+
+/// An empty row within a coloured block is a line of a draft, and only the outermost are its edges.
+fn rows_of(screen: &Screen) -> Vec<String> {
+    let is_painted = |row: Option<u16>| {
+        let cell = row.and_then(|row| screen.cell(row, SHORTEST_EDGE as u16));
+        cell.is_some_and(|cell| cell.bgcolor() != Color::Default)
+    };
+    let is_edge = |row: u16| {
+        is_painted(Some(row)) && is_painted(row.checked_sub(1)) != is_painted(Some(row + 1))
+    };
+    let rows = screen.rows(0, screen.size().1).zip(0..);
+    rows.map(|(text, row)| match text.trim().is_empty() && is_edge(row) {
+        true => PAINT.repeat(SHORTEST_EDGE),
+        false => text,
+    })
+    .collect()
 }
 
 /// Whether a row begins with a spinner, whatever word follows it.

@@ -1,4 +1,4 @@
-//! The screens are cut down from captures of Gemini CLI 0.72.0 and Kimi Code 2.1.0.
+//! The screens are cut down from captures of Gemini CLI 0.72.0, Kimi Code 2.1.0 and Copilot CLI 1.0.102.
 
 use super::*;
 
@@ -92,4 +92,34 @@ fn a_wake_is_recognised_across_wrapped_lines_and_only_alone() {
     let wrapped = in_kimi("", &["> wake up, there is", "  mail"]);
     assert!(wrapped.shows("wake up, there is mail"));
     assert!(!wrapped.shows("there is mail") && wrapped.includes("there is mail"));
+}
+
+#[test]
+fn a_composer_may_be_only_a_block_of_colour() {
+    let block = |lines: &[&str]| {
+        let rows = [&[""], lines, &[""]].concat();
+        let rows: String =
+            rows.iter().map(|row| format!("\x1b[100m\x1b[K {row}\x1b[m\n")).collect();
+        read(
+            Layout::Gemini,
+            "",
+            &format!(" Shift+Tab to accept edits\n{rows} workspace\n ~/project"),
+        )
+    };
+    assert_eq!(block(&[&format!("> {HINT}")]), Sight::Empty);
+    assert!(matches!(block(&["> a draft", "", "  > "]), Sight::Text(_)));
+    assert!(matches!(block(&["! ls"]), Sight::Unknown(_)));
+}
+
+#[test]
+fn copilot_is_idle_only_if_its_footer_says_so() {
+    let edge = "─".repeat(WIDTH);
+    let copilot = |line: &str, footer: &str| {
+        read(Layout::Copilot, "", &format!(" ~/project\n{edge}\n{line}\n{edge}\n {footer}"))
+    };
+    assert_eq!(copilot("❯", "Interactive · / commands · ? help"), Sight::Empty);
+    assert_eq!(copilot("❯ hi", "Interactive · @ files · # issues"), Sight::Text("hi".into()));
+    assert_eq!(copilot("❯  ", "Interactive · @ files · # issues"), Sight::Text(String::new()));
+    assert_eq!(copilot("❯", "◎ Working esc esc edit prompt"), Sight::Busy);
+    assert!(matches!(copilot("❯", "something new"), Sight::Unknown(_)));
 }

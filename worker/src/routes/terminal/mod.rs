@@ -1,19 +1,23 @@
 //! Typing a wake into a host's terminal, for hosts that have no other way in. `guard` decides from
-//! the screen alone; this file takes the steps, on tmux.
+//! the screen alone; this file takes the steps, on either `device`.
 
+mod device;
 mod foreground;
 mod guard;
 mod tmux;
 
+use std::path::Path;
 use std::time::Duration;
 
 use courier_core::Harness;
+use courier_core::agents::GREETING;
 use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Pane, Process, Route, Session, Signal, TurnState};
+use courier_core::model::{HoldReason, Session, Signal, TurnState};
 use courier_core::wake::{RECEIVE_TOOL, Wake};
 use tokio::time::sleep;
 
+use self::device::Device;
 use self::guard::{Layout, Sight};
 use super::{Native, Prepared, Ready, Target, held, interrupted, uncertain};
 
@@ -26,8 +30,7 @@ const MOST_ENTERS: u32 = 2;
 
 struct Terminal {
     layout: Layout,
-    pane: Pane,
-    host: Process,
+    device: Device,
 }
 
 pub fn leads_to(session: &Session, config: &Config) -> bool {
@@ -43,8 +46,8 @@ pub async fn prepare(target: &Target) -> Prepared {
     if !target.unsent.insisted && broke_off_its_turn(&target.session) {
         return Err(interrupted());
     }
-    Ok(Some(Ready::new(Route::Tmux, async move |wake| {
-        if let Err(changed) = terminal.check_free().await {
+    Ok(Some(Ready::new(terminal.device.route(), async move |wake| {
+        if let Err(changed) = terminal.take_keyboard().await {
             return changed;
         }
         match terminal.enter(&one_line(&wake)).await {
@@ -52,6 +55,20 @@ pub async fn prepare(target: &Target) -> Prepared {
             Err(cause) => uncertain(cause),
         }
     })))
+}
+
+/// Gives a host that has no session yet its first prompt. `false` if nothing was typed.
+pub async fn greet(harness: Harness, keeper: &Path) -> bool {
+    let Some((layout, device)) = Layout::of(harness).zip(Device::kept(keeper, None)) else {
+        return false;
+    };
+    let terminal = Terminal { layout, device };
+    if terminal.check_free().await.is_err() || terminal.take_keyboard().await.is_err() {
+        return false;
+    }
+    // The keeper sees whether a session comes of it.
+    let _ = terminal.enter(GREETING).await;
+    true
 }
 
 pub async fn observe(session: &Session, config: &Config) -> Native {
@@ -66,10 +83,10 @@ pub async fn observe(session: &Session, config: &Config) -> Native {
     }
 }
 
-/// For a session that looks idle. Esc fires no hook in Gemini CLI and does not always leave a word on
-/// its screen, but every turn that runs to its end fires one.
+/// For a session that looks idle. Esc fires no hook in Gemini CLI or Copilot CLI, and does not always
+/// leave a word on the screen, but every turn that runs to its end fires one.
 fn broke_off_its_turn(session: &Session) -> bool {
-    session.harness == Harness::Gemini
+    matches!(session.harness, Harness::Gemini | Harness::Copilot)
         && matches!(
             session.last_signal(),
             Some(Signal::Prompted | Signal::Progressed | Signal::ApprovalRequested)
@@ -89,20 +106,20 @@ fn one_line(wake: &Wake) -> String {
 
 impl Terminal {
     fn of(session: &Session, config: &Config) -> Option<Self> {
-        Some(Self {
-            layout: Layout::of(session.harness).filter(|_| config.policy.tmux_wake)?,
-            pane: session.endpoint.access.pane.clone()?,
-            host: session.endpoint.host.clone()?,
-        })
+        Some(Self { layout: Layout::of(session.harness)?, device: Device::of(session, config)? })
     }
 
     /// The error says why the screen is not the host's to read.
     async fn look(&self) -> Result<Sight, String> {
-        let capture = tmux::capture(&self.pane).await?;
-        if !foreground::owns(&self.host, &capture.tty).await {
-            return Err("the session's host is not the foreground process of its pane".into());
+        self.device.look().await.map(|shown| self.layout.read(&shown.screen, &shown.title))
+    }
+
+    async fn take_keyboard(&self) -> Result<(), WakeOutcome> {
+        if self.device.hold_keys().await.map_err(|why| held(HoldReason::UnknownScreen, why))? {
+            // A key from just before the hold has yet to be drawn.
+            sleep(BETWEEN_LOOKS).await;
         }
-        Ok(self.layout.read(&capture.screen, &capture.title))
+        self.check_free().await
     }
 
     async fn check_free(&self) -> Result<(), WakeOutcome> {
@@ -120,10 +137,9 @@ impl Terminal {
 
     /// Types the text once, and presses Enter only while the composer holds exactly that.
     async fn enter(&self, text: &str) -> Result<(), String> {
-        tmux::paste(&self.pane, text).await?;
-        self.await_echo(text).await?;
+        self.device.paste(text).await?;
         for _ in 0..MOST_ENTERS {
-            tmux::press_enter(&self.pane).await?;
+            self.press_enter_over(text).await?;
             if self.await_departure(text).await? {
                 return Ok(());
             }
@@ -131,13 +147,16 @@ impl Terminal {
         Err("it is in the composer, and Enter did not send it".into())
     }
 
-    async fn await_echo(&self, text: &str) -> Result<(), String> {
+    async fn press_enter_over(&self, text: &str) -> Result<(), String> {
         for _ in 0..LOOKS_FOR_ECHO {
             sleep(BETWEEN_LOOKS).await;
-            match self.look().await? {
-                sight if sight.shows(text) => return Ok(()),
-                Sight::Dialog | Sight::Busy => break,
-                _ => {}
+            let shown = self.device.look().await?;
+            let sight = self.layout.read(&shown.screen, &shown.title);
+            if sight.shows(text) && self.device.press_enter(shown.text).await? {
+                return Ok(());
+            }
+            if matches!(sight, Sight::Dialog | Sight::Busy) {
+                break;
             }
         }
         Err("it was typed, but the screen did not then show it alone in an idle composer, so Enter was not pressed".into())

@@ -1,0 +1,133 @@
+//! GitHub Copilot CLI. Its MCP calls carry no session, so the hook before each call vouches for it.
+
+use std::path::{Path, PathBuf};
+
+use courier_core::model::{Access, Signal};
+use courier_core::protocol::{CallReport, Folder, Handover};
+use courier_core::{Harness, Result, Setup};
+use serde_json::{Map, Value, json};
+
+use crate::context::{BODY_BYTES, CONTINUATION};
+use crate::host::{Finding, Host, Output, Reading};
+use crate::install::json_file::{self, Dialect};
+use crate::install::{self, Registration, SettingsFile};
+use crate::payload::Payload;
+use crate::{calls, tmux};
+
+pub struct Copilot;
+
+/// Each with its matcher. Under these capitalised names, the payloads are in snake case.
+const EVENTS: &[(&str, Option<&str>)] = &[
+    ("SessionStart", None),
+    ("UserPromptSubmit", None),
+    ("PreToolUse", Some(".+-(courier|bridge)_.+")),
+    ("Notification", None),
+    ("PostToolUse", None),
+    ("Stop", None),
+    ("SessionEnd", None),
+];
+const HOOK_SECONDS: u32 = 5;
+const DESCRIPTION: &str = "Written by `courier install`.";
+
+impl Host for Copilot {
+    fn harness(&self) -> Harness {
+        Harness::Copilot
+    }
+
+    fn name(&self) -> &'static str {
+        "GitHub Copilot CLI"
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        Setup::host_home("COPILOT_HOME", ".copilot")
+    }
+
+    fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
+        let starts = |field, start| payload.text(field).is_some_and(|text| text.starts_with(start));
+        let (signal, handover) = match event {
+            // It fires at the first turn, just before the prompt's own hook.
+            "SessionStart" => (Signal::Started, Handover::Nothing),
+            "UserPromptSubmit" if starts("prompt", CONTINUATION) => {
+                (Signal::Progressed, Handover::Nothing)
+            }
+            "UserPromptSubmit" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
+            "PreToolUse" | "PostToolUse" => (Signal::Progressed, Handover::Nothing),
+            "Notification" if starts("notification_type", "permission_prompt") => {
+                (Signal::ApprovalRequested, Handover::Nothing)
+            }
+            "Stop" if payload.is_set("stop_hook_active") => (Signal::Stopped, Handover::Nothing),
+            "Stop" => (Signal::Stopped, Handover::PointerAtStop),
+            "SessionEnd" => (Signal::Ended, Handover::Nothing),
+            _ => return None,
+        };
+        let call = (event == "PreToolUse").then(|| our_call(payload)).flatten();
+        Some(
+            Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
+                .with_call(call),
+        )
+    }
+
+    fn access(&self, _: &Payload) -> Access {
+        tmux::access()
+    }
+
+    fn tell(&self, event: &str, text: &str) -> Output {
+        let output = match event {
+            "Stop" => json!({"decision": "block", "reason": format!("{CONTINUATION}\n{text}")}),
+            _ => json!({"additionalContext": text}),
+        };
+        Output::Print(output.to_string())
+    }
+
+    fn files(&self) -> &'static [SettingsFile] {
+        &[
+            SettingsFile { part: "copilot-mcp", path: "mcp-config.json", edit: edit_servers },
+            SettingsFile { part: "copilot-hooks", path: "hooks/courier.json", edit: edit_hooks },
+        ]
+    }
+
+    fn steps_left(&self, _: &Registration) -> Vec<String> {
+        vec![
+            "Restart Copilot CLI. To have it woken from idle, start it with `courier run copilot`.".into(),
+            "Copilot CLI keeps approvals by folder. Choose \"don't ask again\" for each Courier tool, or start it with \
+             `--allow-tool courier`."
+                .into(),
+        ]
+    }
+
+    fn examine(&self, home: &Path) -> Vec<Finding> {
+        let file = home.join("settings.json");
+        let is_off = json_file::read(Dialect::Comments, &file)["disableAllHooks"] == true;
+        vec![Finding::of_hook_switch(is_off.then_some("disableAllHooks"), &file)]
+    }
+}
+
+/// Copilot names a tool `SERVER-TOOL`, and gives a call no id, so its hook's process stands for one.
+fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
+    let name = payload.text("tool_name")?;
+    let (_, tool) = name.rsplit_once('-').filter(|(_, tool)| calls::is_our_tool(tool))?;
+    let call_id =
+        format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id());
+    Some(calls::vouch(Harness::Copilot, tool, call_id, payload))
+}
+
+fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let server = wanted.map(|registration| {
+        json!({"type": "local", "command": registration.program, "args": registration.mcp_arguments(), "tools": ["*"]})
+    });
+    json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
+}
+
+/// Copilot reads every file in `hooks/`, so Courier's have one to themselves.
+fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
+    let file = wanted.map(Registration::hook_command).transpose()?.map(|command| {
+        let entry = |(event, matcher): &(&str, Option<&str>)| {
+            let mut hook = json!({"type": "command", "bash": command, "powershell": command, "timeoutSec": HOOK_SECONDS});
+            matcher.iter().for_each(|matcher| hook["matcher"] = json!(matcher));
+            ((*event).to_owned(), Value::Array(vec![hook]))
+        };
+        let hooks: Map<_, _> = EVENTS.iter().map(entry).collect();
+        format!("{:#}\n", json!({"description": DESCRIPTION, "version": 1, "hooks": hooks}))
+    });
+    install::own_file(text, &format!("{{\n  \"description\": \"{DESCRIPTION}\""), file)
+}

@@ -1,0 +1,133 @@
+//! Each host's command line. Nothing here goes through a shell, or loosens a host's permissions.
+
+use std::path::{Path, PathBuf};
+
+use courier_core::agents::{GREETING, Interface, KEEPER_VARIABLE, Plan, Record, Seat};
+use courier_core::config::{AgentProgram, Config};
+use courier_core::{Error, Harness, Result, Setup};
+use portable_pty::CommandBuilder;
+
+/// OpenCode takes no prompt when it resumes, and has no event for that, so its plugin reads this.
+const RESUMED_VARIABLE: &str = "COURIER_RESUMED";
+/// What a terminal, or the agent that ran Courier, has said of itself. The new host is in neither.
+const INHERITED: &[&str] = &[
+    RESUMED_VARIABLE,
+    "TMUX",
+    "TMUX_PANE",
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_THREAD_ID",
+    "COPILOT_AGENT_SESSION_ID",
+    "GEMINI_SESSION_ID",
+];
+
+/// The one executable that may be started for a harness.
+pub struct HostProgram {
+    pub path: PathBuf,
+    pub settings: AgentProgram,
+}
+
+impl HostProgram {
+    pub fn find(config: &Config, harness: Harness) -> Result<Self> {
+        let settings = config.agents.get(&harness).cloned().unwrap_or_default();
+        let name = settings.executable().unwrap_or_else(|| harness.as_str().into());
+        let path = which::which(&name).map_err(|_| {
+            Error::not_found(format!(
+                "cannot find the program `{}`. Install it, or name it as `executable` under [agents.{harness}] in the config file.",
+                name.display()
+            ))
+        })?;
+        Ok(Self { path, settings })
+    }
+}
+
+/// A model's name is put on a command line, where it must not pass for anything else.
+pub fn check_model(model: &str) -> Result<()> {
+    let allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-:/@[]+".contains(letter);
+    if (1..=128).contains(&model.len()) && !model.starts_with('-') && model.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "a model's name must be 1 to 128 letters, digits and . _ - : / @ [ ] +, and not start with `-`.",
+    ))
+}
+
+pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<CommandBuilder> {
+    let plan = &record.plan;
+    let host = HostProgram::find(&Config::load(&setup.config_path())?, plan.harness)?;
+    let given = host.settings.args.iter().chain(&plan.arguments).cloned();
+    let (program, words): (_, Vec<_>) = match plan.interface {
+        Interface::Terminal => (&host.path, host_words(record, given)),
+        Interface::AppServer { turn_seconds } => {
+            let own = ["drive-codex".into(), format!("--turn-timeout={turn_seconds}")];
+            let codex = [format!("--program={}", host.path.display()), "--".into()];
+            let options = options(plan, "--resume");
+            (&setup.program, own.into_iter().chain(options).chain(codex).chain(given).collect())
+        }
+    };
+    check_for_batch_file(program, &words)?;
+    let mut command = CommandBuilder::new(program);
+    command.args(words);
+    command.cwd(&plan.cwd);
+    INHERITED.iter().for_each(|name| command.env_remove(name));
+    if record.seat != Seat::Wrapped {
+        command.env("TERM", "xterm-256color");
+    }
+    host.settings.variables().for_each(|(name, value)| command.env(name, value));
+    command.env(KEEPER_VARIABLE, keeper);
+    if let (Harness::Opencode, Some(id)) = (plan.harness, &plan.session_id) {
+        command.env(RESUMED_VARIABLE, id.as_str());
+    }
+    Ok(command)
+}
+
+fn host_words(record: &Record, given: impl Iterator<Item = String>) -> Vec<String> {
+    let plan = &record.plan;
+    let greeting = (record.seat != Seat::Wrapped).then_some(GREETING);
+    match plan.harness {
+        // On the shared daemon, a thread would be no part of this process, and would outlive a stop.
+        Harness::Codex => {
+            let id = plan.session_id.as_ref().map(|id| id.as_str());
+            let first = id.map(|_| "resume").into_iter().chain(["--no-daemon"]).map(String::from);
+            let last: Vec<_> = id.into_iter().chain(greeting).map(String::from).collect();
+            let divider = (!last.is_empty()).then(|| "--".to_owned());
+            first.chain(model(plan)).chain(given).chain(divider).chain(last).collect()
+        }
+        Harness::Opencode => {
+            let greeting = greeting.filter(|_| plan.session_id.is_none());
+            let prompt = greeting.map(|greeting| format!("--prompt={greeting}"));
+            given.chain(options(plan, "--session")).chain(prompt).collect()
+        }
+        Harness::Copilot => {
+            let prompt = greeting.map(|greeting| format!("--interactive={greeting}"));
+            given.chain(options(plan, "--resume")).chain(prompt).collect()
+        }
+        Harness::Kimi => given.chain(options(plan, "--session")).collect(),
+        _ => given.chain(options(plan, "--resume")).collect(),
+    }
+}
+
+fn model(plan: &Plan) -> Option<String> {
+    plan.model.as_ref().map(|model| format!("--model={model}"))
+}
+
+fn options(plan: &Plan, resume: &str) -> impl Iterator<Item = String> + use<> {
+    model(plan).into_iter().chain(plan.session_id.as_ref().map(|id| format!("{resume}={id}")))
+}
+
+/// npm's launchers on Windows are batch files, whose arguments cmd reads again.
+fn check_for_batch_file(program: &Path, words: &[String]) -> Result<()> {
+    let extension = program.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_unsafe =
+        |word: &&String| word.contains(['"', '%', '!', '^', '&', '|', '<', '>', '\r', '\n']);
+    match words.iter().find(is_unsafe).filter(|_| extension == "cmd" || extension == "bat") {
+        None => Ok(()),
+        Some(word) => Err(Error::invalid(format!(
+            "{} is a batch file, which would interpret {word:?}. Name the real program in the config file.",
+            program.display()
+        ))),
+    }
+}

@@ -1,0 +1,103 @@
+//! Saved layouts: which sessions were open, under which aliases, and how they were started.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use courier_core::agents::{Plan, Record, Roster, Seat};
+use courier_core::mailbox::View;
+use courier_core::model::Session;
+use courier_core::{Error, Result, Setup, Timestamp, limits, platform, text};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    pub name: String,
+    pub saved_at: Timestamp,
+    pub agents: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub plan: Plan,
+    pub seat: Seat,
+}
+
+/// The session that the agent has open now, which after `/clear` is not its first.
+pub fn current_session(view: &View, record: &Record) -> Result<Option<Session>> {
+    let is_its = |session: &Session| record.host.is_some() && session.endpoint.host == record.host;
+    let sessions = view.online_sessions()?.into_iter().filter(is_its);
+    Ok(sessions.max_by(|one, other| one.seen_at.0.total_cmp(&other.seen_at.0)))
+}
+
+impl Layout {
+    pub fn of_running(view: &View, name: &str) -> Result<Self> {
+        let mut agents = Vec::new();
+        for record in view.agents().all()?.into_iter().filter(Record::is_live) {
+            let Some(session) = current_session(view, &record)? else { continue };
+            let aliases: Vec<_> =
+                view.bindings_of(&session.key())?.into_iter().map(|it| it.alias).collect();
+            let own = record.plan.alias.clone().filter(|alias| aliases.contains(alias));
+            let alias = own.or_else(|| aliases.first().cloned()).or(session.name);
+            let seat = if record.seat == Seat::Wrapped { Seat::Pane } else { record.seat };
+            let plan = Plan { alias, session_id: Some(session.session_id), ..record.plan };
+            agents.push(Entry { plan, seat });
+        }
+        if agents.is_empty() {
+            return Err(Error::refused(
+                "there is nothing to save: no agent from `courier spawn` or `courier run` has a session.",
+            ));
+        }
+        Ok(Self { name: name.to_owned(), saved_at: Timestamp::now(), agents })
+    }
+
+    pub fn save(&self, setup: &Setup) -> Result<()> {
+        let (path, json) = (file(setup, &self.name)?, serde_json::to_vec_pretty(self)?);
+        let draft = path.with_extension("new");
+        let write = || {
+            platform::create_private_folder(&folder(setup))?;
+            fs::write(&draft, json)?;
+            fs::rename(&draft, &path)
+        };
+        write().map_err(|cause: io::Error| Error::file("write", &path, cause))
+    }
+
+    pub fn load(setup: &Setup, name: &str) -> Result<Self> {
+        let path = file(setup, name)?;
+        if !path.exists() {
+            return Err(Error::not_found(format!(
+                "there is no layout `{name}`. `courier layout list` shows those that are saved."
+            )));
+        }
+        let json = text::read_file(&path, limits::SETTINGS_FILE_BYTES)
+            .map_err(|cause| Error::file("read", &path, cause))?;
+        serde_json::from_str(&json).map_err(|cause| {
+            let path = path.display();
+            Error::invalid(format!("{path} is not a layout: {cause}. Correct it, or remove it."))
+        })
+    }
+
+    /// The newest first.
+    pub fn all(setup: &Setup) -> Result<Vec<Self>> {
+        let files = fs::read_dir(folder(setup)).into_iter().flatten().flatten();
+        let names = files
+            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
+        let mut all = names.map(|name| Self::load(setup, &name)).collect::<Result<Vec<_>>>()?;
+        all.sort_by(|one, other| other.saved_at.0.total_cmp(&one.saved_at.0));
+        Ok(all)
+    }
+}
+
+fn folder(setup: &Setup) -> PathBuf {
+    Roster::of(&setup.mailbox).folder().join("layouts")
+}
+
+fn file(setup: &Setup, name: &str) -> Result<PathBuf> {
+    let allowed = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+    if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
+        return Err(Error::invalid(
+            "a layout's name must be 1 to 64 letters, digits, `_` and `-`.",
+        ));
+    }
+    Ok(folder(setup).join(format!("{name}.json")))
+}

@@ -1,0 +1,72 @@
+//! The operator's own typing, which no guard checks: it is how a dialog is answered.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use courier_core::agents::{Address, Link, Order, Picture};
+use courier_core::{Error, Result, limits};
+
+/// Hosts take a key that closely follows a paste for a part of it.
+const BETWEEN_KEYS: Duration = Duration::from_millis(200);
+const ECHO_PATIENCE: Duration = Duration::from_secs(2);
+
+pub const KEYS: &[(&str, &str)] = &[
+    ("enter", "\r"),
+    ("esc", "\x1b"),
+    ("tab", "\t"),
+    ("shift-tab", "\x1b[Z"),
+    ("space", " "),
+    ("backspace", "\x7f"),
+    ("up", "\x1b[A"),
+    ("down", "\x1b[B"),
+    ("right", "\x1b[C"),
+    ("left", "\x1b[D"),
+    ("ctrl-c", "\x03"),
+    ("ctrl-d", "\x04"),
+    ("ctrl-u", "\x15"),
+];
+
+/// Types the text, and then presses the keys of these names.
+pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
+    check(text)?;
+    let mut link = address.connect()?;
+    link.ask::<()>(&Order::Hold)?;
+    let before = link.ask::<Picture>(&Order::Look)?.text;
+    match text.chars().count() {
+        0 => {}
+        // A menu takes its digit as a key, and ignores a paste.
+        1 => press(&mut link, text)?,
+        _ => link.ask(&Order::Paste { text: text.into() })?,
+    }
+    let began = Instant::now();
+    while !text.is_empty()
+        && link.ask::<Picture>(&Order::Look)?.text == before
+        && began.elapsed() < ECHO_PATIENCE
+    {
+        thread::sleep(BETWEEN_KEYS / 10);
+    }
+    for (_, code) in keys.iter().filter_map(|key| KEYS.iter().find(|(name, _)| name == key)) {
+        thread::sleep(BETWEEN_KEYS);
+        press(&mut link, code)?;
+    }
+    Ok(())
+}
+
+fn press(link: &mut Link, keys: &str) -> Result<()> {
+    link.ask::<bool>(&Order::Press { keys: keys.into(), over: None }).map(drop)
+}
+
+fn check(text: &str) -> Result<()> {
+    let most = limits::TYPED_CHARS;
+    if text.chars().nth(most).is_some() {
+        return Err(Error::invalid(format!(
+            "the text is over the limit of {most} characters. Use `courier send` with an attachment."
+        )));
+    }
+    if text.contains(|letter: char| letter.is_control() && !"\n\t".contains(letter)) {
+        return Err(Error::invalid(
+            "the text has a control character, which the host would obey. Press keys with --key.",
+        ));
+    }
+    Ok(())
+}

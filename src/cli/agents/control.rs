@@ -1,0 +1,104 @@
+//! Reading, driving and ending one agent.
+
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use courier_core::agents::{Address, Order, Picture, Record, Roster, State};
+use courier_core::{Alias, Error, Result, client};
+use courier_launcher::agents::attach::{Attachment, Leave};
+use courier_launcher::agents::start::last_screen;
+use courier_launcher::agents::typing::{KEYS, type_into};
+use serde_json::json;
+
+use crate::cli::{Context, output};
+
+#[derive(clap::Args)]
+pub struct Target {
+    alias: Alias,
+}
+
+fn find(context: &Context, alias: &Alias) -> Result<Record> {
+    context.read(|view| view.agents().find(view, alias))
+}
+
+impl Target {
+    /// An agent that has failed is reported with its last screen.
+    fn address(&self, context: &Context) -> Result<Address> {
+        let (alias, record) = (&self.alias, find(context, &self.alias)?);
+        match record.state {
+            State::Failed { cause, screen } => Err(Error::refused(format!(
+                "`{alias}` has ended: {cause}. `courier stop {alias}` clears it.{}",
+                last_screen(&screen)
+            ))),
+            _ => Roster::of(&context.setup.mailbox).address(&record.id),
+        }
+    }
+
+    pub fn screen(self, context: &Context) -> Result<ExitCode> {
+        let Picture { size, text, title, .. } = self.address(context)?.ask(Order::Look)?;
+        let data =
+            json!({"text": text, "title": title, "rows": size.rows, "columns": size.columns});
+        context.show(&data, || text)
+    }
+
+    pub fn attach(self, context: &Context) -> Result<ExitCode> {
+        let address = self.address(context)?;
+        Attachment::open(&address, Leave::ByKey)?.wait();
+        output::note("Detached. `courier agents` shows whether the agent still runs.");
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TypeArgs {
+    #[command(flatten)]
+    target: Target,
+    /// Typed first, and followed by Enter unless --key or --no-enter is given
+    #[arg(required_unless_present = "key")]
+    text: Option<String>,
+    /// Press this key (may be repeated)
+    #[arg(long, value_parser = PossibleValuesParser::new(KEYS.iter().map(|(name, _)| *name)))]
+    key: Vec<String>,
+    /// Leave the text unsent
+    #[arg(long, conflicts_with = "key")]
+    no_enter: bool,
+}
+
+impl TypeArgs {
+    pub fn run(mut self, context: &Context) -> Result<ExitCode> {
+        if self.key.is_empty() && !self.no_enter {
+            self.key.push("enter".into());
+        }
+        type_into(&self.target.address(context)?, &self.text.unwrap_or_default(), &self.key)?;
+        let alias = self.target.alias;
+        context.show(&json!({"alias": alias, "typed": true}), || format!("Typed into {alias}."))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct StopArgs {
+    #[arg(value_name = "ALIAS", required_unless_present = "all")]
+    aliases: Vec<Alias>,
+    /// Every agent that `courier agents` lists
+    #[arg(long, conflicts_with = "aliases")]
+    all: bool,
+}
+
+impl StopArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let roster = Roster::of(&context.setup.mailbox);
+        let records = match self.all {
+            true => roster.all()?,
+            false => {
+                self.aliases.iter().map(|alias| find(context, alias)).collect::<Result<_>>()?
+            }
+        };
+        records.iter().try_for_each(|record| roster.stop(record))?;
+        client::refresh_sessions(&context.setup);
+        let stopped: Vec<_> = records.iter().map(Record::label).collect();
+        context.show(&json!({"stopped": stopped}), || match stopped.as_slice() {
+            [] => "No agent was running.".into(),
+            _ => format!("Stopped {}.", stopped.join(", ")),
+        })
+    }
+}

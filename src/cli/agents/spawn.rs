@@ -1,0 +1,83 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use courier_core::agents::{AgentId, Interface, Plan, Record, Roster, Seat};
+use courier_core::protocol::{Request, SendRequest, Sent};
+use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
+use courier_launcher::agents::start;
+use courier_launcher::agents::worktree::Worktree;
+use serde_json::json;
+
+use super::HostArgs;
+use crate::cli::{Context, input, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    host: HostArgs,
+    /// Give it a git worktree and a branch of its own
+    #[arg(long, conflicts_with = "resume")]
+    worktree: bool,
+    /// Send it this task, and print the message's id too
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// Open no pane; `courier attach` shows it
+    #[arg(long)]
+    headless: bool,
+    /// Run Codex's app-server instead of its terminal interface
+    #[arg(long)]
+    no_terminal: bool,
+    /// With --no-terminal: interrupt a turn after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800.0, requires = "no_terminal", value_parser = input::seconds)]
+    turn_timeout: f64,
+    /// End it if it cannot take mail after this long, with exit code 3
+    #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = input::seconds)]
+    timeout: f64,
+    /// Lets a repeated MCP call find the agent of the first
+    #[arg(long, hide = true)]
+    id: Option<AgentId>,
+}
+
+impl Args {
+    pub fn run(mut self, context: &Context) -> Result<ExitCode> {
+        let prompt = self.prompt.take();
+        prompt.as_deref().map_or(Ok(()), limits::check_body)?;
+        let record = self.start(&context.setup)?;
+        let message = prompt.map(|prompt| send(context, &record, prompt)).transpose()?;
+        let mut data = json!(record);
+        data["message_id"] = json!(message);
+        let id = message.as_ref().map_or("", MessageId::as_str);
+        context.show(&data, || format!("{}\n{id}", record.label()))
+    }
+
+    fn start(self, setup: &Setup) -> Result<Record> {
+        let (seat, interface) = match (self.no_terminal, self.headless) {
+            (true, _) => (Seat::Headless, Interface::AppServer { turn_seconds: self.turn_timeout }),
+            (_, true) => (Seat::Headless, Interface::Terminal),
+            _ => (Seat::Pane, Interface::Terminal),
+        };
+        let id = self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate()));
+        let patience = Duration::from_secs_f64(self.timeout);
+        let ready = |record: Record| start::await_ready(setup, &record, patience, output::note);
+        if let Some(earlier) = Roster::of(&setup.mailbox).get(&id)? {
+            return ready(earlier);
+        }
+        let plan = self.host.plan(interface)?;
+        start::check(setup, &plan, seat)?;
+        let name = plan.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
+        let worktree = self.worktree.then(|| Worktree::add(&plan.cwd, name)).transpose()?;
+        let plan = Plan { cwd: worktree.as_ref().map_or(plan.cwd, |it| it.cwd.clone()), ..plan };
+        let started = start::launch(setup, id, plan, seat).and_then(ready);
+        started.inspect_err(|_| worktree.into_iter().for_each(Worktree::discard))
+    }
+}
+
+fn send(context: &Context, record: &Record, prompt: String) -> Result<MessageId> {
+    let request = Request::Send(SendRequest::new(vec![record.label().parse()?], prompt));
+    let Sent { messages, .. } = context.client()?.request(&request).map_err(|error| {
+        let alias = record.label();
+        Error::new(error.code, format!("`{alias}` runs, but sending its prompt failed: {error}"))
+    })?;
+    let first = messages.into_iter().next().map(|status| status.message.id);
+    first.ok_or_else(|| Error::other("the worker named no message. Check `courier list`."))
+}

@@ -1,0 +1,140 @@
+//! Agents that Courier starts. Each lives in a keeper: a process of its own, which holds the host's
+//! pseudo-terminal, and so outlasts any worker. A keeper's record is a file beside the mailbox.
+
+mod link;
+mod roster;
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+pub use link::{Address, Link, Order, Picture, Size};
+pub use roster::Roster;
+
+use crate::model::Process;
+use crate::{Alias, Error, Harness, Result, SessionId, Setup, Timestamp, digest, platform};
+
+/// Tells a host's hooks which keeper they run under, and marks every process that the host starts.
+pub const KEEPER_VARIABLE: &str = "COURIER_KEEPER";
+/// The first prompt of a host that has no session until it gets one.
+pub const GREETING: &str = "Say ready.";
+/// The hosts that have a program for a terminal.
+pub const HARNESSES: &[Harness] = &[
+    Harness::Claude,
+    Harness::Codex,
+    Harness::Copilot,
+    Harness::Gemini,
+    Harness::Kimi,
+    Harness::Opencode,
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AgentId(String);
+
+impl AgentId {
+    /// The same key gives the same agent, so a repeated request starts no second one.
+    pub fn of(key: &crate::RequestKey) -> Self {
+        Self(digest(key.as_str())[..12].to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::str::FromStr for AgentId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_id = text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| Self(text.into())).ok_or_else(|| Error::invalid("not an agent's id"))
+    }
+}
+
+/// What to start. A layout is a list of these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub harness: Harness,
+    pub alias: Option<Alias>,
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    /// The session to resume. In a record, the one that the host has opened.
+    pub session_id: Option<SessionId>,
+    pub arguments: Vec<String>,
+    pub interface: Interface,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interface {
+    Terminal,
+    /// Codex's app-server, with each turn bounded.
+    AppServer {
+        turn_seconds: f64,
+    },
+}
+
+text_enum! {
+    /// Where an agent is shown.
+    Seat {
+        Headless, Pane, Tab, Window,
+        /// In the terminal that ran `courier run`, with which it ends.
+        Wrapped,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub id: AgentId,
+    #[serde(flatten)]
+    pub plan: Plan,
+    pub seat: Seat,
+    pub started_at: Timestamp,
+    #[serde(flatten)]
+    pub state: State,
+    /// The program that the keeper started.
+    pub process: Option<Process>,
+    /// The process that runs its sessions' hooks: the same, or one below it.
+    pub host: Option<Process>,
+    /// Codex's latest total for the session. Each replaces the last.
+    pub tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum State {
+    Starting,
+    Ready,
+    /// It ended, and nobody had asked it to.
+    Failed {
+        cause: String,
+        screen: String,
+    },
+}
+
+impl Record {
+    /// What to call it in a command.
+    pub fn label(&self) -> &str {
+        self.plan.alias.as_ref().map_or(self.id.as_str(), Alias::as_str)
+    }
+
+    pub fn is_live(&self) -> bool {
+        !matches!(self.state, State::Failed { .. })
+    }
+}
+
+/// Runs `courier spawn`, which `command` must be, for a part of Courier that cannot call it.
+pub fn spawn_with(mut command: Command, setup: &Setup) -> Result<Record> {
+    command.args(["--headless", "--json"]);
+    platform::hide_window(&mut command);
+    let output =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).output();
+    let output = output.map_err(|cause| Error::file("start", &setup.program, cause))?;
+    if output.status.success() {
+        return Ok(serde_json::from_slice(&output.stdout)?);
+    }
+    let message = String::from_utf8_lossy(&output.stderr);
+    Err(Error::refused(message.trim().trim_start_matches("error: ")))
+}

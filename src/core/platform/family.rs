@@ -1,0 +1,80 @@
+//! A process and those that it has started.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System, UpdateKind};
+
+use super::process::{is_running, look_up, start_time};
+use crate::model::Process;
+
+const FAREWELL: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// Windows keeps a dead parent's number, so a chain of parents can be a circle.
+const MOST_GENERATIONS: usize = 32;
+
+pub fn process_of(pid: u32) -> Option<Process> {
+    look_up(&mut System::new().ok()?, Pid::from_u32(pid)).map(identify)
+}
+
+/// How many generations lie between the two: 0 if they are the same, `None` if they are unrelated.
+pub fn generations_below(ancestor: u32, pid: u32) -> Option<usize> {
+    let mut system = System::new().ok()?;
+    std::iter::successors(Some(Pid::from_u32(pid)), |pid| look_up(&mut system, *pid)?.parent())
+        .take(MOST_GENERATIONS)
+        .position(|pid| pid.as_u32() == ancestor)
+}
+
+/// Ends `head`, its descendants, and the orphans that inherited `variable` with this value from it.
+/// Courier's own processes are spared: a worker or another agent may have been started from there.
+pub fn end_family(head: Option<&Process>, variable: &str, value: &Path) {
+    let Ok(mut system) = System::new() else { return };
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let mut mark = OsString::from(format!("{variable}="));
+    mark.push(value);
+    let family = members(&system, head.filter(|head| is_running(head)), &mark);
+    for member in &family {
+        member.kill_with(Signal::Term).unwrap_or_else(|| member.kill());
+    }
+    let lingers = |member: &&&sysinfo::Process| is_running(&identify(member));
+    let began = Instant::now();
+    while family.iter().any(|member| lingers(&member)) && began.elapsed() < 2 * FAREWELL {
+        if began.elapsed() > FAREWELL {
+            family.iter().filter(lingers).for_each(|member| _ = member.kill());
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn members<'a>(
+    system: &'a System,
+    head: Option<&Process>,
+    mark: &OsString,
+) -> Vec<&'a sysinfo::Process> {
+    let own_name = system.process(Pid::from_u32(std::process::id())).map(sysinfo::Process::name);
+    let others = || system.processes().values().filter(|process| Some(process.name()) != own_name);
+    let mut family: Vec<_> =
+        head.and_then(|head| system.process(Pid::from_u32(head.pid))).into_iter().collect();
+    loop {
+        let is_child = |process: &sysinfo::Process, member: &sysinfo::Process| {
+            process.parent() == Some(member.pid()) && process.start_time() >= member.start_time()
+        };
+        let next = others().find(|process| {
+            family.iter().all(|member| member.pid() != process.pid())
+                && (process.environ().contains(mark)
+                    || family.iter().any(|member| is_child(process, member)))
+        });
+        match next {
+            Some(process) => family.push(process),
+            None => return family,
+        }
+    }
+}
+
+fn identify(process: &sysinfo::Process) -> Process {
+    let executable = process.exe().map(Path::to_owned);
+    Process { pid: process.pid().as_u32(), started: start_time(process), executable }
+}

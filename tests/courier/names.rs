@@ -1,0 +1,43 @@
+//! Sessions' two-word names.
+
+use crate::support::{Sandbox, assert_contains, text};
+
+fn name_of(sandbox: &Sandbox, session: &str) -> String {
+    let sessions = sandbox.json(&["sessions"]);
+    let found = sessions["peers"].as_array().unwrap().iter().find(|it| it["session_id"] == session);
+    text(&found.unwrap()["name"])
+}
+
+#[test]
+fn a_name_serves_as_an_alias_and_never_moves() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", "first"]);
+    sandbox.ok(&["join", "second"]);
+    let name = name_of(&sandbox, "first");
+    let id = sandbox.send(&name, "task");
+    assert_eq!(sandbox.json(&["inbox", "--as", &name])[0]["id"], id);
+    assert_eq!(sandbox.json(&["list", "--to", &name])["total"], 1);
+    let bind = ["bind", &name, "--harness", "shell", "--session", "second", "--replace"];
+    for command in [&bind[..], &["unbind", &name], &["join", &name]] {
+        assert_contains(&sandbox.refused(command), &["never moves"]);
+    }
+    sandbox.ok(&["join", "first"]);
+    assert_eq!(name_of(&sandbox, "first"), name);
+}
+
+#[test]
+fn a_name_comes_from_the_id_unless_it_is_taken() {
+    let names = [0, 1].map(|_| {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&["join", "first"]);
+        name_of(&sandbox, "first")
+    });
+    assert_eq!(names[0], names[1]);
+
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", &names[0]]);
+    sandbox.ok(&["join", "first"]);
+    let other = name_of(&sandbox, "first");
+    assert!(other != names[0] && other.split('-').count() == 2, "{other}");
+    assert_eq!(sandbox.status(&sandbox.send(&names[0], "task"))["session_id"], names[0]);
+}

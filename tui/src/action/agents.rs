@@ -1,0 +1,52 @@
+//! Starting an agent, and ending one that Courier started.
+
+use courier_core::agents::{HARNESSES, Seat};
+use courier_core::mailbox::View;
+use courier_core::{Error, Harness, Result, SessionKey};
+
+use super::{Deed, Intent, Order};
+use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::prose::Prose;
+use crate::theme;
+
+pub fn pick_host() -> Dialog {
+    let choice = |harness: &Harness| Choice {
+        label: harness.to_string(),
+        keywords: harness.to_string(),
+        intent: Intent::Spawn(*harness),
+    };
+    let picker = Picker { choices: HARNESSES.iter().map(choice).collect(), ..Picker::default() };
+    Dialog { title: "Start which host?".into(), prose: Prose::default(), ask: Ask::Pick(picker) }
+}
+
+pub fn spawn(harness: Harness) -> Result<Dialog> {
+    let cwd = std::env::current_dir().map_err(|cause| Error::file("read", ".".as_ref(), cause))?;
+    let mut prose = Prose::default();
+    prose.field("Folder", cwd.to_string_lossy(), theme::PLAIN);
+    let effect = "It runs headless, under a two-word name, until it is stopped. It is listed once it has a session.";
+    prose.field("Effect", effect, theme::PLAIN);
+    let order = Order { deed: Deed::Spawn { harness, cwd }, premise: None, done: "Started".into() };
+    let ask = Ask::Confirm(Guard::yes_or_no(), order.into());
+    Ok(Dialog { title: format!("Start {harness}?"), prose, ask })
+}
+
+pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
+    let agent = view.session(key)?.map(|session| view.agents().hosting(&session)).transpose()?;
+    let Some(agent) = agent.flatten() else {
+        return Ok(Dialog::refusal("Stop refused", "Courier did not start this session."));
+    };
+    let (mut prose, open) = (Prose::default(), view.open_count(key)?);
+    prose.field("Session", key.to_string(), theme::PLAIN);
+    prose.field("Effect", "Its host and all that it started are ended.", theme::PLAIN);
+    if open > 0 {
+        prose.field("Risk", format!("{open} open message(s) stay unfinished."), theme::ALERT);
+    }
+    if agent.seat == Seat::Wrapped {
+        prose.field("Risk", "Someone has it open with `courier run`.", theme::ALERT);
+    }
+    let is_in_use = open > 0 || agent.seat == Seat::Wrapped;
+    let guard = if is_in_use { Guard::typed("stop") } else { Guard::yes_or_no() };
+    let (title, done) = (format!("Stop {}?", agent.label()), format!("Stopped {}", agent.label()));
+    let order = Order { deed: Deed::Stop(agent.into()), premise: None, done };
+    Ok(Dialog { title, prose, ask: Ask::Confirm(guard, order.into()) })
+}

@@ -1,0 +1,14 @@
+//! Codex with no terminal: as an agent, and in the proof of a set-up.
+
+mod driver;
+pub mod proof;
+mod thread;
+
+pub use driver::{Drive, drive};
+
+use courier_core::{Error, Result};
+
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    Ok(runtime.map_err(|cause| Error::other(format!("cannot start: {cause}")))?.block_on(work))
+}

@@ -1,0 +1,154 @@
+//! One Codex thread on an app-server of our own.
+
+use courier_core::SessionId;
+use serde_json::{Value, json};
+
+use crate::routes::app_server::{AppServer, Fault};
+
+const METHOD_NOT_FOUND: i32 = -32601;
+
+pub struct Thread<'a> {
+    server: &'a mut AppServer,
+    pub id: SessionId,
+}
+
+pub enum Event {
+    TurnBegan(TurnId),
+    TurnEnded(TurnEnd),
+    /// A line for whoever watches.
+    Step(String),
+    /// The total of the whole session, which Codex repeats after a resume.
+    Tokens(u64),
+    Asked(Question),
+}
+
+pub struct TurnId(Value);
+
+pub enum TurnEnd {
+    Completed,
+    Interrupted,
+    Failed(String),
+}
+
+pub struct Question {
+    id: Value,
+    kind: QuestionKind,
+    pub text: String,
+}
+
+enum QuestionKind {
+    Action,
+    McpTool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Approve,
+    Deny,
+}
+
+impl<'a> Thread<'a> {
+    /// `settings` are those of `thread/start`.
+    pub async fn open(
+        server: &'a mut AppServer,
+        resume: Option<&SessionId>,
+        mut settings: Value,
+    ) -> Result<Self, Fault> {
+        if let Some(id) = resume {
+            (settings["threadId"], settings["excludeTurns"]) = (json!(id), json!(true));
+        }
+        let method = if resume.is_some() { "thread/resume" } else { "thread/start" };
+        let reply = server.call(method, settings).await?;
+        let id = reply["thread"]["id"].as_str().and_then(|id| id.parse().ok());
+        let id = id.filter(|id| resume.is_none_or(|wanted| wanted == id));
+        Ok(Self { id: id.ok_or(Fault::Broken("it did not open that thread".into()))?, server })
+    }
+
+    pub async fn prompt(&mut self, text: &str) -> Result<(), Fault> {
+        let input = json!({"threadId": self.id, "input": [{"type": "text", "text": text}]});
+        self.server.call("turn/start", input).await.map(drop)
+    }
+
+    pub async fn interrupt(&mut self, turn: &TurnId) -> Result<(), Fault> {
+        let turn = json!({"threadId": self.id, "turnId": turn.0});
+        self.server.call("turn/interrupt", turn).await.map(drop)
+    }
+
+    /// An approval holds for this one request.
+    pub async fn answer(&mut self, question: Question, verdict: Verdict) -> Result<(), Fault> {
+        let word = if verdict == Verdict::Approve { "accept" } else { "decline" };
+        let result = match question.kind {
+            QuestionKind::Action => json!({"decision": word}),
+            QuestionKind::McpTool => json!({"action": word, "content": {}}),
+        };
+        self.server.send(&json!({"id": question.id, "result": result})).await
+    }
+
+    /// Loses nothing if it is cancelled.
+    pub async fn receive(&mut self) -> Result<Value, Fault> {
+        self.server.unprompted().await
+    }
+
+    /// A request that Courier cannot put to the operator is turned down.
+    pub async fn interpret(&mut self, message: &Value) -> Result<Option<Event>, Fault> {
+        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        let Some(id) = message.get("id").filter(|_| !method.is_empty()) else {
+            // Subagents' threads report on the same connection.
+            return Ok(notice(method, params).filter(|_| params["threadId"] == self.id.as_str()));
+        };
+        if let Some((kind, text)) = question(method, params) {
+            return Ok(Some(Event::Asked(Question { id: id.clone(), kind, text })));
+        }
+        let error = json!({"code": METHOD_NOT_FOUND, "message": "Courier cannot answer this"});
+        self.server.send(&json!({"id": id, "error": error})).await?;
+        Ok(Some(Event::Step(format!("Courier turned down a request of the kind {method}."))))
+    }
+}
+
+fn words(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn question(method: &str, params: &Value) -> Option<(QuestionKind, String)> {
+    let reason = words(&params["reason"]);
+    Some(match method {
+        "item/commandExecution/requestApproval" => {
+            let (command, cwd) = (words(&params["command"]), words(&params["cwd"]));
+            (QuestionKind::Action, format!("Run {command} in {cwd}? {reason}"))
+        }
+        "item/fileChange/requestApproval" => {
+            (QuestionKind::Action, format!("Change the files named above? {reason}"))
+        }
+        "mcpServer/elicitation/request" => {
+            let arguments = &params["_meta"]["tool_params"];
+            (QuestionKind::McpTool, format!("{} {arguments}", words(&params["message"])))
+        }
+        _ => return None,
+    })
+}
+
+fn notice(method: &str, params: &Value) -> Option<Event> {
+    let (turn, item) = (&params["turn"], &params["item"]);
+    Some(match (method, words(&item["type"])) {
+        ("turn/started", _) => Event::TurnBegan(TurnId(turn["id"].clone())),
+        ("turn/completed", _) => Event::TurnEnded(match words(&turn["status"]) {
+            "completed" => TurnEnd::Completed,
+            "interrupted" => TurnEnd::Interrupted,
+            _ => TurnEnd::Failed(words(&turn["error"]["message"]).to_owned()),
+        }),
+        ("thread/tokenUsage/updated", _) => {
+            Event::Tokens(params["tokenUsage"]["total"]["totalTokens"].as_u64()?)
+        }
+        ("item/completed", "agentMessage") => Event::Step(words(&item["text"]).to_owned()),
+        ("item/started", "commandExecution") => {
+            Event::Step(format!("$ {}", words(&item["command"])))
+        }
+        ("item/started", "mcpToolCall") => Event::Step(format!("calls {}", words(&item["tool"]))),
+        ("item/started", "fileChange") => {
+            let paths: Vec<_> =
+                item["changes"].as_array()?.iter().map(|it| words(&it["path"])).collect();
+            Event::Step(format!("changes {}", paths.join(", ")))
+        }
+        _ => return None,
+    })
+}
