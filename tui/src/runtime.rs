@@ -112,7 +112,7 @@ fn perform(setup: &Setup, order: Order) -> Result<String> {
         Deed::Spawn { harness, cwd } => {
             let mut command = setup.command();
             command.args(["spawn", harness.as_str()]).current_dir(cwd);
-            Ok(format!("{} {}", order.done, agents::spawn_with(command, setup)?.label()))
+            Ok(format!("{} {}", order.done, agents::spawn_with(command, &[], setup)?.label()))
         }
         Deed::Stop(agent) => {
             Roster::of(&setup.mailbox).stop(agent)?;

@@ -85,6 +85,7 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         recover(&worker).await?;
         fault::reach(Step::Recovered);
         mcp::http::follow_config(&worker);
+        workspace::adopt_delegates(&worker);
         let listener = server::listen(&setup.mailbox)?;
         StartFailure::clear(&setup.mailbox);
         ready();

@@ -191,7 +191,7 @@ async fn time_up(seconds: Option<f64>) {
     }
 }
 
-async fn wait(
+pub async fn wait(
     worker: &Worker,
     mut goal: Goal,
     seconds: Option<f64>,

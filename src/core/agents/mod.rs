@@ -126,8 +126,9 @@ impl Record {
 }
 
 /// Runs `courier spawn`, which `command` must be, for a part of Courier that cannot call it.
-pub fn spawn_with(mut command: Command, setup: &Setup) -> Result<Record> {
-    command.args(["--headless", "--json"]);
+/// `rest` comes last, and so may hold the host's own arguments.
+pub fn spawn_with(mut command: Command, rest: &[String], setup: &Setup) -> Result<Record> {
+    command.args(["--headless", "--json"]).args(rest);
     platform::hide_window(&mut command);
     let output =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).output();

@@ -7,6 +7,7 @@ use crate::support::Sandbox;
 mod agents;
 mod claude_route;
 mod codex_route;
+mod delegate;
 mod files;
 mod greedy_clients;
 mod opencode_route;

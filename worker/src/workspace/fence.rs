@@ -67,13 +67,7 @@ impl Fence {
                  Use the file tools, or ask the user for the full mode."
             ))
         })?;
-        if let Some(file) = own.any_in(project) {
-            return Err(Error::refused(format!(
-                "the project holds Courier's own {}, with which a command could raise its mode. \
-                 The user can move that file, or choose a narrower project.",
-                file.display()
-            )));
-        }
+        refuse_own_files(project, own)?;
         let named = settings.shell_readable.iter().map(|folder| canonical(&folder.0));
         if let Some(file) = named.clone().find_map(|folder| own.secret_in(&folder)) {
             return Err(Error::refused(format!(
@@ -92,6 +86,17 @@ impl Fence {
             network: settings.shell_network,
         })
     }
+}
+
+pub fn refuse_own_files(project: &Path, own: &OwnFiles) -> Result<()> {
+    if let Some(file) = own.any_in(project) {
+        return Err(Error::refused(format!(
+            "the project holds Courier's own {}, with which a command could raise its mode. \
+                 The user can move that file, or choose a narrower project.",
+            file.display()
+        )));
+    }
+    Ok(())
 }
 
 fn usual_places() -> impl Iterator<Item = PathBuf> {

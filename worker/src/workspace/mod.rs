@@ -31,7 +31,7 @@ pub use own_files::OwnFiles;
 pub use platform::remember_file_mask;
 pub use proxy::Proxy;
 pub use skills::Skills;
-pub use tools::{Scope, Tool, copy_attachments};
+pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
 use crate::mcp::http;

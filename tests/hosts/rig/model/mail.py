@@ -13,6 +13,7 @@ NOTICE = re.compile(r"\[COURIER_WAKE:|Courier: harness=")
 HANDED_OVER = re.compile(r'^\[\{.*"message_id".*\}\]', re.MULTILINE)
 POINTER = "wait for this session"
 PASS_ON = re.compile(r"Ask (\w+) this, and shout the answer: (.+)")
+RUN = re.compile(r"Report what `(.+)` prints")
 IN_CHAT = "Answer in your own chat"
 
 
@@ -78,6 +79,10 @@ def _do(task, body):
     if order := PASS_ON.search(body):
         yield from ask(SEND, alias=order[1], body=order[2], tag=task)
         return "Passed on."
+    if order := RUN.search(body):
+        command = {"cmd": order[1], "yield_time_ms": 30_000}
+        yield from _answer(task, (yield Call("exec_command", command)))
+        return None
     if IN_CHAT in body:
         return f"Here it is: {_work(body)}"
     yield from _answer(task, _work(body))

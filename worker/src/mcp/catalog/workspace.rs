@@ -106,6 +106,21 @@ pub const ENTRIES: &[Entry] = &[
         ],
     ),
     entry(
+        Tool::Codex,
+        "codex",
+        Effect::Runs,
+        "Hand a task to a new Codex in the project, as a tracked message. It has at most this workspace's mode. If the result takes over 50 s, you get the message's id to wait on.",
+        &[
+            Parameter::required("prompt", Kind::Text, "The whole task, up to 6000 characters"),
+            Parameter::optional("model", Kind::Text, "The user's usual one if absent"),
+            Parameter::optional(
+                "timeout",
+                Kind::Number(1.0, 86_400.0, Some(900)),
+                "Seconds until the task expires and Codex is ended",
+            ),
+        ],
+    ),
+    entry(
         Tool::McpServers,
         "mcp_servers",
         Effect::Records,

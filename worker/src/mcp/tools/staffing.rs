@@ -29,7 +29,7 @@ impl Call<'_> {
                 .join(self.arguments.optional::<String>("cwd")?.unwrap_or_default()),
         );
         drop(turn);
-        let record = blocking(move || agents::spawn_with(command, &setup)).await??;
+        let record = blocking(move || agents::spawn_with(command, &[], &setup)).await??;
         let mut answer = json!({
             "alias": record.label(), "harness": record.plan.harness,
             "session_id": record.plan.session_id, "cwd": record.plan.cwd,

@@ -1,5 +1,6 @@
 //! What each workspace tool does, and the mode that it needs.
 
+mod delegate;
 mod files;
 mod search;
 mod shell;
@@ -10,6 +11,7 @@ use courier_core::workspace::{Entrance, Grant, PermissionMode};
 use courier_core::{Error, Result};
 use serde_json::{Value, json};
 
+pub use delegate::adopt_delegates;
 pub use files::copy_attachments;
 
 use self::files::Files;
@@ -29,17 +31,18 @@ pub enum Tool {
     Shell,
     WebSearch,
     McpServers,
+    Codex,
 }
 
 impl Tool {
     /// Whether it may wait on another program, and so must not hold up later calls.
     pub fn is_slow(self) -> bool {
-        matches!(self, Self::Shell | Self::WebSearch | Self::McpServers)
+        matches!(self, Self::Shell | Self::WebSearch | Self::McpServers | Self::Codex)
     }
 
     /// Whether running it twice does no more than running it once.
     pub fn is_repeatable(self) -> bool {
-        !matches!(self, Self::Shell | Self::ApplyPatch)
+        !matches!(self, Self::Shell | Self::ApplyPatch | Self::Codex)
     }
 }
 
@@ -88,6 +91,7 @@ impl Scope {
             }
             Tool::Shell => write("a command").map(|()| shell::run(self, &arguments))?.await,
             Tool::WebSearch => search::run(self, &arguments).await,
+            Tool::Codex => delegate::run(self, &arguments).await,
             Tool::McpServers => self.manage_servers(&arguments).await,
         }
     }
