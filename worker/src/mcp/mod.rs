@@ -83,10 +83,14 @@ pub async fn serve(
 impl Server {
     fn new(
         worker: Arc<Worker>,
-        client: McpClient,
+        mut client: McpClient,
         config: Option<PathBuf>,
         entrance: Option<Entrance>,
     ) -> Self {
+        // A chat client starts its relay anywhere, and a search goes by the caller's folder.
+        if let Some(grant) = &client.workspace {
+            client.cwd = grant.project.to_string_lossy().into_owned();
+        }
         Self {
             worker,
             client,
