@@ -8,7 +8,9 @@ use crate::support::{Sandbox, assert_contains};
 
 fn on_stdio(other: &Sandbox) -> Value {
     let variables = json!({"COURIER_DB": other.db, "HARNESS_COURIER_APPS": other.apps});
-    json!({"command": env!("CARGO_BIN_EXE_courier"), "args": ["mcp", "--harness", "shell"], "env": variables})
+    // A cross-built test is given a path with no drive.
+    let program = std::path::absolute(env!("CARGO_BIN_EXE_courier")).unwrap();
+    json!({"command": program, "args": ["mcp", "--harness", "shell"], "env": variables})
 }
 
 #[test]
