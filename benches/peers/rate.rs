@@ -45,6 +45,8 @@ impl Load {
             self.times.0.extend(threads.into_iter().flat_map(|thread| thread.join().unwrap()));
         });
         self.elapsed += began.elapsed();
+        // Courier indexes in the background, and that must not fall into the other's round.
+        thread::sleep(ROUND);
     }
 
     fn count(&self) -> u64 {

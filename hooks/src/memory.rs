@@ -10,7 +10,10 @@ use crate::payload::Payload;
 
 /// The hooks of tool calls never read the config. A broken one turns memory off, and nothing else.
 pub fn of(setup: &Setup, signal: Signal, payload: &Payload) -> Option<HookMemory> {
-    if !matches!(signal, Signal::Started | Signal::Prompted | Signal::Stopped | Signal::Ended) {
+    if !matches!(
+        signal,
+        Signal::Started | Signal::Prompted | Signal::Stopped | Signal::Interrupted | Signal::Ended
+    ) {
         return None;
     }
     let config = Config::load(&setup.config_path()).ok()?.memory;
@@ -19,6 +22,10 @@ pub fn of(setup: &Setup, signal: Signal, payload: &Payload) -> Option<HookMemory
     }
     let text = match signal {
         Signal::Prompted if config.capture_turns => payload.prompt(),
+        // After a failure, that field holds the error.
+        Signal::Stopped if payload.text("hook_event_name").as_deref() == Some("StopFailure") => {
+            None
+        }
         Signal::Stopped if config.capture_turns => {
             payload.text("last_assistant_message").or_else(|| payload.text("prompt_response"))
         }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use courier_core::mailbox::{self, Backup};
 use courier_core::{MailboxPaths, Result, client};
 
-use super::Context;
+use super::{Context, failure_if, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,14 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         client::reader(&context.setup)?;
         let backup = mailbox::back_up(&context.setup.mailbox, &MailboxPaths::new(&self.file)?)?;
-        let Backup { path, messages, attachments } = &backup;
-        context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))
+        let Backup { path, messages, attachments, missing } = &backup;
+        context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))?;
+        missing.iter().for_each(|file| {
+            output::note(&format!(
+                "error: the attachment {} is gone, so the copy lacks it.",
+                file.display()
+            ))
+        });
+        Ok(failure_if(!missing.is_empty()))
     }
 }

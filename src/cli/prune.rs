@@ -25,11 +25,11 @@ impl Args {
         if self.dry_run {
             let count = context.read(|view| view.prunable_messages(before))?;
             return context.show(&json!({"dry_run": true, "messages": count}), || {
-                format!("Would remove {count} finished message(s).")
+                format!("Would remove {count} finished message(s), besides old sessions and memory records.")
             });
         }
         let pruned: Pruned = context.client()?.request(&Request::Prune { before })?;
-        let Pruned { messages, sessions, attachments } = pruned;
-        context.show(&pruned, || format!("Removed {messages} finished message(s), {attachments} attachment(s) and {sessions} closed session(s)."))
+        let Pruned { messages, sessions, attachments, memories } = pruned;
+        context.show(&pruned, || format!("Removed {messages} finished message(s), {attachments} attachment(s), {memories} memory record(s) and {sessions} closed session(s)."))
     }
 }

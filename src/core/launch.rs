@@ -106,9 +106,7 @@ pub fn own_command(setup: &Setup) -> Command {
             .iter()
             .any(|written| config.contains(written))
     };
-    command.envs(env::vars_os().filter(|(name, _)| {
-        name.to_str().is_some_and(|name| is_named(name) || crate::memory::VARIABLES.contains(&name))
-    }));
+    command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_named)));
     command
 }
 

@@ -77,8 +77,11 @@ fn any_text_is_a_valid_query() {
         "{task}: bug",
         "NEAR(bug",
         "^bug'",
+        "zebra，bug",
+        "main.rs:42",
+        "ＢＵＧ",
     ] {
-        assert_eq!(search(&sandbox, query).len(), usize::from(query != "NEAR(bug"), "{query}");
+        assert_eq!(search(&sandbox, query).len(), 1, "{query}");
     }
     for query in ["", "\"", "*", "🎉", "%", "ⓐ", &"many words ".repeat(2_000)] {
         assert!(!search(&sandbox, query).contains(&id), "{query}");

@@ -78,7 +78,7 @@ fn prune_removes_finished_mail_and_keeps_whatever_open_mail_needs() {
     assert_eq!(sandbox.message_count(), 6);
     assert_eq!(
         sandbox.json(&["prune", "--older-than", "0"]),
-        json!({"messages": 1, "sessions": 0, "attachments": 1})
+        json!({"messages": 1, "sessions": 0, "attachments": 1, "memories": 0})
     );
 
     assert_eq!(
@@ -107,4 +107,15 @@ fn prune_removes_only_closed_sessions_that_have_no_alias_and_no_mail() {
     assert_eq!(sandbox.json(&["prune", "--older-than", "0"])["sessions"], 1);
     let left = sandbox.ok(&["sessions"]);
     assert_eq!(names.map(|name| left.contains(name)), [true, false, true, true]);
+}
+
+#[test]
+fn a_send_to_several_can_be_repeated_after_one_of_its_messages_was_pruned() {
+    let sandbox = Sandbox::new();
+    ["one", "two"].iter().for_each(|name| drop(sandbox.ok(&["join", name])));
+    let send = ["send", "one,two", "task", "--key", "k"];
+    let ids: Vec<_> = sandbox.ok(&send).lines().map(str::to_owned).collect();
+    sandbox.ok(&["cancel", &ids[0]]);
+    sandbox.ok(&["prune", "--older-than", "0"]);
+    assert_eq!((sandbox.ok(&send), sandbox.message_count()), (ids[1].clone(), 1));
 }

@@ -242,10 +242,22 @@ class Bridge {
     return output;
   }
 
+  /**
+   * A subagent's dialog is shown in its parent's chat.
+   * @param {string} id
+   * @returns {string | undefined}
+   */
+  #dialogBelow(id) {
+    const children = [...this.#sessions.values()].filter(({ info }) => info.parentID === id);
+    return children
+      .map(({ dialogs, info }) => [...dialogs.values()][0] ?? this.#dialogBelow(info.id))
+      .find(Boolean);
+  }
+
   /** @param {WorkerRequest} request */
   async #answer({ op, session: id, text }) {
     const session = this.#sessions.get(id);
-    if (op === "state") return { state: stateOf(session) };
+    if (op === "state") return { state: stateOf(session, this.#dialogBelow(id)) };
     if (op !== "wake" || !session) return { accepted: false };
     // Without the user's choices, a session that only plans would be woken as one that edits.
     const body = { ...session.choices, parts: [{ type: "text", text }] };
@@ -259,13 +271,16 @@ function choicesOf({ agent, model, variant }) {
   return { agent, model, variant: variant ?? model?.variant };
 }
 
-/** @param {Session} [session] */
-function stateOf(session) {
+/**
+ * @param {Session | undefined} session
+ * @param {string | undefined} dialogBelow
+ */
+function stateOf(session, dialogBelow) {
   if (!session) return "missing";
   if (session.info.time?.archived) return "archived";
   if (session.aborted) return "interrupted";
   const [dialog] = session.dialogs.values();
-  return dialog ?? session.turn;
+  return dialog ?? dialogBelow ?? session.turn;
 }
 
 /** @param {{client: Client, directory: string}} host */

@@ -170,7 +170,7 @@ impl Desk<'_> {
     }
 
     fn status(&self, states: &[MemoryState]) -> Result<ExitCode> {
-        let Seat { owner, mode, service } = &self.seat;
+        let Seat { owner, mode, service, .. } = &self.seat;
         let (mut counts, trouble) = self
             .context
             .read(|view| Ok((view.memory_counts(owner)?, view.memories_in_trouble(200)?)))?;

@@ -16,6 +16,8 @@ pub struct Backup {
     pub path: PathBuf,
     pub messages: u64,
     pub attachments: usize,
+    /// Attachments that a message names, and that are no longer beside the mailbox.
+    pub missing: Vec<PathBuf>,
 }
 
 /// The copy gets its name last, so a file of that name is always whole.
@@ -37,6 +39,8 @@ pub fn back_up(source: &MailboxPaths, target: &MailboxPaths) -> Result<Backup> {
     let draft = NamedTempFile::new_in(target.folder()).map_err(unwritable)?.into_temp_path();
     connection.execute("VACUUM INTO ?", [draft.to_string_lossy()])?;
     let (messages, files) = checked_contents(&MailboxPaths::new(&draft)?)?;
+    let (files, missing): (Vec<_>, _) =
+        files.into_iter().partition(|file| source.attachments().join(file).exists());
     for file in &files {
         let from = source.attachments().join(file);
         copy(&from, &target.attachments().join(file))
@@ -49,7 +53,7 @@ pub fn back_up(source: &MailboxPaths, target: &MailboxPaths) -> Result<Backup> {
         .map_err(unwritable)?;
     draft.persist_noclobber(path).map_err(|failure| unwritable(failure.error))?;
     platform::sync_folder(target.folder()).map_err(unwritable)?;
-    Ok(Backup { path: path.to_owned(), messages, attachments: files.len() })
+    Ok(Backup { path: path.to_owned(), messages, attachments: files.len(), missing })
 }
 
 fn checked_contents(copy: &MailboxPaths) -> Result<(u64, Vec<PathBuf>)> {

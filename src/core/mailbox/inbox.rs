@@ -145,6 +145,12 @@ impl Tx<'_> {
         seqs.into_iter().map(|seq| self.message_at(seq)).collect()
     }
 
+    /// A new turn's Stop may point to the mail again.
+    pub(super) fn announce_anew(&self, session: &SessionKey) -> Result<()> {
+        let sql = "UPDATE jobs SET announced = 1 WHERE harness = ? AND session_id = ? AND standing IS NOT NULL AND announced = 2";
+        self.run(sql, params![session.harness, session.session_id]).map(drop)
+    }
+
     /// What a hook flushed never reached the model. A notice was finished by that flush.
     pub(super) fn offer_again(&self, seq: i64) -> Result<()> {
         let sql = "UPDATE messages SET state = 'queued', delivered_at = NULL, completed_at = NULL WHERE seq = ? AND seq < 0 AND state = 'completed'";

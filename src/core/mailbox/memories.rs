@@ -83,10 +83,10 @@ impl View<'_> {
             .collect()
     }
 
-    /// The oldest first, and parked ones last. Ordering by due time would starve the retries.
+    /// The oldest first, and those that failed after their POST last. Ordering by due time would starve the retries.
     pub fn undelivered(&self, owner: &Owner) -> Result<Vec<i64>> {
         let sql = "SELECT seq FROM memories WHERE state IN ('pending', 'accepted') AND presence = ? AND zone = ?
-                   ORDER BY state = 'pending' AND post_attempted, seq";
+                   ORDER BY post_attempted AND failure IS NOT NULL, seq";
         self.all(sql, params![owner.presence, owner.zone], |row| row.get(0))
     }
 

@@ -22,6 +22,7 @@ pub struct Pruned {
     pub messages: u64,
     pub sessions: u64,
     pub attachments: u64,
+    pub memories: u64,
 }
 
 /// A prune under way.
@@ -68,7 +69,7 @@ impl Tx<'_> {
                 removed.sessions = self.prune_sessions(before)?;
                 removed.attachments = self.drop_unnamed_files()?;
                 self.run("DELETE FROM events WHERE message_id IS NULL AND at < ?", [before])?;
-                self.run("DELETE FROM memories WHERE state IN ('refused', 'verified', 'dead') AND updated_at < ?", [before])?;
+                removed.memories = self.prune_memories(before)?;
                 self.run("DELETE FROM counts WHERE count = 0", [])?;
                 Stage::Done
             }
@@ -108,6 +109,17 @@ impl Tx<'_> {
                    AND NOT EXISTS (SELECT 1 FROM json_each(outcome) sent CROSS JOIN messages m ON m.id = sent.value)";
         self.run(sql, params![after, last, before])?;
         Ok(Stage::Keys { after: last })
+    }
+
+    /// One that was staged leaves its id behind without its text, so that it is never posted again.
+    fn prune_memories(&self, before: Timestamp) -> Result<u64> {
+        let unsent = self.run(
+            "DELETE FROM memories WHERE state IN ('refused', 'shadow') AND updated_at < ?",
+            [before],
+        )?;
+        let sql = "UPDATE memories SET envelope = 'null', request = NULL, failure = NULL
+                   WHERE state IN ('verified', 'dead') AND request IS NOT NULL AND updated_at < ?";
+        Ok((unsent + self.run(sql, [before])?) as u64)
     }
 
     fn prune_sessions(&self, before: Timestamp) -> Result<u64> {

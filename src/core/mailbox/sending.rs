@@ -92,7 +92,8 @@ impl Tx<'_> {
         limits::check_body(&message.body)?;
         let ids: Vec<MessageId> =
             self.once(key, &message.fingerprint(), || self.insert_all(message))?;
-        self.statuses_of(&ids)
+        // Of a send to several, those that finished may have been pruned since.
+        ids.iter().filter_map(|id| self.find_status(id).transpose()).collect()
     }
 
     /// Sends an open task anew, to the session that `alias` names now. The new one supersedes the old.

@@ -169,6 +169,7 @@ impl Tx<'_> {
                 self.end_back_off(key)?;
             }
             Signal::Compacted => self.restate(key)?,
+            Signal::Prompted => self.announce_anew(key)?,
             Signal::Stopped => self.follow_up_on_stop(key)?,
             Signal::Ended => self.stall_tasks_in_hand(key, "its receiver's session was closed")?,
             _ => {}

@@ -207,6 +207,7 @@ impl Turn {
 }
 
 fn check_entry(key: &str, value: &Value) -> Result<()> {
+    secrets::check(key, "metadata")?;
     let problem = match value {
         _ if key.chars().count() > METADATA_KEY_CHARS => {
             format!("a key of over {METADATA_KEY_CHARS} characters")

@@ -12,8 +12,6 @@ const IDENTITY: [&str; 3] = ["MUSUBI_ACTOR", "MUSUBI_PRESENCE", "MUSUBI_ZONE"];
 const MODE: &str = "MUSUBI_DELIVERY_MODE";
 const URL: &str = "MUSUBI_API_URL";
 const TOKEN: &str = "MUSUBI_TOKEN";
-/// A worker keeps these of its starter's environment, so that it can go on delivering.
-pub const VARIABLES: [&str; 6] = [IDENTITY[0], IDENTITY[1], IDENTITY[2], MODE, URL, TOKEN];
 const NAME_CHARS: usize = 32;
 const TOKEN_BYTES: usize = 16_384;
 
@@ -52,6 +50,16 @@ pub struct Seat {
     pub mode: Mode,
     /// Or why there is none. Only what leaves the machine needs it.
     pub service: Result<Service>,
+    overrides: Overrides,
+}
+
+/// What a client's environment says.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Overrides {
+    identity: [Option<String>; 3],
+    mode: Option<String>,
+    url: Option<String>,
+    token: Option<Token>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,43 +122,53 @@ impl fmt::Display for Owner {
 impl MemoryConfig {
     /// This process's seat. `None` while the outbox is off.
     pub fn seat(&self) -> Result<Option<Seat>> {
-        let (parts, origin) = match IDENTITY.map(variable) {
-            [None, None, None] => (
-                [&self.actor, &self.presence, &self.zone].map(Clone::clone),
+        self.seat_with(&Overrides {
+            identity: IDENTITY.map(variable),
+            mode: variable(MODE),
+            url: variable(URL),
+            token: variable(TOKEN).map(Token),
+        })
+    }
+
+    pub fn seat_with(&self, overrides: &Overrides) -> Result<Option<Seat>> {
+        let own = || {
+            owner_of(
+                &[&self.actor, &self.presence, &self.zone].map(Clone::clone),
                 "`actor`, `presence` and `zone` under [memory]",
-            ),
-            parts => (parts, "MUSUBI_ACTOR, MUSUBI_PRESENCE and MUSUBI_ZONE"),
+            )
         };
-        let owner = match parts {
-            [None, None, None] => return Ok(None),
-            [Some(actor), Some(presence), Some(zone)] => Owner::new(
-                &actor,
-                &presence,
-                zone.parse().map_err(|_| invalid("the zone must be `home` or `work`."))?,
-            )?,
-            _ => {
-                return Err(invalid(format!(
-                    "the memory identity is incomplete. Set all of {origin}, or none."
-                )));
-            }
-        };
-        let mode = variable(MODE)
+        let named = owner_of(&overrides.identity, "MUSUBI_ACTOR, MUSUBI_PRESENCE and MUSUBI_ZONE")?;
+        let Some(owner) = named.map_or_else(own, |named| Ok(Some(named)))? else { return Ok(None) };
+        // Another seat must not borrow this one's token, address or mode.
+        let (is_another, nothing) =
+            (own().is_ok_and(|own| own.is_some_and(|own| own != owner)), Self::default());
+        let settings = if is_another { &nothing } else { self };
+        let mode = overrides
+            .mode
+            .as_ref()
             .map(|mode| mode.parse())
             .transpose()
             .map_err(|_| invalid(format!("{MODE} must be `shadow` or `verified`.")))?;
+        let mode = mode.or(settings.delivery_mode).unwrap_or(Mode::Shadow);
         Ok(Some(Seat {
             owner,
-            mode: mode.or(self.delivery_mode).unwrap_or(Mode::Shadow),
-            service: self.service(),
+            mode,
+            service: settings.service(overrides),
+            overrides: overrides.clone(),
         }))
+    }
+
+    /// The seat as the config and the token file now make it, unless they make it another.
+    pub fn renew(&self, seat: &Seat) -> Option<Seat> {
+        self.seat_with(&seat.overrides).ok().flatten().filter(|renewed| renewed.owner == seat.owner)
     }
 
     pub fn required_seat(&self) -> Result<Seat> {
         self.seat()?.ok_or_else(|| invalid("the memory outbox is off. Set `actor`, `presence` and `zone` under [memory] in apps.toml, or MUSUBI_ACTOR, MUSUBI_PRESENCE and MUSUBI_ZONE."))
     }
 
-    fn service(&self) -> Result<Service> {
-        let url = variable(URL).or(self.url.clone()).ok_or_else(|| {
+    fn service(&self, overrides: &Overrides) -> Result<Service> {
+        let url = overrides.url.clone().or(self.url.clone()).ok_or_else(|| {
             invalid(format!("Musubi has no address. Set `url` under [memory], or {URL}."))
         })?;
         let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
@@ -162,13 +180,13 @@ impl MemoryConfig {
         let root = url.trim_end_matches('/');
         Ok(Service {
             base: format!("{}/v1", root.strip_suffix("/v1").unwrap_or(root)),
-            token: self.token()?,
+            token: self.token(overrides)?,
         })
     }
 
-    fn token(&self) -> Result<Token> {
-        let token = match (variable(TOKEN), &self.token_file) {
-            (Some(token), _) => token,
+    fn token(&self, overrides: &Overrides) -> Result<Token> {
+        let token = match (&overrides.token, &self.token_file) {
+            (Some(token), _) => token.0.clone(),
             (None, Some(path)) if path.is_absolute() => text::read_file(path, TOKEN_BYTES)
                 .map_err(|cause| Error::file("read the token in", path, cause))?,
             (None, _) => {
@@ -184,6 +202,19 @@ impl MemoryConfig {
             ));
         }
         Ok(Token(token.to_owned()))
+    }
+}
+
+fn owner_of(parts: &[Option<String>; 3], origin: &str) -> Result<Option<Owner>> {
+    match parts {
+        [None, None, None] => Ok(None),
+        [Some(actor), Some(presence), Some(zone)] => {
+            let zone = zone.parse().map_err(|_| invalid("the zone must be `home` or `work`."))?;
+            Owner::new(actor, presence, zone).map(Some)
+        }
+        _ => Err(invalid(format!(
+            "the memory identity is incomplete. Set all of {origin}, or none."
+        ))),
     }
 }
 

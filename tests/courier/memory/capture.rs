@@ -181,3 +181,27 @@ fn recall_is_labelled_untrusted_and_an_outage_reads_as_unavailable() {
         &["unavailable"],
     );
 }
+
+#[test]
+fn another_seat_borrows_no_token_and_takes_no_tasks_by_starting_the_worker() {
+    let (sandbox, musubi) = seated(&format!("{VERIFIED_MODE}capture_tasks = true"));
+    let url = musubi.url();
+    let other = [
+        ("MUSUBI_ACTOR", "bo"),
+        ("MUSUBI_PRESENCE", "bo/x"),
+        ("MUSUBI_ZONE", "home"),
+        ("MUSUBI_API_URL", &url),
+    ];
+    let as_other =
+        |args: &[&str]| Running::start(sandbox.command(args).envs(other)).finish().stdout;
+    as_other(&["memory", "remember", "a fact"]);
+    assert_contains(&as_other(&["memory", "drain"]), &["has no token"]);
+    sandbox.ok(&["join", "eng"]);
+    let id = sandbox.send("eng", "Do it.");
+    sandbox.ok(&["inbox", "--as", "eng"]);
+    sandbox.ok(&["reply", &id, "Done.", "--as", "eng"]);
+    await_record(&sandbox, |record| record["state"] == "verified");
+    let namespaces: Vec<_> =
+        musubi.state().objects.iter().map(|(_, object)| text(&object["namespace"])).collect();
+    assert_eq!(namespaces, ["ada/main/episodic"]);
+}

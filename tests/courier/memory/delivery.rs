@@ -198,3 +198,24 @@ fn what_is_too_large_is_refused_at_staging_or_else_dies_with_its_status() {
     let record = drain(&sandbox);
     assert_eq!(json!([record["state"], record["failure"]["http_status"]]), json!(["dead", 422]));
 }
+
+#[test]
+fn a_record_whose_readback_keeps_failing_blocks_no_other() {
+    let (sandbox, musubi) = seated("");
+    musubi.set(Call::Get, Quirk::Status(404));
+    remember(&sandbox);
+    assert_eq!(drain(&sandbox)["state"], "accepted");
+    sandbox.ok(&["memory", "remember", "another", "--event-id", "e2"]);
+    assert_eq!(drain(&sandbox)["event_id"], "e2");
+}
+
+#[test]
+fn a_pruned_record_loses_its_text_and_is_never_posted_again() {
+    let (sandbox, musubi) = seated("");
+    remember(&sandbox);
+    drain(&sandbox);
+    assert_eq!(sandbox.json(&["prune", "--older-than", "0"])["memories"], 1);
+    assert!(!newest(&sandbox).to_string().contains("a fact"));
+    sandbox.refused(&["memory", "remember", "a fact", "--event-id", "e1"]);
+    assert_eq!((drain(&sandbox), musubi.count(Call::Post)), (Value::Null, 1));
+}

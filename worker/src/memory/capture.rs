@@ -1,7 +1,7 @@
 //! Capturing turns and finished tasks. Both are opt-in, and neither may fail what it observes.
 
 use courier_core::mailbox::Tx;
-use courier_core::memory::{Mode, Seat, Source, Turn};
+use courier_core::memory::{Mode, Seat, Source, TEXT_BYTES, Turn};
 use courier_core::model::{Message, Signal};
 use courier_core::protocol::{HookMemory, HookReport};
 use courier_core::{Result, digest};
@@ -17,8 +17,13 @@ pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<Str
     let session = &report.session;
     let prompt = locked(&worker.memory.prompts).remove(session);
     match (report.signal, prompt, text) {
-        (Signal::Prompted, _, Some(prompt)) if report.wake.is_none() => {
-            drop(locked(&worker.memory.prompts).insert(session.clone(), prompt))
+        // A prompt in mid-turn joins the one before it. A wake is none.
+        (Signal::Prompted, earlier, prompt) => {
+            let prompts: Vec<_> =
+                earlier.into_iter().chain(prompt.filter(|_| report.wake.is_none())).collect();
+            let whole =
+                Some(prompts.join("\n\n")).filter(|whole| (1..=TEXT_BYTES).contains(&whole.len()));
+            locked(&worker.memory.prompts).extend(whole.map(|whole| (session.clone(), whole)));
         }
         (Signal::Stopped, Some(prompt), Some(answer)) => {
             let id = format!(

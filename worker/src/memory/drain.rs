@@ -42,9 +42,13 @@ impl Steps for Drain<'_> {
 }
 
 impl Drain<'_> {
-    /// A client's word on a seat wins over the worker's own, whose environment may be long out of date.
+    /// Made afresh for each attempt, so that an edit of the config or the token file counts at once.
     fn seats(&self, config: &Config) -> Vec<Seat> {
-        let mut seats = locked(&self.worker.memory.seats).clone();
+        let known = locked(&self.worker.memory.seats).clone();
+        let mut seats: HashMap<_, _> = known
+            .into_iter()
+            .filter_map(|(owner, seat)| Some((owner, config.memory.renew(&seat)?)))
+            .collect();
         if let Ok(Some(own)) = config.memory.seat() {
             seats.entry(own.owner.clone()).or_insert(own);
         }

@@ -35,7 +35,11 @@ pub struct Outbox {
 
 /// A seat that a client brings lets the worker deliver what an earlier worker left of it.
 pub fn admit(worker: &Worker, seat: &Seat) {
-    locked(&worker.memory.seats).insert(seat.owner.clone(), seat.clone());
+    let mut seats = locked(&worker.memory.seats);
+    // A host may have stripped the token from its hook's environment.
+    if seat.service.is_ok() || !seats.contains_key(&seat.owner) {
+        seats.insert(seat.owner.clone(), seat.clone());
+    }
     worker.notices.nudge(&OUTBOX);
 }
 

@@ -58,7 +58,9 @@ fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
     if let Some(setting) = barrier::in_claude(&session.endpoint, Path::new(&session.cwd)) {
         return Err(held(HoldReason::HostSetting, setting));
     }
-    match turn_state(session) {
+    let by_hook = (session.last_signal() == Some(Signal::ApprovalRequested) && !insisted)
+        .then_some(TurnState::ApprovalRequested);
+    match turn_state(session).or(by_hook) {
         Some(TurnState::SessionClosedObserved) => Err(offline()),
         // A wake that waited behind the dialog would run even if the user said no and stopped.
         Some(TurnState::ApprovalRequested | TurnState::WaitingForInput) => {

@@ -37,13 +37,14 @@ impl Tx<'_> {
         let (mut marks, mut entries) = (HashMap::new(), Vec::new());
         for id in events.into_iter().filter_map(|(_, id)| id).collect::<BTreeSet<_>>() {
             let message = self.status(&id)?.message;
-            let projects = [message.sender(), message.recipient()]
+            let seq = self.seq_of(&id)?;
+            // A session may have moved to another folder since the task was first indexed.
+            let earlier =
+                self.one("SELECT projects FROM search WHERE rowid = ?", [seq], |row| row.get(0))?;
+            let parties = [message.sender(), message.recipient()]
                 .map(|party| self.project_mark(party, &mut marks));
-            entries.push((
-                self.seq_of(&id)?,
-                message,
-                projects.into_iter().collect::<Result<Vec<_>>>()?.join(" "),
-            ));
+            let projects = earlier.map(Ok).into_iter().chain(parties);
+            entries.push((seq, message, projects.collect::<Result<Vec<_>>>()?.join(" ")));
         }
         // FTS5 writes out a segment whenever a rowid is lower than the last.
         entries.sort_by_key(|(seq, ..)| *seq);

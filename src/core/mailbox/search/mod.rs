@@ -121,7 +121,8 @@ impl View<'_> {
                 "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT {COMMON})"
             );
             let is_telling = search.manner == Manner::PatternsOnly
-                || (1..COMMON).contains(&self.number(&sql, [phrase])?);
+                || (1..COMMON)
+                    .contains(&self.number(&sql, [format!("{{task result}} : {phrase}")])?);
             telling.extend(is_telling.then_some(phrase.as_str()));
         }
         let any = if telling.is_empty() { phrases.join(" OR ") } else { telling.join(" OR ") };

@@ -44,12 +44,11 @@ impl Call<'_> {
     }
 
     pub(super) async fn memory(&self, tool: MemoryTool, turn: Turn<'_>) -> Result<Answer> {
-        let seat = self
-            .server
-            .client
-            .seat
-            .as_deref()
-            .ok_or_else(|| Error::refused("the memory outbox is off."))?;
+        let config = self.worker.settings.current()?;
+        let renewed = self.server.client.seat.as_ref().and_then(|seat| config.memory.renew(seat));
+        let seat = &renewed.ok_or_else(|| {
+            Error::refused("the memory identity has changed. Restart this agent.")
+        })?;
         memory::admit(self.worker, seat);
         drop(turn);
         match tool {
