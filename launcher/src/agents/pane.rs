@@ -21,7 +21,7 @@ impl Multiplexer {
         let tmux = inside("TMUX", "tmux").map(Self::Tmux);
         tmux.or_else(|| inside("WT_SESSION", "wt").map(Self::WindowsTerminal)).ok_or_else(|| {
             Error::refused(
-                "there is no pane to open: this is neither tmux nor Windows Terminal. Run it in one, or add --headless.",
+                "there is no pane to open: this is neither tmux nor Windows Terminal. Run it in one, or add --headless (to a restore, --as headless).",
             )
         })
     }
@@ -42,7 +42,7 @@ impl Multiplexer {
             return Ok(());
         }
         Err(Error::other(format!(
-            "cannot open a {}: {}. Make room, or add --headless.",
+            "cannot open a {}: {}. Make room, or add --headless (to a restore, --as headless).",
             record.seat,
             String::from_utf8_lossy(&output.stderr).trim()
         )))

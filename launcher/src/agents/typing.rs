@@ -8,7 +8,7 @@ use courier_core::{Error, Result, limits};
 
 /// Hosts take a key that closely follows a paste for a part of it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(200);
-const ECHO_PATIENCE: Duration = Duration::from_secs(2);
+const ECHO_PATIENCE: Duration = Duration::from_secs(5);
 
 pub const KEYS: &[(&str, &str)] = &[
     ("enter", "\r"),
@@ -39,10 +39,13 @@ pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
         _ => link.ask(&Order::Paste { text: text.into() })?,
     }
     let began = Instant::now();
-    while !text.is_empty()
-        && link.ask::<Picture>(&Order::Look)?.text == before
-        && began.elapsed() < ECHO_PATIENCE
-    {
+    while !text.is_empty() && link.ask::<Picture>(&Order::Look)?.text == before {
+        if began.elapsed() > ECHO_PATIENCE {
+            // A menu ignores the text, and Enter would choose whatever it has selected.
+            return Err(Error::refused(
+                "the text did not show, so no key was pressed after it. Look with `courier screen`; answer a menu with --key.",
+            ));
+        }
         thread::sleep(BETWEEN_KEYS / 10);
     }
     for (_, code) in keys.iter().filter_map(|key| KEYS.iter().find(|(name, _)| name == key)) {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use courier_core::agents::{Address, Order, Picture, Record, Roster, State};
+use courier_core::agents::{Address, Interface, Order, Picture, Record, Roster, State};
 use courier_core::{Alias, Error, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
 use courier_launcher::agents::start::last_screen;
@@ -11,6 +11,9 @@ use courier_launcher::agents::typing::{KEYS, type_into};
 use serde_json::json;
 
 use crate::cli::{Context, output};
+
+/// What a terminal passes on whole to a program that reads lines, on every system.
+const LINE_BYTES: usize = 1_000;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -53,7 +56,7 @@ impl Target {
 pub struct TypeArgs {
     #[command(flatten)]
     target: Target,
-    /// Typed first, and followed by Enter unless --key or --no-enter is given
+    /// Typed first, and followed by Enter unless it is one character, or --key or --no-enter is given
     #[arg(required_unless_present = "key")]
     text: Option<String>,
     /// Press this key (may be repeated)
@@ -66,10 +69,19 @@ pub struct TypeArgs {
 
 impl TypeArgs {
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
-        if self.key.is_empty() && !self.no_enter {
+        let text = self.text.unwrap_or_default();
+        // One character may answer a menu, and Enter would then answer the next.
+        if self.key.is_empty() && !self.no_enter && text.chars().count() != 1 {
             self.key.push("enter".into());
         }
-        type_into(&self.target.address(context)?, &self.text.unwrap_or_default(), &self.key)?;
+        if matches!(find(context, &self.target.alias)?.plan.interface, Interface::AppServer { .. })
+            && (text.contains('\n') || text.len() > LINE_BYTES)
+        {
+            return Err(Error::invalid(format!(
+                "Codex with no terminal takes one line of at most {LINE_BYTES} bytes. Use `courier send` for more."
+            )));
+        }
+        type_into(&self.target.address(context)?, &text, &self.key)?;
         let alias = self.target.alias;
         context.show(&json!({"alias": alias, "typed": true}), || format!("Typed into {alias}."))
     }

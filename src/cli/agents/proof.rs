@@ -66,6 +66,9 @@ fn model(text: &str) -> Result<String> {
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
+    if text == "world" {
+        return Err("the second turn would change nothing; choose another name");
+    }
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     let is_name = (1..=32).contains(&text.len()) && text.bytes().all(allowed);
     is_name.then(|| text.to_owned()).ok_or("expected 1 to 32 ASCII letters, digits, `_` and `-`")

@@ -94,10 +94,26 @@ impl Roster {
     /// By an alias or the name of its session, or else by what `courier agents` calls it.
     pub fn find(&self, view: &View, name: &Alias) -> Result<Record> {
         let bound = view.binding(name).ok().map(|binding| view.session(&binding.session()));
-        if let Some(session) = bound.transpose()?.flatten()
-            && let Some(record) = self.hosting(&session)?
-        {
-            return Ok(record);
+        if let Some(session) = bound.transpose()?.flatten() {
+            if let Some(record) = self.hosting(&session)? {
+                return Ok(record);
+            }
+            let is_its_own = |record: &Record| {
+                record.plan.session_id.as_ref().is_none_or(|id| *id == session.session_id)
+            };
+            if session.online
+                && let Some(former) = self
+                    .all()?
+                    .iter()
+                    .rfind(|record| record.label() == name.as_str())
+                    .filter(|record| !is_its_own(record))
+            {
+                return Err(Error::refused(format!(
+                    "`{name}` now names {}, which Courier did not start. The agent that had the alias is {}.",
+                    session.key(),
+                    former.id.as_str()
+                )));
+            }
         }
         let all = self.all()?;
         let is_named =

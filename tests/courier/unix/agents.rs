@@ -209,3 +209,17 @@ fn agents_spawn_and_stop_others_only_when_the_policy_allows_it() {
     mcp.call("courier_stop_agent", json!({"alias": "bo"}));
     assert_eq!(team.json(&["agents"]), json!([]));
 }
+
+#[test]
+fn typing_stays_off_an_agent_that_has_lost_its_alias_and_one_character_gets_no_enter() {
+    let team = Staffed::new();
+    let id = text(&team.start("ada", &[])["id"]);
+    team.ok(&["type", "ada", "2"]);
+    team.ok(&["type", "ada", "3 more"]);
+    until("it is sent", || team.ok(&["screen", "ada"]).contains("sent: 23 more"));
+    team.ok(&["join", "other"]);
+    team.ok(&["bind", "ada", "--harness", "shell", "--session", "other", "--replace"]);
+    assert_contains(&team.refused(&["type", "ada", "for the other"]), &["shell/other", &id]);
+    team.ok(&["stop", &id]);
+    assert_eq!(team.run(&["proof", "codex", "--model", "m", "--name", "world"]).code, Some(2));
+}

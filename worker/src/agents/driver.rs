@@ -78,6 +78,10 @@ async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {
     }
 }
 
+/// What fits a screen.
+const QUESTION_LINES: usize = 15;
+const QUESTION_CHARS: usize = 1_500;
+
 fn typed_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
     std::thread::spawn(move || {
@@ -123,7 +127,16 @@ impl Driver<'_> {
 
     fn ask(&self) {
         if let Some(question) = self.questions.front() {
-            say(&format!("Codex needs approval: {}", question.text));
+            // The start is what stays on screen, and each line is a command of its own.
+            let lines = question.text.lines().take(QUESTION_LINES).collect::<Vec<_>>().join("\n");
+            let shown = text::cut(&lines, QUESTION_CHARS);
+            say(&format!("Codex needs approval: {}", shown.lines().next().unwrap_or_default()));
+            shown.lines().skip(1).for_each(|line| say(&format!("  | {line}")));
+            if let hidden @ 1.. =
+                question.text.trim_end().chars().count().saturating_sub(shown.chars().count())
+            {
+                say(&format!("{hidden} more characters are NOT shown."));
+            }
             say("Type `approve` or `deny`.");
         }
     }
