@@ -11,9 +11,8 @@ use crate::install::{Change, json_file, servers, unicode};
 pub const NAME: &str = "claude-desktop";
 
 pub fn settings_file() -> Result<PathBuf> {
-    let folder = Setup::settings_folder()
-        .ok_or_else(|| Error::invalid("cannot find Claude Desktop's settings folder. Set HOME."))?;
-    Ok(folder.join("Claude").join("claude_desktop_config.json"))
+    Setup::claude_desktop_config()
+        .ok_or_else(|| Error::invalid("cannot find Claude Desktop's settings folder. Set HOME."))
 }
 
 /// The change that would give it this workspace or, given `None`, take Courier out. Writes nothing.

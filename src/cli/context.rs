@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use courier_core::Result;
 use courier_core::config::Config;
+use courier_core::platform::canonical;
 use courier_core::workspace::{Grant, PermissionMode};
+use courier_core::{Error, Result};
 use courier_worker::OwnFiles;
 
 use super::Context;
@@ -37,6 +38,19 @@ impl Args {
 impl Project {
     pub fn is_named(&self) -> bool {
         self.workspace.is_some() || self.mode.is_some()
+    }
+
+    /// A new terminal opens in the home folder, which nobody means to give away by default.
+    pub fn lasting_grant(&self, context: &Context) -> Result<Grant> {
+        let grant = self.grant(context)?;
+        let holds = |home: PathBuf| canonical(&home).starts_with(&grant.project);
+        if self.workspace.is_none() && std::env::home_dir().is_some_and(holds) {
+            return Err(Error::invalid(format!(
+                "the project would be {}, with all of your home folder. Name one with --workspace DIR.",
+                grant.project.display()
+            )));
+        }
+        Ok(grant)
     }
 
     pub fn grant(&self, context: &Context) -> Result<Grant> {

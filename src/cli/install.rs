@@ -84,7 +84,7 @@ impl InstallArgs {
             steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
         }
         if has_desktop {
-            let grant = self.project.grant(context)?;
+            let grant = self.project.lasting_grant(context)?;
             changes.push(claude_desktop::plan(&context.setup, Some(&grant))?);
             steps.push(claude_desktop::step_left(&grant));
         }

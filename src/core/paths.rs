@@ -34,10 +34,16 @@ impl Setup {
     }
 
     pub fn config_path(&self) -> PathBuf {
-        self.named_config.clone().unwrap_or_else(|| {
-            let folder = dirs::config_dir().map(|folder| folder.join("courier"));
-            folder.unwrap_or_else(|| self.mailbox.folder().to_owned()).join("apps.toml")
-        })
+        self.named_config.clone().unwrap_or_else(|| Self::default_config(&self.mailbox))
+    }
+
+    pub fn default_config(mailbox: &MailboxPaths) -> PathBuf {
+        let folder = dirs::config_dir().map(|folder| folder.join("courier"));
+        folder.unwrap_or_else(|| mailbox.folder().to_owned()).join("apps.toml")
+    }
+
+    pub fn claude_desktop_config() -> Option<PathBuf> {
+        Some(Self::settings_folder()?.join("Claude").join("claude_desktop_config.json"))
     }
 
     /// Where this system's desktop apps keep their settings.

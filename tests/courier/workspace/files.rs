@@ -134,3 +134,70 @@ fn attachments_go_out_from_the_project_and_can_be_read_when_they_come_back() {
     let beyond = sandbox.db.with_extension("sqlite3.files").join("..").join("box.sqlite3");
     assert_contains(&client.refused("read_file", json!({"path": beyond})), &["outside"]);
 }
+
+#[test]
+fn a_rewritten_file_keeps_crlf_unless_the_content_has_a_cr() {
+    let sandbox = Sandbox::new();
+    let mut client = chat(&sandbox, "workspace-write");
+    for (before, content, after) in [
+        ("a\r\nb\r\n", "x\ny\n", "x\r\ny\r\n"),
+        ("a\r\nb\r\n", "x\r\ny\n", "x\r\ny\n"),
+        ("a\nb\n", "x\ny\n", "x\ny\n"),
+    ] {
+        sandbox.write("project/f", before);
+        client.call("write_file", json!({"path": "f", "content": content}));
+        assert_eq!(sandbox.read("project/f"), after);
+    }
+    sandbox.write("project/latin1", b"\xe9\r\n");
+    client.call("write_file", json!({"path": "latin1", "content": "x\n"}));
+    assert_eq!(sandbox.read("project/latin1"), "x\r\n");
+}
+
+#[track_caller]
+fn assert_off_limits(client: &mut Mcp, path: &str) {
+    let write = json!({"path": path, "content": "# lost\n"});
+    assert_contains(&client.refused("write_file", write), &["Courier's own"]);
+    assert_contains(&client.refused("read_file", json!({"path": path})), &["Courier's own"]);
+}
+
+#[test]
+fn naming_another_config_exposes_neither_that_one_nor_the_first() {
+    let sandbox = Sandbox::new();
+    // A config that does not exist cannot take the worker back from one that does.
+    let other = sandbox.write("other/apps.toml", "");
+    let mut client = Mcp::start(
+        &sandbox,
+        &["--harness", "shell", "--workspace", ".", "--mode", "workspace-write"],
+    );
+    assert_off_limits(&mut client, "apps.toml");
+    sandbox.ok(&[
+        "--apps",
+        other.to_str().unwrap(),
+        "call",
+        "courier_list_sessions",
+        "--harness",
+        "shell",
+    ]);
+    for path in ["other/apps.toml", "other/mcp_servers.json", "apps.toml", "mcp_servers.json"] {
+        assert_off_limits(&mut client, path);
+    }
+}
+
+/// Other systems keep these files elsewhere.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_default_config_and_claude_desktops_are_off_limits() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/free", "free");
+    let mut client = Mcp::start(
+        &sandbox,
+        &["--harness", "shell", "--workspace", ".config", "--mode", "workspace-write"],
+    );
+    for path in
+        ["courier/apps.toml", "courier/mcp_servers.json", "Claude/claude_desktop_config.json"]
+    {
+        assert_off_limits(&mut client, path);
+    }
+    assert_eq!(said(&mut client, "read_file", json!({"path": "free"})), "free");
+    client.refused("shell", json!({"command": "echo x> free"}));
+}

@@ -21,6 +21,12 @@ const UNIFIED: &[(&str, &str, &str)] = &[
     ("a\n", "@@ -1 +1 @@\n-a\n+b\n\\ No newline at end of file\n", "b"),
     ("-- a\nk\n", "@@ -1 +1 @@\n--- a\n+++ b\n@@ -2 +2 @@\n-k\n+l\n", "++ b\nl\n"),
     ("a\n", "@@ -1 +1 @@\n-a\n+b\n-- \n2.43.0\n\n", "b\n"),
+    ("fn a\n  x\nfn b\n  x\n", "@@ fn b\n-  x\n+  y\n", "fn a\n  x\nfn b\n  y\n"),
+    ("fn a\n  x\nfn b\n  x\n", "@@ ... @@ fn b\n-  x\n+  y\n", "fn a\n  x\nfn b\n  y\n"),
+    ("x\ny\nx \n", "@@ -3 +3 @@\n-x\n+X\n", "x\ny\nX\n"),
+    ("a\n\nb\n", "@@ -2,1 +2,2 @@\n+new\n\n", "a\nnew\n\nb\n"),
+    ("a\nb\n\n", "@@ -1,0 +2 @@\n+new\n\n", "a\nnew\nb\n\n"),
+    ("\u{feff}a\n", "@@ -1 +1 @@\n-\u{feff}a\n+\u{feff}b\n", "\u{feff}b\n"),
 ];
 
 const CODEX: &[(&str, &str, &str)] = &[
@@ -28,6 +34,8 @@ const CODEX: &[(&str, &str, &str)] = &[
     ("x\nm\nx\n", "@@\n-x\n+y\n*** End of File\n", "x\nm\ny\n"),
     ("a  \nb", " a\n-b\n+c\n", "a  \nc"),
     ("a\n", "@@\n+last\n", "a\nlast\n"),
+    ("x\ny\nx\n\nz\n", "@@\n-x\n+X\n\n", "x\ny\nX\n\nz\n"),
+    ("x\ny\n", "@@\n-x\n+X\n\n", "X\ny\n"),
 ];
 
 #[test]
@@ -103,4 +111,59 @@ fn a_patch_with_one_bad_part_changes_nothing() {
         &client.refused("apply_patch", json!({"patch": "please fix it"})),
         &["changes no file"],
     );
+}
+
+#[test]
+fn a_patch_that_would_apply_in_part_or_by_a_guess_is_refused() {
+    let sandbox = Sandbox::new();
+    let before = "a\r\nx\r\nb\r\nx\r\n";
+    sandbox.write("project/f", before);
+    let mut client = chat(&sandbox, "workspace-write");
+    let unified = |hunks: &str| format!("{HEADER}{hunks}");
+    let codex =
+        |hunks: &str| format!("*** Begin Patch\n*** Update File: f\n{hunks}*** End Patch\n");
+    let (good, add) = ("@@ -1 +1 @@\n-a\n+A\n", "*** Add File: g\n+g\n");
+    let script =
+        "diff --git a/g b/g\nnew file mode 100755\n--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+g\n";
+    for (patch, cause) in [
+        (unified("@@ -1,4 +1,4 @@\n a\n-x\n-b\n+X"), "cut short"),
+        (codex(good) + add, "Put every change between"),
+        (add.to_owned() + &codex(good), "Put every change between"),
+        (format!("Binary files a/i and b/i differ\n{}", unified(good)), "binary files"),
+        (unified("@@ ... @@\n-x\n+y\n"), "in 2 places"),
+        (codex("@@\n-x\n+y\n"), "in 2 places"),
+        (codex("@@\n a\n+new\n*** End of File\n"), "do not end the file"),
+        (unified("@@ -1 +1 @@\n-a\r\n+a\n"), "leaves f as it is"),
+        (codex("*** Move to: f\n"), "leaves f as it is"),
+        (script.to_owned(), "modes"),
+        (
+            "diff --git a/f b/f\ndeleted file mode 100644\n".to_owned(),
+            "more than the patch deletes",
+        ),
+    ] {
+        let refusal = client.refused("apply_patch", json!({"patch": patch}));
+        assert_contains(&refusal, &[cause, "Nothing was changed"]);
+        assert_eq!(sandbox.read("project/f"), before, "{patch}");
+        assert!(!sandbox.home.join("project/g").exists(), "{patch}");
+    }
+}
+
+#[test]
+fn a_new_file_keeps_its_form_and_an_empty_one_is_deleted_with_no_hunk() {
+    let sandbox = Sandbox::new();
+    let empty = sandbox.write("project/e", "");
+    let mut client = chat(&sandbox, "workspace-write");
+    let lines = "+\u{feff}a\r\n+b\r\n";
+    for patch in [
+        format!("--- /dev/null\n+++ b/one\n@@ -0,0 +1,2 @@\n{lines}"),
+        format!("*** Begin Patch\n*** Add File: two\n{lines}*** End Patch\nThat is all.\n"),
+        "diff --git a/e b/e\ndeleted file mode 100644\n".to_owned(),
+    ] {
+        client.call("apply_patch", json!({"patch": patch}));
+    }
+    assert_eq!(
+        [sandbox.read("project/one"), sandbox.read("project/two")],
+        ["\u{feff}a\r\nb\r\n"; 2]
+    );
+    assert!(!empty.exists());
 }

@@ -66,3 +66,23 @@ fn the_list_form_is_switched_by_the_tool_within_the_mode() {
     assert!(writer.notices.iter().any(|notice| notice == "notifications/tools/list_changed"));
     assert!(!tool_names(&mut writer).iter().any(|name| name.starts_with("on__")));
 }
+
+#[test]
+fn an_edit_of_a_servers_entry_drops_its_switch() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    other.start_worker();
+    let write = |disabled: bool| {
+        let mut entry = on_stdio(&other);
+        entry["disabled"] = json!(disabled);
+        sandbox.write("mcp_servers.json", json!({"mcpServers": {"s": entry}}).to_string());
+    };
+    let tool = "s__courier_list_sessions";
+    write(true);
+    let mut client = chat(&sandbox, "workspace-write");
+    client.call("mcp_servers", json!({"action": "enable", "name": "s"}));
+    client.call(tool, json!({}));
+    write(false);
+    client.call(tool, json!({}));
+    write(true);
+    assert_contains(&client.refused(tool, json!({})), &["disabled"]);
+}

@@ -82,3 +82,23 @@ fn claude_desktop_is_given_a_command_that_serves_the_workspace() {
     run(&["uninstall", "--harness", "claude-desktop", "--apply"]);
     assert_eq!(sandbox.read(&file), theirs);
 }
+
+#[test]
+fn claude_desktop_gets_the_home_folder_only_by_name() {
+    let sandbox = Sandbox::new();
+    let project = sandbox.home.join("project");
+    fs::create_dir(&project).unwrap();
+    let preview = |folder: &std::path::Path, more: &[&str]| {
+        let mut command =
+            sandbox.command(&[&["install", "--harness", "claude-desktop"], more].concat());
+        Running::start(command.current_dir(folder).env("APPDATA", sandbox.home.join("roaming")))
+            .finish()
+    };
+    for folder in [&sandbox.home, sandbox.home.parent().unwrap()] {
+        let run = preview(folder, &[]);
+        assert_eq!(run.code, Some(1), "{run:?}");
+        assert_contains(&run.stderr, &["home folder", "--workspace"]);
+    }
+    assert_eq!(preview(&project, &[]).code, Some(0));
+    assert_eq!(preview(&sandbox.home, &["--workspace", "."]).code, Some(0));
+}

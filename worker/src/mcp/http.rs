@@ -90,6 +90,9 @@ fn adjust(worker: &Arc<Worker>, listener: &mut Option<Listener>) -> Result<()> {
             settings.grant()
         }),
     };
+    if matches!(grant, Ok(Some(_))) {
+        worker.workspaces.protect(worker.settings.path());
+    }
     worker.workspaces.set_open(&Entrance::Http, grant.clone().unwrap_or_default());
     grant.map(drop)
 }

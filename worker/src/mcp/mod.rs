@@ -71,6 +71,9 @@ pub async fn serve(
 ) {
     let grant = client.workspace.clone();
     let entrance = grant.is_some().then(|| Entrance::Stdio(client.relay.clone()));
+    if entrance.is_some() {
+        worker.workspaces.protect(config.clone().unwrap_or_else(|| worker.settings.path()));
+    }
     let server = Server::new(worker.clone(), client, config, entrance.clone());
     let service = rmcp::service::serve_directly(server, tokio::io::split(stream), None);
     let Some(entrance) = entrance else { return drop(service.waiting().await) };

@@ -1,7 +1,6 @@
 //! Modes and server switches that were changed at run time. They are kept beside the mailbox, so
 //! that a worker's restart cannot give back a right that was taken away.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -25,7 +24,17 @@ pub struct Choices {
 struct Stored {
     modes: Vec<OpenWorkspace>,
     /// Only the servers whose switch differs from their file's.
-    servers: BTreeMap<String, bool>,
+    #[serde(default)]
+    switched: Vec<Entry>,
+}
+
+/// A server as one file describes it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub file: String,
+    pub name: String,
+    /// The entry itself can hold keys.
+    pub digest: String,
 }
 
 impl Choices {
@@ -54,16 +63,23 @@ impl Choices {
         let _ = self.change(|stored| stored.modes.retain(stays));
     }
 
-    pub fn switch_of(&self, server: &str) -> Option<bool> {
-        self.with(|stored| stored.servers.get(server).copied())
+    pub fn is_switched(&self, entry: &Entry) -> bool {
+        self.with(|stored| stored.switched.contains(entry))
     }
 
-    /// `None` leaves it to the file again.
-    pub fn set_switch(&self, server: &str, enabled: Option<bool>) -> Result<()> {
+    /// `false` leaves it to the file again.
+    pub fn set_switched(&self, entry: Entry, is_switched: bool) -> Result<()> {
         self.change(|stored| {
-            stored.servers.remove(server);
-            stored.servers.extend(enabled.map(|enabled| (server.to_owned(), enabled)));
+            stored.switched.retain(|other| *other != entry);
+            stored.switched.extend(is_switched.then_some(entry));
         })
+    }
+
+    /// An edit of an entry is the later wish, even if it is then edited back.
+    pub fn forget_switches_unless_for(&self, file: &str, entries: &[Entry]) {
+        let stays = |entry: &Entry| entry.file != file || entries.contains(entry);
+        // A switch that stays behind applies to its own entry only.
+        let _ = self.change(|stored| stored.switched.retain(stays));
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Stored) -> T) -> T {

@@ -17,6 +17,7 @@ mod skills;
 mod tools;
 pub mod web;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -45,6 +46,8 @@ pub struct Workspaces {
     program: PathBuf,
     choices: Choices,
     open: Mutex<Vec<(Entrance, Grant)>>,
+    /// Every config that a workspace was opened with.
+    configs: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Workspaces {
@@ -56,7 +59,13 @@ impl Workspaces {
             program: setup.program.clone(),
             choices: Choices::new(setup.mailbox.workspace_choices()),
             open: Mutex::default(),
+            configs: Mutex::default(),
         }
+    }
+
+    /// Any command can make another config the current one, which must not expose this one's files.
+    pub fn protect(&self, config: PathBuf) {
+        locked(&self.configs).insert(config);
     }
 
     /// Records what the entrance now leads to, if anything.
@@ -106,7 +115,9 @@ impl Workspaces {
 }
 
 pub fn own_files(worker: &Worker) -> OwnFiles {
+    let opened_with = locked(&worker.workspaces.configs).clone();
     OwnFiles::new(&worker.paths, &worker.settings.path(), &worker.workspaces.program)
+        .with_configs(opened_with)
 }
 
 /// Returns as soon as the count of changes differs from `seen`.

@@ -1,21 +1,36 @@
 //! Courier's own files. They hold the mail, the token and the mode, so a client that could reach
 //! them could raise its rights.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use courier_core::MailboxPaths;
 use courier_core::platform::canonical;
+use courier_core::{MailboxPaths, Setup};
+
+const SERVERS: &str = "mcp_servers.json";
 
 #[derive(Clone)]
 pub struct OwnFiles {
     mailbox: MailboxPaths,
     config: PathBuf,
+    /// Not in force now, but the next request can name one.
+    other_configs: Vec<PathBuf>,
     program: PathBuf,
 }
 
 impl OwnFiles {
     pub fn new(mailbox: &MailboxPaths, config: &Path, program: &Path) -> Self {
-        Self { mailbox: mailbox.clone(), config: config.to_owned(), program: program.to_owned() }
+        Self {
+            mailbox: mailbox.clone(),
+            config: config.to_owned(),
+            other_configs: vec![Setup::default_config(mailbox)],
+            program: program.to_owned(),
+        }
+    }
+
+    pub(super) fn with_configs(mut self, configs: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.other_configs.extend(configs);
+        self
     }
 
     /// Holds the config file, AGENTS.md, skills/ and mcp_servers.json.
@@ -24,7 +39,7 @@ impl OwnFiles {
     }
 
     pub(super) fn servers(&self) -> PathBuf {
-        self.user_folder().join("mcp_servers.json")
+        self.user_folder().join(SERVERS)
     }
 
     pub(super) fn attachments(&self) -> PathBuf {
@@ -33,7 +48,11 @@ impl OwnFiles {
 
     /// Each both where it is named and where that leads, since a link can be replaced.
     fn secrets(&self) -> impl Iterator<Item = PathBuf> {
-        let named = [self.mailbox.database().to_owned(), self.config.clone(), self.servers()];
+        let configs = self.other_configs.iter().chain([&self.config]);
+        let mut named = BTreeSet::from([self.mailbox.database().to_owned()]);
+        named.extend(configs.flat_map(|config| [config.clone(), config.with_file_name(SERVERS)]));
+        // It holds the --mode of the client's next start.
+        named.extend(Setup::claude_desktop_config());
         named.into_iter().flat_map(|path| {
             let folder = canonical(path.parent().unwrap_or(&path));
             [folder.join(path.file_name().unwrap_or_default()), canonical(&path)]

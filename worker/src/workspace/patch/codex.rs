@@ -3,17 +3,20 @@
 use courier_core::{Error, Result};
 
 use super::hunk::{Hunk, Sign};
-use super::{Step, stray};
+use super::{Step, stray, without_cr};
 
 pub const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
 const END_OF_FILE: &str = "*** End of File";
 
 /// `lines` are those after the beginning.
-pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
+pub fn parse(before: &[&str], lines: &[&str]) -> Result<Vec<Step>> {
     let end = lines.iter().rposition(|line| line.trim_end() == END).ok_or_else(|| {
         Error::invalid(format!("the patch lacks `{END}`, so it may be cut short. Send all of it."))
     })?;
+    if let Some(line) = before.iter().chain(&lines[end + 1..]).find(|line| is_a_change(line)) {
+        return Err(stray(line, &format!("Put every change between `{BEGIN}` and `{END}`.")));
+    }
     let mut steps = Vec::new();
     for line in &lines[..end] {
         match (header(line), steps.last_mut()) {
@@ -29,6 +32,14 @@ pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
         }
     }
     Ok(steps)
+}
+
+/// Prose or a code fence around the patch does no harm.
+fn is_a_change(line: &str) -> bool {
+    header(line).is_some()
+        || [BEGIN, "*** Move to:", "diff --git ", "+++ ", "@@"]
+            .iter()
+            .any(|start| line.starts_with(start))
 }
 
 fn header(line: &str) -> Option<Step> {
@@ -61,7 +72,7 @@ fn extend(step: &mut Step, line: &str) -> Result<()> {
 
 /// Empty lines between added ones are the file's own, with their + forgotten.
 fn add(hunk: &mut Hunk, line: &str) -> bool {
-    let taken = (line.is_empty() || line.starts_with('+')) && hunk.take(line);
+    let taken = (without_cr(line).is_empty() || line.starts_with('+')) && hunk.take(line);
     if let Some((sign, _)) = hunk.lines.last_mut() {
         *sign = Sign::Add;
     }
@@ -69,25 +80,19 @@ fn add(hunk: &mut Hunk, line: &str) -> bool {
 }
 
 fn update(hunks: &mut Vec<Hunk>, line: &str) -> bool {
-    if hunks.is_empty() && line.is_empty() {
+    if hunks.is_empty() && without_cr(line).is_empty() {
         return true;
     }
-    let landmark =
-        line.strip_prefix("@@").map(|rest| rest.trim().trim_end_matches("@@").trim_end());
+    let is_header = line.starts_with("@@");
     // Several @@ lines in a row narrow down one place.
-    if hunks.last().is_none_or(|hunk| landmark.is_some() && !hunk.lines.is_empty()) {
+    if hunks.last().is_none_or(|hunk| is_header && !hunk.lines.is_empty()) {
         hunks.push(Hunk::default());
     }
     let Some(hunk) = hunks.last_mut() else { return false };
-    match landmark {
-        Some("") => {}
-        // Models mix the two formats.
-        Some(_) if line.starts_with("@@ -") => {
-            hunk.stated_start = super::unified::stated_start(line)
-        }
-        Some(landmark) => hunk.landmarks.push(landmark.to_owned()),
-        None if line.trim_end() == END_OF_FILE => hunk.is_at_end = true,
-        None => return hunk.take(line),
+    match line.trim_end() {
+        header if is_header => hunk.take_header(header),
+        END_OF_FILE => hunk.is_at_end = true,
+        _ => return hunk.take(line),
     }
     true
 }

@@ -2,12 +2,22 @@
 
 use courier_core::text;
 
+use super::without_cr;
+
+/// Each one costs a search, and no diff has more context than this by default.
+const MOST_BLANKS_TRIED: usize = 3;
+
+/// How lines are compared, the strictest first.
+const SPELLINGS: [fn(&str) -> &str; 2] = [
+    |line| line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']),
+    |line| line.trim_start_matches('\u{feff}').trim_end(),
+];
+
 #[derive(Default)]
 pub struct Hunk {
-    /// The index of its first line, as a unified diff states it.
-    pub stated_start: Option<usize>,
-    /// Lines that it comes after, as a Codex patch names them.
-    pub landmarks: Vec<String>,
+    stated: Option<Stated>,
+    /// Lines that it comes after, as its headers name them.
+    landmarks: Vec<String>,
     pub is_at_end: bool,
     /// Set if the patch says whether the file ends with a line break.
     pub final_break: Option<bool>,
@@ -23,10 +33,67 @@ pub enum Sign {
     Add,
 }
 
+/// What `@@ -12,3 +12,4 @@` says.
+#[derive(Clone, Copy)]
+struct Stated {
+    /// The index of the first line.
+    start: usize,
+    old_lines: usize,
+    new_lines: usize,
+}
+
+impl Stated {
+    fn read(ranges: &str) -> Option<Self> {
+        let range = |range: &str| -> Option<(usize, usize)> {
+            let (start, length) = range.split_once(',').unwrap_or((range, "1"));
+            Some((start.parse().ok()?, length.parse().ok()?))
+        };
+        let mut words = ranges.split_whitespace();
+        let (line, old_lines) = range(words.next()?.strip_prefix('-')?)?;
+        let new_lines = words.next().and_then(range).map_or(0, |(_, length)| length);
+        // An empty range names the line before it.
+        let start = if old_lines == 0 { line } else { line.saturating_sub(1) };
+        Some(Self { start, old_lines, new_lines })
+    }
+}
+
 impl Hunk {
+    /// Models mix the two formats, so either may have line numbers or a landmark after `@@`.
+    pub fn take_header(&mut self, line: &str) {
+        let rest = line.strip_prefix("@@").unwrap_or(line).trim();
+        let (ranges, after) = rest.split_once("@@").unwrap_or((rest, ""));
+        if let Some(stated) = Stated::read(ranges) {
+            self.stated = Some(stated);
+            return;
+        }
+        let is_placeholder = ranges.trim_matches(['.', ' ']).is_empty()
+            || ranges.starts_with('-') && ranges.contains(" +");
+        let landmark = if is_placeholder { after } else { rest.trim_end_matches("@@") }.trim();
+        if !landmark.is_empty() {
+            self.landmarks.push(landmark.to_owned());
+        }
+    }
+
+    fn count_without(&self, left_out: Sign) -> usize {
+        self.lines.iter().filter(|(sign, _)| *sign != left_out).count()
+    }
+
+    pub fn old_lines_due(&self) -> Option<usize> {
+        self.stated?.old_lines.checked_sub(self.count_without(Sign::Add))
+    }
+
+    /// Falling short of one count alone is taken for a miscount.
+    pub fn is_short(&self) -> bool {
+        self.stated.is_some_and(|stated| {
+            self.count_without(Sign::Add) < stated.old_lines
+                && self.count_without(Sign::Remove) < stated.new_lines
+        })
+    }
+
     /// Returns false for a line that cannot be part of a hunk.
     pub fn take(&mut self, line: &str) -> bool {
-        let sign = match line.chars().next() {
+        let first = without_cr(line).chars().next();
+        let sign = match first {
             // Editors and models drop the space before an empty line.
             Some(' ') | None => Sign::Keep,
             Some('-') => Sign::Remove,
@@ -37,11 +104,8 @@ impl Hunk {
             }
             Some(_) => return false,
         };
-        self.blanks = if line.is_empty() { self.blanks + 1 } else { 0 };
-        self.lines.push((
-            sign,
-            line.get(1..).unwrap_or_default().trim_start_matches('\u{feff}').to_owned(),
-        ));
+        self.blanks = if first.is_none() { self.blanks + 1 } else { 0 };
+        self.lines.push((sign, line[first.map_or(0, char::len_utf8)..].to_owned()));
         true
     }
 
@@ -49,8 +113,7 @@ impl Hunk {
         &self.lines[..self.lines.len() - self.blanks]
     }
 
-    /// Where its old lines begin, at `from` or later.
-    fn place(&self, lines: &[&str], mut from: usize) -> Result<usize, String> {
+    fn past_landmarks(&self, lines: &[&str], mut from: usize) -> Result<usize, String> {
         for landmark in &self.landmarks {
             let after = |likeness: fn(&str, &str) -> bool| {
                 (from..lines.len()).find(|&index| likeness(lines[index].trim(), landmark))
@@ -59,27 +122,74 @@ impl Hunk {
                 .or_else(|| after(|line, landmark| line.starts_with(landmark)))
                 .ok_or_else(|| format!("there is no line {:?}", text::cut(landmark, 80)))?;
         }
-        let old = self.body().iter().filter(|(sign, _)| *sign != Sign::Add);
+        Ok(from)
+    }
+
+    /// Its old lines, with the last blank ones as context and then without.
+    fn readings(&self) -> Vec<Vec<&str>> {
+        let old = self.lines.iter().filter(|(sign, _)| *sign != Sign::Add);
         let old: Vec<_> = old.map(|(_, line)| line.as_str()).collect();
-        let Some(first) = old.first() else { return self.place_insertion(lines.len(), from) };
-        let exact: fn(&str) -> &str = |line| line.trim_end_matches(['\r', '\n']);
-        let found = [exact, str::trim_end].into_iter().find_map(|spelling| {
+        let least = old.len().saturating_sub(self.blanks);
+        // Blank lines beyond the stated count are only spacing.
+        let most = self.stated.map_or(old.len(), |stated| stated.old_lines.clamp(least, old.len()));
+        let lengths = least..=most.min(least + MOST_BLANKS_TRIED);
+        lengths.rev().map(|length| old[..length].to_vec()).collect()
+    }
+
+    /// Where its old lines begin, at `from` or later.
+    fn place(&self, lines: &[&str], from: usize) -> Result<usize, String> {
+        let from = self.past_landmarks(lines, from)?;
+        let readings = self.readings();
+        let stated = self.stated.map(|stated| stated.start).filter(|start| *start >= from);
+        let mut starts = self.matches(lines, &readings, stated.into_iter());
+        if starts.is_empty() {
+            starts = self.matches(lines, &readings, from..lines.len());
+        }
+        let first = readings.last().and_then(|old| old.first());
+        let quoted = format!("{:?}", text::cut(first.map_or("", |line| without_cr(line)), 80));
+        if starts.len() > 1 && self.stated.is_none() && self.landmarks.is_empty() {
+            return Err(format!(
+                "the lines from {quoted} on are in {} places, so it needs more context or a line number",
+                starts.len()
+            ));
+        }
+        let wanted = self.stated.map_or(0, |stated| stated.start);
+        match starts.into_iter().min_by_key(|start| start.abs_diff(wanted)) {
+            Some(start) => Ok(start),
+            None if first.is_none() => self.place_insertion(lines.len(), from),
+            None if self.is_at_end => {
+                Err(format!("the lines from {quoted} on do not end the file"))
+            }
+            None => Err(format!("the lines from {quoted} on are not there")),
+        }
+    }
+
+    /// Those of `starts` that fit the first reading and spelling that any of them fits.
+    fn matches(
+        &self,
+        lines: &[&str],
+        readings: &[Vec<&str>],
+        starts: impl Iterator<Item = usize> + Clone,
+    ) -> Vec<usize> {
+        let readings = readings.iter().filter(|old| !old.is_empty());
+        let tries = readings.flat_map(|old| SPELLINGS.map(|spelling| (old, spelling)));
+        let mut found = tries.map(|(old, spelling)| {
             let fits = |start: &usize| {
-                lines.get(*start..start + old.len()).is_some_and(|here| {
-                    here.iter().zip(&old).all(|(line, wanted)| spelling(line) == spelling(wanted))
-                })
+                let rest = lines.get(*start..).unwrap_or_default();
+                (rest.len() == old.len() || rest.len() > old.len() && !self.is_at_end)
+                    && rest.iter().zip(old).all(|(line, wanted)| spelling(line) == spelling(wanted))
             };
-            let wanted = if self.is_at_end { lines.len() } else { self.stated_start.unwrap_or(0) };
-            (from..lines.len()).filter(fits).min_by_key(|start| start.abs_diff(wanted))
+            starts.clone().filter(fits).collect::<Vec<_>>()
         });
-        found.ok_or_else(|| format!("the lines from {:?} on are not there", text::cut(first, 80)))
+        found.find(|starts| !starts.is_empty()).unwrap_or_default()
     }
 
     fn place_insertion(&self, length: usize, from: usize) -> Result<usize, String> {
-        match self.stated_start {
+        match self.stated.map(|stated| stated.start) {
+            _ if self.is_at_end => Ok(length),
             Some(start) if (from..=length).contains(&start) => Ok(start),
             Some(start) => Err(format!("it cannot add lines after line {start}")),
-            None if self.landmarks.is_empty() || self.is_at_end => Ok(length),
+            None if self.landmarks.is_empty() => Ok(length),
             None => Ok(from + 1),
         }
     }
@@ -99,7 +209,9 @@ pub fn apply_all(old: &str, hunks: &[Hunk]) -> Result<String, String> {
         for (sign, line) in hunk.body() {
             match sign {
                 Sign::Keep => new.push(lines[next]),
-                Sign::Add => new.push(line.as_str()),
+                // A new file has no line ends of its own to follow.
+                Sign::Add if old.is_empty() => new.push(line.as_str()),
+                Sign::Add => new.push(without_cr(line)),
                 Sign::Remove => {}
             }
             next += usize::from(*sign != Sign::Add);

@@ -43,15 +43,16 @@ pub fn apply(project: &Project, patch: &str) -> Result<Vec<Changed>> {
     let mut edits = Edits::new(project);
     let planned = parse(patch)
         .and_then(|steps| steps.into_iter().map(|step| step.plan(project, &mut edits)).collect());
-    let changed =
+    let files =
         planned.map_err(|cause| Error::new(cause.code, format!("{cause} Nothing was changed.")))?;
-    edits.commit().map(|()| changed)
+    edits.commit().map(|()| files)
 }
 
 fn parse(patch: &str) -> Result<Vec<Step>> {
-    let lines: Vec<_> = patch.trim_start_matches('\u{feff}').lines().collect();
+    // A CR stays on its line, since a new file keeps it.
+    let lines: Vec<_> = patch.trim_start_matches('\u{feff}').split_terminator('\n').collect();
     let steps = match lines.iter().position(|line| line.trim_end() == codex::BEGIN) {
-        Some(begin) => codex::parse(&lines[begin + 1..])?,
+        Some(begin) => codex::parse(&lines[..begin], &lines[begin + 1..])?,
         None => unified::parse(&lines)?,
     };
     if steps.is_empty() {
@@ -62,8 +63,15 @@ fn parse(patch: &str) -> Result<Vec<Step>> {
     Ok(steps)
 }
 
+fn without_cr(line: &str) -> &str {
+    line.strip_suffix('\r').unwrap_or(line)
+}
+
 fn stray(line: &str, remedy: &str) -> Error {
-    Error::invalid(format!("cannot read the patch at {:?}. {remedy}", text::cut(line, 80)))
+    Error::invalid(format!(
+        "cannot read the patch at {:?}. {remedy}",
+        text::cut(without_cr(line), 80)
+    ))
 }
 
 impl Step {
@@ -89,7 +97,9 @@ impl Step {
             }
             Self::Update { path, moves_to: Some(target), hunks } => {
                 let (file, content) = take(project, edits, &path)?;
-                create(edits, &project.resolve(&target)?, patched(&file, content, &hunks)?)?;
+                let moved = project.resolve(&target)?;
+                let edit = if moved == file { changed } else { patched };
+                create(edits, &moved, edit(&file, content, &hunks)?)?;
                 Ok(Changed::Moved { path: target, from: path })
             }
             Self::Update { path, moves_to: None, hunks } => {
@@ -101,7 +111,7 @@ impl Step {
                 let file = project.resolve(&path)?;
                 let content = edits.content(&file)?;
                 *content =
-                    Some(patched(&file, content.take().ok_or_else(|| absent(&file))?, &hunks)?);
+                    Some(changed(&file, content.take().ok_or_else(|| absent(&file))?, &hunks)?);
                 Ok(Changed::Updated { path })
             }
         }
@@ -125,6 +135,16 @@ fn take(project: &Project, edits: &mut Edits, path: &str) -> Result<(Inside, Con
     }
     let content = edits.content(&file)?.take().ok_or_else(|| absent(&file))?;
     Ok((file, content))
+}
+
+fn changed(file: &Inside, content: Content, hunks: &[Hunk]) -> Result<Content> {
+    let new = patched(file, content.clone(), hunks)?;
+    if new.bytes == content.bytes {
+        return Err(Error::invalid(format!(
+            "the patch leaves {file} as it is. Line ends and a byte-order mark stay: to change them, delete the file and add it."
+        )));
+    }
+    Ok(new)
 }
 
 fn patched(file: &Inside, content: Content, hunks: &[Hunk]) -> Result<Content> {

@@ -2,17 +2,19 @@
 
 use courier_core::{Error, Result};
 
-use super::hunk::{Hunk, Sign};
-use super::{Step, stray};
+use super::hunk::Hunk;
+use super::{Step, stray, without_cr};
 
 const GIT_HEADER: &str = "diff --git ";
+const BINARY: &str = "Binary files ";
 const NO_FILE: &str = "/dev/null";
 /// What git can say of a file that is no change to its lines.
-const UNSUPPORTED: [&str; 7] = [
+const UNSUPPORTED: [&str; 8] = [
     "GIT binary patch",
-    "Binary files ",
+    BINARY,
     "copy from ",
     "old mode ",
+    "new file mode 1007",
     "new file mode 12",
     "new file mode 16",
     "deleted file mode 16",
@@ -27,15 +29,14 @@ struct Section {
     renamed: [Option<String>; 2],
     has_names: bool,
     hunks: Vec<Hunk>,
-    /// How many old lines the last hunk says that it has.
-    stated_length: Option<usize>,
 }
 
 pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
     let mut sections: Vec<Section> = Vec::new();
     let mut rest = lines;
-    while let [line, after @ ..] = rest {
+    while let [raw, after @ ..] = rest {
         rest = after;
+        let line = without_cr(raw);
         if let Some(names) = line.strip_prefix(GIT_HEADER) {
             sections.push(Section::of_git(names));
         } else if let Some((old, new)) = names(line, after, sections.last()) {
@@ -46,8 +47,15 @@ pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
             sections.last_mut().into_iter().for_each(|section| section.name(old, new));
             rest = &after[1..];
         } else if let Some(section) = sections.last_mut() {
-            section.take(line, after)?;
+            section.take(raw, after)?;
+        } else if line.starts_with(BINARY) && line.ends_with(" differ") {
+            return Err(unsupported(line));
         }
+    }
+    if sections.last().and_then(|section| section.hunks.last()).is_some_and(Hunk::is_short) {
+        return Err(Error::invalid(
+            "the last hunk has fewer lines than its @@ line states, so the patch may be cut short. Send all of it, or correct the counts.",
+        ));
     }
     sections.into_iter().map(Section::step).collect()
 }
@@ -58,23 +66,14 @@ fn names<'a>(
     after: &[&'a str],
     open: Option<&Section>,
 ) -> Option<(&'a str, &'a str)> {
-    let (old, new) = (line.strip_prefix("--- ")?, after.first()?.strip_prefix("+++ ")?);
+    let (old, new) = (line.strip_prefix("--- ")?, without_cr(after.first()?).strip_prefix("+++ ")?);
     let is_in_hunk = open.is_some_and(|section| section.old_lines_due() == Some(1));
     let looks_like_paths = old.starts_with("a/") || old.starts_with(NO_FILE) || old == new;
     (after.get(1)?.starts_with("@@") && (looks_like_paths || !is_in_hunk)).then_some((old, new))
 }
 
-/// The line number and the count of old lines in `@@ -12,3 +12,4 @@`.
-fn old_range(header: &str) -> Option<(usize, usize)> {
-    let range = header.strip_prefix("@@ -")?.split(' ').next()?;
-    let (start, length) = range.split_once(',').unwrap_or((range, "1"));
-    Some((start.parse().ok()?, length.parse().ok()?))
-}
-
-/// An empty range names the line before it.
-pub fn stated_start(header: &str) -> Option<usize> {
-    old_range(header)
-        .map(|(start, length)| if length == 0 { start } else { start.saturating_sub(1) })
+fn unsupported(line: &str) -> Error {
+    stray(line, "Change binary files, links and modes with `shell`.")
 }
 
 impl Section {
@@ -91,20 +90,19 @@ impl Section {
     }
 
     fn old_lines_due(&self) -> Option<usize> {
-        let taken = self.hunks.last()?.lines.iter().filter(|(sign, _)| *sign != Sign::Add).count();
-        self.stated_length?.checked_sub(taken)
+        self.hunks.last()?.old_lines_due()
     }
 
-    fn take(&mut self, line: &str, after: &[&str]) -> Result<()> {
+    fn take(&mut self, raw: &str, after: &[&str]) -> Result<()> {
+        let line = without_cr(raw);
         if line.starts_with("@@") {
             let mut hunk = Hunk::default();
-            hunk.stated_start = stated_start(line);
-            self.stated_length = old_range(line).map(|(_, length)| length);
+            hunk.take_header(line);
             self.hunks.push(hunk);
             return Ok(());
         }
         if UNSUPPORTED.iter().any(|start| line.starts_with(start)) {
-            return Err(stray(line, "Change binary files, links and modes with `shell`."));
+            return Err(unsupported(line));
         }
         // `git format-patch` ends with a signature.
         let is_signature = line == "-- " && self.old_lines_due() == Some(0);
@@ -121,7 +119,7 @@ impl Section {
             .iter()
             .any(|start| line.starts_with(start));
         if is_signature
-            || hunk.take(line)
+            || hunk.take(raw)
             || is_between_files && !hunk_goes_on()
             || is_version(line, after)
         {
@@ -152,6 +150,10 @@ impl Section {
         let bare = |path: String| if has_prefixes { path[2..].to_owned() } else { path };
         match (old.map(bare), new.map(bare)) {
             (None, Some(path)) => Ok(Step::Add { path, hunks }),
+            // With no hunk, git means an empty file. An empty hunk has that checked.
+            (Some(path), None) if hunks.is_empty() => {
+                Ok(Step::Delete { path, hunks: vec![Hunk::default()] })
+            }
             (Some(path), None) => Ok(Step::Delete { path, hunks }),
             // As in `diff -u x.orig x`, two names are no rename.
             (Some(_), Some(path)) => Ok(Step::Update { path, moves_to: None, hunks }),
@@ -166,7 +168,7 @@ impl Section {
 fn is_version(line: &str, after: &[&str]) -> bool {
     line.starts_with(|first: char| first.is_ascii_digit())
         && line.contains('.')
-        && after.iter().all(|rest| rest.is_empty())
+        && after.iter().all(|rest| without_cr(rest).is_empty())
 }
 
 /// Without the time that `diff` adds, and the quoting that git gives to anything but ASCII.

@@ -22,6 +22,8 @@ pub struct Definition {
     pub enabled: bool,
     pub patience: Duration,
     pub address: Address,
+    /// Changes with any edit of its entry.
+    pub digest: String,
 }
 
 #[derive(Clone, PartialEq)]
@@ -115,7 +117,8 @@ impl Definitions {
         let written = Written::deserialize(server).map_err(|_| {
             "a field has the wrong type (`args` is a list, `env` and `headers` are objects, `timeout_seconds` is a number)"
         });
-        match written.and_then(|written| written.define(name, enabled, folder)) {
+        let digest = courier_core::digest(format!("{enabled} {server}"));
+        match written.and_then(|written| written.define(name, enabled, folder, digest)) {
             Ok(definition) => self.servers.push(definition),
             Err(cause) => self.skip(name, cause),
         }
@@ -127,7 +130,13 @@ impl Definitions {
 }
 
 impl Written {
-    fn define(self, name: &str, enabled: bool, folder: &Path) -> Result<Definition, &'static str> {
+    fn define(
+        self,
+        name: &str,
+        enabled: bool,
+        folder: &Path,
+        digest: String,
+    ) -> Result<Definition, &'static str> {
         // People write ports and flags without quotes.
         let word = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let words = |values: BTreeMap<String, Value>| {
@@ -151,6 +160,7 @@ impl Written {
             enabled: enabled && !self.disabled && self.enabled.unwrap_or(true),
             patience: self.timeout_seconds.map_or(DEFAULT_PATIENCE, |seconds| seconds.0),
             address,
+            digest,
         })
     }
 }

@@ -7,6 +7,7 @@ mod names;
 mod remote;
 mod server;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use courier_core::workspace::{PermissionMode, ProxiedServer};
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use self::definitions::{Definition, Definitions};
 use self::server::Server;
+use super::choices::Entry;
 use super::{Scope, own_files};
 use crate::worker::{Worker, locked};
 
@@ -32,14 +34,16 @@ impl Proxy {
     /// Follows the file. While that is broken, the servers stay as they were.
     fn refresh(&self, worker: &Worker) -> (Vec<Arc<Server>>, Vec<String>) {
         let mut servers = locked(&self.servers);
-        let found = match Definitions::read(&own_files(worker).servers()) {
+        let (file, choices) = (own_files(worker).servers(), &worker.workspaces.choices);
+        let found = match Definitions::read(&file) {
             Ok(found) => found,
             Err(problem) => return (servers.clone(), vec![problem]),
         };
+        let entries: Vec<_> = found.servers.iter().map(|server| entry(&file, server)).collect();
+        choices.forget_switches_unless_for(&file.to_string_lossy(), &entries);
         let mut former = std::mem::take(&mut *servers);
-        for written in found.servers {
-            let enabled =
-                worker.workspaces.choices.switch_of(&written.name).unwrap_or(written.enabled);
+        for (written, entry) in found.servers.into_iter().zip(&entries) {
+            let enabled = written.enabled != choices.is_switched(entry);
             let definition = Definition { enabled, ..written };
             let unchanged = former.extract_if(.., |server| server.definition == definition).next();
             servers.push(unchanged.unwrap_or_else(|| Server::new(definition, &worker.workspaces)));
@@ -89,8 +93,8 @@ impl Proxy {
     }
 
     pub(super) fn switch(&self, scope: &Scope, name: &str, enabled: bool) -> Result<()> {
-        let written =
-            Definitions::read(&own_files(&scope.worker).servers()).map_err(Error::invalid)?.servers;
+        let file = own_files(&scope.worker).servers();
+        let written = Definitions::read(&file).map_err(Error::invalid)?.servers;
         let server = written.iter().find(|server| server.name == name).ok_or_else(|| {
             let suggestion = text::suggestion(name, written.iter().map(|server| server.name.as_str()));
             Error::not_found(format!(
@@ -108,10 +112,14 @@ impl Proxy {
             .worker
             .workspaces
             .choices
-            .set_switch(name, (enabled != server.enabled).then_some(enabled))
+            .set_switched(entry(&file, server), enabled != server.enabled)
     }
 
     pub(super) fn stop_all(&self) {
         locked(&self.servers).drain(..).for_each(|server| server.retire());
     }
+}
+
+fn entry(file: &Path, Definition { name, digest, .. }: &Definition) -> Entry {
+    Entry { file: file.to_string_lossy().into_owned(), name: name.clone(), digest: digest.clone() }
 }

@@ -109,6 +109,7 @@ impl Files {
         let content = edits.content(&file)?;
         let created = content.is_none();
         let content = content.get_or_insert(Content { bytes: Vec::new(), permissions: None });
+        let new = with_line_breaks_of(&content.bytes, new);
         // The caller was never shown the byte-order mark, so it could not have kept it.
         content.bytes = text::encode_like(&content.bytes, &new);
         let written =
@@ -196,4 +197,14 @@ pub async fn copy_attachments(
         Ok((folder, copies))
     })
     .await?
+}
+
+/// Models write LF whatever they have read. Content with a CR in it has made its own choice.
+fn with_line_breaks_of(saved: &[u8], new: String) -> String {
+    if new.contains('\r') {
+        return new;
+    }
+    let old =
+        text::decode(saved).map_or_else(|_| String::from_utf8_lossy(saved), |(old, _)| old.into());
+    new.replace('\n', text::usual_line_break(&old))
 }
