@@ -105,7 +105,7 @@ def wrapped_gemini_keeps_its_draft_and_is_woken(world):
     status = world.courier.await_completed(message)
     assert status["dispatch_queue"]["route"] == "pty", status
     world.courier.await_rest("gemini")
-    terminal.command("/quit", is_at_shell)
+    terminal.command(GEMINI.quit, is_at_shell)
     assert not listed(world)
 
 

@@ -60,6 +60,8 @@ GEMINI = Agent(
     "Allow execution",
     ("--yolo",),
     ("gemini", "--resume"),
+    # The space closes its list of completions, whose first entry may still be /clear.
+    quit="/quit ",
     compact="/compress",
 )
 KIMI = Agent("kimi", Kimi, "tmux", "Approve once", (), ("kimi", "--yolo", "--session"))

@@ -39,10 +39,11 @@ class Terminal:
 
     def type(self, text):
         """Put `text` into the composer without sending it."""
-        copies = self.screen().count(text)
+        echo = text.rstrip()
+        copies = self.screen().count(echo)
         self._tmux("set-buffer", "--", text)
         self._tmux("paste-buffer", "-p", "-t", self._name)
-        until(f"the echo of {text!r}", lambda: self.screen().count(text) > copies)
+        until(f"the echo of {text!r}", lambda: self.screen().count(echo) > copies)
 
     def press(self, key):
         self._tmux("send-keys", "-t", self._name, key)
