@@ -23,7 +23,8 @@ pub fn measure() {
         timed(|| console.press(key).shows(&[position])).0
     });
     report("search", None, |run| {
-        let keys = format!("/\x1b[200~number {}.\x1b[201~\r", 50_000 + run);
+        // The last word may be unfinished, and as such a number could start an id.
+        let keys = format!("/\x1b[200~{} number\x1b[201~\r", 50_000 + run);
         let (took, _) = timed(|| console.press(&keys).shows(&["1 of 1 "]));
         console.press("/\x15\r").shows(&["1 of 100,000"]);
         took
