@@ -28,6 +28,17 @@ const EVENTS: &[(&str, u32)] = &[
     ("SessionEnd", 3),
 ];
 
+/// Codex approves a server as a whole, so each tool that does more than carry mail is an exception.
+const TOOLS_THAT_ASK: &[&str] = &[
+    "courier_spawn_agent",
+    "courier_stop_agent",
+    "courier_memory_remember",
+    "courier_memory_search",
+    "courier_memory_recent",
+    "courier_memory_get",
+    "courier_memory_status",
+];
+
 impl Host for Codex {
     fn harness(&self) -> Harness {
         Harness::Codex
@@ -149,8 +160,7 @@ fn write_server(
     toml_file::set(server, "args", Array::from_iter(arguments));
     if registration.allow_tools {
         toml_file::set(server, "default_tools_approval_mode", "approve");
-        // That would also cover the tools that `[policy] allow_spawn` adds.
-        for tool in ["courier_spawn_agent", "courier_stop_agent"] {
+        for tool in TOOLS_THAT_ASK {
             let rules = toml_file::table(toml_file::table(server, "tools")?, tool)?;
             if !rules.contains_key("approval_mode") {
                 toml_file::set(rules, "approval_mode", "prompt");

@@ -252,3 +252,35 @@ fn harness_couriers_entries_are_replaced_under_its_server_name() {
     );
     assert!(!sandbox.ok(&["install", "--apply"]).contains("Wrote"));
 }
+
+#[test]
+fn codex_and_claude_approve_the_same_tools_and_none_beyond_the_mailbox() {
+    let sandbox = Sandbox::new();
+    let seat = "actor = 'ada'\npresence = 'ada/main'\nzone = 'work'";
+    sandbox.configure(&format!("[policy]\nallow_spawn = true\n[memory]\n{seat}"));
+    sandbox.ok(&[
+        "install",
+        "--harness",
+        "codex",
+        "--harness",
+        "claude",
+        "--allow-tools",
+        "--apply",
+    ]);
+    let codex = toml_of(&sandbox, ".codex/config.toml")["mcp_servers"]["courier"].take();
+    let claude: Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
+    let rules = claude["permissions"]["allow"].as_array().unwrap();
+    sandbox.start_worker();
+    let server = ["--harness", "codex", "--role", "both", "--no-legacy-names"];
+    let tools = Mcp::start(&sandbox, &server).tools();
+    let names: Vec<_> = tools.iter().map(|tool| text(&tool["name"])).collect();
+    assert_contains(
+        &names.join(" "),
+        &["courier_search", "courier_memory_get", "courier_stop_agent"],
+    );
+    for name in names {
+        let asks = name.starts_with("courier_memory_") || name.ends_with("_agent");
+        assert_eq!(codex["tools"][&name]["approval_mode"] == "prompt", asks, "{name}");
+        assert_eq!(rules.contains(&json!(format!("mcp__courier__{name}"))), !asks, "{name}");
+    }
+}

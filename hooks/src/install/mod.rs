@@ -33,6 +33,7 @@ pub(crate) const MAILBOX_TOOLS: &[&str] = &[
     "courier_acknowledge_message",
     "courier_report_progress",
     "courier_return_result",
+    "courier_search",
 ];
 
 /// One of a host's files, and how to put Courier into its text or, given `None`, take it out.
