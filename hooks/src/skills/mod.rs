@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::{Error, Result, Setup, digest, limits, text};
+use courier_core::{Error, Harness, Result, digest, limits, text};
 use serde::Serialize;
 
 use crate::install::Change;
@@ -20,27 +20,30 @@ const SEAL: &str = "<!-- Installed by Courier, which leaves it alone once you ch
 pub struct Cli {
     pub name: &'static str,
     program: &'static str,
-    /// Within the user's home.
-    root: &'static str,
-    /// Moves the root.
-    variable: Option<&'static str>,
+    root: Root,
 }
 
-const fn cli(name: &'static str, root: &'static str) -> Cli {
-    Cli { name, program: name, root, variable: None }
+/// The folder that holds a CLI's `skills`.
+enum Root {
+    OfHost(Harness),
+    InHome(&'static str),
+}
+
+const fn cli(name: &'static str, root: Root) -> Cli {
+    Cli { name, program: name, root }
 }
 
 pub const CLIS: [Cli; 10] = [
-    cli("antigravity", ".antigravity"),
-    Cli { variable: Some("CLAUDE_CONFIG_DIR"), ..cli("claude", ".claude") },
-    Cli { variable: Some("CODEX_HOME"), ..cli("codex", ".codex") },
-    Cli { program: "cn", ..cli("continue", ".continue") },
-    cli("copilot", ".copilot"),
-    cli("crush", ".config/crush"),
-    cli("cursor", ".cursor"),
-    cli("gemini", ".gemini"),
-    cli("opencode", ".config/opencode"),
-    cli("pi", ".pi/agent"),
+    cli("antigravity", Root::InHome(".antigravity")),
+    cli("claude", Root::OfHost(Harness::Claude)),
+    cli("codex", Root::OfHost(Harness::Codex)),
+    Cli { program: "cn", ..cli("continue", Root::InHome(".continue")) },
+    cli("copilot", Root::OfHost(Harness::Copilot)),
+    cli("crush", Root::InHome(".config/crush")),
+    cli("cursor", Root::InHome(".cursor")),
+    cli("gemini", Root::OfHost(Harness::Gemini)),
+    cli("opencode", Root::OfHost(Harness::Opencode)),
+    cli("pi", Root::InHome(".pi/agent")),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,9 +102,9 @@ impl Action {
 
 impl Cli {
     fn root(&self) -> Option<PathBuf> {
-        match self.variable {
-            Some(variable) => Setup::host_home(variable, self.root),
-            None => Some(std::env::home_dir()?.join(self.root)),
+        match self.root {
+            Root::OfHost(harness) => crate::host(harness).ok()?.home(),
+            Root::InHome(folder) => Some(std::env::home_dir()?.join(folder)),
         }
     }
 

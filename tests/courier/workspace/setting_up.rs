@@ -46,6 +46,23 @@ fn skills_go_only_where_they_are_asked_for_and_spare_a_changed_file() {
 }
 
 #[test]
+fn skills_follow_a_hosts_moved_settings_folder() {
+    for (cli, variable, folder) in [
+        ("claude", "CLAUDE_CONFIG_DIR", "moved"),
+        ("codex", "CODEX_HOME", "moved"),
+        ("copilot", "COPILOT_HOME", "moved"),
+        ("gemini", "GEMINI_CLI_HOME", "moved/.gemini"),
+        ("opencode", "XDG_CONFIG_HOME", "moved/opencode"),
+    ] {
+        let sandbox = Sandbox::new();
+        let mut install = sandbox.command(&["skills", "install", "--cli", cli]);
+        let run = install.env(variable, sandbox.home.join("moved")).output().unwrap();
+        let skill = sandbox.home.join(folder).join("skills/courier-proof/SKILL.md");
+        assert!(skill.is_file(), "{cli}: {run:?}");
+    }
+}
+
+#[test]
 fn the_bundled_skills_are_valid_skills() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["skills", "install", "--path", "project/.agents/skills"]);
