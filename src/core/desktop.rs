@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use listeners::{Listener, Protocol, SocketState};
 use serde_json::Value;
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::config::App;
 use crate::model::Process;
@@ -87,8 +87,13 @@ pub fn get(app: &App, path: &str) -> Result<Value> {
 
 /// Whether any process runs the app's executable, with or without the debugging port.
 pub fn is_running(app: &App) -> bool {
-    let Some(system) = processes() else { return false };
-    system.processes().values().any(|process| runs_executable_of(app, process))
+    let Ok(mut system) = System::new() else { return false };
+    let details = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::OnlyIfNotSet);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    system.processes().values().any(|process| {
+        process.status() != ProcessStatus::Zombie
+            && process.exe().is_some_and(|program| is_executable_of(app, program))
+    })
 }
 
 /// Whether a session's host is the app, a program that ships with it, or its direct child.
@@ -98,25 +103,12 @@ pub fn is_part_of(app: &App, host: &Process) -> bool {
     let ships_with_app = host.executable.as_deref().is_some_and(|program| {
         is_executable_of(app, program) || platform::canonical(program).starts_with(&resources)
     });
-    ships_with_app || (platform::is_running(host) && is_child_of(app, host) == Some(true))
+    ships_with_app || (platform::is_running(host) && is_child_of(app, host))
 }
 
-fn is_child_of(app: &App, host: &Process) -> Option<bool> {
-    let system = processes()?;
-    let parent = system.process(Pid::from_u32(host.pid))?.parent()?;
-    Some(runs_executable_of(app, system.process(parent)?))
-}
-
-fn processes() -> Option<System> {
-    let mut system = System::new().ok()?;
-    let details = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::OnlyIfNotSet);
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    Some(system)
-}
-
-fn runs_executable_of(app: &App, process: &sysinfo::Process) -> bool {
-    process.status() != ProcessStatus::Zombie
-        && process.exe().is_some_and(|program| is_executable_of(app, program))
+fn is_child_of(app: &App, host: &Process) -> bool {
+    let program = platform::parent_of(host.pid).and_then(|parent| parent.executable);
+    program.is_some_and(|program| is_executable_of(app, &program))
 }
 
 /// Canonical paths have the file system's own spelling, so case counts only where it does there.

@@ -19,6 +19,12 @@ pub fn process_of(pid: u32) -> Option<Process> {
     look_up(&mut System::new().ok()?, Pid::from_u32(pid)).map(identify)
 }
 
+pub(crate) fn parent_of(pid: u32) -> Option<Process> {
+    let mut system = System::new().ok()?;
+    let parent = look_up(&mut system, Pid::from_u32(pid))?.parent()?;
+    look_up(&mut system, parent).map(identify)
+}
+
 /// How many generations lie between the two: 0 if they are the same, `None` if they are unrelated.
 pub fn generations_below(ancestor: u32, pid: u32) -> Option<usize> {
     let mut system = System::new().ok()?;

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use crate::limits;
 
+pub(crate) use family::parent_of;
 pub use family::{end_family, generations_below, process_of};
 pub use keyboard::EscapeCodes;
 pub use process::{arguments_of, host_of, is_running};

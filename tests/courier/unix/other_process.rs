@@ -73,3 +73,20 @@ fn a_receiver_that_is_killed_with_a_task_is_noticed_without_anyone_asking() {
     drop(receiver);
     assert_contains(&sandbox.ok(&["inbox", "--as", "lead", "--wait"]), &[&id, "host has ended"]);
 }
+
+#[test]
+fn a_host_belongs_to_a_desktop_app_only_as_its_direct_child() {
+    // This process starts the host, and so plays the app.
+    let this = std::env::current_exe().unwrap();
+    for (app, reason) in
+        [(this.clone(), "app_unavailable"), (this.with_extension("other"), "no_route")]
+    {
+        let sandbox = Sandbox::new();
+        let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        sandbox.configure(&format!("[apps.zcode]\nexecutable = {app:?}\nport = {}", unused.port()));
+        let start = json!({"hook_event_name": "SessionStart", "session_id": "z1"});
+        let _host = host(&sandbox, "runtime", "zcode", &[start]);
+        sandbox.ok(&["bind", "z1", "--harness", "zcode", "--session", "z1"]);
+        sandbox.await_job(&sandbox.send("z1", "task"), "reason", reason);
+    }
+}
