@@ -1,10 +1,12 @@
 //! From `pending` to `verified`, and every way of not getting there.
 
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 
 use super::musubi::{Call, Quirk, TOKEN};
 use super::{VERIFIED_MODE, await_record, envelope, is_on_disk, newest, seated};
-use crate::support::{Sandbox, assert_contains, until};
+use crate::support::{Running, Sandbox, assert_contains, until};
 
 fn remember(sandbox: &Sandbox) {
     sandbox.ok(&["memory", "remember", "a fact", "--event-id", "e1"]);
@@ -218,4 +220,19 @@ fn a_pruned_record_loses_its_text_and_is_never_posted_again() {
     assert!(!newest(&sandbox).to_string().contains("a fact"));
     sandbox.refused(&["memory", "remember", "a fact", "--event-id", "e1"]);
     assert_eq!((drain(&sandbox), musubi.count(Call::Post)), (Value::Null, 1));
+}
+
+#[test]
+fn the_token_goes_through_no_proxy() {
+    let (sandbox, _musubi) = seated("");
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    // A worker that starts itself keeps none of these variables.
+    let variables = ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &url));
+    let _worker = Running::start(sandbox.command(&["worker"]).envs(variables));
+    until("the worker runs", || sandbox.worker_pid().is_some());
+    remember(&sandbox);
+    assert_eq!(drain(&sandbox)["state"], "verified");
+    assert!(proxy.accept().is_err());
 }

@@ -11,10 +11,10 @@ use courier_core::wake::Wake;
 use courier_core::{Result, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ureq::Agent;
 
 use super::activity::Observation;
 use super::{Native, Prepared, Ready, Target, held, uncertain};
+use crate::web;
 use crate::worker::blocking;
 
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -175,11 +175,16 @@ impl Server {
 
     /// Unlike `/status` and `/prompts`, this does not load the session.
     fn get(&self) -> Result<Envelope, Fault> {
-        read(agent().get(&self.session_url).header("Authorization", self.bearer()).call())
+        read(
+            web::agent(PATIENCE)
+                .get(&self.session_url)
+                .header("Authorization", self.bearer())
+                .call(),
+        )
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<Envelope, Fault> {
-        let request = agent()
+        let request = web::agent(PATIENCE)
             .post(format!("{}/{path}", self.session_url))
             .header("Authorization", self.bearer());
         read(request.content_type("application/json").send(body.to_string()))
@@ -188,17 +193,6 @@ impl Server {
     fn bearer(&self) -> String {
         format!("Bearer {}", self.token)
     }
-}
-
-/// The token must never follow a proxy setting or a redirect off this machine.
-fn agent() -> Agent {
-    Agent::config_builder()
-        .proxy(None)
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .timeout_global(Some(PATIENCE))
-        .build()
-        .into()
 }
 
 fn read(

@@ -10,12 +10,11 @@ mod fence;
 mod guard;
 mod own_files;
 mod patch;
-mod platform;
+pub mod platform;
 mod project;
 mod proxy;
 mod skills;
 mod tools;
-pub mod web;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -14,8 +14,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use ureq::http::Response;
 use ureq::{Agent, Body, RequestBuilder};
 
+use crate::web;
 use crate::worker::locked;
-use crate::workspace::web;
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";

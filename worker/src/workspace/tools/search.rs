@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Scope, data};
 use crate::mcp::Arguments;
+use crate::web;
 use crate::worker::blocking;
-use crate::workspace::web;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const DEFAULT_RESULTS: f64 = 8.0;

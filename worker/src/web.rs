@@ -1,15 +1,16 @@
-//! The HTTP client for the addresses that the user has configured.
+//! The HTTP client for Kimi's server and for the addresses that the user has configured.
 
 use std::time::Duration;
 
 use ureq::Agent;
 
-use super::platform;
+use crate::workspace::platform;
 
-/// It follows no redirect, so that neither a query nor a key goes anywhere else.
+/// It takes no proxy and follows no redirect, so that neither a query nor a key goes anywhere else.
 pub fn agent(patience: Duration) -> Agent {
     Agent::config_builder()
         .tls_config(platform::tls())
+        .proxy(None)
         .max_redirects(0)
         .http_status_as_error(false)
         .timeout_global(Some(patience))
