@@ -77,11 +77,12 @@ impl Layout {
         })
     }
 
-    /// The newest first.
+    /// The newest first. A file that `save` could not have named is passed over.
     pub fn all(setup: &Setup) -> Result<Vec<Self>> {
         let files = fs::read_dir(folder(setup)).into_iter().flatten().flatten();
         let names = files
-            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()));
+            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
+            .filter(|name| is_name(name));
         let mut all = names.map(|name| Self::load(setup, &name)).collect::<Result<Vec<_>>>()?;
         all.sort_by(|one, other| other.saved_at.0.total_cmp(&one.saved_at.0));
         Ok(all)
@@ -92,9 +93,13 @@ fn folder(setup: &Setup) -> PathBuf {
     Roster::of(&setup.mailbox).folder().join("layouts")
 }
 
-fn file(setup: &Setup, name: &str) -> Result<PathBuf> {
+fn is_name(name: &str) -> bool {
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
-    if !(1..=64).contains(&name.len()) || !name.chars().all(allowed) {
+    (1..=64).contains(&name.len()) && name.chars().all(allowed)
+}
+
+fn file(setup: &Setup, name: &str) -> Result<PathBuf> {
+    if !is_name(name) {
         return Err(Error::invalid(
             "a layout's name must be 1 to 64 letters, digits, `_` and `-`.",
         ));

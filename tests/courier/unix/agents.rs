@@ -188,6 +188,17 @@ fn a_layout_resumes_the_same_sessions_under_the_same_aliases() {
 }
 
 #[test]
+fn a_stray_file_among_the_layouts_is_passed_over() {
+    let team = Staffed::new();
+    team.start("ada", &[]);
+    team.ok(&["layout", "save"]);
+    let folder = team.db.with_extension("sqlite3.agents").join("layouts");
+    team.write(folder.join("default copy.json"), team.read(folder.join("default.json")));
+    assert_eq!(team.json(&["layout", "list"]).as_array().unwrap().len(), 1);
+    assert_eq!(team.json(&["layout", "restore"])[0]["outcome"], "already_open");
+}
+
+#[test]
 fn agents_spawn_and_stop_others_only_when_the_policy_allows_it() {
     let has_tool = |mcp: &mut Mcp| mcp.tools().iter().any(|it| it["name"] == "courier_spawn_agent");
     let request = json!({"harness": "gemini", "alias": "bo", "prompt": "task"});
