@@ -143,6 +143,12 @@ impl Tx<'_> {
                 stored.reason
             )));
         }
+        if stored.envelope.is_null() {
+            return Err(Error::refused(format!(
+                "{id} is {}, and its text was pruned. Use a new id.",
+                stored.state
+            )));
+        }
         let turn: Turn = serde_json::from_value(stored.envelope)?;
         let request = intent
             .map_or_else(|| Intent::of_turn(&turn).freeze(&turn), |intent| intent.freeze(&turn))?;

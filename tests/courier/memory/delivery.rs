@@ -219,6 +219,8 @@ fn a_pruned_record_loses_its_text_and_is_never_posted_again() {
     assert_eq!(sandbox.json(&["prune", "--older-than", "0"])["memories"], 1);
     assert!(!newest(&sandbox).to_string().contains("a fact"));
     sandbox.refused(&["memory", "remember", "a fact", "--event-id", "e1"]);
+    let refusal = sandbox.refused(&["memory", "stage", "--event-id", "e1"]);
+    assert_contains(&refusal, &["its text was pruned"]);
     assert_eq!((drain(&sandbox), musubi.count(Call::Post)), (Value::Null, 1));
 }
 
