@@ -25,8 +25,9 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
         let registration = registration(setup, host, &name);
         let is_installed = registration.as_ref().is_ok_and(|check| check.status != Verdict::Warn);
         run(&name, registration);
-        if is_installed && host.harness() == Harness::Gemini {
-            run("gemini wakes", Ok(terminal_wakes(setup)));
+        if is_installed && matches!(host.harness(), Harness::Gemini | Harness::Copilot) {
+            let name = format!("{} wakes", host.harness());
+            run(&name, Ok(terminal_wakes(setup, host.harness(), &name)));
         }
         for finding in
             host.home().filter(|_| is_installed).map(|home| host.examine(&home)).unwrap_or_default()
@@ -72,10 +73,9 @@ fn config(setup: &Setup) -> Result<Check> {
     ))
 }
 
-/// Typing is the only way to wake Gemini CLI. A config file that is invalid has a check of its own.
-fn terminal_wakes(setup: &Setup) -> Check {
-    let (name, path) = ("gemini wakes", setup.config_path());
-    if Config::load(&path).is_ok_and(|config| config.policy.tmux_wake) {
+/// Typing is the only way to wake these hosts. A config file that is invalid has a check of its own.
+fn terminal_wakes(setup: &Setup, harness: Harness, name: &str) -> Check {
+    if Config::load(&setup.config_path()).is_ok_and(|config| config.policy.tmux_wake) {
         return Check::ok(name, "`tmux_wake` is on, so a session in tmux is woken");
     }
     Check::bad(
@@ -83,8 +83,8 @@ fn terminal_wakes(setup: &Setup) -> Check {
         name,
         "`tmux_wake` is off, so an idle session that Courier did not start gets its mail only at its next prompt",
         format!(
-            "Start it with `courier run gemini`. Or run it in tmux, and set `tmux_wake = true` under [policy] in {}.",
-            path.display()
+            "Start it with `courier run {harness}`. Or run it in tmux, and set `tmux_wake = true` under [policy] in {}.",
+            setup.config_path().display()
         ),
     )
 }

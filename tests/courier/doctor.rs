@@ -30,6 +30,22 @@ fn it_names_each_broken_part_of_the_set_up() {
 }
 
 #[test]
+fn it_warns_of_each_host_that_only_typing_wakes() {
+    for harness in ["gemini", "copilot"] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&["install", "--harness", harness, "--apply"]);
+        let wakes = || {
+            let report = sandbox.json(&["doctor"]);
+            let mut checks = report["checks"].as_array().unwrap().iter();
+            checks.find(|check| check["name"] == format!("{harness} wakes")).unwrap().clone()
+        };
+        assert_contains(&wakes().to_string(), &["warn", &format!("courier run {harness}")]);
+        sandbox.configure("[policy]\ntmux_wake = true");
+        assert_eq!(wakes()["status"], "ok");
+    }
+}
+
+#[test]
 fn a_round_trip_passes_when_the_session_answers() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["join", "eng"]);

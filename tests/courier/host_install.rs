@@ -159,6 +159,7 @@ fn copilot_gets_a_server_and_a_hook_file_of_its_own() {
     let (sandbox, theirs) =
         (Sandbox::new(), "{\n  \"mcpServers\": {\n    \"z\": {\"command\": \"z\"}\n  }\n}\n");
     sandbox.write(".copilot/mcp-config.json", theirs);
+    sandbox.configure("[policy]\ntmux_wake = true");
     sandbox.ok(&["install", "--apply"]);
     assert_eq!(
         json_of(&sandbox, ".copilot/mcp-config.json")["mcpServers"]["courier"]["args"][2],
