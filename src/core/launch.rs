@@ -10,6 +10,7 @@ use std::{env, thread};
 use interprocess::local_socket::Stream;
 use serde::{Deserialize, Serialize};
 
+use crate::mailbox::Durability;
 use crate::{
     Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, limits, platform, text,
 };
@@ -234,7 +235,7 @@ impl StartFailure {
         let failure = Self { at: Timestamp::now(), in_a_row, error: error.clone() };
         // If this fails too, the client's own deadline reports it.
         if let Ok(text) = serde_json::to_vec(&failure) {
-            let _ = fs::write(mailbox.start_failure(), text);
+            let _ = platform::replace_file(&mailbox.start_failure(), &text, Durability::Unsynced);
         }
     }
 

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use courier_core::mailbox::Durability;
 use courier_core::text::{self, Encoding, ReadError};
 use courier_core::{Error, Result, Timestamp, limits, platform};
 use similar::{ChangeTag, TextDiff};
-use tempfile::NamedTempFile;
 
 /// From this length on, a preview does not list a file that is all Courier's.
 const LONG_FILE_LINES: usize = 50;
@@ -179,17 +179,9 @@ fn with_line_ends_of(saved: &str, old: &str, new: &str) -> String {
     steps.iter().map(text_of).collect()
 }
 
-/// Writes through a link, as dotfile managers expect, and keeps the file's permissions.
+/// Writes through a link, as dotfile managers expect.
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let target = platform::canonical(path);
-    let folder = target.parent().unwrap_or(&target);
-    platform::create_private_folder(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    if let Ok(existing) = fs::metadata(&target) {
-        file.as_file().set_permissions(existing.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(&target)?;
-    platform::sync_folder(folder)
+    platform::create_private_folder(target.parent().unwrap_or(&target))?;
+    platform::replace_file(&target, content, Durability::Synced)
 }

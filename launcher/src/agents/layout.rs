@@ -1,10 +1,10 @@
 //! Saved layouts: which sessions were open, under which aliases, and how they were started.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use courier_core::agents::{Plan, Record, Roster, Seat};
-use courier_core::mailbox::View;
+use courier_core::mailbox::{Durability, View};
 use courier_core::model::Session;
 use courier_core::{Error, Result, Setup, Timestamp, limits, platform, text};
 use serde::{Deserialize, Serialize};
@@ -53,13 +53,9 @@ impl Layout {
 
     pub fn save(&self, setup: &Setup) -> Result<()> {
         let (path, json) = (file(setup, &self.name)?, serde_json::to_vec_pretty(self)?);
-        let draft = path.with_extension("new");
-        let write = || {
-            platform::create_private_folder(&folder(setup))?;
-            fs::write(&draft, json)?;
-            fs::rename(&draft, &path)
-        };
-        write().map_err(|cause: io::Error| Error::file("write", &path, cause))
+        platform::create_private_folder(&folder(setup))
+            .and_then(|()| platform::replace_file(&path, &json, Durability::Synced))
+            .map_err(|cause| Error::file("write", &path, cause))
     }
 
     pub fn load(setup: &Setup, name: &str) -> Result<Self> {

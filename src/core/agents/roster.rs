@@ -1,13 +1,12 @@
 //! The keepers' records. Once a keeper runs, only it writes its own.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use super::{Address, AgentId, KEEPER_VARIABLE, Order, Record, State};
 use crate::launch::{HeldLock, Lock};
-use crate::mailbox::View;
+use crate::mailbox::{Durability, View};
 use crate::model::Session;
 use crate::{Alias, Error, MailboxPaths, Result, Timestamp, platform, text};
 
@@ -46,13 +45,9 @@ impl Roster {
 
     pub fn store(&self, record: &Record) -> Result<()> {
         let (path, bytes) = (self.file(&record.id), serde_json::to_vec(record)?);
-        let write = || {
-            platform::create_private_folder(&self.folder())?;
-            let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
-            file.write_all(&bytes)?;
-            fs::rename(file.into_temp_path(), &path)
-        };
-        write().map_err(|cause| Error::file("write", &path, cause))
+        platform::create_private_folder(&self.folder())
+            .and_then(|()| platform::replace_file(&path, &bytes, Durability::Unsynced))
+            .map_err(|cause| Error::file("write", &path, cause))
     }
 
     pub fn forget(&self, id: &AgentId) -> Result<()> {

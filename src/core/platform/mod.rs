@@ -3,6 +3,7 @@
 mod family;
 mod keyboard;
 mod process;
+mod replace;
 mod shell;
 
 #[cfg(unix)]
@@ -22,6 +23,7 @@ pub(crate) use family::parent_of;
 pub use family::{end_family, generations_below, process_of};
 pub use keyboard::EscapeCodes;
 pub use process::{arguments_of, host_of, is_running};
+pub use replace::replace_file;
 pub use shell::command_line;
 pub use system::{
     KEPT_VARIABLES, Watchdog, connect, create_private_folder, file_identity, hide_window,

@@ -1,14 +1,13 @@
 //! Modes and server switches that were changed at run time. They are kept beside the mailbox, so
 //! that a worker's restart cannot give back a right that was taken away.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use courier_core::mailbox::Durability;
 use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode};
-use courier_core::{Error, Result};
+use courier_core::{Error, Result, platform};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use crate::worker::locked;
 
@@ -92,17 +91,15 @@ impl Choices {
             let mut changed = stored.clone();
             change(&mut changed);
             if changed != *stored {
-                self.save(&changed).map_err(|cause| Error::file("write", &self.path, cause))?;
+                platform::replace_file(
+                    &self.path,
+                    &serde_json::to_vec(&changed)?,
+                    Durability::Synced,
+                )
+                .map_err(|cause| Error::file("write", &self.path, cause))?;
                 *stored = changed;
             }
             Ok(())
         })
-    }
-
-    fn save(&self, stored: &Stored) -> io::Result<()> {
-        let mut file = NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-        file.write_all(&serde_json::to_vec(stored)?)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(&self.path).map(drop)?)
     }
 }
