@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, iter, thread};
 
-use courier_core::agents::{self, Roster};
+use courier_core::agents::{Roster, Spawn};
 use courier_core::client::{self, Client};
 use courier_core::config::Config;
 use courier_core::launch::Start;
@@ -110,9 +110,8 @@ fn perform(setup: &Setup, order: Order) -> Result<String> {
             Ok(order.report(&reply))
         }
         Deed::Spawn { harness, cwd } => {
-            let mut command = setup.command();
-            command.args(["spawn", harness.as_str()]).current_dir(cwd);
-            Ok(format!("{} {}", order.done, agents::spawn_with(command, &[], setup)?.label()))
+            let agent = Spawn::new(*harness, cwd.clone()).run(setup.command())?;
+            Ok(format!("{} {}", order.done, agent.label()))
         }
         Deed::Stop(agent) => {
             Roster::of(&setup.mailbox).stop(agent)?;

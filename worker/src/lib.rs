@@ -21,6 +21,7 @@ mod send;
 mod server;
 mod sessions;
 mod settings;
+mod spawn;
 mod web;
 mod worker;
 mod workspace;

@@ -3,17 +3,18 @@
 
 mod link;
 mod roster;
+mod spawn;
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
 pub use link::{Address, Link, Order, Picture, Size};
 pub use roster::Roster;
+pub use spawn::Spawn;
 
 use crate::model::Process;
-use crate::{Alias, Error, Harness, Result, SessionId, Setup, Timestamp, digest, platform};
+use crate::{Alias, Error, Harness, Result, SessionId, Timestamp, digest};
 
 /// Tells a host's hooks which keeper they run under, and marks every process that the host starts.
 pub const KEEPER_VARIABLE: &str = "COURIER_KEEPER";
@@ -123,19 +124,4 @@ impl Record {
     pub fn is_live(&self) -> bool {
         !matches!(self.state, State::Failed { .. })
     }
-}
-
-/// Runs `courier spawn`, which `command` must be, for a part of Courier that cannot call it.
-/// `rest` comes last, and so may hold the host's own arguments.
-pub fn spawn_with(mut command: Command, rest: &[String], setup: &Setup) -> Result<Record> {
-    command.args(["--headless", "--json"]).args(rest);
-    platform::hide_window(&mut command);
-    let output =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).output();
-    let output = output.map_err(|cause| Error::file("start", &setup.program, cause))?;
-    if output.status.success() {
-        return Ok(serde_json::from_slice(&output.stdout)?);
-    }
-    let message = String::from_utf8_lossy(&output.stderr);
-    Err(Error::refused(message.trim().trim_start_matches("error: ")))
 }

@@ -1,35 +1,23 @@
 //! The tools that start and stop agents, which exist only under `[policy] allow_spawn`.
 
-use courier_core::agents::{self, AgentId, Roster, Seat};
+use courier_core::agents::{AgentId, Roster, Seat, Spawn};
 use courier_core::protocol::SendRequest;
-use courier_core::{Alias, Error, Harness, Result, Setup, launch, limits};
+use courier_core::{Error, Result, SessionKey, limits};
 use serde_json::json;
 
 use super::{Answer, Call, Turn};
 use crate::send;
+use crate::spawn::spawn;
 use crate::worker::blocking;
-
-/// It leaves time to end an agent that did not start, before the host gives up on the call.
-const START_SECONDS: f64 = limits::MCP_WAIT_SECONDS - 10.0;
 
 impl Call<'_> {
     pub(super) async fn spawn_agent(&self, turn: Turn<'_>) -> Result<Answer> {
         let sender = self.origin.sender(self.server, None)?;
         let prompt: Option<String> = self.arguments.optional("prompt")?;
         prompt.as_deref().map_or(Ok(()), limits::check_body)?;
-        let setup = Setup {
-            mailbox: self.worker.paths.clone(),
-            named_config: Some(self.worker.settings.path()),
-            program: self.worker.program.clone(),
-        };
-        let mut command = launch::own_command(&setup);
-        command.args(self.spawn_arguments()?).arg("--cwd");
-        command.arg(
-            self.folder_of(&sender.session)?
-                .join(self.arguments.optional::<String>("cwd")?.unwrap_or_default()),
-        );
+        let agent = self.wanted_agent(&sender.session)?;
         drop(turn);
-        let record = blocking(move || agents::spawn_with(command, &[], &setup)).await??;
+        let record = spawn(self.worker, agent).await?;
         let mut answer = json!({
             "alias": record.label(), "harness": record.plan.harness,
             "session_id": record.plan.session_id, "cwd": record.plan.cwd,
@@ -44,18 +32,16 @@ impl Call<'_> {
     }
 
     /// An agent chooses no program and no argument of a host's.
-    fn spawn_arguments(&self) -> Result<Vec<String>> {
-        let harness: Harness = self.arguments.required("harness")?;
-        let mut words = vec![
-            "spawn".into(),
-            harness.to_string(),
-            format!("--id={}", AgentId::of(&self.origin.key).as_str()),
-            format!("--timeout={START_SECONDS}"),
-        ];
-        words.extend(self.arguments.optional::<Alias>("alias")?.map(|it| format!("--name={it}")));
-        words.extend(self.arguments.optional::<String>("model")?.map(|it| format!("--model={it}")));
-        words.extend((self.arguments.flag("worktree") == Some(true)).then(|| "--worktree".into()));
-        Ok(words)
+    fn wanted_agent(&self, caller: &SessionKey) -> Result<Spawn> {
+        let harness = self.arguments.required("harness")?;
+        let cwd: String = self.arguments.optional("cwd")?.unwrap_or_default();
+        Ok(Spawn {
+            id: Some(AgentId::of(&self.origin.key)),
+            alias: self.arguments.optional("alias")?,
+            model: self.arguments.optional("model")?,
+            worktree: self.arguments.flag("worktree") == Some(true),
+            ..Spawn::new(harness, self.folder_of(caller)?.join(cwd))
+        })
     }
 
     pub(super) async fn stop_agent(&self, turn: Turn<'_>) -> Result<Answer> {

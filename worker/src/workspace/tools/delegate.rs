@@ -3,25 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use courier_core::agents::{self, AgentId, Record, Roster};
+use courier_core::agents::{AgentId, Interface, Record, Roster, Spawn};
 use courier_core::model::{Caller, MessageState, Milestone, Status};
 use courier_core::protocol::{Goal, SendRequest};
 use courier_core::workspace::PermissionMode;
-use courier_core::{
-    Error, ErrorCode, Harness, MessageId, RequestKey, Result, SessionKey, Setup, launch, limits,
-};
+use courier_core::{Error, ErrorCode, Harness, MessageId, RequestKey, Result, SessionKey, limits};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::warn;
 
 use super::{Scope, data};
 use crate::mcp::Arguments;
+use crate::spawn::spawn;
 use crate::worker::{Worker, blocking};
 use crate::workspace::{fence, own_files};
 use crate::{requests, send, sessions};
 
 const DEFAULT_SECONDS: f64 = 900.0;
-const START_SECONDS: f64 = 45.0;
 /// Just under the minute after which most clients give up. The task itself goes on.
 const CALL_PATIENCE: Duration = Duration::from_secs(50);
 
@@ -30,9 +28,9 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
     let prompt: String = arguments.required("prompt")?;
     limits::check_body(&prompt)?;
     let seconds = arguments.number("timeout").unwrap_or(DEFAULT_SECONDS);
-    let words = spawn_arguments(scope, arguments.optional("model")?, seconds)?;
+    let codex = delegate(scope, arguments.optional("model")?, seconds)?;
     // A task of its own, so that a cancelled call cannot leave a Codex that nothing will end.
-    let started = tokio::spawn(start(worker.clone(), words, prompt, seconds)).await;
+    let started = tokio::spawn(start(worker.clone(), codex, prompt, seconds)).await;
     let id = started.map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))??;
     let goal = Goal { messages: vec![id.clone()], until: Milestone::Completed, any: false };
     let mut known = vec![None];
@@ -47,20 +45,16 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
     }
 }
 
-fn spawn_arguments(scope: &Scope, model: Option<String>, seconds: f64) -> Result<Vec<String>> {
+fn delegate(scope: &Scope, model: Option<String>, seconds: f64) -> Result<Spawn> {
     let id = AgentId::of(&RequestKey::generate());
-    let mut words = vec![
-        "--no-terminal".to_owned(),
-        format!("--id={}", id.as_str()),
-        format!("--name={}", alias_of(&id)),
-        format!("--cwd={}", scope.grant.project.display()),
-        format!("--timeout={START_SECONDS}"),
-        format!("--turn-timeout={}", seconds.max(START_SECONDS)),
-    ];
-    words.extend(model.map(|model| format!("--model={model}")));
-    words.push("--".into());
-    words.extend(settings(scope)?.into_iter().flat_map(|setting| ["-c".to_owned(), setting]));
-    Ok(words)
+    Ok(Spawn {
+        alias: Some(alias_of(&id).parse()?),
+        id: Some(id),
+        model,
+        interface: Interface::AppServer { turn_seconds: seconds.max(Spawn::START_SECONDS) },
+        arguments: settings(scope)?.into_iter().flat_map(|it| ["-c".to_owned(), it]).collect(),
+        ..Spawn::new(Harness::Codex, scope.grant.project.clone())
+    })
 }
 
 /// These override the user's own. JSON's strings and lists are TOML too.
@@ -106,16 +100,11 @@ fn alias_of(id: &AgentId) -> String {
 
 async fn start(
     worker: Arc<Worker>,
-    words: Vec<String>,
+    codex: Spawn,
     prompt: String,
     seconds: f64,
 ) -> Result<MessageId> {
-    let named_config = Some(worker.settings.path());
-    let setup =
-        Setup { mailbox: worker.paths.clone(), named_config, program: worker.program.clone() };
-    let mut command = launch::own_command(&setup);
-    command.args(["spawn", "codex"]);
-    let record = blocking(move || agents::spawn_with(command, &words, &setup)).await??;
+    let record = spawn(&worker, codex).await?;
     let request = SendRequest {
         deadline: Some(seconds),
         ..SendRequest::new(vec![record.label().parse()?], prompt)

@@ -1,0 +1,16 @@
+//! Starting an agent for a tool.
+
+use courier_core::agents::{Record, Spawn};
+use courier_core::{Result, Setup, launch};
+
+use crate::worker::{Worker, blocking};
+
+pub async fn spawn(worker: &Worker, agent: Spawn) -> Result<Record> {
+    let courier = launch::own_command(&Setup {
+        mailbox: worker.paths.clone(),
+        named_config: Some(worker.settings.path()),
+        program: worker.program.clone(),
+    });
+    let agent = Spawn { start_seconds: Some(Spawn::START_SECONDS), ..agent };
+    blocking(move || agent.run(courier)).await?
+}
