@@ -7,7 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use courier_core::client::within;
-use courier_core::{Error, Result, frame, launch, platform};
+use courier_core::command::clean_command;
+use courier_core::{Error, Result, frame, platform};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item};
 
@@ -113,7 +114,7 @@ fn probe(server: &Item) -> io::Result<Option<&'static str>> {
         .and_then(Item::as_table_like)
         .into_iter()
         .flat_map(|variables| variables.iter());
-    let mut command = launch::clean_command(&platform::canonical(Path::new(program)));
+    let mut command = clean_command(&platform::canonical(Path::new(program)));
     command
         .args(arguments)
         .envs(variables.filter_map(|(name, value)| Some((name, value.as_str()?))));

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
-use courier_core::{Error, Harness, Result, SessionKey, Setup, frame, launch};
+use courier_core::command::own_command;
+use courier_core::{Error, Harness, Result, SessionKey, Setup, frame};
 use serde_json::{Value, json};
 
 pub struct StandIn {
@@ -102,7 +103,7 @@ impl Drop for StandIn {
 
 impl Profile {
     fn command(&self, name: &str) -> Command {
-        let mut command = launch::own_command(&self.setup);
+        let mut command = own_command(&self.setup);
         command
             .args([name, "--harness", self.session.harness.as_str()])
             .current_dir(&self.home)

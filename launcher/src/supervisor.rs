@@ -4,7 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
-use courier_core::launch::{self, Lock, Start, StartFailure};
+use courier_core::command::own_command;
+use courier_core::launch::{self, Start, StartFailure};
+use courier_core::lock::{HeldLock, Lock};
 use courier_core::protocol::{Request, Version, WorkerInfo};
 use courier_core::{Error, ErrorCode, Result, Setup, platform};
 
@@ -20,7 +22,7 @@ pub fn start_detached(setup: &Setup) -> Result<()> {
     if !Lock::Supervisor.is_free(&setup.mailbox)? {
         return Ok(());
     }
-    let mut command = launch::own_command(setup);
+    let mut command = own_command(setup);
     command.args(["launch", "--supervise"]).current_dir(setup.mailbox.folder());
     platform::spawn_detached(&mut command)
         .map_err(|cause| Error::file("start", &setup.program, cause))
@@ -56,7 +58,7 @@ pub fn await_worker(setup: &Setup) -> Result<WorkerInfo> {
 /// Proof that this process is the mailbox's one supervisor.
 pub struct Supervisor {
     setup: Setup,
-    _lock: launch::HeldLock,
+    _lock: HeldLock,
 }
 
 impl Supervisor {
@@ -78,7 +80,7 @@ impl Supervisor {
         while !launch::is_stopped(&self.setup.mailbox) {
             self.take_over();
             let began = Instant::now();
-            let mut worker = launch::own_command(&self.setup);
+            let mut worker = own_command(&self.setup);
             let ended = worker
                 .args(["worker", "--supervised"])
                 .current_dir(self.setup.mailbox.folder())

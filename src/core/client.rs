@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 
-use crate::launch::{self, Lock, Start};
+use crate::launch::{self, Start};
+use crate::lock::Lock;
 use crate::mailbox::Reader;
 use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};

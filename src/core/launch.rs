@@ -1,22 +1,17 @@
 //! Finding, starting and stopping the one worker of a mailbox.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, io, thread};
 
 use interprocess::local_socket::Stream;
 use serde::{Deserialize, Serialize};
 
+use crate::command::own_command;
+use crate::lock::{Lock, open_beside};
 use crate::mailbox::Durability;
-use crate::{
-    Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, limits, platform, text,
-};
+use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, platform};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
-const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 const RESPAWN_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a client leaves the start to a running supervisor.
 pub const SUPERVISOR_HEAD_START: Duration = Duration::from_secs(1);
@@ -94,32 +89,6 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
     Err(Error::new(ErrorCode::WorkerUnavailable, message))
 }
 
-/// Courier with this mailbox and config, and nothing of the caller's environment that it does not need.
-pub fn own_command(setup: &Setup) -> Command {
-    let mut command = clean_command(&setup.program);
-    command.arg("--db").arg(setup.mailbox.database()).arg("--apps").arg(setup.config_path());
-    // Paths in the config file may name variables of the user's own, on Windows in either case.
-    let config = text::read_file(&setup.config_path(), limits::SETTINGS_FILE_BYTES);
-    let config = config.unwrap_or_default().to_lowercase();
-    let is_named = |name: &str| {
-        let name = name.to_lowercase();
-        [format!("%{name}%"), format!("${name}"), format!("${{{name}}}")]
-            .iter()
-            .any(|written| config.contains(written))
-    };
-    command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_named)));
-    command
-}
-
-/// An agent's environment holds keys, so a program that Courier starts gets only a few variables.
-pub fn clean_command(program: &Path) -> Command {
-    let mut command = Command::new(program);
-    let kept = platform::KEPT_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?)));
-    command.env_clear().envs(kept).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    platform::hide_window(&mut command);
-    command
-}
-
 fn spawn_worker(setup: &Setup) -> Result<()> {
     let mut command = own_command(setup);
     command.args(["worker", "--background"]).current_dir(setup.mailbox.folder());
@@ -142,83 +111,6 @@ pub fn allow_start(mailbox: &MailboxPaths) {
 
 pub fn forbid_start(mailbox: &MailboxPaths) -> Result<()> {
     open_beside(mailbox, &mailbox.stop_marker()).map(drop)
-}
-
-fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {
-    platform::create_private_folder(mailbox.folder())
-        .map_err(|cause| Error::file("create", mailbox.folder(), cause))?;
-    let file =
-        platform::private_file().read(true).write(true).create(true).truncate(false).open(path);
-    file.map_err(|cause| Error::file("open", path, cause))
-}
-
-/// The file locks that keep a mailbox to one worker and one supervisor, and an agent to one keeper.
-/// The system releases them after a kill.
-#[derive(Clone, Copy, Debug)]
-pub enum Lock {
-    Worker,
-    Supervisor,
-    Keeper,
-    Roster,
-}
-
-pub struct HeldLock {
-    _file: File,
-}
-
-impl Lock {
-    pub fn try_acquire(self, mailbox: &MailboxPaths) -> Result<Option<HeldLock>> {
-        let Some(mut file) = self.locked(mailbox, File::try_lock)? else { return Ok(None) };
-        // The pid only improves messages, and a full disk must not keep the worker from starting.
-        let _ = write!(file, "{:<10}", std::process::id());
-        Ok(Some(HeldLock { _file: file }))
-    }
-
-    pub fn is_free(self, mailbox: &MailboxPaths) -> Result<bool> {
-        Ok(self.locked(mailbox, File::try_lock_shared)?.is_some())
-    }
-
-    /// Windows does not let others read a locked file.
-    pub fn holder(self, mailbox: &MailboxPaths) -> Option<u32> {
-        fs::read_to_string(self.path(mailbox)).ok()?.trim().parse().ok()
-    }
-
-    /// Returns once the holder has let go, even if another has already taken its place.
-    pub fn await_release(self, mailbox: &MailboxPaths) -> Result<()> {
-        let (began, leaving) = (Instant::now(), self.holder(mailbox));
-        while !self.is_free(mailbox)? && self.holder(mailbox) == leaving {
-            if began.elapsed() > EXIT_PATIENCE {
-                let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-                return Err(Error::other(format!(
-                    "Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
-                )));
-            }
-            thread::sleep(POLL_INTERVAL);
-        }
-        Ok(())
-    }
-
-    fn path(self, mailbox: &MailboxPaths) -> PathBuf {
-        mailbox.beside(match self {
-            Self::Worker => ".lock",
-            Self::Supervisor => ".supervisor",
-            Self::Keeper => ".keeper",
-            Self::Roster => ".roster",
-        })
-    }
-
-    fn locked(
-        self,
-        mailbox: &MailboxPaths,
-        lock: fn(&File) -> Result<(), TryLockError>,
-    ) -> Result<Option<File>> {
-        let file = open_beside(mailbox, &self.path(mailbox))?;
-        match lock(&file) {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(Error::file("lock", &self.path(mailbox), cause)),
-        }
-    }
 }
 
 /// How a worker with no terminal tells its client why it could not start.

@@ -5,6 +5,7 @@ mod text_enum;
 
 pub mod agents;
 pub mod client;
+pub mod command;
 pub mod config;
 pub mod desktop;
 mod error;
@@ -13,6 +14,7 @@ pub mod frame;
 mod ids;
 pub mod launch;
 pub mod limits;
+pub mod lock;
 pub mod mailbox;
 pub mod memory;
 pub mod model;

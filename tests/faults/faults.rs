@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use courier_core::fault::Step;
-use courier_core::launch::Lock;
+use courier_core::lock::Lock;
 use courier_core::platform;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};

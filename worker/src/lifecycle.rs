@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use courier_core::config::Config;
 use courier_core::fault::{self, Step};
-use courier_core::launch::{self, HeldLock, Lock, StartFailure};
+use courier_core::launch::{self, StartFailure};
+use courier_core::lock::{HeldLock, Lock};
 use courier_core::mailbox::Mailbox;
 use courier_core::model::EventKind;
 use courier_core::{Error, Result, Setup, client, platform};

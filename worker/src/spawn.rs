@@ -1,12 +1,13 @@
 //! Starting an agent for a tool.
 
 use courier_core::agents::{Record, Spawn};
-use courier_core::{Result, Setup, launch};
+use courier_core::command::own_command;
+use courier_core::{Result, Setup};
 
 use crate::worker::{Worker, blocking};
 
 pub async fn spawn(worker: &Worker, agent: Spawn) -> Result<Record> {
-    let courier = launch::own_command(&Setup {
+    let courier = own_command(&Setup {
         mailbox: worker.paths.clone(),
         named_config: Some(worker.settings.path()),
         program: worker.program.clone(),

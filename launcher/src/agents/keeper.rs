@@ -10,7 +10,7 @@ use courier_core::agents::{
     Address, KEEPER_VARIABLE, Order, Picture, Record, Roster, Seat, Size, State,
 };
 use courier_core::frame::{self, Frame};
-use courier_core::launch::HeldLock;
+use courier_core::lock::HeldLock;
 use courier_core::protocol::Reply;
 use courier_core::{Error, Result, Setup, limits, platform};
 use interprocess::local_socket::{Listener, Stream, prelude::*};

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::client::within;
-use crate::launch::{HeldLock, Lock};
+use crate::lock::{HeldLock, Lock};
 use crate::model::Process;
 use crate::protocol::Reply;
 use crate::{Error, ErrorCode, MailboxPaths, Result, frame, platform};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use super::{Address, AgentId, KEEPER_VARIABLE, Order, Record, State};
-use crate::launch::{HeldLock, Lock};
+use crate::lock::{HeldLock, Lock};
 use crate::mailbox::{Durability, View};
 use crate::model::Session;
 use crate::{Alias, Error, MailboxPaths, Result, Timestamp, platform, text};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use courier_core::launch::clean_command;
+use courier_core::command::clean_command;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, TurnState};
 use courier_core::platform;

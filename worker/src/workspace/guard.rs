@@ -10,7 +10,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use courier_core::{Error, Result, launch};
+use courier_core::command::clean_command;
+use courier_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::fence::Fence;
@@ -35,7 +36,7 @@ enum Ending {
 impl Job {
     /// The guard for this job, with all three of its streams piped.
     pub fn command(&self, courier: &Path) -> Result<tokio::process::Command> {
-        let mut command = launch::clean_command(courier);
+        let mut command = clean_command(courier);
         command.arg("guard").arg(serde_json::to_string(self)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         platform::prepare_guard(&mut command);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 
-use courier_core::launch::clean_command;
+use courier_core::command::clean_command;
 use courier_core::model::Process;
 use courier_core::platform;
 

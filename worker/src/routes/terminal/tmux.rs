@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use courier_core::launch::clean_command;
+use courier_core::command::clean_command;
 use courier_core::model::Pane;
 use tokio::process::Command;
 
