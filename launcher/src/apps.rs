@@ -1,12 +1,11 @@
 //! Starting desktop apps. Nothing here ever closes one: it may hold unsaved work.
 
 use std::net::TcpListener;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::config::App;
 use courier_core::desktop::{self, PortOwner};
-use courier_core::{Error, Harness, Result, platform};
+use courier_core::{Error, Harness, Result, platform, poll};
 use serde::Serialize;
 
 const START_PATIENCE: Duration = Duration::from_secs(25);
@@ -75,16 +74,10 @@ pub fn start(apps: &[(&App, AppState)]) -> Result<()> {
 }
 
 fn await_ready(app: &App, began: Instant) -> Result<()> {
-    while !desktop::is_ready(app) {
-        if began.elapsed() > START_PATIENCE {
-            let App { name, port, .. } = app;
-            let remedy =
-                "It was left as it is. Look at its window, then run `courier launch --check`.";
-            return Err(Error::other(format!(
-                "{name} did not open port {port} within {START_PATIENCE:?}. {remedy}"
-            )));
-        }
-        thread::sleep(POLL_INTERVAL);
-    }
-    Ok(())
+    let left = START_PATIENCE.saturating_sub(began.elapsed());
+    poll::until(left, POLL_INTERVAL, || desktop::is_ready(app).then_some(())).ok_or_else(|| {
+        let App { name, port, .. } = app;
+        let remedy = "It was left as it is. Look at its window, then run `courier launch --check`.";
+        Error::other(format!("{name} did not open port {port} within {START_PATIENCE:?}. {remedy}"))
+    })
 }

@@ -1,6 +1,5 @@
 //! Keeps a worker running until `courier worker --stop`.
 
-use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
@@ -8,13 +7,14 @@ use courier_core::command::own_command;
 use courier_core::launch::{self, Start, StartFailure};
 use courier_core::lock::{HeldLock, Lock};
 use courier_core::protocol::{Request, Version, WorkerInfo};
-use courier_core::{Error, ErrorCode, Result, Setup, platform};
+use courier_core::{Error, ErrorCode, Result, Setup, platform, poll};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A worker that has run this long was not failing at its start.
 const HEALTHY_RUN: Duration = Duration::from_secs(60);
 const READY_PATIENCE: Duration = Duration::from_secs(45);
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Starts a supervisor of its own, unless one runs.
@@ -36,23 +36,15 @@ pub fn clear_the_way(setup: &Setup) {
 
 /// Returns once a worker that is under supervision answers.
 pub fn await_worker(setup: &Setup) -> Result<WorkerInfo> {
-    let began = Instant::now();
-    while began.elapsed() < READY_PATIENCE {
-        if let Some(worker) =
-            client::ping(setup).filter(|worker| worker.supervised || is_newer(worker))
-        {
-            return Ok(worker);
-        }
-        if let Some(cause) = StartFailure::cause(&setup.mailbox) {
-            return Err(cause);
-        }
-        thread::sleep(POLL_INTERVAL);
-    }
-    let log = setup.mailbox.log();
-    Err(Error::new(
-        ErrorCode::WorkerUnavailable,
-        format!("no supervised worker answered in time. See {}.", log.display()),
-    ))
+    let outcome = poll::until(READY_PATIENCE, POLL_INTERVAL, || {
+        let worker = client::ping(setup).filter(|worker| worker.supervised || is_newer(worker));
+        worker.map(Ok).or_else(|| StartFailure::cause(&setup.mailbox).map(Err))
+    });
+    outcome.unwrap_or_else(|| {
+        let log = setup.mailbox.log();
+        let message = format!("no supervised worker answered in time. See {}.", log.display());
+        Err(Error::new(ErrorCode::WorkerUnavailable, message))
+    })
 }
 
 /// Proof that this process is the mailbox's one supervisor.
@@ -63,16 +55,12 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn claim(setup: &Setup) -> Result<Self> {
-        // A client's look at the lock holds it for a moment.
-        for _ in 0..10 {
-            if let Some(lock) = Lock::Supervisor.try_acquire(&setup.mailbox)? {
-                return Ok(Self { setup: setup.clone(), _lock: lock });
-            }
-            thread::sleep(POLL_INTERVAL);
-        }
-        Err(Error::refused(
-            "a supervisor already runs for this mailbox. End it first with `courier worker --stop`.",
-        ))
+        let lock = Lock::Supervisor.acquire_within(&setup.mailbox, LOCK_PATIENCE)?.ok_or_else(|| {
+            Error::refused(
+                "a supervisor already runs for this mailbox. End it first with `courier worker --stop`.",
+            )
+        })?;
+        Ok(Self { setup: setup.clone(), _lock: lock })
     }
 
     pub fn run(self) {
@@ -116,10 +104,7 @@ impl Supervisor {
     }
 
     fn rest(&self, pause: Duration) {
-        let began = Instant::now();
-        while began.elapsed() < pause && !launch::is_stopped(&self.setup.mailbox) {
-            thread::sleep(POLL_INTERVAL);
-        }
+        poll::until(pause, POLL_INTERVAL, || launch::is_stopped(&self.setup.mailbox).then_some(()));
     }
 }
 

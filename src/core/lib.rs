@@ -20,6 +20,7 @@ pub mod memory;
 pub mod model;
 mod paths;
 pub mod platform;
+pub mod poll;
 mod project;
 pub mod protocol;
 pub mod text;

@@ -3,10 +3,9 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::{Error, MailboxPaths, Result, platform};
+use crate::{Error, MailboxPaths, Result, platform, poll};
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -33,6 +32,15 @@ impl Lock {
         Ok(Some(HeldLock { _file: file }))
     }
 
+    /// One try proves little: a client's look at the lock holds it for a moment.
+    pub fn acquire_within(
+        self,
+        mailbox: &MailboxPaths,
+        patience: Duration,
+    ) -> Result<Option<HeldLock>> {
+        poll::until(patience, POLL_INTERVAL, || self.try_acquire(mailbox).transpose()).transpose()
+    }
+
     pub fn is_free(self, mailbox: &MailboxPaths) -> Result<bool> {
         Ok(self.locked(mailbox, File::try_lock_shared)?.is_some())
     }
@@ -44,17 +52,15 @@ impl Lock {
 
     /// Returns once the holder has let go, even if another has already taken its place.
     pub fn await_release(self, mailbox: &MailboxPaths) -> Result<()> {
-        let (began, leaving) = (Instant::now(), self.holder(mailbox));
-        while !self.is_free(mailbox)? && self.holder(mailbox) == leaving {
-            if began.elapsed() > EXIT_PATIENCE {
-                let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-                return Err(Error::other(format!(
-                    "Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
-                )));
-            }
-            thread::sleep(POLL_INTERVAL);
+        let leaving = self.holder(mailbox);
+        let has_left = || self.is_free(mailbox).map(|free| free || self.holder(mailbox) != leaving);
+        if poll::until_true(EXIT_PATIENCE, POLL_INTERVAL, has_left)? {
+            return Ok(());
         }
-        Ok(())
+        let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+        Err(Error::other(format!(
+            "Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
+        )))
     }
 
     fn path(self, mailbox: &MailboxPaths) -> PathBuf {

@@ -5,7 +5,7 @@ mod cast;
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
 use courier_core::client::{self, Client};
@@ -14,7 +14,7 @@ use courier_core::mailbox::Reader;
 use courier_core::model::{Event, Milestone, Status};
 use courier_core::protocol::{Goal, Request, WorkerInfo};
 use courier_core::wake::RECEIVE_TOOL;
-use courier_core::{Error, MailboxPaths, MessageId, Result, Setup};
+use courier_core::{Error, MailboxPaths, MessageId, Result, Setup, poll};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -119,13 +119,10 @@ impl Drop for Demo {
         self.actors.iter().for_each(Actor::dismiss);
         let _ = client::stop_worker(&self.setup);
         // Windows keeps the folder until the worker's process has ended, a moment after its lock is free.
-        let (began, folder) = (Instant::now(), self.folder.path());
-        while fs::remove_dir_all(folder).is_err()
-            && folder.exists()
-            && began.elapsed() < EXIT_PATIENCE
-        {
-            thread::sleep(Duration::from_millis(20));
-        }
+        let folder = self.folder.path();
+        poll::until(EXIT_PATIENCE, Duration::from_millis(20), || {
+            (fs::remove_dir_all(folder).is_ok() || !folder.exists()).then_some(())
+        });
     }
 }
 

@@ -3,7 +3,7 @@
 //! The id is the one that the host's own hook reports. It is told from the others by its process.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use courier_core::agents::{Record, Seat, State};
 use courier_core::client::{Client, Watcher};
@@ -11,7 +11,7 @@ use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::model::{Binding, Session, Signal};
 use courier_core::protocol::{BindRequest, Request};
-use courier_core::{Harness, Result, platform};
+use courier_core::{Harness, Result, platform, poll};
 
 use super::keeper::{Ending, Kept};
 
@@ -48,12 +48,10 @@ impl Enrolment<'_> {
             record.plan.alias = record.plan.alias.take().or_else(|| session.name.clone());
         })?;
         self.bind(&session)?;
-        let began = Instant::now();
-        while self.record.seat != Seat::Wrapped
-            && !(self.has_tools() && self.is_at_rest(&session)?)
-            && began.elapsed() < SETTLING
-        {
-            thread::sleep(POLL_INTERVAL);
+        if self.record.seat != Seat::Wrapped {
+            poll::until_true(SETTLING, POLL_INTERVAL, || -> Result<_> {
+                Ok(self.has_tools() && self.is_at_rest(&session)?)
+            })?;
         }
         self.kept.update(|record| record.state = State::Ready)
     }

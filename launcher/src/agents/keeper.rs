@@ -61,7 +61,9 @@ impl Keeper {
     fn open(setup: &Setup, mut record: Record, size: Size) -> Result<Self> {
         let roster = Roster::of(&setup.mailbox);
         let address = roster.address(&record.id)?;
-        let (listener, lock) = claim(&address)?;
+        let (listener, lock) = address
+            .claim()?
+            .ok_or_else(|| Error::refused("this agent already runs. `courier agents` lists it."))?;
         let command = command::build(setup, &record, address.path())?;
         let pty = native_pty_system().openpty(pty_size(size)).map_err(no_terminal)?;
         let output = pty.master.try_clone_reader().map_err(no_terminal)?;
@@ -135,17 +137,6 @@ impl Keeper {
         }
         Ok(code)
     }
-}
-
-/// A client's look at the lock holds it for a moment.
-fn claim(address: &Address) -> Result<(Listener, HeldLock)> {
-    for _ in 0..500 {
-        if let Some(claimed) = address.claim()? {
-            return Ok(claimed);
-        }
-        thread::sleep(POLL_INTERVAL);
-    }
-    Err(Error::refused("this agent already runs. `courier agents` lists it."))
 }
 
 fn no_terminal(cause: impl std::fmt::Display) -> Error {

@@ -1,10 +1,10 @@
 //! The operator's own typing, which no guard checks: it is how a dialog is answered.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use courier_core::agents::{Address, Link, Order, Picture};
-use courier_core::{Error, Result, limits};
+use courier_core::{Error, Result, limits, poll};
 
 /// Hosts take a key that closely follows a paste for a part of it.
 const BETWEEN_KEYS: Duration = Duration::from_millis(200);
@@ -38,15 +38,12 @@ pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
         1 => press(&mut link, text)?,
         _ => link.ask(&Order::Paste { text: text.into() })?,
     }
-    let began = Instant::now();
-    while !text.is_empty() && link.ask::<Picture>(&Order::Look)?.text == before {
-        if began.elapsed() > ECHO_PATIENCE {
-            // A menu ignores the text, and Enter would choose whatever it has selected.
-            return Err(Error::refused(
-                "the text did not show, so no key was pressed after it. Look with `courier screen`; answer a menu with --key.",
-            ));
-        }
-        thread::sleep(BETWEEN_KEYS / 10);
+    let has_shown = || link.ask::<Picture>(&Order::Look).map(|now| now.text != before);
+    if !text.is_empty() && !poll::until_true(ECHO_PATIENCE, BETWEEN_KEYS / 10, has_shown)? {
+        // A menu ignores the text, and Enter would choose whatever it has selected.
+        return Err(Error::refused(
+            "the text did not show, so no key was pressed after it. Look with `courier screen`; answer a menu with --key.",
+        ));
     }
     for (_, code) in keys.iter().filter_map(|key| KEYS.iter().find(|(name, _)| name == key)) {
         thread::sleep(BETWEEN_KEYS);

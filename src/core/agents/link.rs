@@ -14,6 +14,7 @@ use crate::model::Process;
 use crate::protocol::Reply;
 use crate::{Error, ErrorCode, MailboxPaths, Result, frame, platform};
 
+const CLAIM_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Each variant names the type of its reply, if it has one.
@@ -75,9 +76,11 @@ impl Address {
         self.0.database()
     }
 
-    /// `None` if the lock is taken, if only by a look at it.
+    /// `None` if another keeper has it.
     pub fn claim(&self) -> Result<Option<(Listener, HeldLock)>> {
-        let Some(lock) = Lock::Keeper.try_acquire(&self.0)? else { return Ok(None) };
+        let Some(lock) = Lock::Keeper.acquire_within(&self.0, CLAIM_PATIENCE)? else {
+            return Ok(None);
+        };
         let listener =
             platform::listener_options(&self.0).and_then(|options| options.create_sync());
         Ok(Some((listener.map_err(|cause| Error::file("listen at", self.path(), cause))?, lock)))

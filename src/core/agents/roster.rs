@@ -13,6 +13,8 @@ use crate::{Alias, Error, MailboxPaths, Result, Timestamp, platform, text};
 /// How long a record may be without a keeper before that counts as a failure.
 const START_SECONDS: f64 = 30.0;
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
+/// The holder may have to stop a failed agent first.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
@@ -35,12 +37,13 @@ impl Roster {
 
     /// Held from counting the agents to adding one.
     pub fn lock(&self) -> Result<HeldLock> {
-        loop {
-            match Lock::Roster.try_acquire(&self.mailbox)? {
-                Some(lock) => return Ok(lock),
-                None => thread::sleep(POLL_INTERVAL),
-            }
-        }
+        Lock::Roster.acquire_within(&self.mailbox, LOCK_PATIENCE)?.ok_or_else(|| {
+            let holder = Lock::Roster.holder(&self.mailbox);
+            let pid = holder.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+            Error::other(format!(
+                "another Courier{pid} has been adding an agent for {LOCK_PATIENCE:?}. End it, then try again."
+            ))
+        })
     }
 
     pub fn store(&self, record: &Record) -> Result<()> {
