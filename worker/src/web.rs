@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ureq::Agent;
 
-use crate::workspace::platform;
+use crate::platform;
 
 /// It takes no proxy and follows no redirect, so that neither a query nor a key goes anywhere else.
 pub fn agent(patience: Duration) -> Agent {

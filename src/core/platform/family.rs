@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use super::process::{is_running, look_up, start_time};
+use super::process::{identify, is_running, look_up};
 use crate::model::Process;
 
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -31,6 +31,22 @@ pub fn generations_below(ancestor: u32, pid: u32) -> Option<usize> {
     std::iter::successors(Some(Pid::from_u32(pid)), |pid| look_up(&mut system, *pid)?.parent())
         .take(MOST_GENERATIONS)
         .position(|pid| pid.as_u32() == ancestor)
+}
+
+/// The pids of all that this process has started. Not for Windows, where parents can form a circle.
+#[cfg(unix)]
+pub fn descendants() -> Vec<u32> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let (mut family, mut next) = (vec![Pid::from_u32(std::process::id())], 0);
+    while let Some(&parent) = family.get(next) {
+        let children =
+            system.processes().values().filter(|process| process.parent() == Some(parent));
+        family.extend(children.map(sysinfo::Process::pid));
+        next += 1;
+    }
+    family.into_iter().skip(1).map(Pid::as_u32).collect()
 }
 
 /// Ends `head`, its descendants, and the orphans that inherited `variable` with this value from it.
@@ -78,9 +94,4 @@ fn members<'a>(
             None => return family,
         }
     }
-}
-
-fn identify(process: &sysinfo::Process) -> Process {
-    let executable = process.exe().map(Path::to_owned);
-    Process { pid: process.pid().as_u32(), started: start_time(process), executable }
 }

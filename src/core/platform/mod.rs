@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 
 use crate::limits;
 
+#[cfg(unix)]
+pub use family::descendants;
 pub(crate) use family::parent_of;
 pub use family::{end_family, generations_below, process_of};
 pub use keyboard::EscapeCodes;

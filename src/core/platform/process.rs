@@ -28,8 +28,7 @@ pub fn host_of(pid: u32) -> Option<Process> {
         let process = look_up(&mut system, pid)?;
         let name = Path::new(process.name()).file_stem()?.to_string_lossy().to_lowercase();
         if !WRAPPERS.contains(&name.as_str()) {
-            let executable = process.exe().map(Path::to_owned);
-            return Some(Process { pid: pid.as_u32(), started: start_time(process), executable });
+            return Some(identify(process));
         }
         pid = process.parent()?;
     }
@@ -59,8 +58,13 @@ pub(super) fn look_up(system: &mut System, pid: Pid) -> Option<&sysinfo::Process
     system.process(pid)
 }
 
+pub(super) fn identify(process: &sysinfo::Process) -> Process {
+    let executable = process.exe().map(Path::to_owned);
+    Process { pid: process.pid().as_u32(), started: start_time(process), executable }
+}
+
 /// Linux derives start times from the boot time, which moves when the clock is set.
-pub(super) fn start_time(process: &sysinfo::Process) -> u64 {
+fn start_time(process: &sysinfo::Process) -> u64 {
     let origin = if cfg!(target_os = "linux") { System::boot_time().unwrap_or(0) } else { 0 };
     process.start_time().saturating_sub(origin)
 }

@@ -2,7 +2,6 @@
 //! socket, and a process of our own in lines on its pipes.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -15,10 +14,8 @@ use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::platform::{LocalStream, connect_local};
+use crate::platform::{LocalStream, connect_local, connections_at};
 
-/// A socket's state in Linux's table.
-const CONNECTED: &str = "03";
 const EXIT_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct AppServer {
@@ -62,15 +59,10 @@ impl AppServer {
         home.join("app-server-control").join("app-server-control.sock")
     }
 
-    /// Whether this is the daemon's only connection. Only Linux says, by listing each under the address.
+    /// Whether this is the daemon's only connection. Only Linux says.
     pub fn has_no_other_client(&self) -> bool {
         let Wire::Daemon { address, .. } = &self.wire else { return true };
-        let table = self.pid.and_then(|pid| fs::read(format!("/proc/{pid}/net/unix")).ok());
-        let address = format!(" {}", address.display());
-        let is_client = |row: &&str| {
-            row.ends_with(&address) && row.split_whitespace().nth(5) == Some(CONNECTED)
-        };
-        String::from_utf8_lossy(&table.unwrap_or_default()).lines().filter(is_client).count() == 1
+        self.pid.and_then(|pid| connections_at(pid, address)) == Some(1)
     }
 
     /// `None` if no daemon listens in this Codex home.

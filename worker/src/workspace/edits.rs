@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard};
 use cap_std::fs::{OpenOptions, Permissions};
 use courier_core::{Error, RequestKey, Result};
 
-use super::platform;
 use super::project::{Inside, Project};
+use crate::platform;
 use crate::worker::locked;
 
 /// Two clients that edit one file must not both start from the same text.

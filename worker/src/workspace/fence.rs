@@ -8,7 +8,8 @@ use courier_core::platform::canonical;
 use courier_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{OwnFiles, platform};
+use super::OwnFiles;
+use crate::platform;
 
 const SYSTEM: &[&str] = &[
     "/bin",

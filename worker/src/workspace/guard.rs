@@ -15,7 +15,7 @@ use courier_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::fence::Fence;
-use super::platform;
+use crate::platform;
 
 /// How long a server has to end by itself once its input has closed.
 const SERVER_GRACE: Duration = Duration::from_secs(1);

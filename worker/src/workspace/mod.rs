@@ -10,7 +10,6 @@ mod fence;
 mod guard;
 mod own_files;
 mod patch;
-pub mod platform;
 mod project;
 mod proxy;
 mod skills;
@@ -26,15 +25,16 @@ use tracing::info;
 
 pub use board::Board;
 pub use context::Context;
+pub use fence::Fence;
 pub use guard::guard;
 pub use own_files::OwnFiles;
-pub use platform::remember_file_mask;
 pub use proxy::Proxy;
 pub use skills::Skills;
 pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
 use crate::mcp::http;
+pub use crate::platform::remember_file_mask;
 use crate::worker::{Worker, locked};
 
 /// What all workspaces share.

@@ -8,13 +8,34 @@ use std::time::{Duration, Instant};
 use std::{io, ptr, thread};
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use courier_core::platform::descendants;
+use tokio::signal::unix::{SignalKind, signal};
 
 /// A process in an uninterruptible call can outlast its kill.
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 const PRIVATE: libc::mode_t = 0o077;
 
 static USERS_MASK: OnceLock<libc::mode_t> = OnceLock::new();
+
+pub type LocalStream = tokio::net::UnixStream;
+
+/// Connects to another program's socket, and says which process listens on it.
+pub async fn connect_local(path: &Path) -> io::Result<(LocalStream, Option<u32>)> {
+    // The link may be longer than a socket address can be; its target is not.
+    let stream = LocalStream::connect(std::fs::canonicalize(path)?).await?;
+    let pid = stream.peer_cred()?.pid().and_then(|pid| pid.try_into().ok());
+    Ok((stream, pid))
+}
+
+/// Listens from the call on, and completes at the first request to end.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {}, _ = hang_up.recv() => {} }
+    })
+}
 
 /// The worker's files are private, and a project's must not become so. Call it before the mask is changed.
 pub fn remember_file_mask() {
@@ -81,7 +102,7 @@ pub fn end_descendants(group: u32) {
     while has_children() && began.elapsed() < KILL_PATIENCE {
         for pid in descendants() {
             // SAFETY: sends a signal, to a process that descends from this one.
-            unsafe { libc::kill(pid.as_u32() as libc::pid_t, libc::SIGKILL) };
+            unsafe { libc::kill(pid as libc::pid_t, libc::SIGKILL) };
         }
         thread::sleep(Duration::from_millis(2));
     }
@@ -99,20 +120,6 @@ fn has_children() -> bool {
             _ => {}
         }
     }
-}
-
-fn descendants() -> Vec<Pid> {
-    let Ok(mut system) = System::new() else { return Vec::new() };
-    let details = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    let (mut family, mut next) = (vec![Pid::from_u32(std::process::id())], 0);
-    while let Some(&parent) = family.get(next) {
-        let children =
-            system.processes().values().filter(|process| process.parent() == Some(parent));
-        family.extend(children.map(sysinfo::Process::pid));
-        next += 1;
-    }
-    family.split_off(1)
 }
 
 /// As a shell reports it.

@@ -1,16 +1,33 @@
 #![allow(unsafe_code)]
 
 use std::os::windows::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::{env, io, mem, ptr};
 
 use cap_std::fs::{OpenOptions, Permissions};
+use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
     SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+pub type LocalStream = tokio::net::TcpStream;
+
+/// tokio has no Unix sockets on Windows, so the routes that need one give way to the next.
+pub async fn connect_local(_path: &Path) -> io::Result<(LocalStream, Option<u32>)> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Listens from the call on, and completes at the first request to end.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut quit, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = quit.recv() => {}, _ = close.recv() => {} }
+    })
+}
 
 pub fn remember_file_mask() {}
 

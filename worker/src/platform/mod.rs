@@ -1,0 +1,38 @@
+//! The parts of the worker that differ between systems.
+
+#[cfg(target_os = "linux")]
+#[path = "landlock.rs"]
+mod confinement;
+mod inspect;
+#[cfg(unix)]
+#[path = "unix.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod system;
+mod tls;
+
+pub use confinement::{can_confine, spawn_confined};
+pub use inspect::{connections_at, is_in_front};
+pub use system::{
+    LocalStream, adopt_descendants, connect_local, end_descendants, exit_code, never_block,
+    prepare_guard, remember_file_mask, shell, termination, usual_file_permissions,
+    usual_folder_permissions,
+};
+pub use tls::tls;
+
+#[cfg(not(target_os = "linux"))]
+mod confinement {
+    use std::io;
+    use std::process::{Child, Command};
+
+    use crate::workspace::Fence;
+
+    pub fn can_confine() -> Result<(), &'static str> {
+        Err("Courier can do that on Linux only")
+    }
+
+    pub fn spawn_confined(_command: &mut Command, _fence: &Fence) -> io::Result<Child> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
