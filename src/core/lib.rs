@@ -23,6 +23,7 @@ pub mod platform;
 pub mod poll;
 mod project;
 pub mod protocol;
+mod sync;
 pub mod text;
 mod time;
 pub mod wake;
@@ -34,4 +35,5 @@ pub use ids::{
 };
 pub use paths::{MailboxPaths, Setup};
 pub use project::Project;
+pub use sync::locked;
 pub use time::{Timestamp, short_duration};

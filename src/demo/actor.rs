@@ -2,12 +2,12 @@
 
 use std::cell::LazyCell;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
-use courier_core::{Error, MessageId, Result, SessionKey, Setup};
+use courier_core::{Error, MessageId, Result, SessionKey, Setup, locked};
 use courier_hooks::StandIn;
 use courier_worker::stand_in::Door;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ impl Actor {
     }
 
     pub fn dismiss(&self) {
-        self.host.lock().unwrap_or_else(PoisonError::into_inner).take();
+        locked(&self.host).take();
     }
 
     pub fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
@@ -60,7 +60,7 @@ impl Actor {
     }
 
     fn with_host<T>(&self, act: impl FnOnce(&mut StandIn) -> Result<T>) -> Result<T> {
-        let mut host = self.host.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut host = locked(&self.host);
         act(host.as_mut().ok_or_else(|| Error::other("the demo has ended"))?)
     }
 

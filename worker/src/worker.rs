@@ -1,6 +1,7 @@
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+pub use courier_core::locked;
 use courier_core::mailbox::{Durability, Reader, Tx, View};
 use courier_core::protocol::{Version, WorkerInfo};
 use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp};
@@ -110,11 +111,6 @@ impl Drop for Attendance {
             self.notices.nudge(&session);
         }
     }
-}
-
-/// None of the worker's locks guards anything that a panic could leave half changed.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs blocking work off the thread that serves clients.

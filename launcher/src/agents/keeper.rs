@@ -12,13 +12,13 @@ use courier_core::agents::{
 use courier_core::frame::{self, Frame};
 use courier_core::lock::HeldLock;
 use courier_core::protocol::Reply;
-use courier_core::{Error, Result, Setup, limits, platform};
+use courier_core::{Error, Result, Setup, limits, locked, platform};
 use interprocess::local_socket::{Listener, Stream, prelude::*};
 use portable_pty::{ExitStatus, native_pty_system};
 use serde_json::{Value, json};
 
 use super::terminal::{Terminal, pty_size};
-use super::{command, enrol, locked};
+use super::{command, enrol};
 
 pub const HEADLESS_SIZE: Size = Size { rows: 40, columns: 120 };
 /// The output stays open for as long as an orphan holds it, and on Windows for ever.
