@@ -21,70 +21,31 @@ impl Harness {
     }
 }
 
-macro_rules! name_type {
-    ($(#[$doc:meta])* $name:ident, $what:literal) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        #[serde(try_from = "String")]
-        pub struct $name(String);
-
-        impl $name {
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl TryFrom<String> for $name {
-            type Error = Error;
-
-            fn try_from(text: String) -> Result<Self> {
-                check_name(&text, $what).map(|()| Self(text))
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(text: &str) -> Result<Self> {
-                text.to_owned().try_into()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.pad(&self.0)
-            }
-        }
-
-        sql_as_text!($name);
-    };
-}
-
 name_type!(
     /// A name that is bound to one session.
     Alias,
-    "an alias"
+    |text| check_name(text, "an alias")
 );
 name_type!(
     /// A host's own id for a session.
     SessionId,
-    "a session id"
+    |text| check_name(text, "a session id")
 );
 name_type!(
     /// `msg_` and 32 hex digits when Courier makes it; a look-up may hold any name.
     MessageId,
-    "a message id"
+    |text| check_name(text, "a message id")
 );
 name_type!(
     /// A sender's label for a group of messages.
     Tag,
-    "a tag"
+    |text| check_name(text, "a tag")
 );
 
 name_type!(
     /// `pat_` and 32 hex digits when Courier makes it; a look-up may hold any name.
     PatternId,
-    "a pattern id"
+    |text| check_name(text, "a pattern id")
 );
 
 impl PatternId {

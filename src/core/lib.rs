@@ -2,6 +2,8 @@
 
 #[macro_use]
 mod text_enum;
+#[macro_use]
+mod name_type;
 
 pub mod agents;
 pub mod client;

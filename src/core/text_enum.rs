@@ -1,15 +1,20 @@
-/// Declares an enum whose snake_case variant names are its form in JSON, in SQL and on screen.
+/// Declares an enum whose variant names are its form in JSON, in SQL and on screen. They are in
+/// snake_case, unless it says otherwise: `Name in "kebab-case" { .. }`.
 macro_rules! text_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
+    ($(#[$doc:meta])* $name:ident { $($variants:tt)+ }) => {
+        text_enum! { $(#[$doc])* $name in "snake_case" { $($variants)+ } }
+    };
+    ($(#[$doc:meta])* $name:ident in $case:tt { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr)]
-        #[serde(rename_all = "snake_case")]
-        #[strum(serialize_all = "snake_case")]
+        #[serde(rename_all = $case)]
+        #[strum(serialize_all = $case)]
         pub enum $name { $($(#[$variant_doc])* $variant),+ }
 
         impl $name {
+            #[allow(dead_code, reason = "not every enum is listed")]
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
             pub fn as_str(self) -> &'static str {

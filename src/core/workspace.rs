@@ -7,34 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, MailboxPaths, RequestKey, Result, Timestamp, limits, platform, text};
 
-/// What a client may do. A later mode allows all that an earlier one does.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum PermissionMode {
-    #[default]
-    ReadOnly,
-    WorkspaceWrite,
-    Full,
+text_enum! {
+    /// What a client may do. A later mode allows all that an earlier one does.
+    #[derive(Default)]
+    PermissionMode in "kebab-case" {
+        #[default]
+        ReadOnly,
+        WorkspaceWrite,
+        Full,
+    }
 }
 
 impl PermissionMode {
-    pub const ALL: &[Self] = &[Self::ReadOnly, Self::WorkspaceWrite, Self::Full];
-
     pub fn meaning(self) -> &'static str {
         match self {
             Self::ReadOnly => "The project can be read. Nothing is written, and no command runs.",

@@ -30,28 +30,19 @@ pub const HARNESSES: &[Harness] = &[
     Harness::Opencode,
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct AgentId(String);
+name_type!(AgentId, check_id);
 
 impl AgentId {
     /// The same key gives the same agent, so a repeated request starts no second one.
     pub fn of(key: &crate::RequestKey) -> Self {
         Self(digest(key.as_str())[..12].to_owned())
     }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
 }
 
-impl std::str::FromStr for AgentId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let is_id = text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id.then(|| Self(text.into())).ok_or_else(|| Error::invalid("not an agent's id"))
-    }
+/// An id becomes a part of file names.
+fn check_id(text: &str) -> Result<()> {
+    let is_id = text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_id { Ok(()) } else { Err(Error::invalid("not an agent's id")) }
 }
 
 /// What to start. A layout is a list of these.

@@ -63,7 +63,7 @@ impl Spawn {
     /// Each value is joined to its flag, so that none can pass for another flag.
     fn options(&self) -> Vec<String> {
         let mut words = Vec::new();
-        words.extend(self.id.as_ref().map(|id| format!("--id={}", id.as_str())));
+        words.extend(self.id.as_ref().map(|id| format!("--id={id}")));
         words.extend(self.alias.as_ref().map(|alias| format!("--name={alias}")));
         words.extend(self.model.as_ref().map(|model| format!("--model={model}")));
         words.extend(self.start_seconds.map(|seconds| format!("--timeout={seconds}")));

@@ -13,36 +13,16 @@ const METADATA_VALUE_BYTES: usize = 1_024;
 const BANNED_KEYS: [&str; 6] =
     ["system_prompt", "developer_prompt", "reasoning", "tool_output", "token", "secret"];
 
-macro_rules! kebab_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr)]
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        pub enum $name { $($(#[$variant_doc])* $variant),+ }
-    };
-}
-
-kebab_enum! {
+text_enum! {
     /// `Courier` is ours: it stands for tasks, and for hosts that the contract has no name for.
-    Source { Codex, ClaudeCode, Openclaw, Hermes, Grok, Opencode, Courier }
+    Source in "kebab-case" { Codex, ClaudeCode, Openclaw, Hermes, Grok, Opencode, Courier }
 }
-kebab_enum! { Plane { Episodic, Semantic, Procedural, Affective } }
-kebab_enum! { Context { Primary, Subagent, Automation, Unknown } }
-kebab_enum! { InputKind { Voice, Trigger } }
-kebab_enum! { TriggerClass { TaskNotification, PeerMessage, Scheduled, SlashCommand } }
+text_enum! { Plane in "kebab-case" { Episodic, Semantic, Procedural, Affective } }
+text_enum! { Context in "kebab-case" { Primary, Subagent, Automation, Unknown } }
+text_enum! { InputKind in "kebab-case" { Voice, Trigger } }
+text_enum! { TriggerClass in "kebab-case" { TaskNotification, PeerMessage, Scheduled, SlashCommand } }
 
 impl Source {
-    pub const ALL: &[Self] = &[
-        Self::Codex,
-        Self::ClaudeCode,
-        Self::Openclaw,
-        Self::Hermes,
-        Self::Grok,
-        Self::Opencode,
-        Self::Courier,
-    ];
-
     pub fn of(harness: Harness) -> Self {
         match harness {
             Harness::Codex => Self::Codex,

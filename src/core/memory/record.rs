@@ -1,54 +1,22 @@
 //! A record of the outbox, and the steps that move it.
 
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Frozen, Intent, Observation, Owner, Turn, is_name};
 use crate::{Error, Result, Timestamp};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct EventId(String);
+name_type!(EventId, check_event_id);
 
-impl EventId {
-    pub fn as_str(&self) -> &str {
-        &self.0
+fn check_event_id(text: &str) -> Result<()> {
+    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._:-".contains(byte);
+    if is_name(text, 192, u8::is_ascii_alphanumeric, allowed) {
+        return Ok(());
     }
+    Err(Error::invalid(
+        "an event id must be 1 to 192 characters from A-Z, a-z, 0-9 and . _ : -, and start with a letter or a digit",
+    ))
 }
-
-impl TryFrom<String> for EventId {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        if is_name(&text, 192, u8::is_ascii_alphanumeric, |byte| {
-            byte.is_ascii_alphanumeric() || b"._:-".contains(byte)
-        }) {
-            return Ok(Self(text));
-        }
-        Err(Error::invalid(
-            "an event id must be 1 to 192 characters from A-Z, a-z, 0-9 and . _ : -, and start with a letter or a digit",
-        ))
-    }
-}
-
-impl FromStr for EventId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        text.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for EventId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.0)
-    }
-}
-
-sql_as_text!(EventId);
 
 text_enum! {
     MemoryState {
