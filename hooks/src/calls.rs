@@ -23,6 +23,11 @@ pub fn qualified_tool(payload: &Payload) -> Option<String> {
     is_our_tool(tool).then(|| tool.to_owned())
 }
 
+/// For a host that gives a call no id: its hook's process stands for one.
+pub fn made_up_id(payload: &Payload) -> String {
+    format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id())
+}
+
 /// The report of a call that is about to be made, or its refusal.
 pub fn vouch(
     harness: Harness,

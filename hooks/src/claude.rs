@@ -158,7 +158,7 @@ fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
     json_file::edit(text, |root| {
         for (event, matcher) in EVENTS {
             let path = ["hooks", event];
-            json_file::set_matched_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
+            json_file::set_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
         }
         json_file::set_approvals(root, &["permissions", "allow"], "mcp__courier__", wanted)
     })

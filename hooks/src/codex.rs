@@ -181,7 +181,7 @@ fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
     };
     json_file::edit(text, |root| {
         EVENTS.iter().try_for_each(|(event, timeout)| {
-            json_file::set_hook(root, &["hooks", event], handler(timeout), is_our_handler)
+            json_file::set_hook(root, &["hooks", event], None, handler(timeout), is_our_handler)
         })
     })
 }

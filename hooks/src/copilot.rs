@@ -102,13 +102,11 @@ impl Host for Copilot {
     }
 }
 
-/// Copilot names a tool `SERVER-TOOL`, and gives a call no id, so its hook's process stands for one.
+/// Copilot names a tool `SERVER-TOOL`.
 fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
     let name = payload.text("tool_name")?;
     let (_, tool) = name.rsplit_once('-').filter(|(_, tool)| calls::is_our_tool(tool))?;
-    let call_id =
-        format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id());
-    Some(calls::vouch(Harness::Copilot, tool, call_id, payload))
+    Some(calls::vouch(Harness::Copilot, tool, calls::made_up_id(payload), payload))
 }
 
 fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {

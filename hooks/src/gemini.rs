@@ -128,13 +128,10 @@ fn is_continuation(payload: &Payload) -> bool {
     payload.text("prompt").is_some_and(|prompt| prompt.starts_with(CONTINUATION))
 }
 
-/// Gemini gives a call no id, so its hook's process stands for one.
 fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
     let context: Value = payload.get("mcp_context")?;
     let tool = context["tool_name"].as_str().filter(|tool| calls::is_our_tool(tool))?;
-    let call_id =
-        format!("{}-{}", payload.text("timestamp").unwrap_or_default(), std::process::id());
-    Some(calls::vouch(Harness::Gemini, tool, call_id, payload))
+    Some(calls::vouch(Harness::Gemini, tool, calls::made_up_id(payload), payload))
 }
 
 fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
@@ -148,7 +145,7 @@ fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
         json_file::set_server(root, &["mcpServers"], server)?;
         for (event, matcher) in EVENTS {
             let path = ["hooks", event];
-            json_file::set_matched_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
+            json_file::set_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
         }
         Ok(())
     })

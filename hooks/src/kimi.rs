@@ -10,7 +10,9 @@ use toml_edit::TableLike;
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, json_file, legacy, toml_file};
+use crate::install::{
+    self, Registration, SettingsFile, TOOL_MILLISECONDS, json_file, legacy, toml_file,
+};
 use crate::payload::Payload;
 use crate::{calls, tmux};
 
@@ -33,8 +35,6 @@ const EVENTS: &[&str] = &[
     "SessionEnd",
 ];
 const HOOK_SECONDS: i64 = 5;
-/// Kimi's default of 60 s leaves a 55 s wait no room for a worker's restart.
-const TOOL_MILLISECONDS: u32 = 90_000;
 
 impl Host for Kimi {
     fn harness(&self) -> Harness {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, json_file};
+use crate::install::{self, Registration, SettingsFile, TOOL_MILLISECONDS, json_file};
 use crate::payload::Payload;
 
 pub struct Zcode;
@@ -24,8 +24,6 @@ const EVENTS: &[&str] = &[
     "Stop",
 ];
 const HOOK_MILLISECONDS: u32 = 5_000;
-/// It bounds each tool call, so it must outlast a 55 s wait and a worker's restart.
-const TOOL_MILLISECONDS: u32 = 90_000;
 
 impl Host for Zcode {
     fn harness(&self) -> Harness {
@@ -62,11 +60,10 @@ impl Host for Zcode {
     }
 
     fn tell(&self, event: &str, text: &str) -> Output {
-        let output = match event {
-            "Stop" => json!({"decision": "block", "reason": text}),
-            _ => json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}),
-        };
-        Output::Print(output.to_string())
+        match event {
+            "Stop" => Output::Print(json!({"decision": "block", "reason": text}).to_string()),
+            _ => Output::context(event, text),
+        }
     }
 
     fn files(&self) -> &'static [SettingsFile] {
@@ -103,6 +100,7 @@ fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
             json_file::set_hook(
                 root,
                 &["hooks", "events", event],
+                None,
                 handler.clone(),
                 is_our_handler,
             )?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::legacy::is_legacy_hook;
 use super::servers::Servers;
-use super::{MAILBOX_TOOLS, Registration};
+use super::{MAILBOX_TOOLS, Registration, wrong_kind};
 
 /// For hosts that load strict JSON only: an entry in a file that they reject would do nothing.
 pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
@@ -130,18 +130,8 @@ pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Res
 }
 
 /// Makes the list of hook groups at `path` hold this handler, or none of ours. No other hook
-/// moves: Codex trusts a hook by its position.
+/// moves: Codex trusts a hook by its position. With a `matcher`, it runs only where that applies.
 pub fn set_hook(
-    root: &CstObject,
-    path: &[&str],
-    wanted: Option<Value>,
-    is_ours: fn(&Value) -> bool,
-) -> Result<()> {
-    set_matched_hook(root, path, None, wanted, is_ours)
-}
-
-/// Like [`set_hook`], for a hook that should run only where `matcher` applies.
-pub fn set_matched_hook(
     root: &CstObject,
     path: &[&str],
     matcher: Option<&str>,
@@ -192,10 +182,6 @@ pub fn set_matched_hook(
 
 fn handlers_of(group: &CstNode) -> Option<CstArray> {
     group.as_object()?.array_value("hooks")
-}
-
-fn wrong_kind(name: &str, kind: &str) -> Error {
-    Error::invalid(format!("its `{name}` is not {kind}"))
 }
 
 fn find(root: &CstObject, path: &[&str]) -> Option<CstObject> {

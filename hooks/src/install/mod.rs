@@ -36,6 +36,9 @@ pub(crate) const MAILBOX_TOOLS: &[&str] = &[
     "courier_search",
 ];
 
+/// For a host that bounds each tool call: it must outlast a 55 s wait and a worker's restart.
+pub(crate) const TOOL_MILLISECONDS: u32 = 90_000;
+
 /// One of a host's files, and how to put Courier into its text or, given `None`, take it out.
 pub struct SettingsFile {
     pub part: &'static str,
@@ -124,6 +127,10 @@ pub(crate) fn own_file(text: &str, mark: &str, wanted: Option<String>) -> Result
         (false, Some(_)) => Err(Error::refused("Courier did not write it. Rename it")),
         (false, None) => Ok(text.to_owned()),
     }
+}
+
+fn wrong_kind(name: &str, kind: &str) -> Error {
+    Error::invalid(format!("its `{name}` is not {kind}"))
 }
 
 pub(crate) fn unicode(path: &Path) -> Result<String> {

@@ -3,6 +3,8 @@
 use courier_core::{Error, Result};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
+use super::wrong_kind;
+
 pub fn parse(text: &str) -> Result<DocumentMut> {
     text.parse().map_err(|cause: toml_edit::TomlError| {
         let cause = courier_core::text::toml_error(text, cause.span(), cause.message());
@@ -15,10 +17,6 @@ pub fn render(original: &str, document: &DocumentMut) -> Result<String> {
     let text = document.to_string();
     parse(&text)?;
     Ok(if text == parse(original)?.to_string() { original.to_owned() } else { text })
-}
-
-fn wrong_kind(name: &str, kind: &str) -> Error {
-    Error::invalid(format!("its `{name}` is not {kind}"))
 }
 
 pub fn table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn TableLike> {

@@ -11,7 +11,7 @@ use crate::calls;
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::install::json_file::{self, Dialect};
-use crate::install::{self, Registration, SettingsFile};
+use crate::install::{self, Registration, SettingsFile, TOOL_MILLISECONDS};
 use crate::payload::Payload;
 
 pub struct Opencode;
@@ -19,8 +19,6 @@ pub struct Opencode;
 const PLUGIN: &str = include_str!("plugin.js");
 const PLUGIN_MARK: &str = "// Courier's plugin for OpenCode.";
 const COMMAND_IN_PLUGIN: &str = r#"["courier", "hook", "--harness", "opencode"]"#;
-/// It bounds each tool call, so it must outlast a 55 s wait and a worker's restart.
-const TOOL_MILLISECONDS: u32 = 90_000;
 
 impl Host for Opencode {
     fn harness(&self) -> Harness {
