@@ -1,11 +1,10 @@
 //! Claude Code. Its MCP calls carry only a tool-use id, which the hook before each call ties to a session.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use courier_core::model::{Access, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover};
-use courier_core::{Harness, Result, Setup};
+use courier_core::{Harness, Result, Setup, variable};
 use serde_json::{Value, json};
 
 use crate::calls;
@@ -121,10 +120,6 @@ impl Host for Claude {
         }
         findings
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// `cwd` follows the agent's `cd`, while the project's settings stay where it started.

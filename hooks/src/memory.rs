@@ -1,7 +1,6 @@
 //! What a hook adds to its report for the memory outbox: nothing, unless the user has opted in.
 
 use courier_core::Setup;
-use courier_core::config::Config;
 use courier_core::memory::TEXT_BYTES;
 use courier_core::model::Signal;
 use courier_core::protocol::HookMemory;
@@ -16,7 +15,7 @@ pub fn of(setup: &Setup, signal: Signal, payload: &Payload) -> Option<HookMemory
     ) {
         return None;
     }
-    let config = Config::load(&setup.config_path()).ok()?.memory;
+    let config = setup.config().ok()?.memory;
     if !(config.capture_turns || config.recall) {
         return None;
     }

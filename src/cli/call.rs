@@ -3,7 +3,6 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use courier_core::config::Config;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, limits};
 use serde_json::{Value, json};
@@ -35,7 +34,7 @@ impl Args {
     }
 
     fn call(&self, context: &Context) -> Result<()> {
-        Config::load(&context.setup.config_path())?;
+        context.setup.config()?;
         let client = mcp::client(&context.setup, self.harness, Role::Both, true);
         let mut outcome = Ok(());
         let called = courier_worker::call(

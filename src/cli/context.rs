@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use courier_core::config::Config;
 use courier_core::platform::canonical;
 use courier_core::workspace::{Grant, PermissionMode};
 use courier_core::{Error, Result};
@@ -56,7 +55,7 @@ impl Project {
     pub fn grant(&self, context: &Context) -> Result<Grant> {
         let configured = match self.workspace {
             Some(_) => None,
-            None => Config::load(&context.setup.config_path())?.workspace.grant()?,
+            None => context.setup.config()?.workspace.grant()?,
         };
         let (folder, mode) = match configured {
             Some(Grant { project, mode }) => (project, mode),

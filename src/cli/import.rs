@@ -4,7 +4,7 @@ use std::slice;
 
 use courier_core::mailbox::{Imported, LegacyFiles};
 use courier_core::protocol::Request;
-use courier_core::{Error, Result};
+use courier_core::{Error, Result, absolute};
 use courier_hooks::install::{self, Adoption};
 use serde_json::json;
 
@@ -31,9 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let path = std::path::absolute(&self.path);
-        let files =
-            LegacyFiles::locate(&path.map_err(|cause| Error::file("find", &self.path, cause))?)?;
+        let files = LegacyFiles::locate(&absolute(&self.path)?)?;
         // The settings go first: they say where the imported wakes must go.
         let mut settings = install::adopt_settings(&context.setup.config_path(), &files)?;
         install::apply(slice::from_mut(&mut settings.change))?;

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use courier_core::config::Config;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, launch};
 use courier_hooks::install::{self, Change, Registration};
@@ -48,7 +47,7 @@ struct Selection {
 
 impl InstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        Config::load(&context.setup.config_path())?;
+        context.setup.config()?;
         let hosts = self.selection.hosts()?;
         let has_desktop = self.selection.names(claude_desktop::NAME);
         if self.project.is_named() && !has_desktop {

@@ -79,7 +79,7 @@ impl Args {
     }
 
     fn launch(&self, setup: &Setup, report: &mut Report) -> Result<()> {
-        let config = Config::load(&setup.config_path())?;
+        let config = setup.config()?;
         let checked = self.check_apps(&config, report)?;
         if self.check {
             return report.data(

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use courier_core::config::Config;
 use courier_core::protocol::{McpClient, Role};
 use courier_core::workspace::{Grant, PermissionMode};
 use courier_core::{Error, Harness, RequestKey, Result, Setup};
@@ -45,11 +44,7 @@ impl Args {
 /// A broken config leaves the memory tools out. Calls that need it then report it.
 pub fn client(setup: &Setup, harness: Harness, role: Role, legacy_names: bool) -> McpClient {
     let (cwd, origin) = (input::current_folder(), courier_hooks::origin(harness));
-    let seat = Config::load(&setup.config_path())
-        .and_then(|config| config.memory.seat())
-        .ok()
-        .flatten()
-        .map(Box::new);
+    let seat = setup.config().and_then(|config| config.memory.seat()).ok().flatten().map(Box::new);
     McpClient {
         seat,
         harness,

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use courier_core::config::Config;
 use courier_core::mailbox::{MessageFilter, Scope, View, Window};
 use courier_core::memory::Memory;
 use courier_core::model::{Binding, MessageState, Page, Session, Standing, Status};
@@ -48,7 +47,7 @@ struct WorkerState {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        Config::load(&context.setup.config_path())?;
+        context.setup.config()?;
         let has_trouble = match &self.id {
             Some(id) => show_message(context, id)?,
             None => {

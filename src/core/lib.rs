@@ -35,7 +35,7 @@ pub use error::{Error, ErrorCode, Result};
 pub use ids::{
     Alias, Harness, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
 };
-pub use paths::{MailboxPaths, Setup};
+pub use paths::{MailboxPaths, Setup, absolute, variable};
 pub use project::Project;
 pub use sync::locked;
 pub use time::{Timestamp, short_duration};

@@ -2,6 +2,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::config::Config;
 use crate::{Error, Result, platform};
 
 /// Which mailbox and config file this process works with, and which program starts a worker.
@@ -31,6 +32,11 @@ impl Setup {
             program: env::current_exe()
                 .map_err(|cause| Error::other(format!("cannot find this program: {cause}")))?,
         })
+    }
+
+    /// The config file as it is now.
+    pub fn config(&self) -> Result<Config> {
+        Config::load(&self.config_path())
     }
 
     pub fn config_path(&self) -> PathBuf {
@@ -65,11 +71,16 @@ impl Setup {
     }
 }
 
+/// An empty variable counts as one that is not set.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-fn absolute(path: &Path) -> Result<PathBuf> {
+pub fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|cause| Error::file("resolve", path, cause))
 }
 

@@ -42,7 +42,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
             );
         }
     }
-    let desktop = Config::load(&setup.config_path()).unwrap_or_default().apps;
+    let desktop = setup.config().unwrap_or_default().apps;
     for app in desktop.all().into_iter().filter(|app| app.is_wanted()) {
         let name = format!("{} app", app.harness);
         run(&name, desktop_app(app, &name));
@@ -75,7 +75,7 @@ fn config(setup: &Setup) -> Result<Check> {
 
 /// Typing is the only way to wake these hosts. A config file that is invalid has a check of its own.
 fn terminal_wakes(setup: &Setup, harness: Harness, name: &str) -> Check {
-    if Config::load(&setup.config_path()).is_ok_and(|config| config.policy.tmux_wake) {
+    if setup.config().is_ok_and(|config| config.policy.tmux_wake) {
         return Check::ok(name, "`tmux_wake` is on, so a session in tmux is woken");
     }
     Check::bad(

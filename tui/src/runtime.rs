@@ -7,7 +7,6 @@ use std::{io, iter, thread};
 
 use courier_core::agents::{Roster, Spawn};
 use courier_core::client::{self, Client};
-use courier_core::config::Config;
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::{Error, Result, Setup, Timestamp};
@@ -102,7 +101,7 @@ fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
 
 /// A confirmed action is a typed command, and starts the worker as one does.
 fn perform(setup: &Setup, order: Order) -> Result<String> {
-    Config::load(&setup.config_path())?;
+    setup.config()?;
     Reader::open(&setup.mailbox)?.read(|view| order.check_premise(view))?;
     match &order.deed {
         Deed::Request(request) => {

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::{Error, Harness, Result, digest, limits, text};
+use courier_core::{Error, Harness, Result, absolute, digest, limits, text};
 use serde::Serialize;
 
 use crate::install::Change;
@@ -126,8 +126,7 @@ impl Cli {
 
 impl Target {
     pub fn at(folder: &Path) -> Result<Self> {
-        let folder =
-            std::path::absolute(folder).map_err(|cause| Error::file("resolve", folder, cause))?;
+        let folder = absolute(folder)?;
         let standing = |(name, skill): (&str, &str)| {
             let file = folder.join(name).join(SKILL_FILE);
             match text::read_file(&file, limits::SETTINGS_FILE_BYTES) {

@@ -57,7 +57,7 @@ pub fn check_model(model: &str) -> Result<()> {
 
 pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<CommandBuilder> {
     let plan = &record.plan;
-    let host = HostProgram::find(&Config::load(&setup.config_path())?, plan.harness)?;
+    let host = HostProgram::find(&setup.config()?, plan.harness)?;
     let given = host.settings.args.iter().chain(&plan.arguments).cloned();
     let (program, words): (_, Vec<_>) = match plan.interface {
         Interface::Terminal => (&host.path, host_words(record, given)),

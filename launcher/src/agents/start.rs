@@ -8,7 +8,6 @@ use courier_core::agents::{
     AgentId, HARNESSES, Interface, Order, Picture, Plan, Record, Roster, Seat, State,
 };
 use courier_core::client::Client;
-use courier_core::config::Config;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, View};
 use courier_core::model::Session;
@@ -41,7 +40,7 @@ pub fn check(setup: &Setup, plan: &Plan, seat: Seat) -> Result<()> {
         return Err(Error::invalid(format!("{folder} is not a folder. Name one that exists.")));
     }
     plan.model.as_deref().map_or(Ok(()), check_model)?;
-    HostProgram::find(&Config::load(&setup.config_path())?, harness)?;
+    HostProgram::find(&setup.config()?, harness)?;
     if is_visible(seat) {
         Multiplexer::find()?;
     }

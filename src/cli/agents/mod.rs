@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use courier_core::agents::{HARNESSES, Interface, Plan};
-use courier_core::{Alias, Error, Harness, Result, SessionId, platform};
+use courier_core::{Alias, Harness, Result, SessionId, absolute, platform};
 
 use super::Context;
 use super::input::one_of;
@@ -87,9 +87,7 @@ struct HostArgs {
 impl HostArgs {
     fn plan(self, interface: Interface) -> Result<Plan> {
         let Self { harness, name: alias, cwd, model, resume: session_id, arguments } = self;
-        let cwd = cwd.unwrap_or_else(|| ".".into());
-        let cwd = std::path::absolute(&cwd).map_err(|cause| Error::file("resolve", &cwd, cause))?;
-        let cwd = platform::canonical(&cwd);
+        let cwd = platform::canonical(&absolute(&cwd.unwrap_or_else(|| ".".into()))?);
         Ok(Plan { harness, alias, cwd, model, session_id, arguments, interface })
     }
 }

@@ -1,7 +1,6 @@
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use courier_core::config::Config;
 use courier_core::{Harness, Result};
 use courier_launcher::agents::{HostProgram, check_model};
 use courier_worker::agents::proof::{Outcome, Proof};
@@ -30,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let config = Config::load(&context.setup.config_path())?;
+        let config = context.setup.config()?;
         let codex = HostProgram::find(&config, self.harness).ok().map(|host| {
             move || {
                 let mut command = Command::new(&host.path);

@@ -3,7 +3,6 @@ mod conformance;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use courier_core::config::Config;
 use courier_core::memory::{
     Enqueued, EventId, Evidence, Intent, Memory, MemoryOrder, MemoryState, Seat, Source,
     TEXT_BYTES, Turn,
@@ -95,10 +94,7 @@ struct Resolve {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let desk = || {
-            Ok::<_, Error>(Desk {
-                context,
-                seat: Config::load(&context.setup.config_path())?.memory.required_seat()?,
-            })
+            Ok::<_, Error>(Desk { context, seat: context.setup.config()?.memory.required_seat()? })
         };
         match self.verb {
             Verb::Remember(remember) => desk()?.remember(remember),

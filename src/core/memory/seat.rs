@@ -1,12 +1,12 @@
 //! Who is remembering, and where to. Nothing here is ever inferred from the host.
 
+use std::fmt;
 use std::path::PathBuf;
-use std::{env, fmt};
 
 use serde::{Deserialize, Serialize};
 
 use super::is_name;
-use crate::{Error, ErrorCode, Result, text};
+use crate::{Error, ErrorCode, Result, text, variable};
 
 const IDENTITY: [&str; 3] = ["MUSUBI_ACTOR", "MUSUBI_PRESENCE", "MUSUBI_ZONE"];
 const MODE: &str = "MUSUBI_DELIVERY_MODE";
@@ -216,10 +216,6 @@ fn owner_of(parts: &[Option<String>; 3], origin: &str) -> Result<Option<Owner>> 
             "the memory identity is incomplete. Set all of {origin}, or none."
         ))),
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn invalid(message: impl Into<String>) -> Error {
