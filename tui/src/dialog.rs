@@ -61,6 +61,10 @@ pub struct Choice {
 }
 
 impl Dialog {
+    pub fn confirm(title: String, prose: Prose, guard: Guard, order: Order) -> Self {
+        Self { title, prose, ask: Ask::Confirm(guard, order.into()) }
+    }
+
     pub fn refusal(title: impl Into<String>, reason: &str) -> Self {
         let mut prose = Prose::default();
         prose.say(reason, theme::PLAIN);

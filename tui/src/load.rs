@@ -29,6 +29,16 @@ struct Stretch {
     given: Vec<WorkspaceRow>,
 }
 
+impl Stretch {
+    /// A list that is read whole. `kept` is where the former selection is now, if there was one.
+    fn whole(anchors: impl Iterator<Item = Anchor>, former: &Anchor, kept: Option<usize>) -> Self {
+        let anchors: Vec<_> = anchors.collect();
+        let selected = if *former == Anchor::Bottom { anchors.len() } else { kept.unwrap_or(0) };
+        let total = Total::Exactly(anchors.len());
+        Self { anchors, selected, offset: Some(0), total, given: Vec::new() }
+    }
+}
+
 pub fn snapshot(view: &View, query: &Query) -> Result<Snapshot> {
     let pages: Vec<_> = query
         .lists
@@ -133,22 +143,14 @@ fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Resu
         Content::Sessions { filters, sorts } => {
             let (filter, sort) = (chosen(filters, lens.filter).1, chosen(sorts, lens.sort).1);
             let keys = view.session_keys(filter, sort, &lens.search)?;
-            let selected = match anchor {
+            let kept = match anchor {
                 Anchor::Session(key, index) => {
-                    keys.iter().position(|other| other == key).unwrap_or(*index)
+                    keys.iter().position(|it| it == key).or(Some(*index))
                 }
-                Anchor::Bottom => keys.len(),
-                _ => 0,
+                _ => None,
             };
-            let total = Total::Exactly(keys.len());
             let anchors = keys.into_iter().zip(0..).map(|(key, index)| Anchor::Session(key, index));
-            Ok(Stretch {
-                anchors: anchors.collect(),
-                selected,
-                offset: Some(0),
-                total,
-                given: Vec::new(),
-            })
+            Ok(Stretch::whole(anchors, anchor, kept))
         }
         Content::Workspace { filters } => Ok(all_of(
             workspace::rows(workspaces, chosen(filters, lens.filter).1, &lens.search),
@@ -158,19 +160,14 @@ fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Resu
 }
 
 fn all_of(given: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
-    let selected = match anchor {
-        Anchor::Workspace(id, index) => {
-            given.iter().position(|row| row.id == *id).unwrap_or(*index)
-        }
-        Anchor::Bottom => given.len(),
-        _ => 0,
+    let kept = match anchor {
+        Anchor::Workspace(id, index) => given.iter().position(|it| it.id == *id).or(Some(*index)),
+        _ => None,
     };
-    let anchors = given
-        .iter()
-        .zip(0..)
-        .map(|(row, index)| Anchor::Workspace(row.id.clone(), index))
-        .collect();
-    Stretch { anchors, selected, offset: Some(0), total: Total::Exactly(given.len()), given }
+    let anchors =
+        given.iter().zip(0..).map(|(row, index)| Anchor::Workspace(row.id.clone(), index));
+    let stretch = Stretch::whole(anchors, anchor, kept);
+    Stretch { given, ..stretch }
 }
 
 /// The best matches first, with the patterns that match.
@@ -186,14 +183,13 @@ fn ranked(
         manner: Manner::Narrowing(states),
         limit: REACH,
     })?;
-    let selected = match anchor {
-        Anchor::Hit(hit, index) => hits.iter().position(|other| other == hit).unwrap_or(*index),
-        Anchor::Bottom => hits.len(),
-        _ => 0,
+    let kept = match anchor {
+        Anchor::Hit(hit, index) => hits.iter().position(|it| it == hit).or(Some(*index)),
+        _ => None,
     };
     let total = if hits.len() < REACH { Total::Exactly(hits.len()) } else { Total::AtLeast(REACH) };
-    let anchors = hits.into_iter().zip(0..).map(|(hit, index)| Anchor::Hit(hit, index)).collect();
-    Ok(Stretch { anchors, selected, offset: Some(0), total, given: Vec::new() })
+    let anchors = hits.into_iter().zip(0..).map(|(hit, index)| Anchor::Hit(hit, index));
+    Ok(Stretch { total, ..Stretch::whole(anchors, anchor, kept) })
 }
 
 fn below_failed_memories(view: &View, mut stretch: Stretch, anchor: &Anchor) -> Result<Stretch> {

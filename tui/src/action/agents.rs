@@ -25,9 +25,8 @@ pub fn spawn(harness: Harness) -> Result<Dialog> {
     prose.field("Folder", cwd.to_string_lossy(), theme::PLAIN);
     let effect = "It runs headless, under a two-word name, until it is stopped. It is listed once it has a session.";
     prose.field("Effect", effect, theme::PLAIN);
-    let order = Order { deed: Deed::Spawn { harness, cwd }, premise: None, done: "Started".into() };
-    let ask = Ask::Confirm(Guard::yes_or_no(), order.into());
-    Ok(Dialog { title: format!("Start {harness}?"), prose, ask })
+    let order = Order::new(Deed::Spawn { harness, cwd }, "Started".into());
+    Ok(Dialog::confirm(format!("Start {harness}?"), prose, Guard::yes_or_no(), order))
 }
 
 pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
@@ -47,6 +46,6 @@ pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
     let is_in_use = open > 0 || agent.seat == Seat::Wrapped;
     let guard = if is_in_use { Guard::typed("stop") } else { Guard::yes_or_no() };
     let (title, done) = (format!("Stop {}?", agent.label()), format!("Stopped {}", agent.label()));
-    let order = Order { deed: Deed::Stop(agent.into()), premise: None, done };
-    Ok(Dialog { title, prose, ask: Ask::Confirm(guard, order.into()) })
+    let order = Order::new(Deed::Stop(agent.into()), done);
+    Ok(Dialog::confirm(title, prose, guard, order))
 }

@@ -91,8 +91,8 @@ pub fn confirm(
         replace: former.is_some(),
         expect_revision: Some(former.map_or(0, |former| former.revision)),
     });
-    let order = Order { deed: request.into(), premise: None, done };
-    Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
+    let order = Order::new(request, done);
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
 }
 
 fn list_staying(prose: &mut Prose, view: &View, former: &Binding) -> Result<()> {

@@ -176,6 +176,10 @@ impl Intent {
 }
 
 impl Order {
+    fn new(deed: impl Into<Deed>, done: String) -> Self {
+        Self { deed: deed.into(), premise: None, done }
+    }
+
     /// A cancellation's outcome is known only once the worker has made it.
     pub fn report(self, reply: &Reply) -> String {
         match reply.outcome {

@@ -38,16 +38,8 @@ pub fn confirm(workspace: OpenWorkspace, mode: PermissionMode) -> Dialog {
     } else {
         Guard::yes_or_no()
     };
-    let order = Order {
-        deed: Request::SetMode { workspace, mode }.into(),
-        premise: None,
-        done: format!("The mode is {mode}"),
-    };
-    Dialog {
-        title: format!("Change the mode to {mode}?"),
-        prose,
-        ask: Ask::Confirm(guard, order.into()),
-    }
+    let order = Order::new(Request::SetMode { workspace, mode }, format!("The mode is {mode}"));
+    Dialog::confirm(format!("Change the mode to {mode}?"), prose, guard, order)
 }
 
 fn facts(workspace: &OpenWorkspace) -> Prose {

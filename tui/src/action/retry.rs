@@ -8,7 +8,7 @@ use courier_core::{MessageId, Result, Timestamp};
 
 use super::Order;
 use crate::describe::words::{self, Hold};
-use crate::dialog::{Ask, Dialog, Guard};
+use crate::dialog::{Dialog, Guard};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -35,7 +35,7 @@ pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let guard = if force { Guard::typed("retry") } else { Guard::yes_or_no() };
     let request = Request::Retry { message: id, force };
     let order = Order { deed: request.into(), premise: force.then_some(status), done };
-    Ok(Dialog { title, prose, ask: Ask::Confirm(guard, order.into()) })
+    Ok(Dialog::confirm(title, prose, guard, order))
 }
 
 fn facts(status: &Status, now: Timestamp) -> Prose {

@@ -37,8 +37,8 @@ pub fn confirm(Draft { to, text }: Draft) -> Dialog {
         expect_revision: Some(to.revision),
         ..SendRequest::new(vec![to.alias], text)
     };
-    let order = Order { deed: Request::Send(request).into(), premise: None, done };
-    Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) }
+    let order = Order::new(Request::Send(request), done);
+    Dialog::confirm(title, prose, Guard::yes_or_no(), order)
 }
 
 fn recipient(to: &Binding) -> Prose {

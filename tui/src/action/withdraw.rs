@@ -28,9 +28,8 @@ pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
         );
     }
     let (title, done) = (format!("Cancel {}?", id.short()), id.short().to_owned());
-    let order =
-        Order { deed: Request::Cancel { message: id, reason: None }.into(), premise: None, done };
-    Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
+    let order = Order::new(Request::Cancel { message: id, reason: None }, done);
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
 }
 
 pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
@@ -66,17 +65,11 @@ pub fn resend(view: &View, id: MessageId, to: Binding) -> Result<Dialog> {
         theme::PLAIN,
     );
     let (title, done) = (format!("Resend {}?", id.short()), format!("Resent to {}", to.alias));
-    let order = Order {
-        deed: Request::Resend {
-            message: id,
-            to: Some(to.alias),
-            expect_revision: Some(to.revision),
-        }
-        .into(),
-        premise: None,
+    let order = Order::new(
+        Request::Resend { message: id, to: Some(to.alias), expect_revision: Some(to.revision) },
         done,
-    };
-    Ok(Dialog { title, prose, ask: Ask::Confirm(Guard::yes_or_no(), order.into()) })
+    );
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
 }
 
 fn refusal(title: &str, message: &Message) -> Dialog {
