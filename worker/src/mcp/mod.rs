@@ -8,6 +8,7 @@ mod chat;
 mod fetch;
 pub mod http;
 mod identity;
+mod info;
 mod relay;
 mod tools;
 mod wait;
