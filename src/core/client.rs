@@ -1,5 +1,7 @@
 //! The thin client of the worker's socket: blocking, with no runtime and no database.
 
+mod watcher;
+
 use std::io::{self, BufRead, BufReader, Write};
 use std::ops::ControlFlow;
 use std::sync::mpsc;
@@ -9,12 +11,13 @@ use std::time::{Duration, Instant};
 use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 
+pub use watcher::Watcher;
+
 use crate::launch::{self, Start};
 use crate::lock::Lock;
 use crate::mailbox::Reader;
 use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
-use crate::workspace::WorkspaceStatus;
 use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame};
 
 /// How often one request may lose its worker before the client gives up.
@@ -190,41 +193,4 @@ fn end_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
 pub fn refresh_sessions(setup: &Setup) {
     let mut client = Client::new(setup, Start::Never);
     within(PING_PATIENCE, move || client.request::<()>(&Request::RefreshSessions));
-}
-
-/// Follows a mailbox's changes. It starts no worker, and outlasts any.
-pub struct Watcher {
-    client: Client,
-    seen: Option<u64>,
-}
-
-impl Watcher {
-    const LOOK_FOR_WORKER: Duration = Duration::from_millis(500);
-
-    pub fn new(setup: &Setup) -> Self {
-        Self { client: Client::new(setup, Start::Never), seen: None }
-    }
-
-    /// Blocks until the mailbox may have changed. Returns whether a worker is running.
-    pub fn next_change(&mut self) -> bool {
-        let was_running = self.seen.is_some();
-        // One attempt only: a new connection may be to a new worker, whose count has begun again.
-        self.seen = self.client.attempt(&Request::Changes { seen: self.seen }, 1).ok();
-        if self.seen.is_none() && !was_running {
-            thread::sleep(Self::LOOK_FOR_WORKER);
-        }
-        self.seen.is_some()
-    }
-
-    /// Like [`Self::next_change`], for a watcher of the workspaces. `None` while no worker runs.
-    pub fn next_workspaces(&mut self) -> Option<WorkspaceStatus> {
-        let seen = self.seen;
-        let status: Option<WorkspaceStatus> =
-            self.client.attempt(&Request::Workspaces { seen }, 1).ok();
-        self.seen = status.as_ref().map(|status| status.changes);
-        if self.seen.is_none() && seen.is_none() {
-            thread::sleep(Self::LOOK_FOR_WORKER);
-        }
-        status
-    }
 }

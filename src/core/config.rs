@@ -2,6 +2,7 @@
 
 mod agents;
 mod apps;
+mod expand;
 mod workspace;
 
 use std::collections::BTreeMap;

@@ -1,11 +1,14 @@
 //! The workspace that a chat-only client is given, as the worker, the commands and the console see it.
 
-use std::io::{self, Write};
+mod token;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, MailboxPaths, RequestKey, Result, Timestamp, limits, platform, text};
+pub use token::token;
+
+use crate::{Error, RequestKey, Result, Timestamp, platform};
 
 text_enum! {
     /// What a client may do. A later mode allows all that an earlier one does.
@@ -115,32 +118,4 @@ pub struct LoggedCall {
 
 text_enum! {
     CallOutcome { Running, Ok, Refused, Failed, TimedOut, Cancelled }
-}
-
-/// The secret that an HTTP client must show. It is made on first use.
-pub fn token(mailbox: &MailboxPaths) -> Result<String> {
-    let path = mailbox.token();
-    if !path.exists() {
-        create_token(mailbox).map_err(|cause| Error::file("create", &path, cause))?;
-    }
-    let token = text::read_file(&path, limits::SETTINGS_FILE_BYTES);
-    match token.map_err(|cause| Error::file("read", &path, cause))?.trim() {
-        "" => Err(Error::invalid(format!(
-            "{} is empty. Delete it to get a new token.",
-            path.display()
-        ))),
-        token => Ok(token.to_owned()),
-    }
-}
-
-/// The file appears whole, and the first of two makers wins.
-fn create_token(mailbox: &MailboxPaths) -> io::Result<()> {
-    platform::create_private_folder(mailbox.folder())?;
-    let mut file = tempfile::NamedTempFile::new_in(mailbox.folder())?;
-    writeln!(file, "{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(mailbox.token()) {
-        Err(cause) if cause.error.kind() != io::ErrorKind::AlreadyExists => Err(cause.error),
-        _ => Ok(()),
-    }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::apps::absolute_path;
+use super::expand::absolute_path;
 use crate::Result;
 use crate::workspace::{Grant, PermissionMode};
 

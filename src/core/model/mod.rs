@@ -1,6 +1,7 @@
 //! The records of a mailbox. Their JSON is the public one: fields may be added, never changed.
 
 mod event;
+mod hold;
 mod job;
 mod message;
 mod page;
@@ -9,7 +10,8 @@ mod retry;
 mod session;
 
 pub use event::{Actor, Event, EventKind};
-pub use job::{Delivery, HoldReason, Job, JobOptions, JobState, Release, Route, Standing};
+pub use hold::{HoldReason, Release};
+pub use job::{Delivery, Job, JobOptions, JobState, Route, Standing};
 pub use message::{
     Attachment, Caller, CancelOutcome, Identity, Input, Kind, Message, MessageState, Milestone,
     ResultKind, Status,
