@@ -6,6 +6,7 @@ mod enrol;
 pub mod keeper;
 pub mod layout;
 mod pane;
+pub mod ready;
 pub mod start;
 mod terminal;
 pub mod typing;

@@ -1,30 +1,17 @@
-//! Admitting an agent, starting its keeper, and waiting until it can take mail.
+//! Admitting an agent, and starting its keeper.
 
 use std::process::Stdio;
-use std::thread;
-use std::time::{Duration, Instant};
 
-use courier_core::agents::{
-    AgentId, HARNESSES, Interface, Order, Picture, Plan, Record, Roster, Seat, State,
-};
+use courier_core::agents::{AgentId, HARNESSES, Interface, Plan, Record, Roster, Seat, State};
 use courier_core::client::Client;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, View};
 use courier_core::model::Session;
 use courier_core::protocol::Request;
-use courier_core::{
-    Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
-};
+use courier_core::{Error, Harness, Result, SessionKey, Setup, Timestamp, limits, platform};
 
 use super::pane::Multiplexer;
 use super::{HostProgram, check_model};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// What the hosts' first-run dialogs say, in lower case.
-const QUESTIONS: &[&str] =
-    &["trust this folder", "do you trust", "hooks need review", "enter to confirm"];
-/// A resumed conversation may scroll such words past.
-const QUESTION_STANDS: Duration = Duration::from_secs(3);
 
 /// Everything that can be refused before anything is made.
 pub fn check(setup: &Setup, plan: &Plan, seat: Seat) -> Result<()> {
@@ -47,7 +34,7 @@ pub fn check(setup: &Setup, plan: &Plan, seat: Seat) -> Result<()> {
     Ok(())
 }
 
-fn is_visible(seat: Seat) -> bool {
+pub(super) fn is_visible(seat: Seat) -> bool {
     matches!(seat, Seat::Pane | Seat::Tab | Seat::Window)
 }
 
@@ -117,98 +104,4 @@ pub fn launch(setup: &Setup, id: AgentId, plan: Plan, seat: Seat) -> Result<Reco
         Error::file("start", &setup.program, cause)
     })?;
     Ok(record)
-}
-
-/// Opens the agent's pane, if it has one. An agent that does not get ready is ended.
-pub fn await_ready(
-    setup: &Setup,
-    record: &Record,
-    patience: Duration,
-    note: impl Fn(&str),
-) -> Result<Record> {
-    let roster = Roster::of(&setup.mailbox);
-    let mut watch = Watch { setup, roster: &roster, screen: None, changed_at: Instant::now() };
-    watch.until_ready(record, patience, note).or_else(|error| {
-        roster.get(&record.id)?.map_or(Ok(()), |record| roster.stop(&record))?;
-        let screen = watch.screen.unwrap_or_default();
-        let label =
-            record.plan.alias.as_ref().map_or(record.plan.harness.as_str(), |it| it.as_str());
-        let message = format!("{label} did not start: {error}{}", last_screen(&screen));
-        Err(Error::new(error.code, message))
-    })
-}
-
-/// Set apart, so that it cannot pose as Courier's own words.
-pub fn last_screen(screen: &str) -> String {
-    let rows = screen.lines().filter(|row| !row.trim().is_empty());
-    let rows: String = rows.map(|row| format!("\n  | {}", text::visible(row))).collect();
-    if rows.is_empty() { rows } else { format!("\nIts last screen:{rows}") }
-}
-
-struct Watch<'a> {
-    setup: &'a Setup,
-    roster: &'a Roster,
-    /// `None` until the keeper has answered.
-    screen: Option<String>,
-    changed_at: Instant,
-}
-
-impl Watch<'_> {
-    fn until_ready(
-        &mut self,
-        started: &Record,
-        patience: Duration,
-        note: impl Fn(&str),
-    ) -> Result<Record> {
-        let (began, harness, mut has_asked) = (Instant::now(), started.plan.harness, false);
-        while began.elapsed() < patience {
-            let record = self.roster.get(&started.id)?;
-            let record = record.ok_or_else(|| Error::refused("it was stopped."))?;
-            if let State::Failed { cause, screen } = record.state {
-                self.screen = Some(screen);
-                return Err(Error::other(format!("{}.", cause.trim_end_matches('.'))));
-            }
-            self.look(&record)?;
-            if record.state == State::Ready {
-                return Ok(record);
-            }
-            if record.host.is_none() && self.shows_question() && !has_asked {
-                if !is_visible(record.seat) {
-                    return Err(Error::refused(format!(
-                        "it asks a question, which Courier leaves to you. Run `{harness}` once in {}, and answer it.",
-                        record.plan.cwd.display()
-                    )));
-                }
-                note(&format!(
-                    "{harness} asks a question in its {}. Answer it there.",
-                    record.seat
-                ));
-                has_asked = true;
-            }
-            thread::sleep(POLL_INTERVAL);
-        }
-        let message = format!(
-            "it opened no session within {patience:?}. Check its hooks with `courier doctor`, or raise --timeout."
-        );
-        Err(Error::new(ErrorCode::TimedOut, message))
-    }
-
-    fn look(&mut self, record: &Record) -> Result<()> {
-        let Ok(Picture { text, .. }) = self.roster.address(&record.id)?.ask(Order::Look) else {
-            return Ok(());
-        };
-        if self.screen.is_none() && is_visible(record.seat) {
-            Multiplexer::find()?.open(self.setup, record)?;
-        }
-        if self.screen.as_ref() != Some(&text) {
-            (self.screen, self.changed_at) = (Some(text), Instant::now());
-        }
-        Ok(())
-    }
-
-    fn shows_question(&self) -> bool {
-        let screen = self.screen.as_deref().unwrap_or_default().to_lowercase();
-        self.changed_at.elapsed() > QUESTION_STANDS
-            && QUESTIONS.iter().any(|words| screen.contains(words))
-    }
 }

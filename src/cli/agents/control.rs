@@ -6,7 +6,7 @@ use clap::builder::PossibleValuesParser;
 use courier_core::agents::{Address, Interface, Order, Picture, Record, Roster, State};
 use courier_core::{Alias, Error, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
-use courier_launcher::agents::start::last_screen;
+use courier_launcher::agents::ready::last_screen;
 use courier_launcher::agents::typing::{KEYS, type_into};
 use serde_json::json;
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 use courier_core::agents::{AgentId, Seat};
 use courier_core::{Error, RequestKey, Result, SessionKey, Timestamp, client, short_duration};
 use courier_launcher::agents::layout::{Entry, Layout};
+use courier_launcher::agents::ready::await_ready;
 use courier_launcher::agents::start;
 use serde::Serialize;
 
@@ -132,7 +133,7 @@ impl RestoreArgs {
         let record =
             start::launch(setup, AgentId::of(&RequestKey::generate()), plan.clone(), *seat)?;
         let patience = Duration::from_secs_f64(self.timeout);
-        start::await_ready(setup, &record, patience, output::note).map(|_| Outcome::Resumed)
+        await_ready(setup, &record, patience, output::note).map(|_| Outcome::Resumed)
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 use courier_core::agents::{AgentId, Interface, Plan, Record, Roster, Seat};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
+use courier_launcher::agents::ready::await_ready;
 use courier_launcher::agents::start;
 use courier_launcher::agents::worktree::Worktree;
 use serde_json::json;
@@ -58,7 +59,7 @@ impl Args {
         };
         let id = self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate()));
         let patience = Duration::from_secs_f64(self.timeout);
-        let ready = |record: Record| start::await_ready(setup, &record, patience, output::note);
+        let ready = |record: Record| await_ready(setup, &record, patience, output::note);
         if let Some(earlier) = Roster::of(&setup.mailbox).get(&id)? {
             return ready(earlier);
         }

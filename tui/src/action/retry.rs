@@ -7,7 +7,8 @@ use courier_core::text::brief;
 use courier_core::{MessageId, Result, Timestamp};
 
 use super::Order;
-use crate::describe::words::{self, Hold};
+use crate::describe::hold::Hold;
+use crate::describe::words;
 use crate::dialog::{Dialog, Guard};
 use crate::prose::Prose;
 use crate::theme;

@@ -5,8 +5,9 @@ use courier_core::model::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
+use super::hold::Hold;
 use super::learned;
-use super::words::{self, Hold};
+use super::words;
 use super::workspace;
 use crate::pane::Pane;
 use crate::snapshot::{Row, SessionRow};

@@ -5,7 +5,8 @@ use courier_core::{Timestamp, short_duration};
 use ratatui::text::Span;
 
 use super::columns::next_attempt;
-use super::words::{self, Hold};
+use super::hold::Hold;
+use super::words;
 use crate::pane::Pane;
 use crate::prose::Prose;
 use crate::state::App;

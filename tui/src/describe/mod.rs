@@ -1,6 +1,7 @@
 //! Records in the operator's words: table cells, the detail pane and the help.
 
 pub mod columns;
+pub mod hold;
 mod learned;
 mod message;
 mod session;

@@ -8,7 +8,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::describe::words::{self, Hold};
+use crate::describe::hold::Hold;
+use crate::describe::words;
 use crate::pane::Pane;
 use crate::state::{App, Worker};
 use crate::theme;

@@ -1,10 +1,12 @@
 //! Codex. Its hook text has developer authority, so hooks only ever point to the tool.
 
+mod trust;
+
 use std::path::{Path, PathBuf};
 
 use courier_core::model::Signal;
 use courier_core::protocol::{Folder, Handover};
-use courier_core::{Harness, Result, Setup, digest, limits, platform, text};
+use courier_core::{Harness, Result, Setup, limits, text};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut};
 
@@ -104,22 +106,7 @@ impl Host for Codex {
 
     fn examine(&self, home: &Path) -> Vec<Finding> {
         let config = toml_file::parse(&read(home, "config.toml")).unwrap_or_default();
-        let untrusted = untrusted_events(home, &config).join(", ");
-        let remedy = "Start `codex` and accept Courier's hooks at \"Hooks need review\". Until then a Codex session can send \
-                      and wait, and is known to Courier only after its first tool call.";
-        let trust = match untrusted.as_str() {
-            "" => Finding {
-                name: "hook trust",
-                detail: "Courier's hooks are trusted".into(),
-                remedy: None,
-            },
-            _ => Finding {
-                name: "hook trust",
-                detail: format!("untrusted or disabled: {untrusted}"),
-                remedy: Some(remedy.into()),
-            },
-        };
-        [trust].into_iter().chain(cua::examine(&config)).collect()
+        [trust::examine(home, &config)].into_iter().chain(cua::examine(&config)).collect()
     }
 }
 
@@ -192,52 +179,4 @@ fn is_our_handler(handler: &Value) -> bool {
 
 fn read(home: &Path, name: &str) -> String {
     text::read_file(&home.join(name), limits::SETTINGS_FILE_BYTES).unwrap_or_default()
-}
-
-/// Codex keys a hook's trust by its position in the file, and stores a hash of its definition.
-fn untrusted_events(home: &Path, config: &DocumentMut) -> Vec<&'static str> {
-    let hooks: Value = serde_json::from_str(&read(home, "hooks.json")).unwrap_or_default();
-    let is_trusted = |event: &str| -> Option<bool> {
-        let (group, index, handler) =
-            hooks["hooks"][event].as_array()?.iter().enumerate().find_map(|(group, entry)| {
-                let handlers = entry["hooks"].as_array()?;
-                handlers
-                    .iter()
-                    .position(is_our_handler)
-                    .map(|index| (group, index, &handlers[index]))
-            })?;
-        let event = snake_case(event);
-        let key =
-            |home: &Path| format!("{}:{event}:{group}:{index}", home.join("hooks.json").display());
-        let states = config.get("hooks")?.get("state")?;
-        let state =
-            states.get(key(home)).or_else(|| states.get(key(&platform::canonical(home))))?;
-        let enabled = state.get("enabled").and_then(|enabled| enabled.as_bool()) != Some(false);
-        Some(enabled && state.get("trusted_hash")?.as_str()? == trust_hash(&event, handler))
-    };
-    EVENTS.iter().map(|(event, _)| *event).filter(|event| is_trusted(event) != Some(true)).collect()
-}
-
-fn trust_hash(event: &str, handler: &Value) -> String {
-    let handler = json!({"async": false, "command": handler["command"], "timeout": handler["timeout"], "type": "command"});
-    format!("sha256:{}", digest(json!({"event_name": event, "hooks": [handler]}).to_string()))
-}
-
-fn snake_case(event: &str) -> String {
-    let words = event.chars().enumerate().flat_map(|(index, letter)| {
-        (index > 0 && letter.is_uppercase()).then_some('_').into_iter().chain([letter])
-    });
-    words.collect::<String>().to_lowercase()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_trust_hash_is_the_one_that_codex_reports() {
-        let handler = json!({"type": "command", "command": "/mnt/spy.py hook", "timeout": 5});
-        let from_codex = "sha256:aac98ece83aa0c325ab96695cebad40855acf416c272eb49f624fc261db315e5";
-        assert_eq!(trust_hash(&snake_case("SessionStart"), &handler), from_codex);
-    }
 }
