@@ -109,7 +109,7 @@ pub fn allow_start(mailbox: &MailboxPaths) {
     let _ = fs::remove_file(mailbox.stop_marker());
 }
 
-pub fn forbid_start(mailbox: &MailboxPaths) -> Result<()> {
+pub(crate) fn forbid_start(mailbox: &MailboxPaths) -> Result<()> {
     open_beside(mailbox, &mailbox.stop_marker()).map(drop)
 }
 

@@ -5,16 +5,16 @@ use crate::{Error, Result};
 const MIB: usize = 1024 * 1024;
 
 pub const NAME_CHARS: usize = 160;
-pub const KEY_CHARS: usize = 200;
+pub(crate) const KEY_CHARS: usize = 200;
 pub const BODY_CHARS: usize = 6_000;
 pub const RESULT_CHARS: usize = 20_000;
-pub const LESSON_CHARS: usize = 2_000;
-pub const PROGRESS_CHARS: usize = 1_000;
+pub(crate) const LESSON_CHARS: usize = 2_000;
+const PROGRESS_CHARS: usize = 1_000;
 /// Recipients of one send, tasks in `after`, and messages in one wait.
 pub const LIST_ITEMS: usize = 50;
-pub const BINDING_TITLE_CHARS: usize = 200;
-pub const SESSION_TITLE_CHARS: usize = 500;
-pub const FOLDER_CHARS: usize = 1_000;
+pub(crate) const BINDING_TITLE_CHARS: usize = 200;
+pub(crate) const SESSION_TITLE_CHARS: usize = 500;
+pub(crate) const FOLDER_CHARS: usize = 1_000;
 pub const ERROR_CHARS: usize = 1_000;
 pub const ATTACHMENT_BYTES: u64 = 64 * MIB as u64;
 pub const ATTACHMENTS: usize = 16;
@@ -22,7 +22,7 @@ pub const REQUEST_BYTES: usize = 4 * MIB;
 pub const HOOK_INPUT_BYTES: usize = 32 * MIB;
 pub const SETTINGS_FILE_BYTES: usize = 16 * MIB;
 pub const LOG_BYTES: u64 = 4 * MIB as u64;
-pub const HOOK_LOG_BYTES: u64 = 2 * LOG_BYTES;
+pub(crate) const HOOK_LOG_BYTES: u64 = 2 * LOG_BYTES;
 pub const MCP_WAIT_SECONDS: f64 = 55.0;
 pub const MESSAGES_PER_FETCH: usize = 10;
 /// Agents that Courier has started and that still run.
@@ -37,7 +37,7 @@ pub fn check_result(result: &str) -> Result<()> {
     check_text(result, "result", RESULT_CHARS)
 }
 
-pub fn check_progress(progress: &str) -> Result<()> {
+pub(crate) fn check_progress(progress: &str) -> Result<()> {
     check_text(progress, "progress report", PROGRESS_CHARS)
 }
 

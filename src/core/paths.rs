@@ -53,7 +53,7 @@ impl Setup {
     }
 
     /// Where this system's desktop apps keep their settings.
-    pub fn settings_folder() -> Option<PathBuf> {
+    fn settings_folder() -> Option<PathBuf> {
         path_variable("APPDATA").or_else(dirs::config_dir)
     }
 
@@ -103,7 +103,7 @@ impl MailboxPaths {
         self.database.parent().unwrap_or(&self.database)
     }
 
-    pub fn write_ahead_log(&self) -> PathBuf {
+    pub(crate) fn write_ahead_log(&self) -> PathBuf {
         self.beside("-wal")
     }
 
@@ -116,7 +116,7 @@ impl MailboxPaths {
     }
 
     /// Exists from `courier worker --stop` until a typed command starts a worker.
-    pub fn stop_marker(&self) -> PathBuf {
+    pub(crate) fn stop_marker(&self) -> PathBuf {
         self.beside(".stopped")
     }
 
@@ -131,7 +131,7 @@ impl MailboxPaths {
     }
 
     /// Why the last worker could not start.
-    pub fn start_failure(&self) -> PathBuf {
+    pub(crate) fn start_failure(&self) -> PathBuf {
         self.beside(".failed")
     }
 

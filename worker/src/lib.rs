@@ -29,5 +29,5 @@ mod writer;
 
 pub use lifecycle::{Mode, run};
 pub use mcp::{call, default_role, relay};
-pub use routes::{can_wake, stand_in};
+pub use routes::stand_in;
 pub use workspace::{Context, OwnFiles, Skills, guard};

@@ -13,7 +13,7 @@ pub use record::{
     Enqueued, EventId, Failure, Memory, MemoryOrder, MemoryState, Progress, VerifiedBy,
 };
 pub use request::{CONTENT_TYPE, Frozen, Intent, OPERATION};
-pub use seat::{MemoryConfig, Mode, Owner, Seat, Service, Token, Zone};
+pub use seat::{MemoryConfig, Mode, Owner, Seat, Service, Zone};
 
 use crate::{Error, Result};
 

@@ -76,7 +76,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn is_parked(&self) -> bool {
+    pub(crate) fn is_parked(&self) -> bool {
         self.state == MemoryState::Pending && self.receipt_observation.is_some()
     }
 

@@ -30,7 +30,7 @@ pub struct Frozen {
 }
 
 impl Intent {
-    pub fn of_turn(turn: &Turn) -> Self {
+    pub(crate) fn of_turn(turn: &Turn) -> Self {
         Self {
             content: turn.transcript(),
             tags: vec![format!("src:{}-auto", turn.source)],
@@ -48,7 +48,7 @@ impl Intent {
         Self { content, tags: topics, importance: importance.unwrap_or(7) }
     }
 
-    pub fn freeze(&self, turn: &Turn) -> Result<Frozen> {
+    pub(crate) fn freeze(&self, turn: &Turn) -> Result<Frozen> {
         let Self { content, importance, .. } = self;
         if content.len() > CONTENT_BYTES {
             return Err(Error::refused(format!(

@@ -55,7 +55,7 @@ pub struct Seat {
 
 /// What a client's environment says.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Overrides {
+struct Overrides {
     identity: [Option<String>; 3],
     mode: Option<String>,
     url: Option<String>,
@@ -130,7 +130,7 @@ impl MemoryConfig {
         })
     }
 
-    pub fn seat_with(&self, overrides: &Overrides) -> Result<Option<Seat>> {
+    fn seat_with(&self, overrides: &Overrides) -> Result<Option<Seat>> {
         let own = || {
             owner_of(
                 &[&self.actor, &self.presence, &self.zone].map(Clone::clone),

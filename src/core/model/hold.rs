@@ -49,7 +49,7 @@ impl HoldReason {
     }
 
     /// Whether the hold stops agents from talking in circles, so that no agent may lift it.
-    pub fn is_a_limit(self) -> bool {
+    pub(crate) fn is_a_limit(self) -> bool {
         matches!(self, Self::HopLimit | Self::WakeLimit)
     }
 

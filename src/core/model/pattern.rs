@@ -29,7 +29,7 @@ pub struct Pattern {
 
 impl Pattern {
     /// Whether queries return it.
-    pub fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         self.superseded_by.is_none() && self.standing != PatternStanding::Revoked
     }
 }

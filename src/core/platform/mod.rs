@@ -27,10 +27,10 @@ pub use keyboard::EscapeCodes;
 pub use process::{arguments_of, host_of, is_running};
 pub use replace::replace_file;
 pub use shell::command_line;
+pub(crate) use system::{KEPT_VARIABLES, file_identity, hide_window};
 pub use system::{
-    KEPT_VARIABLES, Watchdog, connect, create_private_folder, file_identity, hide_window,
-    is_own_user, keep_files_private, listener_options, private_file, spawn_detached,
-    start_minimized, sync_folder,
+    Watchdog, connect, create_private_folder, is_own_user, keep_files_private, listener_options,
+    private_file, spawn_detached, start_minimized, sync_folder,
 };
 
 /// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.

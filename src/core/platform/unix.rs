@@ -14,7 +14,7 @@ use interprocess::local_socket::{GenericFilePath, ListenerOptions, PeerCreds, St
 use crate::{MailboxPaths, digest, limits};
 
 /// What a program that Courier starts keeps of the environment.
-pub const KEPT_VARIABLES: &[&str] = &["HOME", "PATH", "LANG", "USER", "XDG_CONFIG_HOME"];
+pub(crate) const KEPT_VARIABLES: &[&str] = &["HOME", "PATH", "LANG", "USER", "XDG_CONFIG_HOME"];
 
 /// `sun_path` holds 104 bytes on macOS.
 const LONGEST_SOCKET_PATH: usize = 100;
@@ -100,7 +100,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     command.spawn()?.wait().map(drop)
 }
 
-pub fn hide_window(_command: &mut Command) {}
+pub(crate) fn hide_window(_command: &mut Command) {}
 
 /// Starts a desktop app with the user's environment. Only the window manager could minimize it.
 pub fn start_minimized(program: &Path, arguments: &[String]) -> io::Result<()> {
@@ -119,7 +119,7 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 
 /// Tells a file from another that has taken its name. It opens nothing: closing any descriptor of
 /// the mailbox would drop SQLite's locks.
-pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
+pub(crate) fn file_identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 

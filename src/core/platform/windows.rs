@@ -31,7 +31,7 @@ use windows_sys::Win32::UI::WindowsAndMessaging::SW_SHOWMINNOACTIVE;
 use crate::{MailboxPaths, digest};
 
 /// What a program that Courier starts keeps of the environment.
-pub const KEPT_VARIABLES: &[&str] = &[
+pub(crate) const KEPT_VARIABLES: &[&str] = &[
     "APPDATA",
     "COMSPEC",
     "LOCALAPPDATA",
@@ -174,7 +174,7 @@ fn outside_job(mut start: impl FnMut(u32) -> io::Result<()>) -> io::Result<()> {
     start(flags | CREATE_BREAKAWAY_FROM_JOB).or_else(|_| start(flags))
 }
 
-pub fn hide_window(command: &mut Command) {
+pub(crate) fn hide_window(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
 }
 
@@ -241,7 +241,7 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 }
 
 /// A file that SQLite has open can be neither removed nor renamed, so its name is enough.
-pub fn file_identity(_path: &Path) -> Option<(u64, u64)> {
+pub(crate) fn file_identity(_path: &Path) -> Option<(u64, u64)> {
     None
 }
 

@@ -42,7 +42,6 @@ pub struct Workspaces {
     pub board: Arc<Board>,
     pub http: http::Listening,
     pub proxy: Proxy,
-    program: PathBuf,
     choices: Choices,
     open: Mutex<Vec<(Entrance, Grant)>>,
     /// Every config that a workspace was opened with.
@@ -55,7 +54,6 @@ impl Workspaces {
             board: Arc::default(),
             http: http::Listening::default(),
             proxy: Proxy::default(),
-            program: setup.program.clone(),
             choices: Choices::new(setup.mailbox.workspace_choices()),
             open: Mutex::default(),
             configs: Mutex::default(),
@@ -115,8 +113,7 @@ impl Workspaces {
 
 pub fn own_files(worker: &Worker) -> OwnFiles {
     let opened_with = locked(&worker.workspaces.configs).clone();
-    OwnFiles::new(&worker.paths, &worker.settings.path(), &worker.workspaces.program)
-        .with_configs(opened_with)
+    OwnFiles::new(&worker.paths, &worker.settings.path(), &worker.program).with_configs(opened_with)
 }
 
 /// Returns as soon as the count of changes differs from `seen`.

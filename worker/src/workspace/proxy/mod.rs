@@ -46,7 +46,7 @@ impl Proxy {
             let enabled = written.enabled != choices.is_switched(entry);
             let definition = Definition { enabled, ..written };
             let unchanged = former.extract_if(.., |server| server.definition == definition).next();
-            servers.push(unchanged.unwrap_or_else(|| Server::new(definition, &worker.workspaces)));
+            servers.push(unchanged.unwrap_or_else(|| Server::new(definition, worker)));
         }
         former.iter().for_each(|server| server.retire());
         if !former.is_empty() {

@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use super::definitions::Definition;
 use super::link::Link;
 use super::{names, remote};
-use crate::worker::locked;
-use crate::workspace::{Board, Workspaces};
+use crate::worker::{Worker, locked};
+use crate::workspace::Board;
 
 /// How long a list of tools waits for a server to start. A slower one's tools are announced later.
 const LISTING_PATIENCE: Duration = Duration::from_secs(10);
@@ -60,11 +60,11 @@ enum Life {
 }
 
 impl Server {
-    pub fn new(definition: Definition, workspaces: &Workspaces) -> Arc<Self> {
+    pub fn new(definition: Definition, worker: &Worker) -> Arc<Self> {
         Arc::new(Self {
             definition,
-            courier: workspaces.program.clone(),
-            board: workspaces.board.clone(),
+            courier: worker.program.clone(),
+            board: worker.workspaces.board.clone(),
             retired: CancellationToken::new(),
             starting: tokio::sync::Mutex::default(),
             facts: Mutex::default(),

@@ -78,7 +78,7 @@ fn start(scope: &Scope, command: String, scratch: &TempDir) -> Result<Child> {
             &own_files(worker),
         )?),
     };
-    let mut guard = Job::Shell { command, fence }.command(&worker.workspaces.program)?;
+    let mut guard = Job::Shell { command, fence }.command(&worker.program)?;
     guard.current_dir(project).env("TMPDIR", scratch.path()).spawn().map_err(|cause| {
         Error::other(format!(
             "cannot start the command in {}: {cause}. If it is very long, write it to a file and run that.",
