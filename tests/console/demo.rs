@@ -4,9 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use courier_core::platform;
-use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
-use crate::support::{Sandbox, assert_contains, kill, until};
+use crate::support::{Sandbox, assert_contains, is_running, kill, until};
 use crate::terminal::Terminal;
 
 fn folders(sandbox: &Sandbox) -> Vec<PathBuf> {
@@ -16,18 +15,14 @@ fn folders(sandbox: &Sandbox) -> Vec<PathBuf> {
     demos.map(|entry| platform::canonical(&entry.path())).collect()
 }
 
-fn worker_of_the_demo(sandbox: &Sandbox) -> Pid {
+fn worker_of_the_demo(sandbox: &Sandbox) -> u64 {
     let mailbox = folders(sandbox)[0].join("mailbox.sqlite3");
     let status = sandbox.json(&["status", "--db", mailbox.to_str().unwrap()]);
-    Pid::from_u32(status["worker"]["pid"].as_u64().unwrap() as u32)
+    status["worker"]["pid"].as_u64().unwrap()
 }
 
-fn assert_nothing_is_left(sandbox: &Sandbox, worker: Pid) {
-    until("the demo's worker has ended", || {
-        let mut system = System::new().unwrap();
-        system.refresh_processes(ProcessesToUpdate::Some(&[worker]), true);
-        system.process(worker).is_none_or(|process| process.status() == ProcessStatus::Zombie)
-    });
+fn assert_nothing_is_left(sandbox: &Sandbox, worker: u64) {
+    until("the demo's worker has ended", || !is_running(worker));
     assert_eq!(folders(sandbox), Vec::<PathBuf>::new());
 }
 

@@ -4,16 +4,11 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, assert_contains};
-
-fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
-}
+use crate::support::{Sandbox, assert_contains, utf16};
 
 #[test]
 fn a_bad_send_stores_nothing() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let pid = sandbox.worker_pid();
     sandbox.write("binary", [b'a', 0xff, 0xfe]);
     sandbox.write("long", "好".repeat(6_001));
@@ -41,8 +36,7 @@ fn a_bad_send_stores_nothing() {
 
 #[test]
 fn limits_count_code_points_and_files_are_read_as_saved() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let longest = "🦀".repeat(6_000);
     for (saved, body) in [(utf16(&longest), &*longest), ("\u{feff}a\r\nb".into(), "a\r\nb")] {
         let id = sandbox.run_with(&["send", "eng", "-"], saved).stdout;
@@ -54,8 +48,7 @@ fn limits_count_code_points_and_files_are_read_as_saved() {
 
 #[test]
 fn an_invalid_config_file_stops_sends_until_it_is_mended() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let pid = sandbox.worker_pid();
     let cases: [(&str, &[&str]); 4] = [
         ("[policy]\nforce_priorty = true", &["line 2", "force_priorty", "force_priority"]),
@@ -113,8 +106,7 @@ fn assert_refused_and_untouched(sandbox: &Sandbox, words: &[&str]) {
 }
 
 fn stopped_mailbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     sandbox.send("eng", "task");
     sandbox.ok(&["worker", "--stop"]);
     sandbox
@@ -155,8 +147,7 @@ fn a_file_of_another_kind_is_refused() {
 
 #[test]
 fn an_emptied_mailbox_keeps_its_log() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     sandbox.kill_worker();
     fs::write(&sandbox.db, "").unwrap();
     assert_refused_and_untouched(&sandbox, &["-wal"]);

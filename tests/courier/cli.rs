@@ -6,12 +6,6 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, assert_contains, text, until};
 
-fn with_script() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
-    sandbox
-}
-
 fn finish(sandbox: &Sandbox, id: &str, more: &[&str]) {
     sandbox.ok(&["inbox", "--as", "eng"]);
     sandbox.ok(&[&["reply", id, "--as", "eng"], more].concat());
@@ -19,7 +13,7 @@ fn finish(sandbox: &Sandbox, id: &str, more: &[&str]) {
 
 #[test]
 fn a_task_goes_through_every_state_and_its_result_comes_back() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let sender = sandbox.spawn(&["send", "eng", "  add 2 and 2 \n", "--wait"]);
     let mail = sandbox.json(&["inbox", "--as", "eng", "--wait"]);
     assert_eq!(mail[0]["body"], "  add 2 and 2 \n");
@@ -44,7 +38,7 @@ fn a_task_goes_through_every_state_and_its_result_comes_back() {
 
 #[test]
 fn a_waiting_inbox_is_the_route_of_a_script() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "task");
     assert_eq!(sandbox.await_job(&id, "reason", "no_listener")["release"], "automatic");
     sandbox.ok(&["inbox", "--as", "eng", "--wait"]);
@@ -56,7 +50,7 @@ fn a_waiting_inbox_is_the_route_of_a_script() {
 
 #[test]
 fn wait_has_an_exit_code_for_each_ending() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "task");
     sandbox.await_job(&id, "state", "held");
     let timed_out = sandbox.run(&["wait", &id, "--timeout", "0.1"]);
@@ -72,7 +66,7 @@ fn wait_has_an_exit_code_for_each_ending() {
 
 #[test]
 fn a_receipt_needs_a_fetch_and_a_result_is_final() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     sandbox.ok(&["join", "other"]);
     let id = sandbox.send("eng", "task");
     assert_contains(&sandbox.refused(&["ack", &id, "--as", "eng"]), &["not been fetched"]);
@@ -95,7 +89,7 @@ fn a_receipt_needs_a_fetch_and_a_result_is_final() {
 
 #[test]
 fn mail_that_could_not_be_printed_is_not_delivered() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "task");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
@@ -110,7 +104,7 @@ fn mail_that_could_not_be_printed_is_not_delivered() {
 
 #[test]
 fn attachments_are_copies_with_a_size_and_a_hash() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let source = sandbox.write("改动.diff", "abc");
     let id = sandbox.ok(&["send", "eng", "see the diff", "--attach", "改动.diff"]);
     fs::write(source, "changed later").unwrap();
@@ -127,7 +121,7 @@ fn attachments_are_copies_with_a_size_and_a_hash() {
 
 #[test]
 fn rebinding_raises_the_revision_and_never_moves_a_message() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     sandbox.ok(&["join", "spare"]);
     let id = sandbox.send("eng", "task");
     let bind = |session, more: &[&str]| {
@@ -153,7 +147,7 @@ fn rebinding_raises_the_revision_and_never_moves_a_message() {
 
 #[test]
 fn list_filters_by_state_party_and_tag() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     sandbox.ok(&["join", "qa"]);
     let done = sandbox.ok(&["send", "eng", "one", "--tag", "run1"]);
     let from_qa = sandbox.ok(&["send", "eng", "two", "--as", "qa"]);
@@ -193,7 +187,7 @@ fn readers_need_no_worker_and_create_nothing() {
 
 #[test]
 fn sessions_here_keeps_to_this_folder() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let project = sandbox.write("project/file", "").parent().unwrap().to_owned();
     sandbox.hook("kimi", "inside", "SessionStart", json!({"cwd": project}));
     let listed: Value = serde_json::from_slice(
@@ -213,7 +207,7 @@ fn sessions_here_keeps_to_this_folder() {
 
 #[test]
 fn events_can_be_followed_across_a_killed_worker() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let follower = sandbox.spawn(&["events", "--follow", "--after", "0", "--json"]);
     let first = sandbox.send("eng", "one");
     sandbox.kill_worker();
@@ -231,7 +225,7 @@ fn events_can_be_followed_across_a_killed_worker() {
 
 #[test]
 fn escapes_and_bidi_controls_are_shown_as_text() {
-    let sandbox = with_script();
+    let sandbox = Sandbox::joined();
     let hostile = "\u{1b}]0;owned\u{7}\u{202e}txt\u{9b}2J";
     sandbox.hook("kimi", "k", "SessionStart", json!({"session_title": hostile, "cwd": hostile}));
     let id = sandbox.send("eng", hostile);

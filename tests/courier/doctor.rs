@@ -47,8 +47,7 @@ fn it_warns_of_each_host_that_only_typing_wakes() {
 
 #[test]
 fn a_round_trip_passes_when_the_session_answers() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let doctor = sandbox.spawn(&["doctor", "eng"]);
     let task = sandbox.json(&["inbox", "--as", "eng", "--wait"])[0].take();
     sandbox.ok(&[

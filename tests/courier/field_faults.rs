@@ -84,8 +84,7 @@ fn a_slow_receiver_outlasts_every_timer_of_its_wake() {
 
 #[test]
 fn a_send_that_is_repeated_with_its_key_makes_one_message() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let senders: Vec<_> =
         (0..4).map(|_| sandbox.spawn(&["send", "eng", "task", "--key", "k"])).collect();
     let ids: Vec<_> =
@@ -111,8 +110,7 @@ fn a_send_that_is_repeated_with_its_key_makes_one_message() {
 
 #[test]
 fn an_abandoned_wait_blocks_no_call_and_consumes_no_result() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let mut host = Mcp::codex(&sandbox, "thread");
     let id =
         text(&host.call("courier_send_message", json!({"alias": "eng", "body": "task"}))["id"]);
@@ -132,8 +130,7 @@ fn an_abandoned_wait_blocks_no_call_and_consumes_no_result() {
 
 #[test]
 fn two_threads_and_a_subagent_in_one_daemon_are_three_identities() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     sandbox.open_session("codex", "one");
     sandbox.open_session("codex", "two");
     sandbox.send("one", "for the parent");

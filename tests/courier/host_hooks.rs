@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, Run, Sandbox, assert_contains, text};
+use crate::support::{Mcp, Run, Sandbox, assert_contains, assert_silent, text};
 
 const RECEIVE: &str = "courier_receive_messages";
 
@@ -16,11 +16,6 @@ fn with_mail(harness: &str, body: &str) -> (Sandbox, String) {
     let id = sandbox.send("s1", body);
     sandbox.await_job(&id, "state", "held");
     (sandbox, id)
-}
-
-#[track_caller]
-fn assert_silent(run: Run) {
-    assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (Some(0), "", ""));
 }
 
 #[track_caller]

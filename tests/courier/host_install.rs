@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains, text};
+use crate::support::{Sandbox, assert_contains, text, utf16};
 
 const CLAUDE_STATE: &str = ".claude.json";
 const CLAUDE: &str = ".claude/settings.json";
@@ -64,10 +64,7 @@ fn install_repeats_harmlessly_and_uninstall_restores_every_byte() {
 
 #[test]
 fn a_byte_order_mark_or_utf16_becomes_plain_utf8() {
-    let savers: [fn(&str) -> Vec<u8>; 2] = [
-        |text| format!("\u{feff}{text}").into(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    ];
+    let savers: [fn(&str) -> Vec<u8>; 2] = [|text| format!("\u{feff}{text}").into(), utf16];
     for save in savers {
         let sandbox = with_settings(save);
         assert_contains(&sandbox.ok(&["install", "--apply"]), &["no byte-order mark"]);

@@ -1,12 +1,9 @@
 //! Importing from harness-courier. The fixture is written from its documented layout.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use rusqlite::{Connection, params};
 use serde_json::json;
 
-use crate::support::{FakeKimi, Mcp, Sandbox, assert_contains};
+use crate::support::{FakeKimi, Mcp, Sandbox, assert_contains, contents};
 
 const TABLES: &str = "PRAGMA journal_mode = WAL;
     CREATE TABLE peers (harness TEXT, session_id TEXT, title TEXT, cwd TEXT, seen_at REAL, guard_ready INTEGER, online INTEGER);
@@ -53,19 +50,6 @@ impl Legacy {
 
 fn journal(sandbox: &Sandbox, number: usize, content: &str) {
     sandbox.write(format!("hc/bridge/data/background-delivery/{}.json", id(number)), content);
-}
-
-/// Its -shm is left out: Windows does not let a file be read where SQLite has locked it.
-fn contents(folder: &Path) -> BTreeMap<String, Option<Vec<u8>>> {
-    let read = |path: &Path| {
-        std::fs::read(path).ok().filter(|_| !path.to_string_lossy().ends_with("-shm"))
-    };
-    folder
-        .read_dir()
-        .unwrap()
-        .map(|file| file.unwrap().path())
-        .map(|path| (path.display().to_string(), read(&path)))
-        .collect()
 }
 
 #[test]

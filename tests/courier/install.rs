@@ -1,9 +1,6 @@
-use std::collections::BTreeMap;
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, Sandbox, assert_contains, text};
+use crate::support::{Mcp, Sandbox, assert_contains, contents, text};
 
 const THEIRS: [(&str, &str); 4] = [
     (
@@ -32,14 +29,8 @@ fn with_settings(line_end: &str) -> Sandbox {
     sandbox
 }
 
-fn snapshot(sandbox: &Sandbox) -> BTreeMap<String, Vec<u8>> {
-    let files = [".codex", ".kimi-code"]
-        .into_iter()
-        .flat_map(|folder| fs::read_dir(sandbox.home.join(folder)).unwrap());
-    files
-        .map(|file| file.unwrap().path())
-        .map(|path| (path.display().to_string(), fs::read(path).unwrap()))
-        .collect()
+fn snapshot(sandbox: &Sandbox) -> impl PartialEq + std::fmt::Debug + use<> {
+    [".codex", ".kimi-code"].map(|folder| contents(&sandbox.home.join(folder)))
 }
 
 fn toml_of(sandbox: &Sandbox, path: &str) -> Value {

@@ -175,8 +175,7 @@ fn a_wait_ends_early_when_a_person_is_needed() {
 
 #[test]
 fn arguments_are_checked_before_any_write() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let mut host = Mcp::both(&sandbox, "codex");
     let cases = [
         (json!({"dispatch": "false"}), "`dispatch` must be a boolean"),
@@ -234,8 +233,7 @@ fn a_bad_frame_gets_an_error_and_the_stream_goes_on() {
 
 #[test]
 fn piped_requests_take_effect_in_order_and_are_all_answered() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "task");
     let call = |tool| json!({"id": tool, "method": "tools/call", "params": {"name": tool, "arguments": {"caller_session_id": "eng", "message_id": id}}});
     let run = sandbox.run_with(
@@ -252,8 +250,7 @@ fn piped_requests_take_effect_in_order_and_are_all_answered() {
 
 #[test]
 fn a_fetch_keeps_to_the_hosts_limit_and_says_what_is_left() {
-    let sandbox = Sandbox::new();
-    sandbox.open_session("codex", "thread");
+    let sandbox = Sandbox::with_session("codex", "thread");
     let ids =
         [sandbox.send("thread", &"a".repeat(6_000)), sandbox.send("thread", &"b".repeat(6_000))];
     let mut host = Mcp::codex(&sandbox, "thread");
@@ -280,8 +277,7 @@ fn read_pages(host: &mut Mcp, tool: &str, id: &str, field: &str, argument: &str)
 
 #[test]
 fn an_oversized_body_or_result_is_paged_and_delivered_only_when_whole() {
-    let sandbox = Sandbox::new();
-    sandbox.open_session("codex", "thread");
+    let sandbox = Sandbox::with_session("codex", "thread");
     let numbered = |count| ('一'..).take(count).collect::<String>();
     let id = sandbox.send("thread", &numbered(6_000));
     let mut host = Mcp::codex(&sandbox, "thread");

@@ -17,15 +17,9 @@ fn savings(text: &str) -> [Vec<u8>; 4] {
     [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), marked.into(), text.into()]
 }
 
-fn joined() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
-    sandbox
-}
-
 #[test]
 fn couriers_own_files_are_read_in_every_encoding() {
-    let sandbox = joined();
+    let sandbox = Sandbox::joined();
     for (number, saved) in
         savings("# 设置\n[policy]\ndefault_priority = false\n").iter().enumerate()
     {
@@ -76,7 +70,7 @@ fn every_hosts_settings_are_edited_in_every_encoding() {
 
 #[test]
 fn text_in_an_encoding_that_cannot_be_known_is_refused() {
-    let sandbox = joined();
+    let sandbox = Sandbox::joined();
     let appended = [b"# first\r\n", &*utf16("# second\r\n", u16::to_le_bytes)].concat();
     let utf32 = "\u{feff}# x".chars().flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
     for saved in [b"# caf\xe9".to_vec(), utf16("# x", u16::to_le_bytes), appended, utf32] {
@@ -94,7 +88,7 @@ fn text_in_an_encoding_that_cannot_be_known_is_refused() {
 
 #[test]
 fn a_toml_error_says_what_to_write() {
-    let sandbox = joined();
+    let sandbox = Sandbox::joined();
     for (line, advice) in [
         (r#"executable = "C:\Users\me\Kimi.exe""#, "single quotes"),
         (r#"executable = "C:\\Kimi\bin.exe""#, "single quotes"),
@@ -112,7 +106,7 @@ fn a_toml_error_says_what_to_write() {
 
 #[test]
 fn an_arguments_file_that_is_not_json_is_named() {
-    let sandbox = joined();
+    let sandbox = Sandbox::joined();
     let task = json!({"alias": "eng", "body": "task"});
     for (saved, advice) in
         [(format!("// mine\n{task}"), "no comments"), (r#"{"body": "C:\Users"}"#.into(), r"C:\\x")]

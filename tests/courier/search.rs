@@ -12,12 +12,6 @@ fn search(sandbox: &Sandbox, query: &str) -> Vec<String> {
     ids(&serde_json::from_str(&sandbox.ok(&["search", "--json", "--", query])).unwrap())
 }
 
-fn with_receiver() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
-    sandbox
-}
-
 fn record(sandbox: &Sandbox, lesson: &str, more: &[&str]) -> String {
     sandbox.ok(&[&["patterns", "record", lesson, "--outcome", "success", "--author", "lead"], more]
         .concat())
@@ -25,7 +19,7 @@ fn record(sandbox: &Sandbox, lesson: &str, more: &[&str]) -> String {
 
 #[test]
 fn tasks_results_and_patterns_are_ranked_together_by_their_rarer_words() {
-    let sandbox = with_receiver();
+    let sandbox = Sandbox::joined();
     let both = sandbox.send("eng", "Fix the upload retries");
     (0..6).for_each(|number| drop(sandbox.send("eng", &format!("Tidy the docs, part {number}"))));
     let answered = sandbox.send("eng", "Find the bug");
@@ -52,7 +46,7 @@ fn tasks_results_and_patterns_are_ranked_together_by_their_rarer_words() {
 
 #[test]
 fn chinese_is_found_by_words_of_any_length_and_among_english() {
-    let sandbox = with_receiver();
+    let sandbox = Sandbox::joined();
     let login = sandbox.send("eng", "修复登录页面的OAuth回调错误");
     let scattered = sandbox.send("eng", "登山记录");
     for query in ["登录", "登录页面", "oauth", "回调 OAuth", "怎么修复登录？"] {
@@ -63,7 +57,7 @@ fn chinese_is_found_by_words_of_any_length_and_among_english() {
 
 #[test]
 fn any_text_is_a_valid_query() {
-    let sandbox = with_receiver();
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "NOT a bug in src/main.rs: C++ AND \"quotes\"");
     for query in [
         "NOT",
@@ -117,7 +111,7 @@ fn a_search_stays_in_its_project_whose_worktrees_and_folders_count_as_one() {
 
 #[test]
 fn mail_from_just_before_a_kill_is_found_and_pruned_mail_is_not() {
-    let sandbox = with_receiver();
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "ephemeral");
     sandbox.kill_worker();
     assert_eq!(search(&sandbox, "ephemeral"), [id.as_str()]);

@@ -20,8 +20,7 @@ fn ids(list: &Value) -> Vec<String> {
 
 #[test]
 fn a_backup_under_traffic_has_all_that_was_accepted_before_it_and_works_as_a_mailbox() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     sandbox.write("diff.patch", "the patch");
     let id = sandbox.ok(&["send", "eng", "task", "--attach", "diff.patch"]);
     let is_done = AtomicBool::new(false);

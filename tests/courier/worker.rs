@@ -41,8 +41,7 @@ fn after_a_stop_only_a_typed_command_starts_a_worker() {
 
 #[test]
 fn waits_outlive_a_killed_worker() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let id = sandbox.send("eng", "task");
     let script = sandbox.spawn(&["wait", &id]);
     assert_contains(&script.error_line(), &["held"]);
@@ -59,8 +58,7 @@ fn waits_outlive_a_killed_worker() {
 
 #[test]
 fn sends_in_flight_at_a_kill_are_each_stored_once() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let mut host = Mcp::both(&sandbox, "codex");
     let mut ids = BTreeSet::new();
     for _ in 0..3 {
@@ -99,8 +97,7 @@ fn a_full_log_is_rotated() {
 
 #[test]
 fn a_mailbox_locked_from_outside_refuses_a_send_and_then_recovers() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     let outsider = rusqlite::Connection::open(&sandbox.db).unwrap();
     outsider.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert_contains(&sandbox.refused(&["send", "eng", "task"]), &["locked", "nothing was stored"]);

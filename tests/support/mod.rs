@@ -9,7 +9,11 @@ mod kimi;
 mod mcp;
 mod sandbox;
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use courier_core::platform;
 
 #[cfg(unix)]
 pub use host::Staffed;
@@ -46,4 +50,28 @@ pub fn assert_contains(text: &str, parts: &[&str]) {
 
 pub fn text(value: &serde_json::Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).to_owned()
+}
+
+#[track_caller]
+pub fn assert_silent(run: Run) {
+    assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (Some(0), "", ""));
+}
+
+/// As PowerShell saves it: little-endian, with a byte-order mark.
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+/// What a folder holds, with each file's bytes. Those of a -shm are left out: Windows does not let
+/// a file be read where SQLite has locked it.
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let read = |path: &Path| {
+        std::fs::read(path).ok().filter(|_| !path.to_string_lossy().ends_with("-shm"))
+    };
+    let paths = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+    paths.map(|path| (path.clone(), read(&path))).collect()
+}
+
+pub fn is_running(pid: u64) -> bool {
+    platform::process_of(pid as u32).is_some_and(|process| platform::is_running(&process))
 }

@@ -39,6 +39,19 @@ impl Sandbox {
         }
     }
 
+    /// With a script that receives as `eng`.
+    pub fn joined() -> Self {
+        let sandbox = Self::new();
+        sandbox.ok(&["join", "eng"]);
+        sandbox
+    }
+
+    pub fn with_session(harness: &str, name: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.open_session(harness, name);
+        sandbox
+    }
+
     pub fn environment(&self) -> Vec<(&'static str, PathBuf)> {
         let mut variables =
             vec![("COURIER_DB", self.db.clone()), ("HARNESS_COURIER_APPS", self.apps.clone())];
@@ -133,6 +146,12 @@ impl Sandbox {
     /// A hook would start it too, but gives up after two seconds on a loaded machine.
     pub fn start_worker(&self) {
         self.ok(&["call", "courier_list_sessions"]);
+    }
+
+    /// A bare connection to the running worker.
+    #[cfg(unix)]
+    pub fn connect(&self) -> std::os::unix::net::UnixStream {
+        std::os::unix::net::UnixStream::connect(self.db.with_extension("sqlite3.sock")).unwrap()
     }
 
     pub fn send(&self, alias: &str, body: &str) -> String {

@@ -1,14 +1,10 @@
 //! Agents that Courier starts, with a script for a host.
 
+use courier_core::MailboxPaths;
 use courier_core::agents::{Order, Roster};
-use courier_core::{MailboxPaths, platform};
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, Staffed, assert_contains, kill, text, until};
-
-fn is_running(pid: u64) -> bool {
-    platform::process_of(pid as u32).is_some_and(|process| platform::is_running(&process))
-}
+use crate::support::{Mcp, Staffed, assert_contains, is_running, kill, text, until};
 
 fn host_pid(agent: &Value) -> u64 {
     agent["process"]["pid"].as_u64().unwrap()

@@ -7,8 +7,7 @@ use crate::support::{Running, Sandbox, assert_contains, text};
 
 #[test]
 fn everything_beside_the_mailbox_is_private() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     sandbox.write("file", "x");
     let copy =
         text(&sandbox.json(&["send", "eng", "task", "--attach", "file"])["attachments"][0]["path"]);
@@ -69,8 +68,7 @@ fn an_installed_hook_runs_in_a_shell_from_an_awkward_path() {
 
 #[test]
 fn a_worker_whose_mailbox_is_removed_accepts_nothing_more() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["join", "eng"]);
+    let sandbox = Sandbox::joined();
     for suffix in ["sqlite3", "sqlite3-wal", "sqlite3-shm"] {
         fs::remove_file(sandbox.db.with_extension(suffix)).unwrap();
     }

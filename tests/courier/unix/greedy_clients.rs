@@ -1,7 +1,6 @@
 //! A client that is slow, or that floods, starves no other.
 
 use std::io::{self, Write};
-use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,10 +9,6 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::support::{Mcp, Sandbox, text, until};
-
-fn connect(sandbox: &Sandbox) -> UnixStream {
-    UnixStream::connect(sandbox.db.with_extension("sqlite3.sock")).unwrap()
-}
 
 fn envelope(request: Value) -> String {
     format!("{}\n", json!({"version": [0, 0, 0, 0], "key": "k", "request": request}))
@@ -35,12 +30,6 @@ fn discard(mut source: impl io::Read + Send + 'static) {
     thread::spawn(move || io::copy(&mut source, &mut io::sink()));
 }
 
-fn office() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.open_session("codex", "bo");
-    sandbox
-}
-
 /// By a command, a hook and a relay, with the same worker throughout.
 fn assert_a_round_trip(sandbox: &Sandbox) {
     let pid = sandbox.worker_pid();
@@ -60,22 +49,22 @@ fn assert_a_round_trip(sandbox: &Sandbox) {
 
 #[test]
 fn clients_that_stall_starve_no_other() {
-    let sandbox = office();
-    let _silent: Vec<_> = (0..100).map(|_| connect(&sandbox)).collect();
-    let mut half_written = connect(&sandbox);
+    let sandbox = Sandbox::with_session("codex", "bo");
+    let _silent: Vec<_> = (0..100).map(|_| sandbox.connect()).collect();
+    let mut half_written = sandbox.connect();
     half_written.write_all(br#"{"version":"#).unwrap();
     // This one never reads, so the worker's replies fill its socket.
-    flood(connect(&sandbox), envelope(json!({"op": "ping"})));
+    flood(sandbox.connect(), envelope(json!({"op": "ping"})));
     assert_a_round_trip(&sandbox);
 }
 
 #[test]
 fn clients_that_flood_the_socket_starve_no_other() {
-    let sandbox = office();
+    let sandbox = Sandbox::with_session("codex", "bo");
     let commit = envelope(json!({"op": "join", "alias": "flood", "cwd": ""}));
     let endless_line = "x".repeat(1 << 16);
     for text in [envelope(json!({"op": "ping"})), commit, "\n".repeat(100), endless_line] {
-        let socket = connect(&sandbox);
+        let socket = sandbox.connect();
         discard(socket.try_clone().unwrap());
         flood(socket, text);
     }
@@ -84,7 +73,7 @@ fn clients_that_flood_the_socket_starve_no_other() {
 
 #[test]
 fn a_host_that_floods_its_relay_starves_no_other() {
-    let sandbox = office();
+    let sandbox = Sandbox::with_session("codex", "bo");
     let call =
         json!({"id": 1, "method": "tools/call", "params": {"name": "courier_list_sessions"}});
     let mut command = sandbox.command(&["mcp", "--harness", "shell"]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{DEADLINE, Sandbox, assert_contains, kill, text, until};
 
 fn connect(sandbox: &Sandbox) -> BufReader<UnixStream> {
-    let stream = UnixStream::connect(sandbox.db.with_extension("sqlite3.sock")).unwrap();
+    let stream = sandbox.connect();
     stream.set_read_timeout(Some(DEADLINE)).unwrap();
     BufReader::new(stream)
 }
@@ -75,8 +75,7 @@ fn a_signal_stops_the_worker_cleanly() {
 
 #[test]
 fn a_hook_and_a_timed_wait_give_up_on_a_frozen_worker() {
-    let sandbox = Sandbox::new();
-    sandbox.open_session("kimi", "k1");
+    let sandbox = Sandbox::with_session("kimi", "k1");
     let id = sandbox.send("k1", "task");
     let pid = sandbox.worker_pid().unwrap();
     kill(pid, "STOP");

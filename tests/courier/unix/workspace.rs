@@ -4,9 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
-use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
-use crate::support::{Mcp, Running, Sandbox, assert_contains, eventually, text, until};
+use crate::support::{Mcp, Running, Sandbox, assert_contains, eventually, is_running, text, until};
 use crate::workspace::{chat, said};
 
 /// Answers `crash` by exiting, `hang` by sleeping, and any other call with its pid.
@@ -29,12 +28,7 @@ fn command(line: &str) -> Value {
 }
 
 fn await_end(pid: &str) {
-    let pid = Pid::from_u32(pid.trim().parse().unwrap());
-    until("the process has ended", || {
-        let mut system = System::new().unwrap();
-        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
-        system.process(pid).is_none_or(|process| process.status() == ProcessStatus::Zombie)
-    });
+    until("the process has ended", || !is_running(pid.trim().parse().unwrap()));
 }
 
 #[test]

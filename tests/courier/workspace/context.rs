@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::{chat, said, utf16};
-use crate::support::{Sandbox, assert_contains, text};
+use super::{chat, said};
+use crate::support::{Sandbox, assert_contains, text, utf16};
 
 fn skill(name: &str, description: &str) -> String {
     format!("---\nname: {name}\ndescription: {description}\n---\nThe body of {description}\n")

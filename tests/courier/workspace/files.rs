@@ -2,8 +2,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{chat, said, utf16};
-use crate::support::{Mcp, Sandbox, assert_contains, text};
+use super::{chat, said};
+use crate::support::{Mcp, Sandbox, assert_contains, text, utf16};
 
 #[test]
 fn files_are_listed_read_in_pages_and_written_in_their_own_encoding() {

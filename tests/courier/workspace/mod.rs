@@ -31,10 +31,6 @@ pub fn tool_names(client: &mut Mcp) -> Vec<String> {
     client.tools().iter().map(|tool| text(&tool["name"])).collect()
 }
 
-fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
-}
-
 #[test]
 fn all_of_it_is_off_until_it_is_asked_for() {
     let sandbox = Sandbox::new();

@@ -2,8 +2,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{chat, utf16};
-use crate::support::{Sandbox, assert_contains};
+use super::chat;
+use crate::support::{Sandbox, assert_contains, utf16};
 
 const HEADER: &str = "--- a/f\n+++ b/f\n";
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::http::Http;
-use super::{chat, tool_names, utf16};
-use crate::support::{Sandbox, assert_contains};
+use super::{chat, tool_names};
+use crate::support::{Sandbox, assert_contains, utf16};
 
 fn on_stdio(other: &Sandbox) -> Value {
     let variables = json!({"COURIER_DB": other.db, "HARNESS_COURIER_APPS": other.apps});
