@@ -1,4 +1,4 @@
-//! What Courier must know of a host. Adding one takes a file with this trait, and a line in `HOSTS`.
+//! What Courier must know of a host. Adding one takes a module with this trait, and a line in `HOSTS`.
 
 use std::path::{Path, PathBuf};
 
