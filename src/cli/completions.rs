@@ -1,10 +1,9 @@
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use courier_core::Result;
 
-use super::{Cli, output};
+use super::{Context, help, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,9 +11,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, _: &Context) -> Result<ExitCode> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "courier", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut help::public_command_line(),
+            "courier",
+            &mut script,
+        );
         output::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
     }
 }

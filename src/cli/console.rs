@@ -1,32 +1,18 @@
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-use clap::error::ErrorKind;
 use courier_core::{Error, Result};
 use courier_tui::{Access, Options, Signals};
 
-use super::{Cli, Command, Context};
+use super::Context;
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::Args)]
 pub struct Args {
     /// Hide the console's actions
     #[arg(long)]
-    read_only: bool,
+    pub read_only: bool,
 }
 
 impl Args {
-    /// The command to run, given these arguments before it. `--read-only` must never seem to guard
-    /// a command that ignores it.
-    pub(super) fn or_command(self, command: Option<Command>) -> Result<Command, clap::Error> {
-        match command {
-            None => Ok(Command::Console(self)),
-            Some(command) if !self.read_only => Ok(command),
-            Some(Command::Console(_)) => Ok(Command::Console(self)),
-            Some(_) => Err(Cli::command()
-                .error(ErrorKind::ArgumentConflict, "--read-only applies to the console alone")),
-        }
-    }
-
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         if context.json || !courier_tui::has_terminal() {
             return Err(Error::refused(

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use courier_core::{Alias, Result};
 use serde_json::json;
 
+use super::ticker::Ticker;
 use super::{Context, failure_if, input, output};
 use crate::doctor::{self, Check, Verdict};
 
@@ -36,6 +37,7 @@ impl Args {
         };
         doctor::check_set_up(&context.setup, &mut report);
         if let Some(alias) = &self.alias {
+            let _ticker = Ticker::start(&format!("Waiting for {alias}"));
             doctor::round_trip(&context.setup, alias, self.timeout, &mut report);
         }
         let ok = checks.iter().all(|check| check.status != Verdict::Fail);

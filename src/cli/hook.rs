@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use courier_core::Harness;
+use courier_core::{Harness, Result};
 
 use super::Context;
 use super::input::one_of;
@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> ExitCode {
-        courier_hooks::run(&context.setup, self.harness)
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        Ok(courier_hooks::run(&context.setup, self.harness))
     }
 }

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use courier_core::protocol::{Inbox, Request};
 use courier_core::{Alias, Error, ErrorCode, Result};
 
+use super::ticker::Ticker;
 use super::{Context, input, output, views};
 
 #[derive(clap::Args)]
@@ -22,11 +23,13 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let mut client = context.client()?;
         super::time_out_after(self.timeout);
+        let ticker = self.wait.then(|| Ticker::start("Waiting for mail"));
         let inbox: Inbox = client.request(&Request::Inbox {
             alias: self.alias,
             wait: self.wait,
             seconds: self.timeout,
         })?;
+        drop(ticker);
         let text = || {
             if inbox.messages.is_empty() {
                 "No mail.".into()

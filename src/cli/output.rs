@@ -5,11 +5,13 @@ use std::io::{self, Write};
 use courier_core::{Error, ErrorCode, Result, text};
 use unicode_width::UnicodeWidthStr;
 
+use super::ticker;
+
 const WIDEST_CELL: usize = 48;
 
 /// Writes the text as it is, ends the line, and flushes.
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
+    let (_room, mut stdout) = (ticker::rub_out(), io::stdout().lock());
     let end = if text.ends_with('\n') { "" } else { "\n" };
     write!(stdout, "{text}{end}").and_then(|()| stdout.flush()).map_err(|cause| {
         match cause.kind() {
@@ -27,6 +29,7 @@ pub fn shown(text: &str) -> String {
 
 /// A line on stderr.
 pub fn note(text: &str) {
+    let _room = ticker::rub_out();
     let _ = writeln!(io::stderr(), "{}", shown(text));
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{Context, input, views};
 
 #[derive(clap::Args)]
+#[command(visible_alias = "peers")]
 pub struct Args {
     /// Only sessions in this folder or below it
     #[arg(long)]

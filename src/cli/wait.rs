@@ -1,13 +1,16 @@
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
 
-use courier_core::client::Client;
-use courier_core::model::{Message, MessageState, Milestone};
+use courier_core::client::{self, Client, Watcher};
+use courier_core::model::{Message, MessageState, Milestone, Status};
 use courier_core::protocol::{Goal, Request};
-use courier_core::{Alias, Error, ErrorCode, MessageId, Result};
+use courier_core::{Alias, Error, ErrorCode, MessageId, Result, Setup};
 
 use super::input::{self, one_of};
+use super::ticker::{self, Ticker};
 use super::{Context, failure_if, output, views};
 
 #[derive(clap::Args)]
@@ -49,12 +52,14 @@ pub fn report(
     reader: Option<Alias>,
 ) -> Result<ExitCode> {
     super::time_out_after(timeout);
+    let ticker = Ticker::start("Waiting").inspect(|_| keep_ticker_informed(&context.setup, goal));
     let statuses = client.wait(goal, timeout, |status| {
         status.obstacle().iter().for_each(|obstacle| {
             output::note(&format!("{} {obstacle}", status.message.id.short()))
         });
         ControlFlow::Continue(())
     })?;
+    drop(ticker);
     let (done, left): (Vec<_>, Vec<_>) = statuses
         .iter()
         .map(|status| &status.message)
@@ -83,6 +88,33 @@ pub fn report(
         done.iter()
             .any(|message| !message.state.is_open() && message.state != MessageState::Completed),
     ))
+}
+
+fn keep_ticker_informed(setup: &Setup, goal: &Goal) {
+    const REST: Duration = Duration::from_millis(250);
+    let (setup, goal) = (setup.clone(), goal.clone());
+    thread::spawn(move || -> Result<()> {
+        let (mut reader, mut watcher) = (client::reader(&setup)?, Watcher::new(&setup));
+        loop {
+            watcher.next_change();
+            let statuses: Vec<_> = reader.read(|view| {
+                goal.messages.iter().map(|id| view.status(&view.resolve_message(id)?)).collect()
+            })?;
+            if !ticker::relabel(progress(&statuses, goal.until)) {
+                return Ok(());
+            }
+            thread::sleep(REST);
+        }
+    });
+}
+
+fn progress(statuses: &[Status], until: Milestone) -> String {
+    let [Status { message, .. }] = statuses else {
+        let done = statuses.iter().filter(|status| status.message.state.has_reached(until));
+        return format!("Waiting: {} of {} are done", done.count(), statuses.len());
+    };
+    let report = message.progress.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+    format!("Waiting for {}, {}{report}", message.alias, message.state)
 }
 
 fn print_result(message: &Message) -> Result<()> {

@@ -16,7 +16,8 @@ use crate::cli::{Context, output};
 const LINE_BYTES: usize = 1_000;
 
 #[derive(clap::Args)]
-pub struct Target {
+struct Target {
+    /// The agent, as `courier agents` lists it
     alias: Alias,
 }
 
@@ -36,16 +37,32 @@ impl Target {
             _ => Roster::of(&context.setup.mailbox).address(&record.id),
         }
     }
+}
 
-    pub fn screen(self, context: &Context) -> Result<ExitCode> {
-        let Picture { size, text, title, .. } = self.address(context)?.ask(Order::Look)?;
+#[derive(clap::Args)]
+pub struct ScreenArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl ScreenArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let Picture { size, text, title, .. } = self.target.address(context)?.ask(Order::Look)?;
         let data =
             json!({"text": text, "title": title, "rows": size.rows, "columns": size.columns});
         context.show(&data, || text)
     }
+}
 
-    pub fn attach(self, context: &Context) -> Result<ExitCode> {
-        let address = self.address(context)?;
+#[derive(clap::Args)]
+pub struct AttachArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl AttachArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let address = self.target.address(context)?;
         Attachment::open(&address, Leave::ByKey)?.wait();
         output::note("Detached. `courier agents` shows whether the agent still runs.");
         Ok(ExitCode::SUCCESS)

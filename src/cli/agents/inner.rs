@@ -40,7 +40,7 @@ pub struct DriveArgs {
 }
 
 impl DriveArgs {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, _: &Context) -> Result<ExitCode> {
         let Self { turn_timeout, model, resume, program, arguments } = self;
         let keeper = std::env::var_os(KEEPER_VARIABLE).map(|path| Address::at(path.as_ref()));
         let (keeper, turn_timeout) = (keeper.transpose()?, Duration::from_secs_f64(turn_timeout));

@@ -10,8 +10,14 @@ use serde::Serialize;
 
 use crate::cli::{Context, failure_if, input, output};
 
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
 #[derive(clap::Subcommand)]
-pub enum Command {
+enum Verb {
     /// Record each running agent's session, alias, folder and arguments
     Save {
         #[arg(default_value = "default")]
@@ -27,7 +33,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct RestoreArgs {
+struct RestoreArgs {
     /// [default: the newest]
     name: Option<String>,
     /// Where to open them [default: each as it was]
@@ -66,13 +72,13 @@ enum Outcome {
     Failed(String),
 }
 
-impl Command {
+impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         client::refresh_sessions(&context.setup);
-        match self {
-            Self::Save { name, dry_run } => save(context, &name, dry_run),
-            Self::Restore(args) => args.run(context),
-            Self::List => list(context),
+        match self.verb {
+            Verb::Save { name, dry_run } => save(context, &name, dry_run),
+            Verb::Restore(args) => args.run(context),
+            Verb::List => list(context),
         }
     }
 }

@@ -15,15 +15,20 @@ struct Agent {
     activity: String,
 }
 
-pub fn run(context: &Context) -> Result<ExitCode> {
-    let records = Roster::of(&context.setup.mailbox).all()?;
-    let agents: Vec<_> =
-        context.read(|view| records.into_iter().map(|record| describe(view, record)).collect())?;
-    let heading = ["ALIAS", "HARNESS", "STATE", "SEAT", "AGE", "TOKENS", "ACTIVITY", "FOLDER"];
-    context.show(&agents, || match agents.as_slice() {
-        [] => "No agents. `courier spawn HARNESS` starts one.".into(),
-        _ => output::table(heading, agents.iter().map(row)),
-    })
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let records = Roster::of(&context.setup.mailbox).all()?;
+        let agents: Vec<_> = context
+            .read(|view| records.into_iter().map(|record| describe(view, record)).collect())?;
+        let heading = ["ALIAS", "HARNESS", "STATE", "SEAT", "AGE", "TOKENS", "ACTIVITY", "FOLDER"];
+        context.show(&agents, || match agents.as_slice() {
+            [] => "No agents. `courier spawn HARNESS` starts one.".into(),
+            _ => output::table(heading, agents.iter().map(row)),
+        })
+    }
 }
 
 fn describe(view: &View, mut record: Record) -> Result<Agent> {

@@ -7,6 +7,7 @@ use courier_worker::agents::proof::{Outcome, Proof};
 use serde_json::{Value, json};
 
 use crate::cli::input::{self, one_of};
+use crate::cli::ticker::Ticker;
 use crate::cli::{Context, failure_if};
 
 #[derive(clap::Args)]
@@ -44,7 +45,9 @@ impl Args {
             allows_custom_provider: self.allow_custom_provider,
             turn_timeout: Duration::from_secs_f64(self.turn_timeout),
         };
+        let ticker = Ticker::start("Codex is working");
         let report = proof.run()?;
+        drop(ticker);
         let fields = json!(report);
         let line = |(field, value): (&String, &Value)| format!("{field:16} {}\n", plain(value));
         context.show(&report, || fields.as_object().into_iter().flatten().map(line).collect())?;

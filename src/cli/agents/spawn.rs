@@ -10,6 +10,7 @@ use courier_launcher::agents::worktree::Worktree;
 use serde_json::json;
 
 use super::HostArgs;
+use crate::cli::ticker::Ticker;
 use crate::cli::{Context, input, output};
 
 #[derive(clap::Args)]
@@ -57,6 +58,7 @@ impl Args {
             (_, true) => (Seat::Headless, Interface::Terminal),
             _ => (Seat::Pane, Interface::Terminal),
         };
+        let _ticker = Ticker::start(&format!("Starting {}", self.host.harness));
         let id = self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate()));
         let patience = Duration::from_secs_f64(self.timeout);
         let ready = |record: Record| await_ready(setup, &record, patience, output::note);

@@ -1,0 +1,172 @@
+//! The list of commands. Parsing, help, completions and the man pages all come from it.
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Args, FromArgMatches};
+use courier_core::Result;
+
+use super::*;
+
+pub struct Command {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// Each follows the word `courier`.
+    pub examples: &'static [&'static str],
+    pub add_arguments: fn(clap::Command) -> clap::Command,
+    pub run: fn(&mut ArgMatches, &Context) -> Result<ExitCode>,
+}
+
+pub struct Group {
+    pub title: &'static str,
+    pub commands: &'static [Command],
+}
+
+macro_rules! commands {
+    ($($name:literal => $args:ty, $summary:literal, [$($example:literal),* $(,)?];)*) => {
+        &[$(Command {
+            name: $name,
+            summary: $summary,
+            examples: &[$($example),*],
+            add_arguments: <$args>::augment_args,
+            run: |matches, context| {
+                <$args>::from_arg_matches_mut(matches).unwrap_or_else(|usage| usage.exit()).run(context)
+            },
+        }),*]
+    };
+}
+
+pub const MAIN_JOB: &[Command] = commands! {
+    "install" => install::InstallArgs, "Register Courier with your agents (a preview unless --apply)",
+        ["install", "install --allow-tools --apply"];
+    "sessions" => sessions::Args, "List sessions and their aliases", ["sessions --here"];
+    "bind" => bind::Args, "Give one exact session an alias",
+        ["bind reviewer --harness kimi --session session_4d6e"];
+    "send" => send::Args, "Send a task to an alias, and print its id", [
+        "send reviewer \"Review src/upload.rs\" --wait",
+        "send reviewer,tester --file task.md --attach change.diff",
+    ];
+    "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 600"];
+    "console" => console::Args, "Watch and steer it all (the default)", ["console --read-only"];
+    "demo" => demo::Args, "Watch stand-in agents use a throw-away mailbox", ["demo"];
+};
+
+const FOLLOWING: &[Command] = commands! {
+    "status" => status::Args, "Show the mailbox, or one message", ["status", "status msg_3f9a --json"];
+    "list" => list::Args, "List messages", ["list --open --to reviewer"];
+    "events" => events::Args, "Print the record of changes", ["events --follow"];
+    "retry" => retry::Args, "Send a message's wake again", ["retry msg_3f9a"];
+    "cancel" => cancel::Args, "Withdraw a message, and say whether its receiver had seen it",
+        ["cancel msg_3f9a --reason \"the branch was merged\""];
+    "resend" => resend::Args, "Move a stranded task to another session, as a new message",
+        ["resend msg_3f9a --to tester"];
+    "unbind" => unbind::Args, "Remove an alias", ["unbind reviewer"];
+};
+
+const AGENTS: &[Command] = commands! {
+    "spawn" => agents::spawn::Args, "Start an agent in a pane or headless, and print its alias",
+        ["spawn claude --name coder --worktree --prompt \"Stream the chunks\""];
+    "run" => agents::run::Args, "Run a host in this terminal, where Courier can wake it without tmux",
+        ["run gemini --name tester"];
+    "agents" => agents::list::Args, "List the agents that Courier started", ["agents"];
+    "screen" => agents::control::ScreenArgs, "Print an agent's screen", ["screen coder"];
+    "type" => agents::control::TypeArgs, "Type into an agent's terminal, whatever it shows",
+        ["type coder /compact", "type coder --key esc"];
+    "attach" => agents::control::AttachArgs, "Show an agent in this terminal; Ctrl-] leaves it running",
+        ["attach coder"];
+    "stop" => agents::control::StopArgs, "End agents, and all that they started",
+        ["stop coder", "stop --all"];
+    "layout" => agents::layout::Args, "Save the running agents, or resume them",
+        ["layout save review", "layout restore review --as tabs", "layout list"];
+    "proof" => agents::proof::Args, "Prove that Codex can work, close and resume",
+        ["proof codex --model gpt-5-codex --name courier"];
+};
+
+const SCRIPTS: &[Command] = commands! {
+    "join" => join::Args, "Take part from a script, under an alias", ["join builder"];
+    "inbox" => inbox::Args, "Fetch a script's mail", ["inbox --as builder --wait --json"];
+    "ack" => ack::Args, "Acknowledge a script's message", ["ack msg_3f9a --as builder"];
+    "progress" => progress::Args, "Report a script's progress",
+        ["progress msg_3f9a compiling --as builder"];
+    "reply" => reply::Args, "Return a script's result",
+        ["reply msg_3f9a built --attach build.log --as builder"];
+    "call" => call::Args, "Call any MCP tool",
+        ["call courier_list_sessions", "call courier_send_message --args-file task.json"];
+};
+
+const REMEMBERING: &[Command] = commands! {
+    "search" => search::Args, "Find earlier tasks, results and patterns", ["search retry delay"];
+    "patterns" => patterns::Args, "Record and find what runs have taught", [
+        "patterns record \"Reset the delay after a success\" --outcome success --author coder",
+        "patterns query delay",
+        "patterns verify pat_71c2 --author tester --evidence \"the upload tests pass\"",
+        "patterns revoke pat_71c2 --author tester --reason \"the retry loop is gone\"",
+    ];
+    "memory" => memory::Args, "Keep memories in Musubi, with proof", [
+        "memory remember \"Uploads are streamed in 8 MiB chunks\"",
+        "memory enqueue --file turn.json",
+        "memory stage --event-id turn-42",
+        "memory drain",
+        "memory status",
+        "memory delivery-status",
+        "memory inspect --limit 5",
+        "memory resend --event-id turn-42",
+        "memory resolve --event-id turn-42 --abandon \"the service lost it\"",
+        "memory conformance --file turns.jsonl --source codex",
+    ];
+};
+
+const CHAT_CLIENTS: &[Command] = commands! {
+    "workspace" => workspace::Args, "Show what chat clients have: address, projects, servers and calls",
+        ["workspace", "workspace --token"];
+    "context" => context::Args, "Print the instructions that a chat client gets for a project",
+        ["context --workspace ."];
+    "skills" => skills::Args, "Give Courier's skills to your CLIs, or list skills",
+        ["skills list", "skills install --cli codex --dry-run", "skills uninstall"];
+};
+
+const UPKEEP: &[Command] = commands! {
+    "doctor" => doctor::Args, "Check the set-up, or make a real round trip to an alias",
+        ["doctor", "doctor reviewer"];
+    "launch" => launch::Args, "Start the desktop apps and a supervised worker",
+        ["launch", "launch --app kimi --check"];
+    "import" => import::Args, "Bring harness-courier's mail, aliases and settings along",
+        ["import ../harness-courier"];
+    "backup" => backup::Args, "Copy the mailbox, even while it is in use", ["backup copy.sqlite3"];
+    "prune" => prune::Args, "Remove old finished mail", ["prune --older-than 90 --dry-run"];
+    "uninstall" => install::UninstallArgs, "Take Courier out of your agents' settings (a preview unless --apply)",
+        ["uninstall --apply"];
+    "completions" => completions::Args, "Print a shell's completion script", ["completions bash"];
+};
+
+const PLUMBING: &[Command] = commands! {
+    "worker" => worker::Args, "Run the worker in the foreground, or stop it", ["worker --stop"];
+    "mcp" => mcp::Args, "Serve MCP on stdio (agents run this)", ["mcp --harness claude"];
+    "hook" => hook::Args, "Handle a host's hook event on stdin (agents run this)",
+        ["hook --harness claude"];
+};
+
+pub const GROUPS: &[Group] = &[
+    Group { title: "Follow and steer", commands: FOLLOWING },
+    Group { title: "Start agents", commands: AGENTS },
+    Group { title: "From a script", commands: SCRIPTS },
+    Group { title: "Remember", commands: REMEMBERING },
+    Group { title: "Chat clients", commands: CHAT_CLIENTS },
+    Group { title: "Upkeep", commands: UPKEEP },
+    Group { title: "Run for you", commands: PLUMBING },
+];
+
+/// Courier runs these for itself. They are no part of its public surface.
+pub const HIDDEN: &[Command] = commands! {
+    "guard" => guard::Args, "Run a workspace's command or server", [];
+    "keep" => agents::inner::KeepArgs, "Hold an agent's terminal", [];
+    "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
+    "man-pages" => man_pages::Args, "Write the man pages, for a release archive", [];
+};
+
+pub fn public() -> impl Iterator<Item = &'static Command> {
+    MAIN_JOB.iter().chain(GROUPS.iter().flat_map(|group| group.commands))
+}
+
+pub fn named(name: &str) -> Option<&'static Command> {
+    public().chain(HIDDEN).find(|command| command.name == name)
+}
