@@ -1,20 +1,17 @@
 //! What the worker does for each request of the CLI, the console and the hooks.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use courier_core::mailbox::{LegacySnapshot, Pruned, Pruning, View};
+use courier_core::mailbox::{Cancelled, LegacySnapshot, Pruned, Pruning, Tx, View};
 use courier_core::model::{Caller, JobOptions, Route, Status};
-use courier_core::protocol::{Envelope, Goal, Inbox, Offer, Request, SendRequest, Sent};
-use courier_core::{
-    Alias, Error, Harness, MessageId, RequestKey, Result, SessionKey, Timestamp, limits,
-};
+use courier_core::protocol::{Envelope, Offer, Request, SendRequest, Sent};
+use courier_core::{Alias, Error, Harness, MessageId, RequestKey, Result, SessionKey, Timestamp};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::presence::Present;
 use crate::worker::{Attendance, Worker, blocking};
-use crate::{hook, indexer, memory, send, sessions, workspace};
+use crate::{hook, indexer, memory, results, send, sessions, waits, workspace};
 
 /// What a reply leaves on hold until the client's next request has been served, or it has gone.
 #[derive(Default)]
@@ -27,7 +24,7 @@ pub async fn answer(
     worker: &Arc<Worker>,
     envelope: Envelope<Request>,
     held: &mut Held,
-) -> Result<Value> {
+) -> Result<Box<RawValue>> {
     let (key, operator) = (envelope.key, SessionKey::operator());
     let left = |seconds: Option<f64>| seconds.map(|seconds| seconds - envelope.spent);
     match envelope.request {
@@ -44,7 +41,9 @@ pub async fn answer(
         Request::Confirm(offer) => json(confirm(worker, offer).await?),
         Request::RefreshSessions => json(sessions::refresh(worker).await?),
         Request::Relays => json(worker.relays.members()),
-        Request::Greet { harness, keeper } => json(crate::routes::greet(harness, &keeper).await),
+        Request::Greet { harness, keeper } => {
+            json(Box::pin(crate::routes::greet(harness, &keeper)).await)
+        }
         Request::Bind(mut request) => {
             request.session = worker.read(|view| {
                 view.resolve_session(request.session.harness, &request.session.session_id)
@@ -64,7 +63,9 @@ pub async fn answer(
         Request::Attest { pattern, attestation } => {
             json(worker.write(move |tx| tx.attest(&key, &pattern, &attestation)).await?)
         }
-        Request::Memory { seat, order } => memory::answer(worker, seat, order).await,
+        Request::Memory { seat, order } => {
+            json(Box::pin(memory::answer(worker, seat, order)).await?)
+        }
         Request::Prune { before } => json(prune(worker, before).await?),
         Request::Unbind { alias } => {
             json(worker.write(move |tx| tx.unbind(&key, &alias, &operator)).await?)
@@ -74,49 +75,23 @@ pub async fn answer(
         }
         Request::Send(request) => json(send_typed(worker, key, request).await?),
         Request::Wait { goal, seconds, known_obstacles } => {
-            json(wait(worker, goal, left(seconds), known_obstacles).await?)
+            json(waits::wait(worker, goal, left(seconds), known_obstacles).await?)
         }
         Request::MarkRead { alias, statuses } => {
             let reader = worker.read(|view| view.shell_session(&alias))?;
-            json(send::mark_read(worker, &reader, &statuses).await?)
+            json(results::mark_read(worker, &reader, &statuses).await?)
         }
-        Request::Retry { message, force } => {
-            let default = default_options(worker)?;
-            json(
-                worker
-                    .write(move |tx| tx.retry(&key, &tx.resolve_message(&message)?, force, default))
-                    .await?,
-            )
-        }
-        Request::Cancel { message, reason } => json(
-            worker
-                .write(move |tx| {
-                    tx.cancel(&key, &tx.resolve_message(&message)?, reason.as_deref(), &operator)
-                })
-                .await?,
-        ),
+        Request::Retry { message, force } => json(retry(worker, key, message, force).await?),
+        Request::Cancel { message, reason } => json(cancel(worker, key, message, reason).await?),
         Request::Resend { message, to, expect_revision } => {
-            let options = default_options(worker)?;
-            json(
-                worker
-                    .write(move |tx| {
-                        tx.resend(
-                            &key,
-                            &tx.resolve_message(&message)?,
-                            (to.as_ref(), expect_revision),
-                            options,
-                            &operator,
-                        )
-                    })
-                    .await?,
-            )
+            json(resend(worker, key, message, (to, expect_revision)).await?)
         }
         Request::Progress { alias, message, text } => {
             let (caller, id) = shell_receiver(worker, &alias, &message)?;
             json(worker.write(move |tx| tx.report_progress(&key, &caller, &id, &text)).await?)
         }
         Request::Inbox { alias, wait, seconds } => {
-            json(inbox(worker, &alias, wait, left(seconds), held).await?)
+            json(waits::inbox(worker, &alias, wait, left(seconds), held).await?)
         }
         Request::Acknowledge { alias, message } => {
             let (caller, id) = shell_receiver(worker, &alias, &message)?;
@@ -124,13 +99,43 @@ pub async fn answer(
         }
         Request::Finish { alias, message, result, kind, attachments } => {
             let (caller, id) = shell_receiver(worker, &alias, &message)?;
-            json(send::finish(worker, caller, id, (kind, result), attachments).await?)
+            json(results::finish(worker, caller, id, (kind, result), attachments).await?)
         }
     }
 }
 
-fn json(value: impl Serialize) -> Result<Value> {
-    Ok(serde_json::to_value(value)?)
+fn json(value: impl Serialize) -> Result<Box<RawValue>> {
+    Ok(to_raw_value(&value)?)
+}
+
+async fn retry(worker: &Worker, key: RequestKey, id: MessageId, force: bool) -> Result<Status> {
+    let default = default_options(worker)?;
+    worker.write(move |tx| tx.retry(&key, &tx.resolve_message(&id)?, force, default)).await
+}
+
+async fn cancel(
+    worker: &Worker,
+    key: RequestKey,
+    id: MessageId,
+    reason: Option<String>,
+) -> Result<Cancelled> {
+    let operator = SessionKey::operator();
+    worker
+        .write(move |tx| tx.cancel(&key, &tx.resolve_message(&id)?, reason.as_deref(), &operator))
+        .await
+}
+
+async fn resend(
+    worker: &Worker,
+    key: RequestKey,
+    id: MessageId,
+    (to, revision): (Option<Alias>, Option<u32>),
+) -> Result<Status> {
+    let (options, operator) = (default_options(worker)?, SessionKey::operator());
+    let resend = move |tx: &Tx| {
+        tx.resend(&key, &tx.resolve_message(&id)?, (to.as_ref(), revision), options, &operator)
+    };
+    worker.write(resend).await
 }
 
 fn default_options(worker: &Worker) -> Result<JobOptions> {
@@ -140,7 +145,7 @@ fn default_options(worker: &Worker) -> Result<JobOptions> {
     })
 }
 
-fn resolve_all<'a>(
+pub fn resolve_all<'a>(
     view: &View,
     prefixes: impl IntoIterator<Item = &'a mut MessageId>,
 ) -> Result<()> {
@@ -148,10 +153,13 @@ fn resolve_all<'a>(
 }
 
 async fn send_typed(worker: &Worker, key: RequestKey, mut request: SendRequest) -> Result<Sent> {
-    let sender = worker.read(|view| {
-        resolve_all(view, request.reply_to.iter_mut().chain(&mut request.after))?;
-        request.from.as_ref().map_or(Ok(SessionKey::operator()), |alias| view.shell_session(alias))
-    })?;
+    let mut sender = SessionKey::operator();
+    if request.reply_to.is_some() || !request.after.is_empty() || request.from.is_some() {
+        sender = worker.read(|view| {
+            resolve_all(view, request.reply_to.iter_mut().chain(&mut request.after))?;
+            request.from.as_ref().map_or(Ok(sender), |alias| view.shell_session(alias))
+        })?;
+    }
     send::send(worker, key, request, Caller::asserted(sender)).await
 }
 
@@ -181,70 +189,4 @@ pub async fn confirm(worker: &Worker, offer: Offer) -> Result<()> {
         && worker.attending.contains(&offer.session))
     .then_some(Route::ShellInbox);
     worker.write(move |tx| tx.confirm(&offer, route)).await
-}
-
-/// Never completes without a limit, or with one too large for the clock.
-async fn time_up(seconds: Option<f64>) {
-    match seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()) {
-        Some(limit) => tokio::time::sleep(limit).await,
-        None => std::future::pending().await,
-    }
-}
-
-pub async fn wait(
-    worker: &Worker,
-    mut goal: Goal,
-    seconds: Option<f64>,
-    known_obstacles: Vec<Option<String>>,
-) -> Result<Vec<Status>> {
-    worker.read(|view| resolve_all(view, &mut goal.messages))?;
-    let read = || worker.read(|view| view.statuses_of(&goal.messages));
-    let mut changes =
-        worker.notices.subscribe_all(read()?.iter().map(|status| status.message.recipient()));
-    let mut time_up = std::pin::pin!(time_up(seconds));
-    loop {
-        let statuses = read()?;
-        if goal.is_met_by(&statuses)
-            || !statuses.iter().map(Status::obstacle).eq(known_obstacles.iter().cloned())
-        {
-            return Ok(statuses);
-        }
-        tokio::select! {
-            () = changes.changed() => {}
-            () = &mut time_up => return Ok(statuses),
-        }
-    }
-}
-
-/// A wait ends on mail that lacks its ACK, and returns only that; a plain fetch returns all open mail.
-async fn inbox(
-    worker: &Worker,
-    alias: &Alias,
-    wait: bool,
-    seconds: Option<f64>,
-    held: &mut Held,
-) -> Result<Inbox> {
-    let session = worker.read(|view| view.shell_session(alias))?;
-    let mut changes = worker.notices.subscribe(&session);
-    let mut time_up = std::pin::pin!(time_up(seconds));
-    held.attendance = wait.then(|| worker.attend(&session));
-    while wait
-        && !worker
-            .read(|view| view.open_mail(&session, 1))?
-            .iter()
-            .any(|first| first.state.awaits_ack())
-    {
-        tokio::select! {
-            () = changes.changed() => {}
-            () = &mut time_up => return Ok(Inbox::default()),
-        }
-    }
-    worker
-        .note(move |tx| {
-            let mut messages = tx.open_mail(&session, limits::MESSAGES_PER_FETCH)?;
-            messages.retain(|message| !wait || message.state.awaits_ack());
-            let offer = tx.offer(&session, &mut messages)?;
-            Ok(Inbox { left: tx.open_count(&session)? - messages.len() as u64, messages, offer })
-        })
-        .await
 }

@@ -1,128 +1,92 @@
-//! Storing a task or a result with its attachments, for the CLI and for MCP alike.
+//! Storing a task with its attachments, for the CLI and for MCP alike.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use courier_core::mailbox::{NewMessage, Outcome, Staged, Tx};
-use courier_core::model::{Caller, JobOptions, ResultKind, Status};
+use courier_core::config::Config;
+use courier_core::mailbox::{NewMessage, Staged};
+use courier_core::model::{Caller, JobOptions, Status};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, SessionKey, limits};
 
+use crate::routes;
 use crate::worker::{Worker, blocking};
-use crate::{memory, routes};
 
 pub async fn send(
     worker: &Worker,
     request_key: RequestKey,
-    request: SendRequest,
+    mut request: SendRequest,
     sender: Caller,
 ) -> Result<Sent> {
-    let SendRequest {
-        mut aliases,
-        reply_to,
-        kind,
-        deadline,
-        after,
-        body,
-        attachments,
-        tag,
-        allow_busy_navigation,
-        ..
-    } = request;
-    limits::check_body(&body)?;
-    limits::check_list(aliases.len().max(after.len()), "aliases, or tasks to come after,")?;
-    if kind.is_notice() {
-        return Err(Error::invalid("only a task or a note can be sent."));
-    }
-    let mut seen = HashSet::new();
-    aliases.retain(|alias| seen.insert(alias.clone()));
+    check(&mut request)?;
     let config = worker.settings.current()?;
-    let chosen_key = request
-        .idempotency_key
-        .as_deref()
-        .map(|key| RequestKey::chosen(&sender.session, key))
-        .transpose()?;
-    let own_session = worker.read(|view| view.session(&sender.session))?;
-    let sender_can_be_woken =
-        own_session.is_some_and(|session| routes::can_wake(&session, &config));
+    let chosen_key = request.idempotency_key.as_deref();
+    let chosen_key = chosen_key.map(|key| RequestKey::chosen(&sender.session, key)).transpose()?;
+    let sender_can_be_woken = can_be_woken(worker, &sender.session, config.clone()).await?;
     // A repeat of this very request must succeed even if the files have changed or gone since.
-    if !attachments.is_empty()
-        && let Some(ids) = worker.read(|view| view.outcome_of::<Vec<MessageId>>(&request_key))?
+    if !request.attachments.is_empty()
+        && let Some(messages) = already_sent(worker, &request_key)?
     {
-        return Ok(Sent {
-            messages: worker.read(|view| view.statuses_of(&ids))?,
-            sender_can_be_woken,
-        });
+        return Ok(Sent { messages, sender_can_be_woken });
     }
-    let wake = request.dispatch.then_some(JobOptions {
-        priority: config.policy.priority(request.priority),
-        allow_busy_navigation,
-    });
-    let (attachments, max_hops) = (stage(worker, attachments).await?, config.policy.max_hops);
     let message = NewMessage {
-        aliases,
-        reply_to,
-        kind,
-        body,
+        aliases: request.aliases,
+        reply_to: request.reply_to,
+        kind: request.kind,
+        body: request.body,
         sender,
-        tag,
-        attachments,
-        deadline,
-        after,
-        wake,
-        max_hops,
+        tag: request.tag,
+        attachments: stage(worker, request.attachments).await?,
+        deadline: request.deadline,
+        after: request.after,
+        wake: request.dispatch.then_some(JobOptions {
+            priority: config.policy.priority(request.priority),
+            allow_busy_navigation: request.allow_busy_navigation,
+        }),
+        max_hops: config.policy.max_hops,
         expect_revision: request.expect_revision,
     };
+    let key = chosen_key.unwrap_or(request_key);
     Ok(Sent {
-        messages: worker
-            .write(move |tx| tx.send(&chosen_key.unwrap_or(request_key), message))
-            .await?,
+        messages: worker.write(move |tx| tx.send(&key, message)).await?,
         sender_can_be_woken,
     })
 }
 
-/// The reader is being shown these, so a notice that says the same is dropped.
-pub async fn mark_read(worker: &Worker, reader: &SessionKey, statuses: &[Status]) -> Result<()> {
-    for status in statuses {
-        mark_one_read(worker, reader, status).await?;
+/// Also drops an alias that is named twice.
+fn check(request: &mut SendRequest) -> Result<()> {
+    limits::check_body(&request.body)?;
+    let longest_list = request.aliases.len().max(request.after.len());
+    limits::check_list(longest_list, "aliases, or tasks to come after,")?;
+    if request.kind.is_notice() {
+        return Err(Error::invalid("only a task or a note can be sent."));
     }
+    let mut seen = HashSet::new();
+    request.aliases.retain(|alias| seen.insert(alias.clone()));
     Ok(())
 }
 
-async fn mark_one_read(worker: &Worker, reader: &SessionKey, status: &Status) -> Result<()> {
-    let (reader, id, state) = (reader.clone(), status.message.id.clone(), status.message.state);
-    if !worker.read(|view| view.owed_news_of(&id))?.contains(&reader) {
-        return Ok(());
+async fn can_be_woken(worker: &Worker, sender: &SessionKey, config: Arc<Config>) -> Result<bool> {
+    if *sender == SessionKey::operator() {
+        return Ok(false);
     }
-    // If it has ended since it was read, the notice is news after all.
-    worker
-        .write(move |tx| {
-            if tx.status(&id)?.message.state == state { tx.mark_read(&reader, &id) } else { Ok(()) }
-        })
-        .await
+    match worker.read(|view| view.session(sender))? {
+        // A script that has only joined has nothing that a route could lead to.
+        Some(session) if session.endpoint != Default::default() => {
+            blocking(move || routes::can_wake(&session, &config)).await
+        }
+        _ => Ok(false),
+    }
 }
 
-pub async fn finish(
-    worker: &Worker,
-    caller: Caller,
-    id: MessageId,
-    result: (ResultKind, String),
-    attachments: Vec<PathBuf>,
-) -> Result<Status> {
-    let (kind, text) = result;
-    limits::check_result(&text)?;
-    let outcome = Outcome { kind, text, attachments: stage(worker, attachments).await? };
-    let config = worker.settings.current().unwrap_or_default();
-    let seat = config.memory.capture_tasks.then(|| config.memory.seat().ok().flatten()).flatten();
-    let finish = move |tx: &Tx| {
-        let status = tx.finish(&caller, &id, outcome)?;
-        seat.iter().for_each(|seat| memory::capture_task(tx, seat, &status.message));
-        Ok(status)
-    };
-    worker.write(finish).await
+fn already_sent(worker: &Worker, key: &RequestKey) -> Result<Option<Vec<Status>>> {
+    worker.read(|view| {
+        view.outcome_of::<Vec<MessageId>>(key)?.map(|ids| view.statuses_of(&ids)).transpose()
+    })
 }
 
-async fn stage(worker: &Worker, sources: Vec<PathBuf>) -> Result<Vec<Staged>> {
+pub async fn stage(worker: &Worker, sources: Vec<PathBuf>) -> Result<Vec<Staged>> {
     if sources.is_empty() {
         return Ok(Vec::new());
     }

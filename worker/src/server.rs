@@ -9,7 +9,7 @@ use courier_core::{Error, ErrorCode, MailboxPaths, Result, frame, limits, platfo
 use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
 use interprocess::local_socket::traits::StreamCommon;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tracing::{info, warn};
 
@@ -57,9 +57,10 @@ async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
             }
         };
         if let Request::Mcp(client) = envelope.request {
-            reply(&mut stream, Ok(Value::Null)).await?;
+            reply(&mut stream, Ok(RawValue::NULL.to_owned())).await?;
             drop(busy);
-            mcp::serve(worker, client, envelope.config, stream).await;
+            // A task of its own, which is a fraction of the size of this one.
+            tokio::spawn(mcp::serve(worker, client, envelope.config, stream));
             break;
         }
         let mut held = Held::default();
@@ -125,7 +126,7 @@ fn open(worker: &Worker, line: &[u8]) -> Result<Envelope<Request>> {
     Ok(envelope)
 }
 
-async fn reply(writer: &mut BufReader<Stream>, answer: Result<Value>) -> io::Result<()> {
+async fn reply(writer: &mut BufReader<Stream>, answer: Result<Box<RawValue>>) -> io::Result<()> {
     let line = frame::encode(&answer.map_or_else(Reply::Error, Reply::Ok))?;
     tokio::time::timeout(WRITE_PATIENCE, writer.write_all(&line)).await?
 }

@@ -25,7 +25,11 @@ pub async fn refresh(worker: &Worker) -> Result<()> {
 /// The session, with `online` brought up to date.
 pub async fn refreshed(worker: &Worker, key: &SessionKey) -> Result<Option<Session>> {
     let known = worker.read(|view| view.session(key))?;
-    mark_ended(worker, known.into_iter().filter(|session| session.online).collect()).await?;
+    let may_have_ended = |session: &Session| session.online && session.endpoint.host.is_some();
+    if !known.as_ref().is_some_and(may_have_ended) {
+        return Ok(known);
+    }
+    mark_ended(worker, known.into_iter().collect()).await?;
     worker.read(|view| view.session(key))
 }
 

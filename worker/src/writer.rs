@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use courier_core::mailbox::{Batch, Durability, Mailbox, Tx};
 use courier_core::{Error, ErrorCode, Result};
@@ -13,6 +14,9 @@ use crate::notices::Notices;
 
 /// Bounds how long the first request of a batch waits for the last.
 const LARGEST_BATCH: usize = 256;
+
+/// Longer than the gaps within one exchange, such as between a send and its delivery.
+const LULL: Duration = Duration::from_millis(10);
 
 enum Order {
     Change(Durability, Box<dyn Pending>),
@@ -98,9 +102,18 @@ fn closed() -> Error {
     )
 }
 
+fn next_order(mailbox: &Mailbox, queue: &mpsc::Receiver<Order>) -> Option<Order> {
+    queue.recv_timeout(LULL).ok().or_else(|| {
+        if let Err(cause) = mailbox.checkpoint_if_due() {
+            error!("a checkpoint failed: {cause}");
+        }
+        queue.recv().ok()
+    })
+}
+
 fn write_all(mut mailbox: Mailbox, queue: &mpsc::Receiver<Order>, notices: &Notices) {
     let mut open = true;
-    while open && let Ok(first) = queue.recv() {
+    while open && let Some(first) = next_order(&mailbox, queue) {
         let (mut changes, mut durability) = (Vec::new(), Durability::Unsynced);
         for order in std::iter::once(first).chain(queue.try_iter()).take(LARGEST_BATCH) {
             match order {

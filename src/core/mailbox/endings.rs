@@ -3,7 +3,6 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::rows::MESSAGES;
 use super::{Tx, View};
 use crate::model::{Actor, CancelOutcome, EventKind, Kind, Message, MessageState, Status};
 use crate::{Error, MessageId, RequestKey, Result, SessionKey, Timestamp, limits, text};
@@ -77,13 +76,10 @@ impl Tx<'_> {
 
     /// Expires every task whose deadline has passed.
     pub fn expire(&self) -> Result<()> {
-        let overdue = self.statuses(
-            &format!("{MESSAGES} WHERE m.deadline <= ? AND m.completed_at IS NULL"),
-            [self.now],
-        )?;
-        for task in overdue {
+        let sql = "SELECT id FROM messages WHERE deadline <= ? AND completed_at IS NULL";
+        for id in self.all(sql, [self.now], |row| row.get(0))? {
             // An earlier one's expiry may have failed it already.
-            let task = self.status(&task.message.id)?.message;
+            let task = self.status(&id)?.message;
             if task.state.is_open() {
                 self.end_early(&task, MessageState::Expired, "its deadline passed", Actor::Worker)?;
             }

@@ -175,6 +175,14 @@ impl Tx<'_> {
 
     /// The session has the message, so a wake that has not gone out is no longer needed.
     pub(super) fn note_fetched(&self, seq: i64) -> Result<()> {
+        // One read spares three updates: an ACK and a result nearly always find nothing left to do.
+        if self.number(
+            "SELECT standing IS NOT NULL OR wake IS NOT NULL FROM jobs WHERE seq = ?",
+            [seq],
+        )? == 0
+        {
+            return Ok(());
+        }
         self.run("UPDATE jobs SET wake = NULL WHERE seq = ? AND wake IS NOT NULL", [seq])?;
         let sql = "UPDATE jobs SET state = 'cancelled', reason = NULL, next_attempt_at = NULL, updated_at = ?
                    WHERE seq = ? AND standing IN ('pending', 'waiting', 'deferred')";
@@ -186,7 +194,7 @@ impl Tx<'_> {
 
     pub(super) fn close_job(&self, seq: i64) -> Result<()> {
         self.note_fetched(seq)?;
-        self.run("UPDATE jobs SET open = 0 WHERE seq = ?", [seq]).map(drop)
+        self.run("UPDATE jobs SET open = 0 WHERE seq = ? AND open", [seq]).map(drop)
     }
 
     /// Records a wake that needed no intent, since it cannot be repeated: the receiver was waiting.

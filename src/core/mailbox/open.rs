@@ -18,6 +18,7 @@ pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const NEW_PAGE_BYTES: u32 = 2_048;
 const CACHED_STATEMENTS: usize = 256;
 /// Checking a larger file would delay every start; `courier doctor` checks any size.
 const CHECKED_AT_START_BYTES: u64 = 32 * 1024 * 1024;
@@ -36,9 +37,11 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
             connect(paths, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
         // Keeps the WAL files after a close: a reader in a read-only sandbox cannot create them.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // A send changes one row in each of some seventeen pages, and every page is written whole.
+        connection.pragma_update(None, "page_size", NEW_PAGE_BYTES)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-             PRAGMA fullfsync = ON; PRAGMA cache_size = -8000",
+             PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000",
         )?;
         fault::reach(Step::MailboxOpened);
         migrate(&mut connection, version)?;

@@ -48,10 +48,12 @@ impl Tx<'_> {
 
     /// A note asks for nothing more, so its ACK finishes it.
     pub fn acknowledge(&self, caller: &Caller, id: &MessageId) -> Result<Status> {
-        let message = self.accept(caller, id)?;
-        if message.kind == Kind::Note && message.state.is_open() {
-            self.conclude(id, MessageState::Completed, None, Actor::Session(&caller.session))?;
+        self.accept(caller, id)?;
+        let status = self.status(id)?;
+        if status.message.kind != Kind::Note || !status.message.state.is_open() {
+            return Ok(status);
         }
+        self.conclude(id, MessageState::Completed, None, Actor::Session(&caller.session))?;
         self.status(id)
     }
 
@@ -81,7 +83,10 @@ impl Tx<'_> {
     /// A result that comes after a cancellation or the deadline is kept and marked late; the state stays.
     pub fn finish(&self, caller: &Caller, id: &MessageId, outcome: Outcome) -> Result<Status> {
         limits::check_result(&outcome.text)?;
-        let message = self.accept(caller, id)?;
+        let message = match self.accept(caller, id)? {
+            Some(unchanged) => unchanged,
+            None => self.status(id)?.message,
+        };
         let late = matches!(message.state, MessageState::Cancelled | MessageState::Expired)
             && message.result.is_none()
             && !message.kind.is_notice();
@@ -130,14 +135,17 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Records the ACK if it is due, and returns the message as it then is.
-    fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Message> {
+    /// Records the ACK if it is due. If it is not, returns the message, which needs no second read.
+    fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Option<Message>> {
         self.expire()?;
         let message = self.own_status(&caller.session, id)?.message;
+        if !message.state.awaits_ack() {
+            return Ok(Some(message));
+        }
         if message.state == MessageState::Queued {
             self.deliver(&message, self.offered_at(&message)?, None)?;
         }
-        if message.state.awaits_ack() && !message.kind.is_notice() {
+        if !message.kind.is_notice() {
             let sql = "UPDATE messages SET state = 'acknowledged', acknowledged_at = ?, receiver_identity = ?, hook_due = 0 WHERE id = ?";
             self.run(sql, params![self.now, caller.identity, id])?;
             self.record_receipt(
@@ -148,7 +156,7 @@ impl Tx<'_> {
             )?;
             self.close_job(self.seq_of(id)?)?;
         }
-        Ok(self.status(id)?.message)
+        Ok(None)
     }
 
     /// A session can answer only what it was given in full.

@@ -24,12 +24,29 @@ impl Reader {
         if !self.on_disk && self.paths.database().exists() {
             *self = Self::open(&self.paths)?;
         }
-        let transaction = self.connection.transaction()?;
-        queries(&View { connection: &transaction, paths: &self.paths })
+        let _snapshot = Snapshot::take(&self.connection)?;
+        queries(&View { connection: &self.connection, paths: &self.paths })
     }
 
     pub fn check_integrity(&self) -> Result<()> {
         open::check_integrity(&self.connection)
+    }
+}
+
+/// A read transaction. Unlike rusqlite's, it compiles its two statements only once.
+struct Snapshot<'a>(&'a Connection);
+
+impl<'a> Snapshot<'a> {
+    fn take(connection: &'a Connection) -> Result<Self> {
+        connection.prepare_cached("BEGIN")?.execute([])?;
+        Ok(Self(connection))
+    }
+}
+
+impl Drop for Snapshot<'_> {
+    fn drop(&mut self) {
+        // It fails only if an error has already ended the transaction.
+        let _ = self.0.prepare_cached("ROLLBACK").and_then(|mut end| end.execute([]));
     }
 }
 

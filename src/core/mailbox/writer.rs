@@ -76,13 +76,27 @@ impl Mailbox {
         fault::reach(Step::BeforeCommit);
         let committed = match batch.abort.take() {
             Some(error) => Err(error),
-            None => self.connection.execute_batch("COMMIT").map_err(failure::of_commit),
+            None => (self.connection.prepare_cached("COMMIT"))
+                .and_then(|mut commit| commit.execute([]).map(drop))
+                .map_err(failure::of_commit),
         };
         if !self.connection.is_autocommit() {
             batch.tx.run("ROLLBACK", [])?;
         }
         fault::reach(Step::AfterCommit);
         committed.map(|()| batch.tx.touched.take())
+    }
+
+    /// For a quiet moment. Otherwise a commit checkpoints a longer log, and its clients wait for that.
+    pub fn checkpoint_if_due(&self) -> Result<()> {
+        const DUE_PAGES: i64 = 1_000;
+        let behind = self.connection.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| {
+            Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?)
+        })?;
+        if behind >= DUE_PAGES {
+            self.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        }
+        Ok(())
     }
 
     /// Moves the log into the main file, so that a stopped mailbox can be copied as one file.

@@ -8,7 +8,7 @@ use courier_core::fault::{self, Step};
 use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
 use courier_core::model::HoldReason;
 use courier_core::{Result, SessionKey};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
 
 use super::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
@@ -19,6 +19,8 @@ use crate::worker::Worker;
 /// How often a cause that passes silently, such as a draft, is looked at again: at first, and at last.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
 const SLOWEST_LOOK: Duration = Duration::from_secs(5);
+/// A burst of mail to a session that cannot be woken then costs one look and one commit, not one each.
+const REST_AFTER_HOLD: Duration = Duration::from_millis(200);
 
 struct Driver<'a> {
     worker: &'a Worker,
@@ -213,6 +215,9 @@ impl Driver<'_> {
             let pause =
                 self.worker.write(move |tx| tx.skip_wake(&session, &outcome, &pauses)).await?;
             self.retry_at = pause.map(|pause| Instant::now() + pause);
+        }
+        if matches!(outcome, WakeOutcome::Held(..)) {
+            let _ = timeout(REST_AFTER_HOLD, self.worker.stopping.cancelled()).await;
         }
         Ok(self.after(&outcome))
     }

@@ -1,6 +1,7 @@
 //! Keeping a tool's result within what its host passes to the model uncut.
 
 use courier_core::{Harness, text};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// A page is never smaller, so that paging always ends.
@@ -32,10 +33,11 @@ impl Budget {
         }
     }
 
-    pub fn holds(self, value: &Value) -> bool {
+    pub fn holds(self, value: &(impl Serialize + ?Sized)) -> bool {
+        let text = || serde_json::to_string(value).unwrap_or_default();
         match self {
-            Self::Bytes(most) => value.to_string().len() <= most,
-            Self::Chars(most) => value.to_string().encode_utf16().count() <= most,
+            Self::Bytes(most) => text().len() <= most,
+            Self::Chars(most) => text().encode_utf16().count() <= most,
             Self::Unlimited => true,
         }
     }

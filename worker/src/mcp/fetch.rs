@@ -25,7 +25,7 @@ pub fn fetch(
         .filter(|message| !message.inputs.is_empty())
         .for_each(|message| fit_inputs(message, budget));
     let fitting =
-        (1..=messages.len()).take_while(|&count| budget.holds(&json!(messages[..count]))).count();
+        (1..=messages.len()).take_while(|&count| budget.holds(&messages[..count])).count();
     let (mut answer, given) = match messages.first_mut() {
         Some(first) if fitting == 0 || offset > 0 => (page(tx, session, first, offset, budget)?, 1),
         _ => {
@@ -65,7 +65,7 @@ fn page(
 /// Shortens the results that a task comes with, until it fits or they are gone.
 fn fit_inputs(message: &mut Message, budget: Budget) {
     let mut most = limits::RESULT_CHARS;
-    while most > 0 && !budget.holds(&json!([&message])) {
+    while most > 0 && !budget.holds(&[&message]) {
         most /= 2;
         for input in &mut message.inputs {
             if let Some(result) =

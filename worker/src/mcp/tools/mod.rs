@@ -45,10 +45,14 @@ impl From<Value> for Answer {
 impl Answer {
     pub fn into_result(self) -> Value {
         // Kimi joins text blocks with nothing between them.
-        let texts =
-            [self.value.to_string()].into_iter().chain(self.note.map(|note| format!("\n{note}")));
-        let content: Vec<_> = texts.map(|text| json!({"type": "text", "text": text})).collect();
-        let mut result = json!({"content": content, "isError": false});
+        let texts = [serde_json::to_string(&self.value).unwrap_or_default()]
+            .into_iter()
+            .chain(self.note.map(|note| format!("\n{note}")));
+        let block = |text| Value::from_iter([("type", "text".to_owned()), ("text", text)]);
+        let mut result = Value::from_iter([
+            ("content", texts.map(block).collect()),
+            ("isError", Value::Bool(false)),
+        ]);
         if self.value.get("turn_state").or(self.value.get("agent")).is_some() {
             result["structuredContent"] = self.value;
         }
@@ -78,15 +82,18 @@ pub async fn call(
     let arguments = Arguments::check(entry.parameters, arguments)?;
     let origin = Origin::of(server, name, &arguments, meta).await?;
     let call = Call { server, worker: &server.worker, arguments, origin };
+    // The tools that ask a host are boxed, or every call would carry and copy their state.
     match entry.tool {
         Tool::Workspace(_) => {
             Err(Error::refused(format!("{name} needs a workspace. Give --workspace.")))
         }
-        Tool::ListSessions => call.list_sessions().await,
-        Tool::MessageStatus => call.message_status(turn).await,
-        Tool::Wait => call.wait(turn, meta[SECONDS_SPENT].as_f64().unwrap_or(0.0), cancelled).await,
-        Tool::AgentStatus => call.agent_status(turn).await,
-        Tool::Bind => call.bind().await,
+        Tool::ListSessions => Box::pin(call.list_sessions()).await,
+        Tool::MessageStatus => Box::pin(call.message_status(turn)).await,
+        Tool::Wait => {
+            Box::pin(call.wait(turn, meta[SECONDS_SPENT].as_f64().unwrap_or(0.0), cancelled)).await
+        }
+        Tool::AgentStatus => Box::pin(call.agent_status(turn)).await,
+        Tool::Bind => Box::pin(call.bind()).await,
         Tool::Send => call.send().await,
         Tool::Dispatch => call.dispatch().await,
         Tool::Receive => call.receive().await,
@@ -95,10 +102,10 @@ pub async fn call(
         Tool::ReportProgress => call.report_progress().await,
         Tool::Cancel => call.cancel().await,
         Tool::Resend => call.resend().await,
-        Tool::Search => call.search(turn).await,
-        Tool::Memory(tool) => call.memory(tool, turn).await,
-        Tool::SpawnAgent => call.spawn_agent(turn).await,
-        Tool::StopAgent => call.stop_agent(turn).await,
+        Tool::Search => Box::pin(call.search(turn)).await,
+        Tool::Memory(tool) => Box::pin(call.memory(tool, turn)).await,
+        Tool::SpawnAgent => Box::pin(call.spawn_agent(turn)).await,
+        Tool::StopAgent => Box::pin(call.stop_agent(turn)).await,
         Tool::ListMessages => call.list_messages(),
     }
 }

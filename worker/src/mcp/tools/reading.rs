@@ -11,7 +11,7 @@ use super::{Answer, Call, Turn};
 use crate::mcp::agent::{self, Probe};
 use crate::mcp::wait::{self, Reason, Wait, Waited};
 use crate::worker::{blocking, locked};
-use crate::{indexer, send, sessions};
+use crate::{indexer, results, sessions};
 
 const LISTED_SESSIONS: usize = 100;
 const MOST_LISTED_MESSAGES: usize = 200;
@@ -46,7 +46,7 @@ impl Call<'_> {
             status = self.worker.read(|view| view.status(&id))?;
             extras["agent"] = json!(agent::of_recipient(self.worker, &status, &probe)?);
         }
-        send::mark_read(self.worker, &self.reader_of(&status), std::slice::from_ref(&status))
+        results::mark_read(self.worker, &self.reader_of(&status), std::slice::from_ref(&status))
             .await?;
         Ok(self.receipt(&status, extras))
     }
@@ -74,7 +74,7 @@ impl Call<'_> {
         let _attending = self.worker.attend(&waiter);
         let waited = cancelled.run_until_cancelled(wait::wait(self.worker, &request)).await;
         let waited = waited.ok_or_else(|| Error::other("the wait was cancelled"))??;
-        send::mark_read(self.worker, &waiter, &waited.statuses).await?;
+        results::mark_read(self.worker, &waiter, &waited.statuses).await?;
         Ok(self.waited(&waited, is_list))
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Answer, Call};
 use crate::mcp::budget::Budget;
 use crate::mcp::fetch;
-use crate::send;
+use crate::results;
 
 impl Call<'_> {
     pub(super) async fn receive(&self) -> Result<Answer> {
@@ -49,7 +49,7 @@ impl Call<'_> {
             self.arguments.required("body")?,
         );
         let attachments = self.attachments(&caller.session)?;
-        Ok(self.own_receipt(&send::finish(self.worker, caller, id, result, attachments).await?))
+        Ok(self.own_receipt(&results::finish(self.worker, caller, id, result, attachments).await?))
     }
 
     fn own_receipt(&self, status: &Status) -> Answer {

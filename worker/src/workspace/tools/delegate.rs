@@ -17,7 +17,7 @@ use crate::mcp::Arguments;
 use crate::spawn::spawn;
 use crate::worker::{Worker, blocking};
 use crate::workspace::{fence, own_files};
-use crate::{requests, send, sessions};
+use crate::{send, sessions, waits};
 
 const DEFAULT_SECONDS: f64 = 900.0;
 /// Just under the minute after which most clients give up. The task itself goes on.
@@ -36,8 +36,7 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
     let mut known = vec![None];
     loop {
         let left = answer_by.saturating_duration_since(Instant::now());
-        let statuses =
-            requests::wait(worker, goal.clone(), Some(left.as_secs_f64()), known).await?;
+        let statuses = waits::wait(worker, goal.clone(), Some(left.as_secs_f64()), known).await?;
         match statuses.first() {
             Some(status) if goal.is_met_by(&statuses) || left.is_zero() => return report(status),
             _ => known = statuses.iter().map(Status::obstacle).collect(),
