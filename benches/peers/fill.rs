@@ -48,7 +48,7 @@ fn exchange(tx: &Tx, number: usize, open_every: usize) -> Result<()> {
     let caller = Caller::asserted(SessionKey::shell(&alias));
     let body = format!("Task number {number}. {}", "Review the retry logic. ".repeat(8));
     let message = NewMessage {
-        wake: Some(JobOptions { priority: true, allow_busy_navigation: true }),
+        wake: Some(JobOptions::with_priority(true)),
         ..NewMessage::task(alias, body, Caller::asserted(SessionKey::operator()))
     };
     let id = tx.send(&RequestKey::generate(), message)?.remove(0).message.id;

@@ -8,6 +8,7 @@ use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     /// The alias that the script joined under
     #[arg(long = "as", value_name = "ALIAS")]

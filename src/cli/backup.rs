@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use courier_core::mailbox::{self, Backup};
 use courier_core::{MailboxPaths, Result, client};
 
-use super::{Context, failure_if, output};
+use super::{Context, failure_if, output, ticker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +15,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         client::reader(&context.setup)?;
-        let backup = mailbox::back_up(&context.setup.mailbox, &MailboxPaths::new(&self.file)?)?;
+        let copy = MailboxPaths::new(&self.file)?;
+        let backup = ticker::during("Copying", || mailbox::back_up(&context.setup.mailbox, &copy))?;
         let Backup { path, messages, attachments, missing } = &backup;
         context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))?;
         missing.iter().for_each(|file| {

@@ -8,7 +8,9 @@ use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The name that senders will use
     alias: Alias,
+    /// The session's host
     #[arg(long, value_name = "H", value_parser = one_of(Harness::ALL))]
     harness: Harness,
     /// The session's id, or a unique start of it (see `courier sessions`)

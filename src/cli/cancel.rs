@@ -9,6 +9,7 @@ use super::{Context, failure_if};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     /// Passed on to a receiver that has seen the task
     #[arg(long, value_name = "TEXT")]

@@ -7,6 +7,7 @@ use super::{Context, help, output};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell to write it for
     shell: Shell,
 }
 

@@ -57,3 +57,16 @@ fn every_example_parses() {
         }
     }
 }
+
+#[test]
+fn every_command_has_an_example_and_every_argument_a_description() {
+    let whole = public_command_line();
+    let commands = whole.get_subcommands();
+    for command in commands.flat_map(|command| command.get_subcommands().chain([command])) {
+        let name = command.get_name();
+        assert!(command.get_after_help().unwrap().to_string().contains("courier "), "{name}");
+        for argument in command.get_arguments() {
+            assert!(argument.get_help().is_some(), "{name} {}", argument.get_id());
+        }
+    }
+}

@@ -8,7 +8,7 @@ use courier_core::{Error, Result, absolute};
 use courier_hooks::install::{self, Adoption};
 use serde_json::json;
 
-use super::Context;
+use super::{Context, ticker};
 
 const DIFFERENCES: &[&str] = &[
     "`courier install --apply` replaces harness-courier's server and hooks. Do not leave both installed.",
@@ -36,10 +36,9 @@ impl Args {
         let mut settings = install::adopt_settings(&context.setup.config_path(), &files)?;
         install::apply(slice::from_mut(&mut settings.change))?;
         let written = settings.change.changes_anything().then_some(&settings.change.path);
-        let imported: Imported = context
-            .client()
-            .and_then(|mut client| client.request(&Request::Import(files.clone())))
-            .map_err(|error| match written {
+        let import = || context.client()?.request(&Request::Import(files.clone()));
+        let imported: Imported =
+            ticker::during("Importing", import).map_err(|error| match written {
                 Some(path) => Error::new(
                     error.code,
                     format!("{error}\nOnly its settings were written, to {}.", path.display()),

@@ -48,7 +48,7 @@ struct Selection {
 impl InstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         context.setup.config()?;
-        let hosts = self.selection.hosts()?;
+        let hosts = self.selection.hosts();
         let has_desktop = self.selection.names(claude_desktop::NAME);
         if self.project.is_named() && !has_desktop {
             return Err(Error::invalid(
@@ -98,7 +98,7 @@ impl InstallArgs {
 impl UninstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let plans: Result<Vec<_>> =
-            self.selection.hosts()?.into_iter().map(|host| install::plan(host, None)).collect();
+            self.selection.hosts().into_iter().map(|host| install::plan(host, None)).collect();
         let mut changes: Vec<_> = plans?.into_iter().flatten().collect();
         let is_found = || claude_desktop::settings_file().is_ok_and(|file| file.exists());
         if self.selection.names(claude_desktop::NAME)
@@ -117,7 +117,7 @@ impl UninstallArgs {
 
 fn harness_names() -> PossibleValuesParser {
     PossibleValuesParser::new(
-        Harness::ALL.iter().map(|harness| harness.as_str()).chain([claude_desktop::NAME]),
+        HOSTS.iter().map(|host| host.harness().as_str()).chain([claude_desktop::NAME]),
     )
 }
 
@@ -126,11 +126,7 @@ impl Selection {
         self.harness.iter().any(|named| named == harness)
     }
 
-    fn hosts(&self) -> Result<Vec<&'static dyn Host>> {
-        self.harness
-            .iter()
-            .flat_map(|name| name.parse())
-            .try_for_each(|harness| courier_hooks::host(harness).map(drop))?;
+    fn hosts(&self) -> Vec<&'static dyn Host> {
         let chosen = |host: &&dyn Host| {
             if self.harness.is_empty() {
                 host.is_present()
@@ -138,7 +134,7 @@ impl Selection {
                 self.names(host.harness().as_str())
             }
         };
-        Ok(HOSTS.iter().copied().filter(chosen).collect())
+        HOSTS.iter().copied().filter(chosen).collect()
     }
 
     fn finish(

@@ -7,6 +7,7 @@ use super::{Context, input, views};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The name that senders will use
     alias: Alias,
 }
 

@@ -16,6 +16,7 @@ pub struct Args {
     /// The recipient: an alias or a session id
     #[arg(long, value_name = "A")]
     to: Option<Alias>,
+    /// Only messages with this tag
     #[arg(long, value_name = "T")]
     tag: Option<Tag>,
     /// The thread that this message is in

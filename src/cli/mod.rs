@@ -49,14 +49,12 @@ mod workspace;
 use std::process::ExitCode;
 
 use courier_core::client::{self, Client};
-use courier_core::config::Config;
 use courier_core::launch::Start;
 use courier_core::mailbox::View;
 use courier_core::{ErrorCode, Result, Setup};
 use serde::Serialize;
 
 const WRONG_USAGE: u8 = 2;
-const TIMED_OUT: u8 = 3;
 
 /// What every command is given.
 pub struct Context {
@@ -80,11 +78,7 @@ pub fn main() -> ExitCode {
         if error.code != ErrorCode::OutputClosed {
             output::note(&format!("error: {error}"));
         }
-        if error.code == ErrorCode::TimedOut {
-            ExitCode::from(TIMED_OUT)
-        } else {
-            ExitCode::FAILURE
-        }
+        ExitCode::from(error.code.exit_code())
     })
 }
 
@@ -92,7 +86,7 @@ impl Context {
     /// A client that starts the worker if need be. An invalid config file is refused here, before
     /// the worker is told to follow it.
     fn client(&self) -> Result<Client> {
-        Config::load(&self.setup.config_path())?;
+        self.setup.config()?;
         Ok(Client::new(&self.setup, Start::Typed))
     }
 
@@ -140,6 +134,6 @@ fn time_out_after(seconds: Option<f64>) {
     std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_secs_f64(seconds + GRACE_SECONDS));
         output::note("error: timed out, and the worker does not answer. Run `courier doctor`.");
-        std::process::exit(TIMED_OUT.into());
+        std::process::exit(ErrorCode::TimedOut.exit_code().into());
     });
 }

@@ -20,9 +20,12 @@ pub struct Args {
 enum Verb {
     /// Record a lesson for this folder's project, and print its id
     Record {
+        /// What a later run should know
         lesson: String,
+        /// How the attempt went
         #[arg(long, value_parser = one_of(PatternOutcome::ALL))]
         outcome: PatternOutcome,
+        /// Who says so
         #[arg(long, value_name = "NAME")]
         author: String,
         /// What was tried
@@ -34,13 +37,16 @@ enum Verb {
     },
     /// Find patterns; with no query, the newest
     Query {
+        /// Any text
         query: Vec<OsString>,
         #[command(flatten)]
         reach: Reach,
     },
     /// Attest that a pattern holds
     Verify {
+        /// The pattern's id, or a unique start of it
         id: PatternId,
+        /// Who says so
         #[arg(long, value_name = "NAME")]
         author: String,
         /// What shows it, such as a commit or a test run
@@ -49,9 +55,12 @@ enum Verb {
     },
     /// Withdraw a pattern, until it is verified again
     Revoke {
+        /// The pattern's id, or a unique start of it
         id: PatternId,
+        /// Who says so
         #[arg(long, value_name = "NAME")]
         author: String,
+        /// Why it no longer holds
         #[arg(long, value_name = "TEXT")]
         reason: String,
     },

@@ -8,6 +8,7 @@ use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     /// How it is going
     text: String,

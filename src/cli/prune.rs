@@ -5,7 +5,7 @@ use courier_core::protocol::Request;
 use courier_core::{Result, Timestamp};
 use serde_json::json;
 
-use super::Context;
+use super::{Context, ticker};
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
@@ -28,7 +28,8 @@ impl Args {
                 format!("Would remove {count} finished message(s), besides old sessions and memory records.")
             });
         }
-        let pruned: Pruned = context.client()?.request(&Request::Prune { before })?;
+        let pruned: Pruned =
+            ticker::during("Pruning", || context.client()?.request(&Request::Prune { before }))?;
         let Pruned { messages, sessions, attachments, memories } = pruned;
         context.show(&pruned, || format!("Removed {messages} finished message(s), {attachments} attachment(s), {memories} memory record(s) and {sessions} closed session(s)."))
     }

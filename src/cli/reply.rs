@@ -9,6 +9,7 @@ use super::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     #[command(flatten)]
     content: Content,

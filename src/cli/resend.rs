@@ -8,6 +8,7 @@ use super::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     /// The new recipient [default: the task's own alias, once you have rebound it]
     #[arg(long, value_name = "ALIAS")]

@@ -8,6 +8,7 @@ use super::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The message's id, or a unique start of it
     id: MessageId,
     /// Wake even if the last wake may have gone out, or the alias has moved
     #[arg(long)]

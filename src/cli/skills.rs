@@ -27,9 +27,9 @@ enum Action {
         project: Project,
     },
     /// Give Courier's skills to the CLIs that you name
-    Install(Selection),
+    Install(Order),
     /// Remove Courier's skills [default: from every CLI]
-    Uninstall(Selection),
+    Uninstall(Order),
 }
 
 #[derive(clap::Args)]
@@ -40,6 +40,12 @@ struct Selection {
     /// This folder of skills, instead of a CLI's own
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Order {
+    #[command(flatten)]
+    selection: Selection,
     /// Say what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -49,7 +55,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self.action {
             Action::List { selection, project } => list(context, &selection.targets()?, &project),
-            Action::Install(selection) if selection.cli.is_empty() && selection.path.is_none() => {
+            Action::Install(Order { selection, .. })
+                if selection.cli.is_empty() && selection.path.is_none() =>
+            {
                 let found: Vec<_> =
                     CLIS.iter().filter(|cli| cli.is_present()).map(|cli| cli.name).collect();
                 let found = if found.is_empty() { "none".to_owned() } else { found.join(", ") };
@@ -57,8 +65,8 @@ impl Args {
                     "skills are installed only where you ask. Name each CLI with --cli (found here: {found}), or a folder with --path."
                 )))
             }
-            Action::Install(selection) => selection.change(context, skills::Wish::Install),
-            Action::Uninstall(selection) => selection.change(context, skills::Wish::Uninstall),
+            Action::Install(order) => order.carry_out(context, skills::Wish::Install),
+            Action::Uninstall(order) => order.carry_out(context, skills::Wish::Uninstall),
         }
     }
 }
@@ -78,10 +86,12 @@ impl Selection {
             }
         }
     }
+}
 
-    fn change(&self, context: &Context, wish: skills::Wish) -> Result<ExitCode> {
+impl Order {
+    fn carry_out(&self, context: &Context, wish: skills::Wish) -> Result<ExitCode> {
         let (mut steps, mut changes) = (Vec::new(), Vec::new());
-        for target in self.targets()? {
+        for target in self.selection.targets()? {
             for (step, change) in target.plan(wish)? {
                 steps.push(step);
                 changes.extend(change);

@@ -1,11 +1,11 @@
 //! A line on a terminal that says what a long wait is for, and how long it has lasted.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use courier_core::{short_duration, text};
+use courier_core::{locked, short_duration, text};
 use unicode_width::UnicodeWidthStr;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -46,23 +46,25 @@ impl Drop for Ticker {
     }
 }
 
+/// Shows the line for as long as `work` takes.
+pub fn during<T>(label: &str, work: impl FnOnce() -> T) -> T {
+    let _ticker = Ticker::start(label);
+    work()
+}
+
 /// Returns whether the ticker still runs.
 pub fn relabel(label: String) -> bool {
-    line().label.as_mut().map(|shown| *shown = label).is_some()
+    locked(&LINE).label.as_mut().map(|shown| *shown = label).is_some()
 }
 
 /// Makes room for other output. The line stays away for as long as the guard is held.
 pub fn rub_out() -> MutexGuard<'static, Line> {
-    let mut line = line();
+    let mut line = locked(&LINE);
     // Spaces, since an older Windows console would print an escape code.
     if let columns @ 1.. = std::mem::take(&mut line.columns_drawn) {
         let _ = write!(io::stderr(), "\r{:columns$}\r", "");
     }
     line
-}
-
-fn line() -> MutexGuard<'static, Line> {
-    LINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn draw(began: Instant) -> bool {

@@ -8,6 +8,7 @@ use super::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// As `courier sessions` lists it
     alias: Alias,
 }
 

@@ -15,7 +15,7 @@ use super::{Context, failure_if, output, views};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One or more
+    /// Message ids, or unique starts of them
     #[arg(required = true, value_name = "ID")]
     ids: Vec<MessageId>,
     /// Return when the first is done, not the last

@@ -40,6 +40,13 @@ pub enum ErrorCode {
     Other,
 }
 
+impl ErrorCode {
+    /// What a command exits with.
+    pub fn exit_code(self) -> u8 {
+        if self == Self::TimedOut { 3 } else { 1 }
+    }
+}
+
 impl Error {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }

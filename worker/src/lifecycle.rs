@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use courier_core::config::Config;
 use courier_core::fault::{self, Step};
 use courier_core::launch::{self, StartFailure};
 use courier_core::lock::{HeldLock, Lock};
@@ -34,7 +33,7 @@ pub enum Mode {
 
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
 pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
-    workspace::remember_file_mask();
+    crate::platform::remember_file_mask();
     platform::keep_files_private();
     let Some(_lock) = take_lock(setup, mode)? else { return Ok(()) };
     let served = serve(setup, mode, ready);
@@ -48,7 +47,7 @@ pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
 fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<HeldLock>> {
     let mailbox = &setup.mailbox;
     if mode == Mode::Foreground {
-        Config::load(&setup.config_path())?;
+        setup.config()?;
     }
     let began = Instant::now();
     let holder = loop {

@@ -139,10 +139,7 @@ async fn resend(
 }
 
 fn default_options(worker: &Worker) -> Result<JobOptions> {
-    Ok(JobOptions {
-        priority: worker.settings.current()?.policy.priority(None),
-        allow_busy_navigation: true,
-    })
+    Ok(JobOptions::with_priority(worker.settings.current()?.policy.priority(None)))
 }
 
 pub fn resolve_all<'a>(

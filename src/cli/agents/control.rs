@@ -106,6 +106,7 @@ impl TypeArgs {
 
 #[derive(clap::Args)]
 pub struct StopArgs {
+    /// The agents, as `courier agents` lists them
     #[arg(value_name = "ALIAS", required_unless_present = "all")]
     aliases: Vec<Alias>,
     /// Every agent that `courier agents` lists

@@ -8,7 +8,7 @@ use courier_launcher::agents::ready::await_ready;
 use courier_launcher::agents::start;
 use serde::Serialize;
 
-use crate::cli::{Context, failure_if, input, output};
+use crate::cli::{Context, failure_if, input, output, ticker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +20,7 @@ pub struct Args {
 enum Verb {
     /// Record each running agent's session, alias, folder and arguments
     Save {
+        /// The layout's name
         #[arg(default_value = "default")]
         name: String,
         /// Show what would be saved
@@ -34,7 +35,7 @@ enum Verb {
 
 #[derive(clap::Args)]
 struct RestoreArgs {
-    /// [default: the newest]
+    /// The layout [default: the newest]
     name: Option<String>,
     /// Where to open them [default: each as it was]
     #[arg(long = "as", value_name = "KIND")]
@@ -114,6 +115,7 @@ impl RestoreArgs {
             })?,
         };
         let restore = |entry: Entry| {
+            ticker::relabel(format!("Resuming {}", alias(&entry)));
             let entry = Entry { seat: self.arrangement.map_or(entry.seat, Seat::from), ..entry };
             let outcome = self.restore(context, &entry).unwrap_or_else(|error| {
                 output::note(&format!("error: {error}"));
@@ -121,7 +123,8 @@ impl RestoreArgs {
             });
             Restoral { entry, outcome }
         };
-        let all: Vec<_> = layout.agents.into_iter().map(restore).collect();
+        let all: Vec<_> =
+            ticker::during("Resuming", || layout.agents.into_iter().map(restore).collect());
         context.show(&all, || table(all.iter().map(|it| (&it.entry, it.outcome.words()))))?;
         Ok(failure_if(all.iter().any(|it| matches!(it.outcome, Outcome::Failed(_)))))
     }

@@ -18,6 +18,7 @@ use super::input::one_of;
 /// What `spawn` and `run` both take.
 #[derive(clap::Args)]
 struct HostArgs {
+    /// The host to start
     #[arg(value_parser = one_of(HARNESSES))]
     harness: Harness,
     /// Its alias [default: its session's two-word name]

@@ -12,6 +12,7 @@ use crate::cli::{Context, failure_if};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The host to prove
     #[arg(value_parser = one_of(&[Harness::Codex]))]
     harness: Harness,
     /// The model to prove

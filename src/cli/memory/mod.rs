@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::input::{self, one_of};
-use super::{Context, views};
+use super::{Context, ticker, views};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +45,7 @@ enum Verb {
     DeliveryStatus,
     /// List the seat's records, newest first
     Inspect {
+        /// How many to show
         #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..=200))]
         limit: u8,
     },
@@ -58,6 +59,7 @@ enum Verb {
 
 #[derive(clap::Args)]
 struct Event {
+    /// The record, as `courier memory inspect` lists it
     #[arg(long, value_name = "ID")]
     event_id: EventId,
 }
@@ -69,6 +71,7 @@ struct Remember {
     /// The same id and text give the same record [default: a new id]
     #[arg(long, value_name = "ID")]
     event_id: Option<EventId>,
+    /// The tool that it comes from
     #[arg(long, value_name = "S", default_value = "courier", value_parser = one_of(Source::ALL))]
     source: Source,
     /// 1 to 10 [default: 7]
@@ -159,7 +162,8 @@ impl Desk<'_> {
     }
 
     fn drain(&self, most: u8) -> Result<ExitCode> {
-        let tried: Vec<Memory> = self.order(MemoryOrder::Drain { most: most.into() })?;
+        let tried: Vec<Memory> =
+            ticker::during("Delivering", || self.order(MemoryOrder::Drain { most: most.into() }))?;
         self.context.show(&tried, || {
             if tried.is_empty() { "Nothing is waiting.".into() } else { views::memories(&tried) }
         })

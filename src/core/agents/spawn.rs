@@ -6,9 +6,6 @@ use std::process::{Command, Stdio};
 use super::{AgentId, Interface, Record};
 use crate::{Alias, Error, ErrorCode, Harness, Result, limits, platform};
 
-/// The command's exit code when the agent did not get ready in time.
-const TIMED_OUT: i32 = 3;
-
 /// A headless agent to start.
 pub struct Spawn {
     pub harness: Harness,
@@ -53,7 +50,7 @@ impl Spawn {
             .map_err(|cause| Error::file("start", Path::new(courier.get_program()), cause))?;
         let code = match output.status.code() {
             Some(0) => return Ok(serde_json::from_slice(&output.stdout)?),
-            Some(TIMED_OUT) => ErrorCode::TimedOut,
+            Some(code) if code == i32::from(ErrorCode::TimedOut.exit_code()) => ErrorCode::TimedOut,
             _ => ErrorCode::Refused,
         };
         let message = String::from_utf8_lossy(&output.stderr);

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Tx, View};
-use crate::model::{Actor, EventKind, HoldReason, Input, JobOptions, Message, MessageState};
+use crate::model::{Actor, EventKind, HoldReason, Input, Message, MessageState};
 use crate::{MessageId, Result};
 
 impl View<'_> {
@@ -70,11 +70,7 @@ impl Tx<'_> {
                 &format!("it comes after {}", open.join(", ")),
             ),
             Some(job) if job.reason == Some(HoldReason::Dependency) => {
-                let options = JobOptions {
-                    priority: job.priority,
-                    allow_busy_navigation: job.allow_busy_navigation,
-                };
-                self.arm(seq, &status.message.recipient(), options)?;
+                self.arm(seq, &status.message.recipient(), job.options())?;
                 self.record(
                     EventKind::WakeRequested,
                     Actor::Worker,

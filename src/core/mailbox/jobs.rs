@@ -60,10 +60,7 @@ impl Tx<'_> {
                 }
                 _ => {}
             }
-            let kept = status.job.map(|job| JobOptions {
-                priority: job.priority,
-                allow_busy_navigation: job.allow_busy_navigation,
-            });
+            let kept = status.job.map(|job| job.options());
             let detail = if force { "forced retry" } else { "retry" };
             let seq = self.rearm(
                 &status.message,

@@ -25,6 +25,7 @@ mod patterns;
 mod prune;
 mod receipts;
 mod requests;
+mod resending;
 mod roster;
 mod rows;
 mod search;

@@ -14,7 +14,7 @@ use crate::{Alias, MailboxPaths, MessageId, RequestKey, Result, SessionKey, Time
 
 const NAMES: [&str; 2] = ["a", "b"];
 const PAUSES: [Duration; 1] = [Duration::from_secs(1)];
-const OPTIONS: JobOptions = JobOptions { priority: true, allow_busy_navigation: true };
+const OPTIONS: JobOptions = JobOptions::with_priority(true);
 
 /// Aliases and sessions are indexes into `NAMES`; messages wrap around those sent so far.
 #[derive(Clone, Debug)]

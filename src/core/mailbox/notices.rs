@@ -152,6 +152,6 @@ impl Tx<'_> {
         if to.harness == Harness::Shell || kind == Kind::Recap {
             return Ok(());
         }
-        self.arm(seq, &to, JobOptions { priority: kind.is_urgent(), allow_busy_navigation: true })
+        self.arm(seq, &to, JobOptions::with_priority(kind.is_urgent()))
     }
 }

@@ -5,8 +5,7 @@ use rusqlite::params;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Attachment, Caller, EventKind, HoldReason, JobOptions, Kind, Message, MessageState,
-    Status,
+    Actor, Attachment, Caller, EventKind, HoldReason, JobOptions, Kind, Message, Status,
 };
 use crate::{
     Alias, Error, MessageId, RequestKey, Result, SessionKey, Tag, Timestamp, digest, limits,
@@ -71,19 +70,19 @@ impl NewMessage {
     }
 }
 
-struct Address {
-    alias: Alias,
+pub(super) struct Address {
+    pub alias: Alias,
     /// 0 for a reply, which no binding governs.
-    revision: u32,
-    session: SessionKey,
+    pub revision: u32,
+    pub session: SessionKey,
 }
 
 /// What the messages of one send have in common, once it has been checked.
-struct Shared {
-    attachments: Vec<Attachment>,
-    deadline: Option<Timestamp>,
-    thread: Option<MessageId>,
-    hop: u32,
+pub(super) struct Shared {
+    pub attachments: Vec<Attachment>,
+    pub deadline: Option<Timestamp>,
+    pub thread: Option<MessageId>,
+    pub hop: u32,
 }
 
 impl Tx<'_> {
@@ -94,66 +93,6 @@ impl Tx<'_> {
             self.once(key, &message.fingerprint(), || self.insert_all(message))?;
         // Of a send to several, those that finished may have been pruned since.
         ids.iter().filter_map(|id| self.find_status(id).transpose()).collect()
-    }
-
-    /// Sends an open task anew, to the session that `alias` names now. The new one supersedes the old.
-    pub fn resend(
-        &self,
-        key: &RequestKey,
-        id: &MessageId,
-        (alias, expect_revision): (Option<&Alias>, Option<u32>),
-        wake: JobOptions,
-        actor: &SessionKey,
-    ) -> Result<Status> {
-        let new = self.once(key, "resend", || {
-            let Status { message: old, job, .. } = self.status(id)?;
-            self.check_owner(&old, actor)?;
-            if let Some(limit) = job
-                .and_then(|job| job.reason)
-                .filter(|reason| reason.is_a_limit() && *actor != SessionKey::operator())
-            {
-                return Err(Error::refused(format!("{id} is held at a limit. {}", limit.remedy())));
-            }
-            let address = self.address_of(alias.unwrap_or(&old.alias))?;
-            check_resend(&old, &address)?;
-            let sender = Caller { session: old.sender(), identity: old.sender_identity };
-            let message = NewMessage {
-                reply_to: old.reply_to.clone(),
-                kind: old.kind,
-                tag: old.tag.clone(),
-                after: old.after.clone(),
-                wake: Some(wake),
-                expect_revision,
-                ..NewMessage::task(address.alias.clone(), old.body.clone(), sender)
-            };
-            let attachments =
-                self.one("SELECT attachments FROM messages WHERE id = ?", [id], |row| {
-                    row.get(0).map(|Json(stored)| stored)
-                })?;
-            let shared = Shared {
-                attachments: attachments.unwrap_or_default(),
-                deadline: old.deadline,
-                thread: old.thread.clone(),
-                hop: old.hop,
-            };
-            self.check_reachable(&message, &address)?;
-            let new = self.insert(&message, &address, &shared, actor)?;
-            self.run("UPDATE messages SET superseded_by = ? WHERE id = ?", [&new, id])?;
-            self.pass_followers(id, &new)?;
-            self.end_early(
-                &old,
-                MessageState::Cancelled,
-                &format!("it was superseded by {new}"),
-                Actor::Session(actor),
-            )?;
-            if *actor != old.sender() {
-                let text =
-                    format!("Your task {id} was moved to `{}`, and is now {new}.", address.alias);
-                self.notify(&old.sender(), Kind::Recap, &old, &text)?;
-            }
-            Ok(new)
-        })?;
-        self.status(&new)
     }
 
     fn insert_all(&self, mut message: NewMessage) -> Result<Vec<MessageId>> {
@@ -192,14 +131,39 @@ impl Tx<'_> {
             .collect()
     }
 
-    fn insert(
+    pub(super) fn insert(
         &self,
         message: &NewMessage,
         to: &Address,
         shared: &Shared,
         actor: &SessionKey,
     ) -> Result<MessageId> {
-        let (id, from) = (MessageId::generate(), &message.sender);
+        let id = MessageId::generate();
+        let seq = self.insert_row(&id, message, to, shared)?;
+        self.record(
+            EventKind::Queued,
+            Actor::Session(actor),
+            &[seq],
+            &format!("for {}", to.session),
+        )?;
+        self.touch(&to.session);
+        self.depend(seq, &message.after)?;
+        if shared.deadline.is_some() {
+            self.set_timer();
+        }
+        self.flag_question_for_operator(message, to)?;
+        self.schedule((seq, &id), message, to, shared.hop)?;
+        Ok(id)
+    }
+
+    fn insert_row(
+        &self,
+        id: &MessageId,
+        message: &NewMessage,
+        to: &Address,
+        shared: &Shared,
+    ) -> Result<i64> {
+        let from = &message.sender;
         let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id,
                        sender_identity, state, kind, tag, reply_to, thread, hop, deadline, after, created_at, attachments, body)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -226,19 +190,11 @@ impl Tx<'_> {
                 message.body
             ],
         )?;
-        let seq = self.connection.last_insert_rowid();
-        self.record(
-            EventKind::Queued,
-            Actor::Session(actor),
-            &[seq],
-            &format!("for {}", to.session),
-        )?;
-        self.touch(&to.session);
-        self.depend(seq, &message.after)?;
-        if shared.deadline.is_some() {
-            self.set_timer();
-        }
-        // Whoever typed the task may be in `courier wait`, which shows only that task's obstacles.
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    /// Whoever typed the task may be in `courier wait`, which shows only that task's obstacles.
+    fn flag_question_for_operator(&self, message: &NewMessage, to: &Address) -> Result<()> {
         if let Some(task) = message
             .reply_to
             .as_ref()
@@ -249,27 +205,35 @@ impl Tx<'_> {
                 "its receiver has a question for you, which `courier inbox --as operator` shows",
             )?;
         }
-        let at_limit = shared.hop > message.max_hops;
-        if let Some(options) = message
-            .wake
-            .or(at_limit.then_some(JobOptions { priority: false, allow_busy_navigation: true }))
+        Ok(())
+    }
+
+    /// Gives the message its wake, and holds it at the hop limit or for the tasks before it.
+    fn schedule(
+        &self,
+        (seq, id): (i64, &MessageId),
+        message: &NewMessage,
+        to: &Address,
+        hop: u32,
+    ) -> Result<()> {
+        let at_limit = hop > message.max_hops;
+        if let Some(options) = message.wake.or(at_limit.then_some(JobOptions::with_priority(false)))
         {
             self.arm(seq, &to.session, options)?;
         }
         if at_limit {
             self.run("UPDATE messages SET withheld = 1 WHERE seq = ?", [seq])?;
             let cause = format!(
-                "it is hop {} of a chain of agents' messages, past [policy] max_hops; they may be talking in circles",
-                shared.hop
+                "it is hop {hop} of a chain of agents' messages, past [policy] max_hops; they may be talking in circles"
             );
             self.hold(&[seq], HoldReason::HopLimit, &cause)?;
         } else if !message.after.is_empty() {
-            self.admit(&id)?;
+            self.admit(id)?;
         }
-        Ok(id)
+        Ok(())
     }
 
-    fn address_of(&self, alias: &Alias) -> Result<Address> {
+    pub(super) fn address_of(&self, alias: &Alias) -> Result<Address> {
         self.binding(alias).map(|binding| Address {
             session: binding.session(),
             revision: binding.revision,
@@ -301,7 +265,7 @@ impl Tx<'_> {
         Ok(Address { alias: self.name_of(&session)?, revision: 0, session })
     }
 
-    fn check_reachable(&self, message: &NewMessage, to: &Address) -> Result<()> {
+    pub(super) fn check_reachable(&self, message: &NewMessage, to: &Address) -> Result<()> {
         if message.expect_revision.is_some_and(|expected| expected != to.revision) {
             let Address { alias, session, .. } = to;
             return Err(Error::refused(format!(
@@ -328,22 +292,4 @@ impl Tx<'_> {
             "the deadline has already passed. Give seconds from now, or a later Unix time.",
         ))
     }
-}
-
-fn check_resend(old: &Message, to: &Address) -> Result<()> {
-    let id = &old.id;
-    let refusal = match &old.superseded_by {
-        Some(new) => format!("{id} was already superseded by {new}."),
-        None if !old.can_be_withdrawn() => {
-            format!("{id} is not an open task. Send a new message instead.")
-        }
-        None if to.session == old.recipient() => {
-            format!(
-                "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
-                to.alias
-            )
-        }
-        None => return Ok(()),
-    };
-    Err(Error::refused(refusal))
 }

@@ -54,6 +54,13 @@ pub struct JobOptions {
     pub allow_busy_navigation: bool,
 }
 
+impl JobOptions {
+    /// For a wake whose sender has chosen nothing else.
+    pub const fn with_priority(priority: bool) -> Self {
+        Self { priority, allow_busy_navigation: true }
+    }
+}
+
 /// What the last attempt did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -120,6 +127,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub(crate) fn options(&self) -> JobOptions {
+        JobOptions { priority: self.priority, allow_busy_navigation: self.allow_busy_navigation }
+    }
+
     /// Fills the fields that follow from the stored ones.
     pub(crate) fn explained(mut self) -> Self {
         self.receipt_confirmed = !self.receiver_state.awaits_ack();

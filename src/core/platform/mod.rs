@@ -1,6 +1,8 @@
 //! Everything that differs between systems. Both halves offer the same functions.
 
 mod family;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod glibc;
 mod keyboard;
 mod process;
 mod replace;

@@ -42,7 +42,11 @@ fn a_task_gets_a_codex_of_its_own_within_the_mode_which_ends_with_it() {
     let task = open_task(&sandbox);
     assert_contains(
         &sandbox.read("arguments"),
-        &["sandbox_mode=\"read-only\"", "approval_policy=\"never\""],
+        &[
+            "sandbox_mode=\"read-only\"",
+            "approval_policy=\"never\"",
+            "disabled_tools=[\"courier_memory_remember\"",
+        ],
     );
     assert_contains(&sandbox.read("requests"), &["\"model\":\"m1\""]);
     answer(&sandbox, &task);

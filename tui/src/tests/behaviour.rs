@@ -16,7 +16,7 @@ const EXHAUSTED: usize = 6;
 const IN_THE_BUSY_OFFICE: usize = 8;
 
 fn retry(office: &Office, message: usize) {
-    let options = JobOptions { priority: true, allow_busy_navigation: true };
+    let options = JobOptions::with_priority(true);
     let id = office.id(message).parse().unwrap();
     office.write(|tx| tx.retry(&RequestKey::generate(), &id, true, options).map(drop));
 }

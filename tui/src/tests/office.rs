@@ -136,8 +136,7 @@ impl Office {
         adjust: impl FnOnce(NewMessage) -> NewMessage,
     ) -> Result<MessageId> {
         let sender = Caller { session: session("lead"), identity: Identity::Verified };
-        let wake =
-            Some(JobOptions { priority: !body.contains("later"), allow_busy_navigation: true });
+        let wake = Some(JobOptions::with_priority(!body.contains("later")));
         let message = NewMessage { wake, ..NewMessage::task(alias.parse()?, body.into(), sender) };
         let id = tx.send(&RequestKey::generate(), adjust(message))?.remove(0).message.id;
         self.ids.borrow_mut().push(id.clone());

@@ -10,7 +10,6 @@ use courier_core::{Error, Harness, Result, text};
 use serde_json::{Value, json};
 
 use super::arguments::{Kind, Parameter, schema};
-pub use super::info::server_info;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -117,6 +116,10 @@ fn names(
         .chain(staffing)
         .map(|entry| (entry.name, entry))
         .chain(legacy)
+}
+
+pub fn memory_tools() -> Vec<&'static str> {
+    memory::ENTRIES.iter().map(|entry| entry.name).collect()
 }
 
 /// The policy is asked only for a tool that depends on it.

@@ -34,7 +34,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, OnceCell};
 
 pub use arguments::Arguments;
-pub use catalog::default_role;
+pub use catalog::{default_role, memory_tools};
 pub use relay::{call, relay};
 
 use crate::presence::Present;
@@ -122,7 +122,7 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        typed(catalog::server_info(&self.client)).unwrap_or_default()
+        typed(info::server_info(&self.client)).unwrap_or_default()
     }
 
     async fn initialize(

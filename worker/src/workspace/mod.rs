@@ -34,7 +34,6 @@ pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
 use crate::mcp::http;
-pub use crate::platform::remember_file_mask;
 use crate::worker::{Worker, locked};
 
 /// What all workspaces share.

@@ -21,7 +21,7 @@ use interprocess::local_socket::Stream;
 use serde_json::{Value, json};
 
 use self::screen::{Method, Screened, screen, success};
-use super::{CALL_NUMBER, OFFER, SECONDS_SPENT, catalog, failure};
+use super::{CALL_NUMBER, OFFER, SECONDS_SPENT, catalog, failure, info};
 
 /// A call that has outlived this many workers may be what ends them.
 const MOST_SENDS: u32 = 20;
@@ -254,7 +254,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
     fn answer_without_worker(&mut self, number: u64, cause: &Error) -> io::Result<()> {
         let Some(call) = self.calls.remove(&number) else { return Ok(()) };
         let result = match call.method {
-            Method::Initialize => catalog::server_info(&self.client),
+            Method::Initialize => info::server_info(&self.client),
             Method::ListTools => catalog::tool_list(&self.client, false),
             Method::CallTool if call.sends > 0 => failure(&format!(
                 "outcome unknown: the worker ended before it answered. Then: {cause}"

@@ -89,6 +89,8 @@ fn settings(scope: &Scope) -> Result<Vec<String>> {
         format!("mcp_servers.courier.command={}", serde_json::to_string(&worker.program)?),
         format!("mcp_servers.courier.args={mail}"),
         "mcp_servers.courier.default_tools_approval_mode=\"approve\"".into(),
+        // Nobody is there to approve them, and they reach a service outside the sandbox.
+        format!("mcp_servers.courier.disabled_tools={}", json!(crate::mcp::memory_tools())),
     ])
 }
 
