@@ -127,7 +127,12 @@ impl Agent {
 
     fn call(&mut self, tool: &str, mut arguments: Value) -> Value {
         arguments["caller_session_id"] = json!(self.name);
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
+        let request = json!({
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": tool, "arguments": arguments},
+        });
         self.requests.write_all(format!("{request}\n").as_bytes()).unwrap();
         let mut line = String::new();
         self.responses.read_line(&mut line).unwrap();

@@ -114,8 +114,13 @@ impl Host for Claude {
         if !inbound.is_null() && inbound != "accept" {
             findings.push(Finding {
                 name: "outside messages",
-                detail: format!("`crossSessionInbound` is {inbound} in {}, so its sessions can send mail, and Courier brings them none", file.display()),
-                remedy: Some("To have them receive mail, remove that setting or set it to \"accept\".".into()),
+                detail: format!(
+                    "`crossSessionInbound` is {inbound} in {}, so its sessions can send mail, and Courier brings them none",
+                    file.display()
+                ),
+                remedy: Some(
+                    "To have them receive mail, remove that setting or set it to \"accept\".".into(),
+                ),
             });
         }
         findings

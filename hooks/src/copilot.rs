@@ -111,7 +111,12 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
 
 fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
     let server = wanted.map(|registration| {
-        json!({"type": "local", "command": registration.program, "args": registration.mcp_arguments(), "tools": ["*"]})
+        json!({
+            "type": "local",
+            "command": registration.program,
+            "args": registration.mcp_arguments(),
+            "tools": ["*"],
+        })
     });
     json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
 }
@@ -120,7 +125,12 @@ fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
 fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
     let file = wanted.map(Registration::hook_command).transpose()?.map(|command| {
         let entry = |(event, matcher): &(&str, Option<&str>)| {
-            let mut hook = json!({"type": "command", "bash": command, "powershell": command, "timeoutSec": HOOK_SECONDS});
+            let mut hook = json!({
+                "type": "command",
+                "bash": command,
+                "powershell": command,
+                "timeoutSec": HOOK_SECONDS,
+            });
             matcher.iter().for_each(|matcher| hook["matcher"] = json!(matcher));
             ((*event).to_owned(), Value::Array(vec![hook]))
         };

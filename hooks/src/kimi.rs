@@ -123,7 +123,13 @@ fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
 }
 
 fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| json!({"command": registration.program, "args": registration.mcp_arguments(), "toolTimeoutMs": TOOL_MILLISECONDS}));
+    let server = wanted.map(|registration| {
+        json!({
+            "command": registration.program,
+            "args": registration.mcp_arguments(),
+            "toolTimeoutMs": TOOL_MILLISECONDS,
+        })
+    });
     json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
 }
 

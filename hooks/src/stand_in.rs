@@ -59,7 +59,11 @@ impl StandIn {
         self.calls += 1;
         let SessionKey { harness, session_id } = &self.profile.session;
         let mut params = json!({"name": tool, "arguments": arguments});
-        let call = json!({"tool_name": format!("mcp__courier__{tool}"), "tool_input": arguments, "tool_call_id": self.calls.to_string()});
+        let call = json!({
+            "tool_name": format!("mcp__courier__{tool}"),
+            "tool_input": arguments,
+            "tool_call_id": self.calls.to_string(),
+        });
         match harness {
             Harness::Codex => {
                 params["_meta"] = json!({"threadId": session_id, "sessionId": session_id})

@@ -18,7 +18,12 @@ impl Args {
         let copy = MailboxPaths::new(&self.file)?;
         let backup = ticker::during("Copying", || mailbox::back_up(&context.setup.mailbox, &copy))?;
         let Backup { path, messages, attachments, missing } = &backup;
-        context.show(&backup, || format!("Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.", path.display()))?;
+        context.show(&backup, || {
+            format!(
+                "Copied {messages} message(s) and {attachments} attachment(s) to {}. --db opens it.",
+                path.display()
+            )
+        })?;
         missing.iter().for_each(|file| {
             output::note(&format!(
                 "error: the attachment {} is gone, so the copy lacks it.",

@@ -146,7 +146,11 @@ impl Selection {
         if self.apply {
             install::apply(&mut changes)?;
         }
-        let report = json!({"applied": self.apply, "configuration": changes.iter().map(record).collect::<Vec<_>>(), "next_steps": steps});
+        let report = json!({
+            "applied": self.apply,
+            "configuration": changes.iter().map(record).collect::<Vec<_>>(),
+            "next_steps": steps,
+        });
         context.show(&report, || {
             let files: String = changes.iter().map(|change| self.describe(change)).collect();
             let steps: String = steps
@@ -183,5 +187,11 @@ impl Selection {
 }
 
 fn record(change: &Change) -> Value {
-    json!({"part": change.part, "path": change.path, "changed": change.changes_anything(), "backup_path": change.backup, "diff": change.difference})
+    json!({
+        "part": change.part,
+        "path": change.path,
+        "changed": change.changes_anything(),
+        "backup_path": change.backup,
+        "diff": change.difference,
+    })
 }

@@ -101,14 +101,22 @@ impl Order {
             install::apply(&mut changes)?;
         }
         context.show(&json!({"applied": !self.dry_run, "files": steps}), || {
-            let lines: String = steps.iter().map(|step| format!("{:10} {}\n", step.action.word(), step.path.display())).collect();
+            let lines: String = steps
+                .iter()
+                .map(|step| format!("{:10} {}\n", step.action.word(), step.path.display()))
+                .collect();
             let kept = steps.iter().any(|step| step.action == skills::Action::Keep);
             let notes = [
                 (steps.is_empty(), "None of Courier's skills is installed there.\n"),
                 (kept, "A file that you changed is kept as it is. Delete it to have Courier's again.\n"),
                 (self.dry_run, "This was a dry run; nothing was written.\n"),
             ];
-            lines + &notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| *note).collect::<String>()
+            lines
+                + &notes
+                    .iter()
+                    .filter(|(applies, _)| *applies)
+                    .map(|(_, note)| *note)
+                    .collect::<String>()
         })
     }
 }

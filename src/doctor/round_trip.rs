@@ -111,9 +111,21 @@ impl Trip {
         let message = &status.message;
         let look = format!("Read its answer with `courier status {}`.", message.id.short());
         match &message.result {
-            Some(_) if message.state != MessageState::Completed => Check::bad(Verdict::Fail, "result", "the session reported a failure", look),
-            Some(result) if !result.contains(&self.token) => Check::bad(Verdict::Warn, "result", "a result came back, but not the one asked for", look),
-            _ => self.step("result", status, Milestone::Completed, "Look at the session: it may have answered in its chat, or be waiting for approval."),
+            Some(_) if message.state != MessageState::Completed => {
+                Check::bad(Verdict::Fail, "result", "the session reported a failure", look)
+            }
+            Some(result) if !result.contains(&self.token) => Check::bad(
+                Verdict::Warn,
+                "result",
+                "a result came back, but not the one asked for",
+                look,
+            ),
+            _ => self.step(
+                "result",
+                status,
+                Milestone::Completed,
+                "Look at the session: it may have answered in its chat, or be waiting for approval.",
+            ),
         }
     }
 }

@@ -52,7 +52,12 @@ fn untrusted_events(home: &Path, config: &DocumentMut) -> Vec<&'static str> {
 }
 
 fn trust_hash(event: &str, handler: &Value) -> String {
-    let handler = json!({"async": false, "command": handler["command"], "timeout": handler["timeout"], "type": "command"});
+    let handler = json!({
+        "async": false,
+        "command": handler["command"],
+        "timeout": handler["timeout"],
+        "type": "command",
+    });
     format!("sha256:{}", digest(json!({"event_name": event, "hooks": [handler]}).to_string()))
 }
 

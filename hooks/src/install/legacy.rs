@@ -83,9 +83,15 @@ fn read_config(path: &Path) -> Result<String> {
 fn force_priority(path: &Path) -> Result<bool> {
     let policy = text::read_file(path, limits::SETTINGS_FILE_BYTES)
         .map_err(|cause| Error::file("read", path, cause))?;
-    serde_json::from_str::<Value>(&policy).ok().and_then(|policy| policy["force_priority"].as_bool()).ok_or_else(|| {
-        Error::invalid(format!("{} must hold {{\"force_priority\": true}} or false. Correct or remove it; nothing was imported.", path.display()))
-    })
+    serde_json::from_str::<Value>(&policy)
+        .ok()
+        .and_then(|policy| policy["force_priority"].as_bool())
+        .ok_or_else(|| {
+            Error::invalid(format!(
+                "{} must hold {{\"force_priority\": true}} or false. Correct or remove it; nothing was imported.",
+                path.display()
+            ))
+        })
 }
 
 fn add_missing(

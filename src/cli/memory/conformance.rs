@@ -35,7 +35,12 @@ impl Args {
         if ids.is_empty() {
             return Err(Error::invalid("the sample is empty. Give one envelope to a line."));
         }
-        let report = json!({"ok": true, "source": self.source, "records": ids.len(), "dispositions": dispositions});
+        let report = json!({
+            "ok": true,
+            "source": self.source,
+            "records": ids.len(),
+            "dispositions": dispositions,
+        });
         context.show(&report, || format!("All {} envelope(s) conform.", ids.len()))
     }
 

@@ -181,7 +181,15 @@ impl Desk<'_> {
             service.as_ref().ok().map(|service| &service.base),
             service.as_ref().err().map(|error| &error.message),
         );
-        let report = json!({"presence": owner.presence(), "zone": owner.zone, "mode": mode, "url": url, "service_error": problem, "counts": counts, "trouble": trouble});
+        let report = json!({
+            "presence": owner.presence(),
+            "zone": owner.zone,
+            "mode": mode,
+            "url": url,
+            "service_error": problem,
+            "counts": counts,
+            "trouble": trouble,
+        });
         self.context.show(&report, || {
             let counts: Vec<_> =
                 counts.iter().map(|(state, count)| format!("{count} {state}")).collect();

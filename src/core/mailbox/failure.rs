@@ -16,7 +16,9 @@ impl From<rusqlite::Error> for Error {
             Some(Sqlite::DatabaseBusy | Sqlite::DatabaseLocked) => {
                 "another program has locked the mailbox, and nothing was stored. Close it and try again.".into()
             }
-            Some(Sqlite::DiskFull) => "the mailbox's disk is full, and nothing was stored. Free some space.".into(),
+            Some(Sqlite::DiskFull) => {
+                "the mailbox's disk is full, and nothing was stored. Free some space.".into()
+            }
             Some(Sqlite::CannotOpen | Sqlite::ReadOnly | Sqlite::PermissionDenied) => {
                 format!("cannot open the mailbox ({cause}). Check that --db names a file that you own.")
             }

@@ -44,7 +44,11 @@ impl View<'_> {
 
     /// The notices among that mail whose words are Courier's own.
     pub fn notices_due_to_hook(&self, session: &SessionKey, limit: usize) -> Result<Vec<Message>> {
-        self.mail(session, &format!("AND (m.state = 'acknowledged') = 0 AND m.seq < 0 AND m.kind <> 'result' AND {MAY_PASS}"), limit)
+        self.mail(
+            session,
+            &format!("AND (m.state = 'acknowledged') = 0 AND m.seq < 0 AND m.kind <> 'result' AND {MAY_PASS}"),
+            limit,
+        )
     }
 
     pub fn has_open_mail(&self, session: &SessionKey) -> Result<bool> {
@@ -70,9 +74,13 @@ impl View<'_> {
 
     /// A message of this session's. Another's and an unknown one get the same refusal.
     pub fn own_status(&self, session: &SessionKey, id: &MessageId) -> Result<Status> {
-        self.find_status(id)?.filter(|status| status.message.recipient() == *session).ok_or_else(|| {
-            Error::session_mismatch(format!("{session} has no message {id}. Fetch this session's mail, and use the ids in it."))
-        })
+        self.find_status(id)?.filter(|status| status.message.recipient() == *session).ok_or_else(
+            || {
+                Error::session_mismatch(format!(
+                    "{session} has no message {id}. Fetch this session's mail, and use the ids in it."
+                ))
+            },
+        )
     }
 
     fn mail(&self, session: &SessionKey, condition: &str, limit: usize) -> Result<Vec<Message>> {

@@ -215,7 +215,10 @@ impl Tx<'_> {
                 stored.state
             )));
         }
-        self.run("UPDATE memories SET post_attempted = 0, observation = NULL, updated_at = ? WHERE seq = ?", params![self.now, stored.seq])?;
+        self.run(
+            "UPDATE memories SET post_attempted = 0, observation = NULL, updated_at = ? WHERE seq = ?",
+            params![self.now, stored.seq],
+        )?;
         self.memory(owner, id)
     }
 

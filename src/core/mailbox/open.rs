@@ -122,7 +122,9 @@ fn format_of(connection: &Connection) -> Result<u32> {
     let found: (i32, i64, u64, bool) = connection.query_row(sql, [], |row| row.try_into())?;
     let cause = match found {
         (0, 0, 0, _) => return Ok(0),
-        (APPLICATION_ID, version, ..) if (1..=FORMAT_VERSION.into()).contains(&version) => return Ok(version as u32),
+        (APPLICATION_ID, version, ..) if (1..=FORMAT_VERSION.into()).contains(&version) => {
+            return Ok(version as u32);
+        }
         (APPLICATION_ID, version, ..) => format!(
             "the mailbox has format {version}, newer than this program's {FORMAT_VERSION}. It was left as it is. \
              Upgrade Courier."

@@ -63,11 +63,25 @@ impl Tx<'_> {
             let id = PatternId::generate();
             for old in &new.supersedes {
                 let seq = self.resolve_pattern(old)?;
-                self.run("UPDATE patterns SET superseded_by = coalesce(superseded_by, ?) WHERE seq = ?", params![id, seq])?;
+                self.run(
+                    "UPDATE patterns SET superseded_by = coalesce(superseded_by, ?) WHERE seq = ?",
+                    params![id, seq],
+                )?;
                 self.reindexed(seq)?;
             }
             let sql = "INSERT INTO patterns (id, project, author, outcome, description, lesson, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
-            self.run(sql, params![id, new.project.as_str(), new.author, new.outcome, new.description, new.lesson, self.now])?;
+            self.run(
+                sql,
+                params![
+                    id,
+                    new.project.as_str(),
+                    new.author,
+                    new.outcome,
+                    new.description,
+                    new.lesson,
+                    self.now
+                ],
+            )?;
             self.reindexed(self.connection.last_insert_rowid())
         })
     }

@@ -166,7 +166,9 @@ impl Tx<'_> {
             .one("SELECT offered_at FROM messages WHERE id = ?", [id], |row| row.get(0))?
             .flatten();
         offered_at.or(message.delivered_at).ok_or_else(|| match message.state {
-            MessageState::Queued => Error::refused(format!("{id} has not been fetched in full. Fetch it first, with {RECEIVE_TOOL} or `courier inbox`.")),
+            MessageState::Queued => Error::refused(format!(
+                "{id} has not been fetched in full. Fetch it first, with {RECEIVE_TOOL} or `courier inbox`."
+            )),
             _ => already_over(message),
         })
     }
@@ -182,7 +184,10 @@ impl Tx<'_> {
         if message.kind.is_notice() {
             return self.retire_notice(seq, MessageState::Completed);
         }
-        self.run("UPDATE messages SET state = 'delivered', delivered_at = coalesce(delivered_at, ?) WHERE id = ?", params![at, id])?;
+        self.run(
+            "UPDATE messages SET state = 'delivered', delivered_at = coalesce(delivered_at, ?) WHERE id = ?",
+            params![at, id],
+        )?;
         if recipient.harness != Harness::Shell {
             self.set_timer();
         }

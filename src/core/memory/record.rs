@@ -88,12 +88,21 @@ impl Memory {
     pub fn trouble(&self) -> Option<(&str, String)> {
         let (failure, id) =
             (self.failure.as_ref().filter(|_| self.resolution.is_none())?, &self.event_id);
-        Some((&failure.cause, match self.state {
-            _ if self.is_parked() => format!("Run `courier memory resend --event-id {id}`, or give it up with `courier memory resolve`."),
-            MemoryState::Dead => "It is not sent again. Look at it in Musubi, and remember it anew if need be.".into(),
-            MemoryState::Shadow => "It stays on this machine. `courier memory remember` keeps a shorter text.".into(),
-            _ => "Mend the cause. It is tried again in verified mode, or by `courier memory drain`.".into(),
-        }))
+        Some((
+            &failure.cause,
+            match self.state {
+                _ if self.is_parked() => {
+                    format!("Run `courier memory resend --event-id {id}`, or give it up with `courier memory resolve`.")
+                }
+                MemoryState::Dead => {
+                    "It is not sent again. Look at it in Musubi, and remember it anew if need be.".into()
+                }
+                MemoryState::Shadow => {
+                    "It stays on this machine. `courier memory remember` keeps a shorter text.".into()
+                }
+                _ => "Mend the cause. It is tried again in verified mode, or by `courier memory drain`.".into(),
+            },
+        ))
     }
 }
 

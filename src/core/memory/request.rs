@@ -60,7 +60,13 @@ impl Intent {
             return Err(Error::invalid("the importance must be from 1 to 10."));
         }
         let namespace = turn.owner()?.namespace();
-        let body = json!({"namespace": namespace, "content": content, "tags": self.distinct_tags()?, "importance": importance}).to_string();
+        let body = json!({
+            "namespace": namespace,
+            "content": content,
+            "tags": self.distinct_tags()?,
+            "importance": importance,
+        })
+        .to_string();
         Ok(Frozen {
             namespace,
             idempotency_key: turn.idempotency_key(),

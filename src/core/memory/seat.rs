@@ -164,7 +164,9 @@ impl MemoryConfig {
     }
 
     pub fn required_seat(&self) -> Result<Seat> {
-        self.seat()?.ok_or_else(|| invalid("the memory outbox is off. Set `actor`, `presence` and `zone` under [memory] in apps.toml, or MUSUBI_ACTOR, MUSUBI_PRESENCE and MUSUBI_ZONE."))
+        self.seat()?.ok_or_else(|| {
+            invalid("the memory outbox is off. Set `actor`, `presence` and `zone` under [memory] in apps.toml, or MUSUBI_ACTOR, MUSUBI_PRESENCE and MUSUBI_ZONE.")
+        })
     }
 
     fn service(&self, overrides: &Overrides) -> Result<Service> {

@@ -199,7 +199,12 @@ impl Proof<'_> {
             .await
             .or(Err(Category::CodexFailed))??;
         // Codex may write in the workspace, and nothing beyond it can be approved.
-        let settings = json!({"cwd": workspace, "model": self.model, "approvalPolicy": "never", "sandbox": "workspace-write"});
+        let settings = json!({
+            "cwd": workspace,
+            "model": self.model,
+            "approvalPolicy": "never",
+            "sandbox": "workspace-write",
+        });
         let opened = timeout(START_PATIENCE, Thread::open(server, resume, settings)).await;
         let unopened =
             if resume.is_some() { Category::ResumeFailed } else { Category::CodexFailed };

@@ -41,7 +41,12 @@ impl Parameter {
             Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
             Kind::Flag(default) => json!({"type": "boolean", "default": default}),
             Kind::Number(least, most, default) => {
-                json!({"type": "number", "minimum": least as u32, "maximum": most as u32, "default": default})
+                json!({
+                    "type": "number",
+                    "minimum": least as u32,
+                    "maximum": most as u32,
+                    "default": default,
+                })
             }
             Kind::Seconds => json!({"type": "number"}),
             Kind::Count => json!({"type": "integer", "minimum": 0}),
@@ -108,7 +113,12 @@ pub fn schema(parameters: &[Parameter]) -> Value {
         .filter(|parameter| parameter.required)
         .map(|parameter| parameter.name)
         .collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
 }
 
 /// Arguments that have passed their tool's checks.

@@ -56,7 +56,12 @@ impl Budget {
         let mut cut_at = |end: usize| {
             let next = (end < total).then_some(end);
             record[field] = json!(whole[start..end].iter().collect::<String>());
-            record[format!("{field}_page")] = json!({"offset": start, "next_offset": next, "total_chars": total, "next": next.map(&how_to_go_on)});
+            record[format!("{field}_page")] = json!({
+                "offset": start,
+                "next_offset": next,
+                "total_chars": total,
+                "next": next.map(&how_to_go_on),
+            });
             self.holds(record)
         };
         if cut_at(total) {

@@ -35,7 +35,8 @@ pub fn fetch(
         }
     };
     let left = tx.open_count(session)?.saturating_sub(given as u64);
-    answer.note = (left > 0).then(|| format!("{left} more open message(s) not shown. Finish or acknowledge these, then call {RECEIVE_TOOL} again."));
+    answer.note = (left > 0)
+        .then(|| format!("{left} more open message(s) not shown. Finish or acknowledge these, then call {RECEIVE_TOOL} again."));
     Ok(answer)
 }
 

@@ -127,7 +127,13 @@ impl Musubi {
         let question = match query {
             None => json!({"namespace": namespace, "mode": "recent", "limit": limit}),
             Some(query) => {
-                json!({"namespace": namespace, "query_text": query, "mode": "fast", "limit": limit, "state_filter": ["provisional", "matured", "promoted"]})
+                json!({
+                    "namespace": namespace,
+                    "query_text": query,
+                    "mode": "fast",
+                    "limit": limit,
+                    "state_filter": ["provisional", "matured", "promoted"],
+                })
             }
         };
         let reply = self.post("/retrieve", &question)?;

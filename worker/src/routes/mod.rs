@@ -163,12 +163,17 @@ async fn in_time<T>(
 fn no_route(harness: Harness) -> WakeOutcome {
     let detail = match harness {
         Harness::Shell => {
-            return held(HoldReason::NoListener, "no `courier inbox --wait` is running for the session");
+            return held(
+                HoldReason::NoListener,
+                "no `courier inbox --wait` is running for the session",
+            );
         }
         Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier types into only under `courier run`, or in tmux with [policy] tmux_wake".into(),
         Harness::Gemini => "Gemini CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
         Harness::Copilot => "Copilot CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
-        Harness::Claude | Harness::Opencode => "the session's host has no message socket that Courier can use".into(),
+        Harness::Claude | Harness::Opencode => {
+            "the session's host has no message socket that Courier can use".into()
+        }
         Harness::Zcode => "the app in [apps.zcode] does not own the session, so it is in a terminal, which Courier leaves alone".into(),
         _ => format!("Courier has no way to wake this {harness} session"),
     };

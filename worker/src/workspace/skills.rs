@@ -69,7 +69,8 @@ impl Skills {
 
     pub(super) fn named(&self, name: &str) -> Result<&Skill> {
         self.found.iter().find(|skill| skill.name == name).ok_or_else(|| {
-            let suggestion = text::suggestion(name, self.found.iter().map(|skill| skill.name.as_str()));
+            let suggestion =
+                text::suggestion(name, self.found.iter().map(|skill| skill.name.as_str()));
             Error::not_found(format!(
                 "there is no skill {:?}.{suggestion} get_context lists them, and any that are broken.",
                 text::cut(name, NAME_CHARS)

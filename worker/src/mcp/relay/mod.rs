@@ -157,7 +157,11 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
         if let (Some((number, _)), Some(link)) = (cancelled, &self.link) {
             let _ = frame::write(
                 &mut &**link,
-                &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": number}}),
+                &json!({
+                    "jsonrpc": "2.0",
+                    "method": "notifications/cancelled",
+                    "params": {"requestId": number},
+                }),
             );
         }
     }
@@ -186,7 +190,12 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
         // If this fails the worker has gone, and the reading thread is about to say so.
         let _ = frame::write(
             &mut &**link,
-            &json!({"jsonrpc": "2.0", "id": number, "method": call.method.name(), "params": call.params}),
+            &json!({
+                "jsonrpc": "2.0",
+                "id": number,
+                "method": call.method.name(),
+                "params": call.params,
+            }),
         );
         fault::reach(Step::CallForwarded);
         Ok(())

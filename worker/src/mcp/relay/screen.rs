@@ -92,7 +92,11 @@ pub fn screen(frame: Frame) -> Screened {
 /// Courier uses no capability of its client, so only the version matters.
 fn handshake(params: &Value) -> Value {
     let version = params["protocolVersion"].as_str().unwrap_or("2024-11-05");
-    json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "courier-relay", "version": env!("CARGO_PKG_VERSION")}})
+    json!({
+        "protocolVersion": version,
+        "capabilities": {},
+        "clientInfo": {"name": "courier-relay", "version": env!("CARGO_PKG_VERSION")},
+    })
 }
 
 fn tool_call(params: &Value) -> Result<Value, &'static str> {
@@ -102,7 +106,9 @@ fn tool_call(params: &Value) -> Result<Value, &'static str> {
         .map_or(Some(json!({})), |given| given.is_object().then(|| given.clone()));
     let mut meta = params["_meta"].as_object().cloned().unwrap_or_default();
     meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
-    Ok(
-        json!({"name": name, "arguments": arguments.ok_or("`arguments` must be a JSON object.")?, "_meta": meta}),
-    )
+    Ok(json!({
+        "name": name,
+        "arguments": arguments.ok_or("`arguments` must be a JSON object.")?,
+        "_meta": meta,
+    }))
 }

@@ -61,7 +61,13 @@ impl Call<'_> {
         {
             record = settled?;
         }
-        Ok(json!({"event_id": record.event_id, "state": record.state, "object_id": record.object_id, "failure": record.failure}).into())
+        Ok(json!({
+            "event_id": record.event_id,
+            "state": record.state,
+            "object_id": record.object_id,
+            "failure": record.failure,
+        })
+        .into())
     }
 
     async fn first_outcome(&self, staged: &Memory) -> Result<Memory> {
@@ -123,7 +129,14 @@ impl Call<'_> {
             Err(error) => json!({"available": false, "reason": error.message}),
         };
         let counts = self.worker.read(|view| view.memory_counts(&seat.owner))?;
-        Ok(json!({"presence": seat.owner.presence(), "zone": seat.owner.zone, "mode": seat.mode, "counts": counts, "service": service}).into())
+        Ok(json!({
+            "presence": seat.owner.presence(),
+            "zone": seat.owner.zone,
+            "mode": seat.mode,
+            "counts": counts,
+            "service": service,
+        })
+        .into())
     }
 }
 

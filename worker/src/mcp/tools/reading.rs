@@ -26,7 +26,13 @@ impl Call<'_> {
             .worker
             .read(|view| Ok((view.sessions(Window::first(LISTED_SESSIONS))?, view.bindings()?)))?;
         let mut listed = peers.items;
-        let value = |listed: &[Session], total| json!({"peers": listed, "bindings": bindings, "truncated": (listed.len() as u64) < total});
+        let value = |listed: &[Session], total| {
+            json!({
+                "peers": listed,
+                "bindings": bindings,
+                "truncated": (listed.len() as u64) < total,
+            })
+        };
         while listed.len() > 1 && !self.budget().holds(&value(&listed, peers.total)) {
             // The oldest go first, and closed ones before any that could be bound.
             listed.remove(

@@ -160,7 +160,12 @@ impl Call<'_> {
             && job.release == Some(Release::Operator)
         {
             let submitted = job.last_delivery.submitted;
-            json!({"submitted": submitted, "reason": job.last_error, "outcome_uncertain": submitted.is_none(), "note": job.next_action})
+            json!({
+                "submitted": submitted,
+                "reason": job.last_error,
+                "outcome_uncertain": submitted.is_none(),
+                "note": job.next_action,
+            })
         } else {
             json!({
                 "submitted": null, "transport": "persistent_outbox", "requested_priority": requested,

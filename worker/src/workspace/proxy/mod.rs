@@ -96,7 +96,8 @@ impl Proxy {
         let file = own_files(&scope.worker).servers();
         let written = Definitions::read(&file).map_err(Error::invalid)?.servers;
         let server = written.iter().find(|server| server.name == name).ok_or_else(|| {
-            let suggestion = text::suggestion(name, written.iter().map(|server| server.name.as_str()));
+            let suggestion =
+                text::suggestion(name, written.iter().map(|server| server.name.as_str()));
             Error::not_found(format!(
                 "no server {:?} is configured.{suggestion} Only the user can add one, to mcp_servers.json.",
                 text::cut(name, 80)

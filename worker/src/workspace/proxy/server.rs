@@ -148,7 +148,9 @@ impl Server {
             Ok(Err(cause)) => {
                 let cause = link.explain(&cause);
                 self.lose(&link, &cause);
-                Err(self.error(&format!("failed during the call, which may have taken effect: {cause}. The next call restarts it.")))
+                Err(self.error(&format!(
+                    "failed during the call, which may have taken effect: {cause}. The next call restarts it."
+                )))
             }
             Err(_) => Err(self.timed_out(&link).await),
         }

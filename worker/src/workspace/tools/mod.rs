@@ -116,9 +116,12 @@ impl Scope {
         let names: Vec<_> = tools.iter().map(|tool| &tool["name"]).collect();
         let (servers, problems) = proxy.status(&self.worker);
         let file = own_files(&self.worker).servers();
-        Ok(data(
-            json!({"servers": servers, "tools": names, "problems": problems, "file": file.to_string_lossy()}),
-        ))
+        Ok(data(json!({
+            "servers": servers,
+            "tools": names,
+            "problems": problems,
+            "file": file.to_string_lossy(),
+        })))
     }
 }
 

@@ -50,7 +50,12 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
         }
     };
     let truncated = stdout.dropped + stderr.dropped > 0;
-    let report = json!({"exit_code": code, "stdout": stdout.text(), "stderr": stderr.text(), "truncated": truncated});
+    let report = json!({
+        "exit_code": code,
+        "stdout": stdout.text(),
+        "stderr": stderr.text(),
+        "truncated": truncated,
+    });
     match code {
         Some(_) => Ok(data(report)),
         None => Err(Error::new(
