@@ -13,4 +13,5 @@ mod picture;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod waiting;
 mod workspace;

@@ -1,10 +1,8 @@
 //! A hook that is installed under a path like `C:\Users\张 三\bin` must run in every shell.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, eventually, text};
+use crate::support::{Running, Sandbox, text};
 use crate::system;
 
 /// Further shells that take `-c`, as a list of paths: PowerShell, and Git Bash on Windows.
@@ -14,15 +12,11 @@ const MORE_SHELLS: &str = "COURIER_TEST_SHELLS";
 fn an_installed_hook_runs_in_each_shell() {
     let mut sandbox = Sandbox::new();
     let folder = sandbox.home.join("张 三").join("it's (x86) & co");
-    let program = folder.join(format!("courier{}", std::env::consts::EXE_SUFFIX));
-    fs::create_dir_all(&folder).unwrap();
-    fs::copy(env!("CARGO_BIN_EXE_courier"), &program).unwrap();
+    let program = sandbox.copy_program(folder.join("courier"));
     sandbox.db = folder.join("box.sqlite3");
     sandbox.start_worker();
-    // A parallel test's child can hold the fresh copy open for a moment, which makes it busy.
-    let installed = eventually("the copy runs", || {
-        sandbox.program(&program).args(["install", "--harness", "codex", "--apply"]).output().ok()
-    });
+    let install = ["install", "--harness", "codex", "--apply"];
+    let installed = sandbox.program(&program).args(install).output().unwrap();
     assert!(installed.status.success(), "{installed:?}");
     let hooks: Value = serde_json::from_str(&sandbox.read(".codex/hooks.json")).unwrap();
     let line = text(&hooks["hooks"]["SessionStart"][0]["hooks"][0]["command"]);

@@ -20,12 +20,14 @@ mod identity;
 mod import;
 mod install;
 mod launch;
+mod layers;
 mod mcp;
 mod memory;
 mod names;
 mod saved_files;
 mod search;
 mod stored;
+mod surface;
 #[cfg(unix)]
 mod unix;
 mod upkeep;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use courier_core::mailbox::FORMAT_VERSION;
 use serde_json::{Value, json};
 
-use crate::support::{FakeKimi, Sandbox, Submit, text};
+use crate::memory::{SEAT, with_memories};
+use crate::support::{FakeKimi, Sandbox, Submit, assert_contains, text};
 
 fn folder_of(format: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/format-{format}"))
@@ -35,7 +36,17 @@ fn contents(sandbox: &Sandbox) -> Value {
         }
     }
     let status = sandbox.json(&["status"]);
-    json!({"messages": messages, "bindings": status["bindings"]["items"], "counts": status["counts"]})
+    let mut patterns = sandbox.json(&["patterns", "query", "--all"]);
+    for pattern in patterns.as_array_mut().unwrap() {
+        pattern.as_object_mut().unwrap().remove("project");
+    }
+    json!({
+        "messages": messages,
+        "bindings": status["bindings"]["items"],
+        "counts": status["counts"],
+        "patterns": patterns,
+        "memories": sandbox.json(&["memory", "inspect"]),
+    })
 }
 
 /// A later release may add fields.
@@ -57,11 +68,13 @@ fn assert_includes(found: &Value, stored: &Value) {
 fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
     for format in 1..=FORMAT_VERSION {
         let sandbox = Sandbox::new();
+        sandbox.configure(&format!("[memory]\n{SEAT}"));
         copy_tree(&folder_of(format), sandbox.db.parent().unwrap());
         let stored = serde_json::from_str(&sandbox.read("mail/contents.json")).unwrap();
         assert_includes(&contents(&sandbox), &stored);
         sandbox.start_worker();
         assert_includes(&contents(&sandbox), &stored);
+        assert_contains(&sandbox.ok(&["search", "延迟", "--all"]), &["从未重置"]);
         let id =
             sandbox.ok(&["send", "coder", "Write the parser.", "--key", "parser", "--as", "lead"]);
         assert_eq!(sandbox.status(&id)["state"], "acknowledged", "its key is still known");
@@ -76,7 +89,24 @@ fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
     }
 }
 
-fn populate(sandbox: &Sandbox) {
+/// A mailbox with something of every kind in it.
+pub fn populated() -> Sandbox {
+    let sandbox = with_memories();
+    add_mail(&sandbox);
+    add_patterns(&sandbox);
+    sandbox
+}
+
+fn add_patterns(sandbox: &Sandbox) {
+    let run = |line: &str| sandbox.ok(&line.split('|').collect::<Vec<_>>());
+    let old = run("patterns|record|Retry at once.|--outcome|failure|--author|coder");
+    let new = run(&format!(
+        "patterns|record|Retry after a delay.|--outcome|success|--author|coder|--supersedes|{old}"
+    ));
+    run(&format!("patterns|verify|{new}|--author|tester|--evidence|The tests pass."));
+}
+
+fn add_mail(sandbox: &Sandbox) {
     let (kimi, run) =
         (FakeKimi::start(sandbox), |line: &str| sandbox.ok(&line.split('|').collect::<Vec<_>>()));
     ["lead", "coder", "tester"].iter().for_each(|name| drop(sandbox.ok(&["join", name])));
@@ -102,13 +132,14 @@ fn populate(sandbox: &Sandbox) {
 #[test]
 #[ignore = "writes the current format's folder; run it once for each new format"]
 fn store_the_current_format() {
-    let (sandbox, folder) = (Sandbox::new(), folder_of(FORMAT_VERSION));
-    populate(&sandbox);
+    let (sandbox, folder) = (populated(), folder_of(FORMAT_VERSION));
     fs::create_dir_all(folder.parent().unwrap()).unwrap();
     fs::create_dir(&folder).expect("a stored format never changes");
     let copy = folder.join("box.sqlite3");
     sandbox.ok(&["backup", copy.to_str().unwrap()]);
-    let anonymous = r#"UPDATE sessions SET cwd = '/project', endpoint = iif(harness = 'shell', endpoint,
+    let anonymous = r#"UPDATE patterns SET project = '/project';
+        UPDATE requests SET outcome = json_replace(outcome, '$.project', '/project');
+        UPDATE sessions SET cwd = '/project', endpoint = iif(harness = 'shell', endpoint,
         '{"home": "/home/user/.kimi-code", "host": {"pid": 1, "started": 9999999999, "executable": "/usr/bin/kimi"}}'); VACUUM"#;
     rusqlite::Connection::open(copy).unwrap().execute_batch(anonymous).unwrap();
     fs::write(folder.join("contents.json"), format!("{:#}\n", contents(&sandbox))).unwrap();

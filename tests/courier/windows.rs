@@ -22,12 +22,29 @@ fn the_start_script_launches_the_program_beside_it() {
     let sandbox = Sandbox::new();
     let script = sandbox
         .write("张 三/start_background.cmd", include_bytes!("../../launcher/start_background.cmd"));
-    std::fs::copy(env!("CARGO_BIN_EXE_courier"), script.with_file_name("courier.exe")).unwrap();
+    sandbox.copy_program(script.with_file_name("courier"));
     let line = format!("\"{}\" --app none --autostart --delay 0", script.display());
     let run = Running::start(&mut shells(&sandbox, &line)[0]).finish();
     assert_eq!(run.code, Some(0), "{run:?}");
     assert_contains(&sandbox.read("mail/startup.log"), &["READY:"]);
     eventually("the worker outlives the script", || sandbox.worker_pid());
+}
+
+#[test]
+fn the_shims_pass_arguments_and_the_exit_code_on() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_program("张 三/courier");
+    let run = |script: &[u8], arguments: &str| {
+        let line = format!("\"{}\" {arguments}", sandbox.write("张 三/old.cmd", script).display());
+        Running::start(&mut shells(&sandbox, &line)[0]).finish()
+    };
+    let start =
+        run(include_bytes!("../../packaging/shims/harness-courier-start.cmd"), "--app none");
+    assert_contains(&start.stdout, &["READY:"]);
+    let shim = include_bytes!("../../packaging/shims/harness-courier.cmd");
+    assert_eq!(run(shim, "join eng").code, Some(0));
+    assert_eq!(run(shim, "send eng \"two words\" --wait --timeout 0.1").code, Some(3));
+    assert_eq!(sandbox.json(&["list"])["items"][0]["body"], "two words");
 }
 
 #[test]

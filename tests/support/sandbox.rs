@@ -118,6 +118,15 @@ impl Sandbox {
         path
     }
 
+    /// A copy of the binary, ready to run.
+    pub fn copy_program(&self, path: impl AsRef<Path>) -> PathBuf {
+        let copy = self.write(path.as_ref().with_extension(std::env::consts::EXE_EXTENSION), "");
+        fs::remove_file(&copy).and_then(|()| fs::copy(BINARY, &copy)).unwrap();
+        // A parallel test's child can hold the fresh copy open for a moment, which makes it busy.
+        eventually("the copy runs", || self.program(&copy).arg("--version").output().ok());
+        copy
+    }
+
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.home.join(path)).unwrap()
     }

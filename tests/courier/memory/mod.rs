@@ -6,17 +6,31 @@ mod musubi;
 
 use serde_json::{Value, json};
 
-use self::musubi::{Musubi, TOKEN};
-use crate::support::{Sandbox, eventually};
+use self::musubi::{Call, Musubi, Quirk, TOKEN};
+use crate::support::{Sandbox, assert_contains, eventually};
+
+pub const SEAT: &str = "actor = 'ada'\npresence = 'ada/main'\nzone = 'work'";
 
 /// `more` goes under [memory].
-fn seated(more: &str) -> (Sandbox, Musubi) {
+pub fn seated(more: &str) -> (Sandbox, Musubi) {
     let (sandbox, musubi) = (Sandbox::new(), Musubi::start());
     // As Notepad saves it.
     let token = sandbox.write("token", format!("\u{feff}{TOKEN}\r\n"));
-    let seat = "actor = 'ada'\npresence = 'ada/main'\nzone = 'work'";
-    sandbox.configure(&format!("[dispatch]\nretry_seconds = [0.05]\n[memory]\n{seat}\nurl = '{}'\ntoken_file = '{}'\n{more}", musubi.url(), token.display()));
+    sandbox.configure(&format!("[dispatch]\nretry_seconds = [0.05]\n[memory]\n{SEAT}\nurl = '{}'\ntoken_file = '{}'\n{more}", musubi.url(), token.display()));
     (sandbox, musubi)
+}
+
+/// With a shadow record, a verified one and a parked one.
+pub fn with_memories() -> Sandbox {
+    let (sandbox, musubi) = seated("");
+    assert_eq!(sandbox.run_with(&["memory", "enqueue"], envelope().to_string()).code, Some(0));
+    sandbox.ok(&["memory", "remember", "Uploads go in chunks."]);
+    sandbox.ok(&["memory", "drain"]);
+    musubi.set(Call::Post, Quirk::Status(503));
+    sandbox.ok(&["memory", "remember", "The limit is 8 MiB."]);
+    sandbox.ok(&["memory", "drain"]);
+    assert_contains(&sandbox.ok(&["memory", "drain"]), &["parked"]);
+    sandbox
 }
 
 const VERIFIED_MODE: &str = "delivery_mode = 'verified'\n";

@@ -13,6 +13,7 @@ mod greedy_clients;
 mod opencode_route;
 mod other_process;
 mod proof;
+mod release;
 mod repeats;
 mod socket;
 mod terminal_route;
