@@ -15,13 +15,10 @@ jobs:
       matrix:
         include:
           - os: ubuntu-latest
-            binary: courier
             shells: /usr/bin/pwsh
           - os: macos-latest
-            binary: courier
             shells: /bin/zsh
           - os: windows-latest
-            binary: courier.exe
             shells: C:\Program Files\Git\bin\bash.exe;C:\Program Files\PowerShell\7\pwsh.exe
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
@@ -33,9 +30,10 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
       - run: cargo clippy --workspace --all-targets --locked -- -D warnings
       - run: cargo test --locked
-      - run: cargo build --release --locked
+      - run: packaging/archive
+        shell: bash
       - uses: actions/upload-artifact@v4
         with:
           name: courier-${{ runner.os }}-${{ runner.arch }}
-          path: target/release/${{ matrix.binary }}
+          path: target/dist/*.tar.gz
           if-no-files-found: error
