@@ -19,6 +19,8 @@ use crate::worker::Worker;
 
 /// A client that stops reading must not hold up a stop.
 const WRITE_PATIENCE: Duration = Duration::from_secs(10);
+/// Holds most requests whole. Each idle session keeps two connections, and so two of these.
+const READ_BYTES: usize = 1_024;
 
 pub fn listen(mailbox: &MailboxPaths) -> Result<Listener> {
     platform::listener_options(mailbox)
@@ -42,7 +44,7 @@ pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
 }
 
 async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
-    let mut stream = BufReader::new(stream);
+    let mut stream = BufReader::with_capacity(READ_BYTES, stream);
     let mut _held = Held::default();
     while let Some(line) = read_line(&mut stream).await? {
         if worker.stopping.is_cancelled() {
@@ -59,14 +61,15 @@ async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
         if let Request::Mcp(client) = envelope.request {
             reply(&mut stream, Ok(RawValue::NULL.to_owned())).await?;
             drop(busy);
-            // A task of its own, which is a fraction of the size of this one.
+            // A task of its own, so that no other connection keeps room for it.
             tokio::spawn(mcp::serve(worker, client, envelope.config, stream));
             break;
         }
         let mut held = Held::default();
         let waits = envelope.request.waits();
         let answer = tokio::select! {
-            answer = requests::answer(&worker, envelope, &mut held) => answer,
+            // Boxed, so that an idle connection keeps no room for it.
+            answer = Box::pin(requests::answer(&worker, envelope, &mut held)) => answer,
             () = hang_up(&mut stream), if waits => break,
             () = worker.stopping.cancelled(), if waits => break,
         };
