@@ -14,7 +14,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - os: ubuntu-latest
+          # The oldest on offer: the archive needs the glibc that it was built on.
+          - os: ubuntu-22.04
             shells: /usr/bin/pwsh
           - os: macos-latest
             shells: /bin/zsh

@@ -6,7 +6,7 @@ use courier_core::workspace::Grant;
 use courier_core::{Error, Result, Setup};
 use serde_json::json;
 
-use crate::install::{Change, json_file, lasting_program, servers, unicode};
+use crate::install::{Change, json_file, servers, unicode};
 
 pub const NAME: &str = "claude-desktop";
 
@@ -34,7 +34,7 @@ pub fn plan(setup: &Setup, wanted: Option<&Grant>) -> Result<Change> {
             "--mode",
             grant.mode,
         ]);
-        Ok(json!({"command": lasting_program(setup)?, "args": arguments}))
+        Ok(json!({"command": unicode(&setup.program)?, "args": arguments}))
     };
     let server = wanted.map(server).transpose()?;
     Change::plan("mcp", settings_file()?, server.is_some(), |text| {

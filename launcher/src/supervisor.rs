@@ -66,7 +66,10 @@ impl Supervisor {
     pub fn run(self) {
         let mut back_off = FIRST_PAUSE;
         while !launch::is_stopped(&self.setup.mailbox) {
-            self.take_over();
+            // While our program is gone, as in an upgrade, a client's worker is the only one to be had.
+            if self.setup.program.exists() {
+                self.take_over();
+            }
             let began = Instant::now();
             let mut worker = own_command(&self.setup);
             let ended = worker

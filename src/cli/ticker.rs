@@ -5,12 +5,11 @@ use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use courier_core::{locked, short_duration, text};
+use courier_core::{locked, platform, short_duration, text};
 use unicode_width::UnicodeWidthStr;
 
 const TICK: Duration = Duration::from_secs(1);
-/// With the time, it fits 80 columns: a line that has wrapped cannot be rubbed out.
-const LONGEST_LABEL: usize = 66;
+const USUAL_COLUMNS: usize = 80;
 
 pub struct Line {
     label: Option<String>,
@@ -70,8 +69,17 @@ pub fn rub_out() -> MutexGuard<'static, Line> {
 fn draw(began: Instant) -> bool {
     let mut line = rub_out();
     let Some(label) = &line.label else { return false };
-    let elapsed = short_duration(began.elapsed().as_secs_f64());
-    let shown = format!("{} ({elapsed})", text::brief(label, LONGEST_LABEL));
+    let time = format!(" ({})", short_duration(began.elapsed().as_secs_f64()));
+    // A line that has wrapped cannot be rubbed out.
+    let room = columns().saturating_sub(time.len() + 1);
+    if room == 0 || !platform::is_in_foreground() {
+        return true;
+    }
+    let shown = text::brief(label, room) + &time;
     line.columns_drawn = shown.width();
     write!(io::stderr(), "{shown}").is_ok()
+}
+
+fn columns() -> usize {
+    terminal_size::terminal_size_of(io::stderr()).map_or(USUAL_COLUMNS, |(width, _)| width.0.into())
 }

@@ -1,5 +1,5 @@
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use crate::config::Config;
@@ -29,8 +29,7 @@ impl Setup {
         Ok(Self {
             mailbox: MailboxPaths::new(&db)?,
             named_config: apps.as_deref().map(absolute).transpose()?,
-            program: env::current_exe()
-                .map_err(|cause| Error::other(format!("cannot find this program: {cause}")))?,
+            program: own_program()?,
         })
     }
 
@@ -69,6 +68,26 @@ impl Setup {
         let home = path_variable(variable).or_else(|| Some(env::home_dir()?.join(folder)))?;
         std::path::absolute(home).ok()
     }
+}
+
+/// This program, by the path that it was started under. A package manager keeps that link, and
+/// removes the version that it leads to.
+fn own_program() -> Result<PathBuf> {
+    let file = env::current_exe()
+        .map_err(|cause| Error::other(format!("cannot find this program: {cause}")))?;
+    let called = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let places: Vec<_> = if called.components().count() > 1 {
+        std::path::absolute(called).into_iter().collect()
+    } else {
+        let folders = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&folders).map(|folder| folder.join(&called)).collect()
+    };
+    let is_plain = |place: &PathBuf| {
+        place.is_absolute() && place.components().all(|part| part != Component::ParentDir)
+    };
+    let leads_here =
+        |place: &PathBuf| *place == file || place.is_file() && platform::canonical(place) == file;
+    Ok(places.into_iter().filter(is_plain).find(leads_here).unwrap_or(file))
 }
 
 /// An empty variable counts as one that is not set.

@@ -4,13 +4,15 @@ use crate::terminal::Terminal;
 #[test]
 fn a_wait_shows_its_state_and_time_on_a_terminal_and_leaves_only_the_result() {
     let sandbox = Sandbox::joined();
-    let terminal = Terminal::open(&sandbox, &["send", "eng", "Build it.", "--wait"]);
+    let send = Terminal::command(&sandbox, &["send", "eng", "Build it.", "--wait"]);
+    let terminal = Terminal::start(send, 60, 24);
     let task = eventually("the task is stored", || {
         sandbox.json(&["inbox", "--as", "eng"]).get(0).map(|task| text(&task["id"]))
     });
-    sandbox.ok(&["progress", &task, "compiling", "--as", "eng"]);
+    let report = "compiling, which is said at far more length than the line has room for";
+    sandbox.ok(&["progress", &task, report, "--as", "eng"]);
     terminal.shows(&["compiling", "s)"]);
     sandbox.ok(&["reply", &task, "Built.", "--as", "eng"]);
     let screen = terminal.shows(&["Built."]).output().parser.screen().contents();
-    assert!(!screen.contains("s)"), "{screen}");
+    assert!(!screen.contains("Waiting for"), "{screen}");
 }

@@ -97,8 +97,13 @@ pub fn populated() -> Sandbox {
     sandbox
 }
 
+/// Runs a command whose words have bars between them.
+fn runner(sandbox: &Sandbox) -> impl Fn(&str) -> String {
+    |line| sandbox.ok(&line.split('|').collect::<Vec<_>>())
+}
+
 fn add_patterns(sandbox: &Sandbox) {
-    let run = |line: &str| sandbox.ok(&line.split('|').collect::<Vec<_>>());
+    let run = runner(sandbox);
     let old = run("patterns|record|Retry at once.|--outcome|failure|--author|coder");
     let new = run(&format!(
         "patterns|record|Retry after a delay.|--outcome|success|--author|coder|--supersedes|{old}"
@@ -107,8 +112,7 @@ fn add_patterns(sandbox: &Sandbox) {
 }
 
 fn add_mail(sandbox: &Sandbox) {
-    let (kimi, run) =
-        (FakeKimi::start(sandbox), |line: &str| sandbox.ok(&line.split('|').collect::<Vec<_>>()));
+    let (kimi, run) = (FakeKimi::start(sandbox), runner(sandbox));
     ["lead", "coder", "tester"].iter().for_each(|name| drop(sandbox.ok(&["join", name])));
     sandbox.write("notes.txt", "An attachment.");
     let done =

@@ -17,13 +17,11 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
-        Self {
-            relay: sandbox.spawn(&[&["mcp"], args].concat()),
-            meta: json!({}),
-            notices: Vec::new(),
-            last_id: 0,
-            early: HashMap::new(),
-        }
+        Self::over(sandbox.spawn(&[&["mcp"], args].concat()))
+    }
+
+    pub fn over(relay: Running) -> Self {
+        Self { relay, meta: json!({}), notices: Vec::new(), last_id: 0, early: HashMap::new() }
     }
 
     pub fn both(sandbox: &Sandbox, harness: &str) -> Self {

@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use courier_core::SessionKey;
 use courier_core::mailbox::Touched;
+use courier_core::{SessionKey, locked};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::sync::CancellationToken;
-
-use crate::worker::locked;
 
 pub struct Notices {
     pub stopping: CancellationToken,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
-use crate::worker::locked;
+use courier_core::locked;
 
 /// A set whose members leave it when their guard is dropped.
 pub struct Presence<K>(Arc<Mutex<HashMap<K, usize>>>);

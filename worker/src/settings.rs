@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use courier_core::Result;
 use courier_core::config::Config;
+use courier_core::{Result, locked};
 use tokio::sync::Notify;
-
-use crate::worker::locked;
 
 type Stamp = Option<(SystemTime, u64)>;
 

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-pub use courier_core::locked;
 use courier_core::mailbox::{Durability, Reader, Tx, View};
 use courier_core::protocol::{Version, WorkerInfo};
-use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp};
+use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp, locked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 

@@ -63,7 +63,7 @@ pub struct Registration {
 impl Registration {
     pub fn new(setup: &Setup, host: &dyn Host, role: Role, allow_tools: bool) -> Result<Self> {
         Ok(Self {
-            program: lasting_program(setup)?,
+            program: unicode(&setup.program)?,
             home: unicode(&home_of(host)?)?,
             allow_tools,
             cua: None,
@@ -127,15 +127,6 @@ pub(crate) fn own_file(text: &str, mark: &str, wanted: Option<String>) -> Result
         (false, Some(_)) => Err(Error::refused("Courier did not write it. Rename it")),
         (false, None) => Ok(text.to_owned()),
     }
-}
-
-/// This program, by its name on PATH if it has one there. A package manager keeps that link, and
-/// removes the folder of the version that it points to.
-pub(crate) fn lasting_program(setup: &Setup) -> Result<String> {
-    let own = platform::canonical(&setup.program);
-    let mut on_path = which::which_all_global("courier").into_iter().flatten();
-    let link = on_path.find(|link| link.is_absolute() && platform::canonical(link) == own);
-    unicode(link.as_ref().unwrap_or(&setup.program))
 }
 
 fn wrong_kind(name: &str, kind: &str) -> Error {

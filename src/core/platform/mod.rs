@@ -31,8 +31,8 @@ pub use replace::replace_file;
 pub use shell::command_line;
 pub(crate) use system::{KEPT_VARIABLES, file_identity, hide_window};
 pub use system::{
-    Watchdog, connect, create_private_folder, is_own_user, keep_files_private, listener_options,
-    private_file, spawn_detached, start_minimized, sync_folder,
+    Watchdog, connect, create_private_folder, is_in_foreground, is_own_user, keep_files_private,
+    listener_options, private_file, spawn_detached, start_minimized, sync_folder,
 };
 
 /// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.

@@ -70,6 +70,12 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// False for a job that a shell runs in the background of stderr's terminal.
+pub fn is_in_foreground() -> bool {
+    // SAFETY: both only read an id.
+    unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() }
+}
+
 /// Makes a new or renamed entry of the folder survive a power cut.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()

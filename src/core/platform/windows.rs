@@ -151,6 +151,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// A console has no background jobs.
+pub fn is_in_foreground() -> bool {
+    true
+}
+
 /// NTFS journals its folders, and std cannot open one.
 pub fn sync_folder(_path: &Path) -> io::Result<()> {
     Ok(())

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Running, Sandbox, assert_contains, text, until};
+use crate::support::{Mcp, Run, Running, Sandbox, assert_contains, text, until};
 use crate::system;
 
 fn run(command: &mut Command) -> Run {
@@ -54,21 +54,19 @@ fn the_archive_runs_the_demo_and_answers_to_the_old_names() {
 }
 
 /// Installs with `program`, and returns the command line of the hook.
-fn install(sandbox: &Sandbox, program: &Path) -> String {
+fn install(sandbox: &Sandbox, program: impl AsRef<Path>) -> String {
     run(sandbox.program(program).args(["install", "--harness", "claude", "--apply"]));
     let settings: Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
     text(&settings["hooks"]["SessionStart"][0]["hooks"][0]["command"])
 }
 
-/// A new worker must start from the new file, so the old one is killed first.
-fn assert_hook_works(sandbox: &Sandbox, line: &str) {
-    sandbox.kill_worker();
-    let payload = json!({"hook_event_name": "SessionStart", "session_id": "after-the-upgrade"});
+fn assert_hook_registers(sandbox: &Sandbox, line: &str, session: &str) {
+    let payload = json!({"hook_event_name": "SessionStart", "session_id": session});
     until("the hook has registered its session", || {
         let mut hook = Running::start(&mut system::shells(sandbox, line)[0]);
         hook.write(payload.to_string().as_bytes());
         assert_eq!(hook.finish().code, Some(0));
-        sandbox.ok(&["sessions"]).contains("after-the")
+        sandbox.ok(&["sessions"]).contains(session)
     });
 }
 
@@ -79,19 +77,44 @@ fn hooks_work_after_the_file_is_replaced_under_a_running_worker() {
     let hook = install(&sandbox, &program);
     run(sandbox.program(&program).args(["join", "eng"]));
     fs::rename(sandbox.copy_program("bin/new"), &program).unwrap();
-    assert_hook_works(&sandbox, &hook);
+    assert_hook_registers(&sandbox, &hook, "old-worker");
+    sandbox.kill_worker();
+    assert_hook_registers(&sandbox, &hook, "new-worker");
     assert_eq!(install(&sandbox, &program), hook);
 }
 
-#[test]
-fn hooks_work_after_a_package_manager_moves_its_link_and_removes_the_old_version() {
+/// Version 1.0 behind a link on PATH, as a package manager installs it.
+fn packaged() -> Sandbox {
     let sandbox = Sandbox::new();
-    let link = sandbox.home.join("courier");
-    symlink(sandbox.copy_program("1.0/courier"), &link).unwrap();
-    let hook = install(&sandbox, &link);
-    run(sandbox.program(&link).args(["join", "eng"]));
-    fs::remove_file(&link).unwrap();
-    symlink(sandbox.copy_program("1.1/courier"), &link).unwrap();
+    symlink(sandbox.copy_program("1.0/courier"), sandbox.home.join("courier")).unwrap();
+    sandbox
+}
+
+fn upgrade_package(sandbox: &Sandbox) {
+    symlink(sandbox.copy_program("1.1/courier"), sandbox.home.join("new")).unwrap();
+    fs::rename(sandbox.home.join("new"), sandbox.home.join("courier")).unwrap();
     fs::remove_dir_all(sandbox.home.join("1.0")).unwrap();
-    assert_hook_works(&sandbox, &hook);
+}
+
+#[test]
+fn hooks_and_open_relays_outlast_the_version_that_a_link_led_to() {
+    let sandbox = packaged();
+    let (hook, link) = (install(&sandbox, "courier"), sandbox.home.join("courier"));
+    let mut relay =
+        Mcp::over(Running::start(sandbox.program(&link).args(["mcp", "--harness", "shell"])));
+    relay.call("courier_list_sessions", json!({}));
+    upgrade_package(&sandbox);
+    sandbox.kill_worker();
+    relay.call("courier_list_sessions", json!({}));
+    assert_hook_registers(&sandbox, &hook, "upgraded");
+    assert_eq!(install(&sandbox, link), hook);
+}
+
+#[test]
+fn a_supervisor_outlasts_the_version_that_a_link_led_to() {
+    let sandbox = packaged();
+    run(sandbox.program("courier").args(["launch", "--app", "none"]));
+    upgrade_package(&sandbox);
+    sandbox.kill_worker();
+    until("the worker is back, with no client to start it", || sandbox.worker_pid().is_some());
 }

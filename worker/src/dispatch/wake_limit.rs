@@ -4,9 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use courier_core::SessionKey;
-
-use crate::worker::locked;
+use courier_core::{SessionKey, locked};
 
 const WINDOW: Duration = Duration::from_secs(3_600);
 

@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use courier_core::model::Access;
 use courier_core::protocol::{McpClient, Offer, Origin, Role};
 use courier_core::workspace::{self, Entrance, Grant};
-use courier_core::{Error, Harness, RequestKey, Result, digest, limits};
+use courier_core::{Error, Harness, RequestKey, Result, digest, limits, locked};
 use futures_util::{StreamExt, stream};
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
@@ -24,7 +24,7 @@ use tracing::{info, warn};
 
 use super::Server;
 use crate::requests;
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 const PATH: &str = "/mcp";
 

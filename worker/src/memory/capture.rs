@@ -4,11 +4,11 @@ use courier_core::mailbox::Tx;
 use courier_core::memory::{Mode, Seat, Source, TEXT_BYTES, Turn};
 use courier_core::model::{Message, Signal};
 use courier_core::protocol::{HookMemory, HookReport};
-use courier_core::{Result, digest};
+use courier_core::{Result, digest, locked};
 use tracing::warn;
 
 use super::{admit, recall};
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 /// Returns what the hook should tell its model.
 pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<String> {

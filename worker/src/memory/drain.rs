@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use courier_core::Result;
 use courier_core::config::{Config, back_off};
 use courier_core::mailbox::OUTBOX;
 use courier_core::memory::{MemoryState, Mode, Owner, Seat};
+use courier_core::{Result, locked};
 use tokio::time::Instant;
 
 use super::delivery::deliver;
 use crate::dispatch::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 struct Drain<'a> {
     worker: &'a Worker,

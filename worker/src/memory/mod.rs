@@ -9,16 +9,16 @@ mod recall;
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
-use courier_core::Result;
 use courier_core::SessionKey;
 use courier_core::mailbox::OUTBOX;
 use courier_core::memory::{Evidence, Intent, Memory, MemoryOrder, MemoryState, Owner, Seat, Turn};
+use courier_core::{Result, locked};
 use serde_json::{Value, json};
 
 pub use self::capture::{capture_task, follow_hook};
 pub use self::drain::drain;
 pub use self::musubi::Musubi;
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 /// What the outbox holds in memory alone.
 #[derive(Default)]

@@ -5,10 +5,10 @@ use std::time::Duration;
 use courier_core::memory::Seat;
 use courier_core::model::Signal;
 use courier_core::protocol::HookReport;
-use courier_core::{Harness, Result, text};
+use courier_core::{Harness, Result, locked, text};
 
 use super::Musubi;
-use crate::worker::{Worker, blocking, locked};
+use crate::worker::{Worker, blocking};
 
 const ITEMS: usize = 3;
 const ITEM_CHARS: usize = 180;

@@ -7,10 +7,8 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use courier_core::workspace::{CallOutcome, LoggedCall};
-use courier_core::{Timestamp, text};
+use courier_core::{Timestamp, locked, text};
 use tokio::sync::watch;
-
-use crate::worker::locked;
 
 const CALLS_KEPT: usize = 200;
 const TOOL_NAME_CHARS: usize = 80;

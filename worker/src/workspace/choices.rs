@@ -6,10 +6,8 @@ use std::sync::Mutex;
 
 use courier_core::mailbox::Durability;
 use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode};
-use courier_core::{Error, Result, platform};
+use courier_core::{Error, Result, locked, platform};
 use serde::{Deserialize, Serialize};
-
-use crate::worker::locked;
 
 /// A stdio client's entry outlives the client, so the oldest ones go.
 const MODES_KEPT: usize = 100;

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use cap_std::fs::{OpenOptions, Permissions};
-use courier_core::{Error, RequestKey, Result};
+use courier_core::{Error, RequestKey, Result, locked};
 
 use super::project::{Inside, Project};
 use crate::platform;
-use crate::worker::locked;
 
 /// Two clients that edit one file must not both start from the same text.
 static EDITING: Mutex<()> = Mutex::new(());

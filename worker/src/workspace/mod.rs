@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode, WorkspaceStatus};
-use courier_core::{Error, Result, Setup};
+use courier_core::{Error, Result, Setup, locked};
 use tracing::info;
 
 pub use board::Board;
@@ -34,7 +34,7 @@ pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
 use crate::mcp::http;
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 /// What all workspaces share.
 pub struct Workspaces {

@@ -53,17 +53,14 @@ impl OwnFiles {
         named.extend(configs.flat_map(|config| [config.clone(), config.with_file_name(SERVERS)]));
         // It holds the --mode of the client's next start.
         named.extend(Setup::claude_desktop_config());
-        named.into_iter().flat_map(|path| {
-            let folder = canonical(path.parent().unwrap_or(&path));
-            [folder.join(path.file_name().unwrap_or_default()), canonical(&path)]
-        })
+        named.into_iter().flat_map(|path| [place_of(&path), canonical(&path)])
     }
 
     /// Whether a canonical path is one of them, or lies beside one under a longer name, as the token does.
     pub(super) fn include(&self, path: &Path) -> bool {
         // A file that does not exist yet can be made under any spelling on macOS and Windows.
         let folded = |path: &Path| path.to_string_lossy().to_lowercase();
-        path == canonical(&self.program)
+        [place_of(&self.program), canonical(&self.program)].iter().any(|program| program == path)
             || self.secrets().any(|secret| folded(path).starts_with(&folded(&secret)))
     }
 
@@ -71,9 +68,16 @@ impl OwnFiles {
         self.secrets().find(|secret| secret.starts_with(folder))
     }
 
-    /// The program counts too: it is what confines the next command.
+    /// The program counts too, with each link on the way to it: it is what confines the next command.
     pub(super) fn any_in(&self, folder: &Path) -> Option<PathBuf> {
-        let program = Some(canonical(&self.program)).filter(|program| program.starts_with(folder));
-        self.secret_in(folder).or(program)
+        let mut way =
+            [canonical(&self.program)].into_iter().chain(self.program.ancestors().map(place_of));
+        self.secret_in(folder)
+            .or_else(|| way.find(|step| step.starts_with(folder) && step != folder))
     }
+}
+
+/// Where the name itself lies, even if it is a link.
+fn place_of(path: &Path) -> PathBuf {
+    canonical(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default())
 }

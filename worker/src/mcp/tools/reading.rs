@@ -3,14 +3,14 @@
 use courier_core::mailbox::{Manner, MessageFilter, Reader, Search, Window};
 use courier_core::model::{Activity, Milestone, Session, Status};
 use courier_core::protocol::{Goal, Role};
-use courier_core::{Alias, Error, Project, Result, SessionKey, text};
+use courier_core::{Alias, Error, Project, Result, SessionKey, locked, text};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Call, Turn};
 use crate::mcp::agent::{self, Probe};
 use crate::mcp::wait::{self, Reason, Wait, Waited};
-use crate::worker::{blocking, locked};
+use crate::worker::blocking;
 use crate::{indexer, results, sessions};
 
 const LISTED_SESSIONS: usize = 100;

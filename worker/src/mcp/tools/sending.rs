@@ -2,11 +2,10 @@
 
 use courier_core::model::{JobOptions, JobState, Kind, Release, Status};
 use courier_core::protocol::{BindRequest, SendRequest};
-use courier_core::{Error, Harness, MessageId, Result, SessionKey};
+use courier_core::{Error, Harness, MessageId, Result, SessionKey, locked};
 use serde_json::{Value, json};
 
 use super::{Answer, Call};
-use crate::worker::locked;
 use crate::{send, sessions};
 
 impl Call<'_> {

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use courier_core::agents::{Address, Link, Order, Picture};
 use courier_core::config::Config;
+use courier_core::locked;
 use courier_core::model::{Pane, Process, Route, Session};
 use serde::de::DeserializeOwned;
 
 use super::{foreground, tmux};
-use crate::worker::{blocking, locked};
+use crate::worker::blocking;
 
 pub enum Device {
     Tmux { pane: Pane, host: Process },

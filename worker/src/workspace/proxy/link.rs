@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use courier_core::text;
+use courier_core::{locked, text};
 use rmcp::model::Tool;
 use rmcp::service::{RunningService, serve_client_with_ct};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
@@ -14,7 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::definitions::{Address, Definition, Program};
 use super::remote::Remote;
-use crate::worker::locked;
 use crate::workspace::guard::Job;
 
 const LAST_WORDS_BYTES: usize = 400;

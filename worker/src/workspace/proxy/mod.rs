@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use courier_core::workspace::{PermissionMode, ProxiedServer};
-use courier_core::{Error, Result, text};
+use courier_core::{Error, Result, locked, text};
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ use self::definitions::{Definition, Definitions};
 use self::server::Server;
 use super::choices::Entry;
 use super::{Scope, own_files};
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 
 #[derive(Default)]
 pub struct Proxy {

@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use courier_core::locked;
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{RoleClient, ServiceError};
@@ -15,7 +16,6 @@ use ureq::http::Response;
 use ureq::{Agent, Body, RequestBuilder};
 
 use crate::web;
-use crate::worker::locked;
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use courier_core::workspace::{ProxiedServer, ServerState};
-use courier_core::{Error, ErrorCode, Result, limits, text};
+use courier_core::{Error, ErrorCode, Result, limits, locked, text};
 use rmcp::model::{ClientRequest, Tool};
 use rmcp::service::NotificationContext;
 use rmcp::{ClientHandler, RoleClient, ServiceError};
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::definitions::Definition;
 use super::link::Link;
 use super::{names, remote};
-use crate::worker::{Worker, locked};
+use crate::worker::Worker;
 use crate::workspace::Board;
 
 /// How long a list of tools waits for a server to start. A slower one's tools are announced later.
