@@ -37,6 +37,10 @@ def _understand(text, tools):
         return _run(f"sed -i s/{found[1]}/{found[2]}/ proof.txt", tools)
     if found := order(r'Send (\w+) "(.+)" and rest\.'):
         return _send(found[1], found[2])
+    if found := order(
+        r"Use Courier to have the (\w+) session in this folder review (\S+)\."
+    ):
+        return _send_to_only(found[1].lower(), f"Review {found[2]}")
     if found := order(FIND + r" and fetch its mail\."):
         return _fetch_as(**found.groupdict())
     if found := order(
@@ -67,6 +71,14 @@ def _send(alias, task):
     if not sent["sender_can_be_woken"]:
         raise Stuck(f"told to rest, but nothing would wake it: {sent}")
     return "Sent."
+
+
+def _send_to_only(harness, task):
+    peers = (yield from ask("courier_list_sessions"))["peers"]
+    names = [peer["name"] for peer in peers if peer["harness"] == harness]
+    if len(names) != 1:
+        raise Stuck(f"{len(names)} {harness} sessions among {peers}")
+    return (yield from _send(names[0], task))
 
 
 def _fetch_as(harness, how, where):
