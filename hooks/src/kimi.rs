@@ -100,8 +100,8 @@ impl Host for Kimi {
     fn steps_left(&self, _: &Registration) -> Vec<String> {
         vec![
             "Restart Kimi Code: a running one loads no new hook. Courier wakes sessions of `kimi web`, and of the desktop app \
-             once `courier launch` has started it. To have a terminal woken, run it in tmux and \
-             set `tmux_wake = true` under [policy] in Courier's config file.".into(),
+             once `courier launch` has started it. To have a terminal woken, start it with `courier run kimi`, or run it \
+             in tmux and set `tmux_wake = true` under [policy] in Courier's config file.".into(),
             "Kimi Code will ask before each Courier tool, even after --allow-tools, because it ignores allow rules. Choose \
              \"Approve for session\" once for each tool, or run the session in yolo mode."
                 .into(),

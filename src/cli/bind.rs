@@ -10,10 +10,10 @@ use super::{Context, views};
 pub struct Args {
     /// The name that senders will use
     alias: Alias,
-    /// The session's host
+    /// The session's host [default: whichever has that session]
     #[arg(long, value_name = "H", value_parser = one_of(Harness::ALL))]
-    harness: Harness,
-    /// The session's id, or a unique start of it (see `courier sessions`)
+    harness: Option<Harness>,
+    /// The session's id, a unique start of it, or its name (see `courier sessions`)
     #[arg(long, value_name = "ID")]
     session: SessionId,
     /// Move the alias if it names another session
@@ -27,13 +27,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { alias, harness, session, replace, expect_revision } = self;
-        let request = BindRequest {
-            alias,
-            session: SessionKey::new(harness, session),
-            title: None,
-            replace,
-            expect_revision,
+        let session = match harness {
+            Some(harness) => SessionKey::new(harness, session),
+            None => context.read(|view| view.resolve_session(None, &session))?,
         };
+        let request = BindRequest { alias, session, title: None, replace, expect_revision };
         let binding = context.client()?.request(&Request::Bind(request))?;
         context.show(&binding, || views::binding(&binding))
     }

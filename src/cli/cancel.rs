@@ -22,8 +22,11 @@ impl Args {
             .client()?
             .request(&Request::Cancel { message: self.id, reason: self.reason })?;
         let (message, outcome) = (&cancelled.status.message, cancelled.outcome);
-        context.show(&cancelled, || {
-            format!("{} is {}. {}", message.id, message.state, outcome.explanation())
+        context.show(&cancelled, || match outcome {
+            CancelOutcome::AlreadyFinished => {
+                format!("{}: It had already finished, and is {}.", message.id, message.state)
+            }
+            _ => format!("{}: {}", message.id, outcome.explanation()),
         })?;
         Ok(failure_if(
             outcome == CancelOutcome::AlreadyFinished && message.state != MessageState::Cancelled,

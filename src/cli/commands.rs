@@ -40,7 +40,7 @@ pub const MAIN_JOB: &[Command] = commands! {
         ["install", "install --allow-tools --apply"];
     "sessions" => sessions::Args, "List sessions and their aliases", ["sessions --here"];
     "bind" => bind::Args, "Give one exact session an alias",
-        ["bind reviewer --harness kimi --session session_4d6e"];
+        ["bind reviewer --session arctic-compass", "bind reviewer --harness kimi --session session_4d6e"];
     "send" => send::Args, "Send a task to an alias, and print its id", [
         "send reviewer \"Review src/upload.rs\" --wait",
         "send reviewer,tester --file task.md --attach change.diff",
@@ -76,7 +76,7 @@ const AGENTS: &[Command] = commands! {
     "stop" => agents::control::StopArgs, "End agents, and all that they started",
         ["stop coder", "stop --all"];
     "layout" => agents::layout::Args, "Save the running agents, or resume them",
-        ["layout save review", "layout restore review --as tabs", "layout list"];
+        ["layout save review", "layout restore review --in tabs", "layout list"];
     "proof" => agents::proof::Args, "Prove that Codex can work, close and resume",
         ["proof codex --model gpt-5-codex --name courier"];
 };

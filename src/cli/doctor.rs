@@ -24,10 +24,10 @@ impl Args {
                 let remedy = check
                     .remedy
                     .as_ref()
-                    .map(|remedy| format!("\n{:25}{remedy}", ""))
+                    .map(|remedy| format!("\n{:28}{remedy}", ""))
                     .unwrap_or_default();
                 let _ = output::print(&output::shown(&format!(
-                    "{:<5} {:<18} {}{remedy}",
+                    "{:<5} {:<21} {}{remedy}",
                     check.status.label(),
                     check.name,
                     check.detail

@@ -80,7 +80,7 @@ impl InstallArgs {
             );
         }
         if !hosts.is_empty() {
-            steps.push("Send each agent a first prompt, which registers its session. `courier doctor` then checks the set-up.".into());
+            steps.push("Send each agent a first prompt, which registers its session. `courier sessions` then lists it, and `courier doctor NAME` sends it a test task.".into());
         }
         if has_desktop {
             let grant = self.project.lasting_grant(context)?;
@@ -107,10 +107,13 @@ impl UninstallArgs {
             changes.push(claude_desktop::plan(&context.setup, None)?);
         }
         let mailbox = context.setup.mailbox.database().display();
-        let steps = [
-            "Restart your agents.".to_owned(),
-            format!("`courier worker --stop` ends the worker. Your mail stays in {mailbox}."),
-        ];
+        let mut steps = Vec::new();
+        if changes.iter().any(Change::changes_anything) {
+            steps.push("Restart your agents.".to_owned());
+        }
+        steps.push(format!(
+            "`courier worker --stop` ends the worker. Your mail stays in {mailbox}."
+        ));
         self.selection.finish(context, changes, &steps)
     }
 }
@@ -158,9 +161,11 @@ impl Selection {
                 .zip(1..)
                 .map(|(step, number)| format!("  {number}. {step}\n"))
                 .collect();
+            let changed = changes.iter().filter(|change| change.changes_anything());
+            let paths: String = changed.map(|change| format!("  {}\n", change.path.display())).collect();
             match self.apply {
-                false if changes.iter().any(Change::changes_anything) => format!(
-                    "{files}This was a preview; nothing was written. Add --apply to write it."
+                false if !paths.is_empty() => format!(
+                    "{files}This was a preview; nothing was written. Add --apply to back up and write:\n{paths}"
                 ),
                 _ => format!("{files}\nLeft for you to do:\n{steps}"),
             }

@@ -38,6 +38,12 @@ impl Args {
         let text = || {
             if sessions.total == 0 { none.into() } else { views::sessions(&sessions, &bindings) }
         };
-        context.show(&json!({"peers": sessions.items, "bindings": bindings}), text)
+        let listing = json!({
+            "peers": sessions.items,
+            "bindings": bindings,
+            "total": sessions.total,
+            "truncated": sessions.truncated,
+        });
+        context.show(&listing, text)
     }
 }

@@ -116,7 +116,7 @@ impl Overview {
             .collect();
         let counts = if counts.is_empty() { "none".into() } else { counts.join(", ") };
         let mut text = format!(
-            "Worker    {worker}\nMessages  {counts}\nSessions  {} ({} aliases)\n",
+            "Worker    {worker}\nMessages  {counts}\nSessions  {}\nAliases   {}\n",
             self.sessions.total, self.bindings.total
         );
         let sections = [

@@ -81,7 +81,7 @@ pub fn report(
             .collect();
         return Err(Error::new(
             ErrorCode::TimedOut,
-            format!("timed out: {}. `courier wait` goes on waiting.", open.join(", ")),
+            format!("timed out: {}. Run `courier wait ID` to wait longer.", open.join(", ")),
         ));
     }
     Ok(failure_if(

@@ -1,5 +1,5 @@
 use courier_core::client::Client;
-use courier_core::config::{App, Config};
+use courier_core::config::App;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{MessageState, Standing};
@@ -25,7 +25,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
         let registration = registration(setup, host, &name);
         let is_installed = registration.as_ref().is_ok_and(|check| check.status != Verdict::Warn);
         run(&name, registration);
-        if is_installed && matches!(host.harness(), Harness::Gemini | Harness::Copilot) {
+        if is_installed && is_woken_by_typing(setup, host.harness()) {
             let name = format!("{} wakes", host.harness());
             run(&name, Ok(terminal_wakes(setup, host.harness(), &name)));
         }
@@ -62,7 +62,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
 
 fn config(setup: &Setup) -> Result<Check> {
     let path = setup.config_path();
-    Config::load(&path)?;
+    setup.config()?;
     Ok(Check::ok(
         "config",
         format!(
@@ -73,7 +73,14 @@ fn config(setup: &Setup) -> Result<Check> {
     ))
 }
 
-/// Typing is the only way to wake these hosts. A config file that is invalid has a check of its own.
+/// Whoever has Kimi Code's desktop app is taken to use that, and not its terminal.
+fn is_woken_by_typing(setup: &Setup, harness: Harness) -> bool {
+    let has_app =
+        || setup.config().is_ok_and(|config| config.apps.of(harness).is_some_and(App::is_wanted));
+    matches!(harness, Harness::Gemini | Harness::Copilot | Harness::Kimi) && !has_app()
+}
+
+/// A config file that is invalid has a check of its own.
 fn terminal_wakes(setup: &Setup, harness: Harness, name: &str) -> Check {
     if setup.config().is_ok_and(|config| config.policy.tmux_wake) {
         return Check::ok(name, "`tmux_wake` is on, so a session in tmux is woken");
@@ -81,7 +88,7 @@ fn terminal_wakes(setup: &Setup, harness: Harness, name: &str) -> Check {
     Check::bad(
         Verdict::Warn,
         name,
-        "`tmux_wake` is off, so an idle session that Courier did not start gets its mail only at its next prompt",
+        "`tmux_wake` is off, so an idle terminal session that Courier did not start gets its mail only at its next prompt",
         format!(
             "Start it with `courier run {harness}`. Or run it in tmux, and set `tmux_wake = true` under [policy] in {}.",
             setup.config_path().display()
@@ -126,7 +133,7 @@ fn mailbox(setup: &Setup) -> Result<Check> {
         messages.of(MessageState::ALL),
         messages.of(&MessageState::OPEN),
     );
-    let detail = format!("{path} is intact: {all} messages, {open} open");
+    let detail = format!("{path} is intact: {all} message(s), {open} open");
     Ok(match jobs.of(Standing::ATTENTION) {
         0 => Check::ok("mailbox", detail),
         stuck => Check::bad(
@@ -164,7 +171,10 @@ fn desktop_app(app: &App, name: &str) -> Result<Check> {
 
 /// Registered rightly means that installing again, in whichever role was chosen, would change nothing.
 fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
-    let remedy = format!("Run `courier install --harness {} --apply`.", host.harness());
+    let remedy = format!(
+        "Run `courier install --harness {} --apply`; --allow-tools also approves the mailbox tools.",
+        host.harness()
+    );
     if !install::plan(host, None)?.iter().any(Change::changes_anything) {
         return Ok(Check::bad(
             Verdict::Warn,

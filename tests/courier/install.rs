@@ -275,3 +275,20 @@ fn codex_and_claude_approve_the_same_tools_and_none_beyond_the_mailbox() {
         assert_eq!(rules.contains(&json!(format!("mcp__courier__{name}"))), !asks, "{name}");
     }
 }
+
+#[test]
+fn it_warns_of_approval_prompts_only_while_the_tools_are_not_approved() {
+    for harness in ["claude", "codex", "gemini"] {
+        let sandbox = Sandbox::new();
+        let warns = |more: &[&str]| {
+            sandbox
+                .ok(&[&["install", "--harness", harness, "--apply"], more].concat())
+                .contains("will ask")
+        };
+        assert_eq!(
+            [warns(&[]), warns(&["--allow-tools"]), warns(&[])],
+            [true, false, false],
+            "{harness}"
+        );
+    }
+}

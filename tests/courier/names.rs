@@ -41,3 +41,22 @@ fn a_name_comes_from_the_id_unless_it_is_taken() {
     assert!(other != names[0] && other.split('-').count() == 2, "{other}");
     assert_eq!(sandbox.status(&sandbox.send(&names[0], "task"))["session_id"], names[0]);
 }
+
+#[test]
+fn bind_takes_a_name_and_needs_a_harness_only_for_an_id_that_two_have() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", "first"]);
+    for (alias, given) in [("by-name", name_of(&sandbox, "first").as_str()), ("by-start", "fir")] {
+        assert_eq!(sandbox.json(&["bind", alias, "--session", given])["session_id"], "first");
+    }
+    sandbox.hook("kimi", "first", "SessionStart", serde_json::json!({}));
+    assert_contains(&sandbox.refused(&["bind", "x", "--session", "first"]), &["--harness"]);
+    assert_eq!(
+        sandbox.json(&["bind", "x", "--harness", "kimi", "--session", "first"])["harness"],
+        "kimi"
+    );
+    assert_contains(
+        &sandbox.refused(&["bind", "y", "--session", "nobody"]),
+        &["no session nobody"],
+    );
+}

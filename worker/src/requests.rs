@@ -46,7 +46,7 @@ pub async fn answer(
         }
         Request::Bind(mut request) => {
             request.session = worker.read(|view| {
-                view.resolve_session(request.session.harness, &request.session.session_id)
+                view.resolve_session(Some(request.session.harness), &request.session.session_id)
             })?;
             json(sessions::bind(worker, key, request, operator).await?)
         }

@@ -98,9 +98,7 @@ impl Host for Codex {
             "Restart Codex: only new threads get the server and the hooks.".to_owned(),
             "Accept Courier's hooks when Codex shows \"Hooks need review\". It skips them in silence until you do.".to_owned(),
         ];
-        if !registration.allow_tools {
-            steps.push("Codex will ask before each bind, send and dispatch. `courier install --allow-tools --apply` approves them.".into());
-        }
+        steps.extend(registration.approval_step(self));
         steps
     }
 

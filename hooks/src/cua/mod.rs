@@ -16,6 +16,7 @@ const SERVER: &str = "cua_background";
 const POLICY_VARIABLE: &str = "CUA_DRIVER_POLICY_FILE";
 const POLICY_FILE: &str = "courier-cua-policy.yaml";
 
+#[derive(Clone)]
 pub struct Cua {
     driver: String,
     policy: PathBuf,

@@ -49,6 +49,7 @@ pub struct SettingsFile {
 
 /// What one host is told about Courier. Paths are absolute, because hosts strip the variables
 /// that the defaults depend on.
+#[derive(Clone)]
 pub struct Registration {
     pub(crate) program: String,
     pub(crate) home: String,
@@ -98,11 +99,16 @@ impl Registration {
         self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES])
     }
 
-    /// For a host that asks before every tool that is not approved.
+    /// For a host that asks before a tool that is not approved. An earlier install may have approved them.
     pub(crate) fn approval_step(&self, host: &dyn Host) -> Option<String> {
-        (!self.allow_tools).then(|| {
+        let differences = |allow_tools| -> Option<Vec<_>> {
+            let changes = plan(host, Some(&Self { allow_tools, ..self.clone() })).ok()?;
+            Some(changes.into_iter().map(|change| change.difference).collect())
+        };
+        let would_add_rules = differences(self.allow_tools) != differences(true);
+        would_add_rules.then(|| {
             format!(
-                "{} will ask before each Courier tool. `courier install --allow-tools --apply` approves the mailbox tools.",
+                "{} will ask before Courier's tools. `courier install --allow-tools --apply` approves the mailbox tools.",
                 host.name()
             )
         })

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::agents::{GREETING, Interface, KEEPER_VARIABLE, Plan, Record, Seat};
+use courier_core::agents::{GREETING, Interface, KEEPER_VARIABLE, Placement, Plan, Record};
 use courier_core::config::{AgentProgram, Config};
 use courier_core::{Error, Harness, Result, Setup};
 use portable_pty::CommandBuilder;
@@ -73,7 +73,7 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
     command.args(words);
     command.cwd(&plan.cwd);
     INHERITED.iter().for_each(|name| command.env_remove(name));
-    if record.seat != Seat::Wrapped {
+    if record.placement != Placement::Wrapped {
         command.env("TERM", "xterm-256color");
     }
     host.settings.variables().for_each(|(name, value)| command.env(name, value));
@@ -86,7 +86,7 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
 
 fn host_words(record: &Record, given: impl Iterator<Item = String>) -> Vec<String> {
     let plan = &record.plan;
-    let greeting = (record.seat != Seat::Wrapped).then_some(GREETING);
+    let greeting = (record.placement != Placement::Wrapped).then_some(GREETING);
     match plan.harness {
         // On the shared daemon, a thread would be no part of this process, and would outlive a stop.
         Harness::Codex => {

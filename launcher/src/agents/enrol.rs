@@ -5,7 +5,7 @@
 use std::thread;
 use std::time::Duration;
 
-use courier_core::agents::{Record, Seat, State};
+use courier_core::agents::{Placement, Record, State};
 use courier_core::client::{Client, Watcher};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
@@ -28,7 +28,7 @@ struct Enrolment<'a> {
 
 pub fn run(kept: &Kept) {
     let Some(record) = kept.record() else { return };
-    let is_wrapped = record.seat == Seat::Wrapped;
+    let is_wrapped = record.placement == Placement::Wrapped;
     let enrolled = Reader::open(&kept.setup.mailbox).and_then(|reader| {
         Enrolment { kept, record, reader, worker: Client::new(&kept.setup, Start::Unattended) }
             .run()
@@ -48,7 +48,7 @@ impl Enrolment<'_> {
             record.plan.alias = record.plan.alias.take().or_else(|| session.name.clone());
         })?;
         self.bind(&session)?;
-        if self.record.seat != Seat::Wrapped {
+        if self.record.placement != Placement::Wrapped {
             poll::until_true(SETTLING, POLL_INTERVAL, || -> Result<_> {
                 Ok(self.has_tools() && self.is_at_rest(&session)?)
             })?;
@@ -64,7 +64,7 @@ impl Enrolment<'_> {
             if let Some(session) = self.session()? {
                 return Ok(session);
             }
-            if self.record.seat == Seat::Wrapped {
+            if self.record.placement == Placement::Wrapped {
                 watcher.next_change();
             } else if needs_greeting {
                 let (harness, keeper) = (self.record.plan.harness, self.kept.address.path().into());

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use courier_core::agents::{
-    Address, KEEPER_VARIABLE, Order, Picture, Record, Roster, Seat, Size, State,
+    Address, KEEPER_VARIABLE, Order, Picture, Placement, Record, Roster, Size, State,
 };
 use courier_core::frame::{self, Frame};
 use courier_core::lock::HeldLock;
@@ -111,7 +111,7 @@ impl Keeper {
         let ending = self.endings.recv().unwrap_or(Ending::Stopped);
         let Some(mut record) = locked(&self.kept.record).take() else { return Ok(0) };
         let has_quit = matches!(&ending, Ending::Exited(Ok(status)) if status.success());
-        let is_wrapped = record.seat == Seat::Wrapped;
+        let is_wrapped = record.placement == Placement::Wrapped;
         // What a host leaves behind when its own user quits it is that user's affair.
         if !(has_quit && is_wrapped) {
             let address = self.kept.address.path();
@@ -226,7 +226,7 @@ impl Kept {
             Order::Hold => return Err(Error::refused("Courier is typing there. Try again.")),
             Order::Keys { bytes } => terminal.take_user_keys(bytes),
             Order::Resize(size) => terminal.resize(size),
-            Order::Watch(_) if record.seat == Seat::Wrapped && terminal.is_watched() => {
+            Order::Watch(_) if record.placement == Placement::Wrapped && terminal.is_watched() => {
                 return Err(Error::refused(
                     "the agent is open in the terminal that ran `courier run`. `courier screen` reads it from here.",
                 ));

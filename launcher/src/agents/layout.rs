@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use courier_core::agents::{Plan, Record, Roster, Seat};
+use courier_core::agents::{Placement, Plan, Record, Roster};
 use courier_core::mailbox::{Durability, View};
 use courier_core::model::Session;
 use courier_core::{Error, Result, Setup, Timestamp, limits, platform, text};
@@ -20,7 +20,7 @@ pub struct Layout {
 pub struct Entry {
     #[serde(flatten)]
     pub plan: Plan,
-    pub seat: Seat,
+    pub placement: Placement,
 }
 
 /// The session that the agent has open now, which after `/clear` is not its first.
@@ -39,9 +39,13 @@ impl Layout {
                 view.bindings_of(&session.key())?.into_iter().map(|it| it.alias).collect();
             let own = record.plan.alias.clone().filter(|alias| aliases.contains(alias));
             let alias = own.or_else(|| aliases.first().cloned()).or(session.name);
-            let seat = if record.seat == Seat::Wrapped { Seat::Pane } else { record.seat };
+            let placement = if record.placement == Placement::Wrapped {
+                Placement::Pane
+            } else {
+                record.placement
+            };
             let plan = Plan { alias, session_id: Some(session.session_id), ..record.plan };
-            agents.push(Entry { plan, seat });
+            agents.push(Entry { plan, placement });
         }
         if agents.is_empty() {
             return Err(Error::refused(

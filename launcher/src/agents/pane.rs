@@ -5,7 +5,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use courier_core::agents::{Record, Seat};
+use courier_core::agents::{Placement, Record};
 use courier_core::{Error, Result, Setup};
 
 pub enum Multiplexer {
@@ -21,7 +21,7 @@ impl Multiplexer {
         let tmux = inside("TMUX", "tmux").map(Self::Tmux);
         tmux.or_else(|| inside("WT_SESSION", "wt").map(Self::WindowsTerminal)).ok_or_else(|| {
             Error::refused(
-                "there is no pane to open: this is neither tmux nor Windows Terminal. Run it in one, or add --headless (to a restore, --as headless).",
+                "there is no pane to open: this is neither tmux nor Windows Terminal. Run it in one, or add --headless (to a restore, --in headless).",
             )
         })
     }
@@ -32,7 +32,7 @@ impl Multiplexer {
             .map(|word: &PathBuf| self.escape(&word.to_string_lossy()));
         let mut command = Command::new(program);
         command.args(self.opening(record)).args(words).args(["attach", record.id.as_str()]);
-        if matches!((self, record.seat), (Self::Tmux(_), Seat::Pane)) {
+        if matches!((self, record.placement), (Self::Tmux(_), Placement::Pane)) {
             // Otherwise each pane halves the last, and the fourth finds no room.
             command.args([";", "select-layout", "tiled"]);
         }
@@ -42,20 +42,20 @@ impl Multiplexer {
             return Ok(());
         }
         Err(Error::other(format!(
-            "cannot open a {}: {}. Make room, or add --headless (to a restore, --as headless).",
-            record.seat,
+            "cannot open a {}: {}. Make room, or add --headless (to a restore, --in headless).",
+            record.placement,
             String::from_utf8_lossy(&output.stderr).trim()
         )))
     }
 
     fn opening<'a>(&self, record: &'a Record) -> Vec<&'a str> {
         let title = record.label();
-        match (self, record.seat) {
-            (Self::Tmux(_), Seat::Window) => vec!["new-session", "-d", "-s", title, "--"],
-            (Self::Tmux(_), Seat::Tab) => vec!["new-window", "-d", "-n", title, "--"],
+        match (self, record.placement) {
+            (Self::Tmux(_), Placement::Window) => vec!["new-session", "-d", "-s", title, "--"],
+            (Self::Tmux(_), Placement::Tab) => vec!["new-window", "-d", "-n", title, "--"],
             (Self::Tmux(_), _) => vec!["split-window", "-d", "--"],
-            (_, Seat::Window) => vec!["-w", "new", "new-tab", "--title", title],
-            (_, Seat::Tab) => vec!["-w", "0", "new-tab", "--title", title],
+            (_, Placement::Window) => vec!["-w", "new", "new-tab", "--title", title],
+            (_, Placement::Tab) => vec!["-w", "0", "new-tab", "--title", title],
             _ => vec!["-w", "0", "split-pane", "--title", title],
         }
     }

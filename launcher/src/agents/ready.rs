@@ -70,7 +70,7 @@ impl Watch<'_> {
                 return Ok(record);
             }
             if record.host.is_none() && self.shows_question() && !has_asked {
-                if !is_visible(record.seat) {
+                if !is_visible(record.placement) {
                     return Err(Error::refused(format!(
                         "it asks a question, which Courier leaves to you. Run `{harness}` once in {}, and answer it.",
                         record.plan.cwd.display()
@@ -78,7 +78,7 @@ impl Watch<'_> {
                 }
                 note(&format!(
                     "{harness} asks a question in its {}. Answer it there.",
-                    record.seat
+                    record.placement
                 ));
                 has_asked = true;
             }
@@ -94,7 +94,7 @@ impl Watch<'_> {
         let Ok(Picture { text, .. }) = self.roster.address(&record.id)?.ask(Order::Look) else {
             return Ok(());
         };
-        if self.screen.is_none() && is_visible(record.seat) {
+        if self.screen.is_none() && is_visible(record.placement) {
             Multiplexer::find()?.open(self.setup, record)?;
         }
         if self.screen.as_ref() != Some(&text) {

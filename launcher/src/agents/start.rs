@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use courier_core::agents::{AgentId, HARNESSES, Interface, Plan, Record, Roster, Seat, State};
+use courier_core::agents::{AgentId, HARNESSES, Interface, Placement, Plan, Record, Roster, State};
 use courier_core::client::Client;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, View};
@@ -14,7 +14,7 @@ use super::pane::Multiplexer;
 use super::{HostProgram, check_model};
 
 /// Everything that can be refused before anything is made.
-pub fn check(setup: &Setup, plan: &Plan, seat: Seat) -> Result<()> {
+pub fn check(setup: &Setup, plan: &Plan, placement: Placement) -> Result<()> {
     let harness = plan.harness;
     if !HARNESSES.contains(&harness) {
         return Err(Error::invalid(format!("{harness} has no program that Courier can start.")));
@@ -28,19 +28,19 @@ pub fn check(setup: &Setup, plan: &Plan, seat: Seat) -> Result<()> {
     }
     plan.model.as_deref().map_or(Ok(()), check_model)?;
     HostProgram::find(&setup.config()?, harness)?;
-    if is_visible(seat) {
+    if is_visible(placement) {
         Multiplexer::find()?;
     }
     Ok(())
 }
 
-pub(super) fn is_visible(seat: Seat) -> bool {
-    matches!(seat, Seat::Pane | Seat::Tab | Seat::Window)
+pub(super) fn is_visible(placement: Placement) -> bool {
+    matches!(placement, Placement::Pane | Placement::Tab | Placement::Window)
 }
 
 /// Gives the agent one of the places, and its alias.
-pub fn admit(setup: &Setup, id: AgentId, plan: Plan, seat: Seat) -> Result<Record> {
-    check(setup, &plan, seat)?;
+pub fn admit(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Result<Record> {
+    check(setup, &plan, placement)?;
     // This also starts the worker, which a host's first hook would not wait for.
     Client::new(setup, Start::Typed).request::<()>(&Request::RefreshSessions)?;
     Reader::open(&setup.mailbox)?.read(|view| check_sessions(view, &plan))?;
@@ -63,7 +63,7 @@ pub fn admit(setup: &Setup, id: AgentId, plan: Plan, seat: Seat) -> Result<Recor
     failed.iter().filter(is_namesake).try_for_each(|other| roster.stop(other))?;
     let (started_at, state) = (Timestamp::now(), State::Starting);
     let record =
-        Record { id, plan, seat, started_at, state, process: None, host: None, tokens: None };
+        Record { id, plan, placement, started_at, state, process: None, host: None, tokens: None };
     roster.store(&record).map(|()| record)
 }
 
@@ -94,8 +94,8 @@ fn check_sessions(view: &View, plan: &Plan) -> Result<()> {
 }
 
 /// Starts the keeper, with this process's environment: the host needs its user's keys and settings.
-pub fn launch(setup: &Setup, id: AgentId, plan: Plan, seat: Seat) -> Result<Record> {
-    let record = admit(setup, id, plan, seat)?;
+pub fn launch(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Result<Record> {
+    let record = admit(setup, id, plan, placement)?;
     let mut command = setup.command();
     command.args(["keep", record.id.as_str()]).current_dir(setup.mailbox.folder());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Seat};
+use courier_core::agents::{AgentId, Placement};
 use courier_core::{Error, RequestKey, Result, SessionKey, Timestamp, client, short_duration};
 use courier_launcher::agents::layout::{Entry, Layout};
 use courier_launcher::agents::ready::await_ready;
@@ -38,7 +38,7 @@ struct RestoreArgs {
     /// The layout [default: the newest]
     name: Option<String>,
     /// Where to open them [default: each as it was]
-    #[arg(long = "as", value_name = "KIND")]
+    #[arg(long = "in", value_name = "KIND")]
     arrangement: Option<Arrangement>,
     /// Show what would be started
     #[arg(long)]
@@ -116,7 +116,10 @@ impl RestoreArgs {
         };
         let restore = |entry: Entry| {
             ticker::relabel(format!("Resuming {}", alias(&entry)));
-            let entry = Entry { seat: self.arrangement.map_or(entry.seat, Seat::from), ..entry };
+            let entry = Entry {
+                placement: self.arrangement.map_or(entry.placement, Placement::from),
+                ..entry
+            };
             let outcome = self.restore(context, &entry).unwrap_or_else(|error| {
                 output::note(&format!("error: {error}"));
                 Outcome::Failed(error.message)
@@ -129,7 +132,7 @@ impl RestoreArgs {
         Ok(failure_if(all.iter().any(|it| matches!(it.outcome, Outcome::Failed(_)))))
     }
 
-    fn restore(&self, context: &Context, Entry { plan, seat }: &Entry) -> Result<Outcome> {
+    fn restore(&self, context: &Context, Entry { plan, placement }: &Entry) -> Result<Outcome> {
         let setup = &context.setup;
         let key = plan.session_id.clone().map(|id| SessionKey::new(plan.harness, id));
         let session = key.map(|key| context.read(|view| view.session(&key))).transpose()?.flatten();
@@ -137,16 +140,16 @@ impl RestoreArgs {
             return Ok(Outcome::AlreadyOpen);
         }
         if self.dry_run {
-            return start::check(setup, plan, *seat).map(|()| Outcome::WouldResume);
+            return start::check(setup, plan, *placement).map(|()| Outcome::WouldResume);
         }
         let record =
-            start::launch(setup, AgentId::of(&RequestKey::generate()), plan.clone(), *seat)?;
+            start::launch(setup, AgentId::of(&RequestKey::generate()), plan.clone(), *placement)?;
         let patience = Duration::from_secs_f64(self.timeout);
         await_ready(setup, &record, patience, output::note).map(|_| Outcome::Resumed)
     }
 }
 
-impl From<Arrangement> for Seat {
+impl From<Arrangement> for Placement {
     fn from(arrangement: Arrangement) -> Self {
         match arrangement {
             Arrangement::Windows => Self::Window,
@@ -180,11 +183,11 @@ fn table<'a>(entries: impl Iterator<Item = (&'a Entry, &'a str)>) -> String {
             outcome.to_owned(),
             plan.harness.to_string(),
             plan.session_id.as_ref().map(ToString::to_string).unwrap_or_default(),
-            entry.seat.to_string(),
+            entry.placement.to_string(),
             plan.cwd.display().to_string(),
             plan.arguments.join(" "),
         ]
     };
-    let heading = ["ALIAS", "OUTCOME", "HARNESS", "SESSION", "SEAT", "FOLDER", "ARGUMENTS"];
+    let heading = ["ALIAS", "OUTCOME", "HARNESS", "SESSION", "PLACEMENT", "FOLDER", "ARGUMENTS"];
     output::table(heading, entries.map(row))
 }

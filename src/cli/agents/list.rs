@@ -23,7 +23,8 @@ impl Args {
         let records = Roster::of(&context.setup.mailbox).all()?;
         let agents: Vec<_> = context
             .read(|view| records.into_iter().map(|record| describe(view, record)).collect())?;
-        let heading = ["ALIAS", "HARNESS", "STATE", "SEAT", "AGE", "TOKENS", "ACTIVITY", "FOLDER"];
+        let heading =
+            ["ALIAS", "HARNESS", "STATE", "PLACEMENT", "AGE", "TOKENS", "ACTIVITY", "FOLDER"];
         context.show(&agents, || match agents.as_slice() {
             [] => "No agents. `courier spawn HARNESS` starts one.".into(),
             _ => output::table(heading, agents.iter().map(row)),
@@ -53,7 +54,7 @@ fn row(Agent { record, activity }: &Agent) -> [String; 8] {
         record.label().to_owned(),
         record.plan.harness.to_string(),
         state.to_owned(),
-        record.seat.to_string(),
+        record.placement.to_string(),
         short_duration(Timestamp::now().seconds_since(record.started_at)),
         record.tokens.map(|total| total.to_string()).unwrap_or_default(),
         output::brief(activity),

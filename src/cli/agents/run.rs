@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::thread;
 
-use courier_core::agents::{AgentId, Interface, Roster, Seat};
+use courier_core::agents::{AgentId, Interface, Placement, Roster};
 use courier_core::{Error, RequestKey, Result};
 use courier_launcher::agents::attach::{self, Leave};
 use courier_launcher::agents::keeper::Keeper;
@@ -22,7 +22,7 @@ impl Args {
         let (setup, size) = (&context.setup, attach::own_size()?);
         let (id, plan) =
             (AgentId::of(&RequestKey::generate()), self.host.plan(Interface::Terminal)?);
-        let record = start::admit(setup, id.clone(), plan, Seat::Wrapped)?;
+        let record = start::admit(setup, id.clone(), plan, Placement::Wrapped)?;
         let keeper = Keeper::start(setup, record, size)
             .inspect_err(|_| _ = Roster::of(&setup.mailbox).forget(&id))?;
         // Attached first, so that the last words of a host that exits at once are shown.

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, Plan, Record, Roster, Seat};
+use courier_core::agents::{AgentId, Interface, Placement, Plan, Record, Roster};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
 use courier_launcher::agents::ready::await_ready;
@@ -53,10 +53,12 @@ impl Args {
     }
 
     fn start(self, setup: &Setup) -> Result<Record> {
-        let (seat, interface) = match (self.no_terminal, self.headless) {
-            (true, _) => (Seat::Headless, Interface::AppServer { turn_seconds: self.turn_timeout }),
-            (_, true) => (Seat::Headless, Interface::Terminal),
-            _ => (Seat::Pane, Interface::Terminal),
+        let (placement, interface) = match (self.no_terminal, self.headless) {
+            (true, _) => {
+                (Placement::Headless, Interface::AppServer { turn_seconds: self.turn_timeout })
+            }
+            (_, true) => (Placement::Headless, Interface::Terminal),
+            _ => (Placement::Pane, Interface::Terminal),
         };
         let _ticker = Ticker::start(&format!("Starting {}", self.host.harness));
         let id = self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate()));
@@ -66,11 +68,11 @@ impl Args {
             return ready(earlier);
         }
         let plan = self.host.plan(interface)?;
-        start::check(setup, &plan, seat)?;
+        start::check(setup, &plan, placement)?;
         let name = plan.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
         let worktree = self.worktree.then(|| Worktree::add(&plan.cwd, name)).transpose()?;
         let plan = Plan { cwd: worktree.as_ref().map_or(plan.cwd, |it| it.cwd.clone()), ..plan };
-        let started = start::launch(setup, id, plan, seat).and_then(ready);
+        let started = start::launch(setup, id, plan, placement).and_then(ready);
         started.inspect_err(|_| worktree.into_iter().for_each(Worktree::discard))
     }
 }

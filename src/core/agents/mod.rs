@@ -70,7 +70,7 @@ pub enum Interface {
 
 text_enum! {
     /// Where an agent is shown.
-    Seat {
+    Placement {
         Headless, Pane, Tab, Window,
         /// In the terminal that ran `courier run`, with which it ends.
         Wrapped,
@@ -82,7 +82,7 @@ pub struct Record {
     pub id: AgentId,
     #[serde(flatten)]
     pub plan: Plan,
-    pub seat: Seat,
+    pub placement: Placement,
     pub started_at: Timestamp,
     #[serde(flatten)]
     pub state: State,

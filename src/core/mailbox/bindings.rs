@@ -40,7 +40,7 @@ impl View<'_> {
             text::suggestion(alias.as_str(), bound.iter().map(|binding| binding.alias.as_str()));
         Err(Error::not_found(format!(
             "the alias `{alias}` is not bound.{suggestion} `courier sessions` (courier_list_sessions) shows the \
-             aliases, and `courier bind` (courier_bind_target) makes one."
+             aliases and the sessions' names, which serve too, and `courier bind` (courier_bind_target) makes one."
         )))
     }
 

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Attachment, Caller, EventKind, HoldReason, JobOptions, Kind, Message, Status,
+    Actor, Attachment, Caller, EventKind, HoldReason, Job, JobOptions, Kind, Message, Status,
 };
 use crate::{
     Alias, Error, MessageId, RequestKey, Result, SessionKey, Tag, Timestamp, digest, limits,
@@ -200,10 +200,7 @@ impl Tx<'_> {
             .as_ref()
             .filter(|_| message.kind == Kind::Task && to.session == SessionKey::operator())
         {
-            self.stall(
-                self.seq_of(task)?,
-                "its receiver has a question for you, which `courier inbox --as operator` shows",
-            )?;
+            self.stall(self.seq_of(task)?, Job::AWAITS_OPERATOR)?;
         }
         Ok(())
     }

@@ -86,22 +86,41 @@ impl View<'_> {
         self.all(&format!("{SESSIONS} WHERE online"), [], session)
     }
 
-    /// The one session of the harness whose id is, or starts with, `prefix`.
-    pub fn resolve_session(&self, harness: Harness, prefix: &SessionId) -> Result<SessionKey> {
-        let sql = "SELECT session_id FROM sessions WHERE harness = ?1 AND session_id >= ?2 AND session_id < ?2 || '~'
-                   ORDER BY session_id LIMIT 2";
-        let found: Vec<SessionId> = self.all(sql, params![harness, prefix], |row| row.get(0))?;
+    /// The one session whose id is `given` or starts with it, or else the one that has this name.
+    pub fn resolve_session(
+        &self,
+        harness: Option<Harness>,
+        given: &SessionId,
+    ) -> Result<SessionKey> {
+        let sql = "SELECT harness, session_id FROM sessions
+                   WHERE coalesce(harness = ?1, 1) AND session_id >= ?2 AND session_id < ?2 || '~' ORDER BY session_id LIMIT 2";
+        let found = self.all(sql, params![harness, given], |row| {
+            Ok(SessionKey::new(row.get(0)?, row.get(1)?))
+        })?;
         match found.as_slice() {
-            [] => Err(unknown_session(&SessionKey::new(harness, prefix.clone()))),
-            [first, second] if first != prefix => Err(Error::invalid(format!(
-                "`{prefix}` starts both {first} and {second}. Give more of the id."
+            [] => self.session_named(harness, given),
+            [first, second] if second.session_id == *given => Err(Error::invalid(format!(
+                "`{given}` is both {first} and {second}. Add --harness."
             ))),
-            [first, ..] => Ok(SessionKey::new(harness, first.clone())),
+            [first, second] if first.session_id != *given => Err(Error::invalid(format!(
+                "`{given}` starts both {first} and {second}. Give more of the id, or the session's name."
+            ))),
+            [first, ..] => Ok(first.clone()),
         }
+    }
+
+    fn session_named(&self, harness: Option<Harness>, given: &SessionId) -> Result<SessionKey> {
+        let name =
+            given.as_str().parse().ok().map(|name| self.find_name(&name)).transpose()?.flatten();
+        let name = name.filter(|name| harness.is_none_or(|harness| harness == name.harness));
+        name.map(|name| name.session()).ok_or_else(|| match harness {
+            Some(harness) => unknown_session(&SessionKey::new(harness, given.clone())),
+            None => unknown_session(given),
+        })
     }
 }
 
-pub(super) fn unknown_session(key: &SessionKey) -> Error {
+pub(super) fn unknown_session(key: &impl std::fmt::Display) -> Error {
     Error::not_found(format!(
         "no session {key} is registered. `courier sessions` (courier_list_sessions) shows those that are; a session \
          registers at its first prompt after `courier install`."

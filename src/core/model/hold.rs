@@ -65,7 +65,9 @@ impl HoldReason {
                 "Read it with `courier inbox --as operator`; then `courier reply ID TEXT --as operator`, or `courier ack` for a note."
             }
             Self::InTurn => "The session hears of it when its turn ends.",
-            Self::Dependency => "It goes out once they have completed, and fails if one does not.",
+            Self::Dependency => {
+                "It goes out once all before it has completed, and fails otherwise."
+            }
             Self::HopLimit | Self::WakeLimit => {
                 "Tell the user, who can let it through with `courier retry` or end it with `courier cancel`."
             }
@@ -83,7 +85,9 @@ impl HoldReason {
             Self::UnknownPage => {
                 "Open the session in the app, or prompt it there to fetch its mail."
             }
-            Self::Busy => "The wake goes out once the chat on screen is no longer busy.",
+            Self::Busy => {
+                "The wake goes out once the session, or the chat on screen, is no longer busy."
+            }
             Self::QueuePaused => {
                 "The wake goes out once the session's queue is resumed or cleared."
             }

@@ -127,6 +127,9 @@ pub struct Job {
 }
 
 impl Job {
+    /// The cause of a stall that an answer ends.
+    pub(crate) const AWAITS_OPERATOR: &str = "its receiver has a question for you";
+
     pub(crate) fn options(&self) -> JobOptions {
         JobOptions { priority: self.priority, allow_busy_navigation: self.allow_busy_navigation }
     }
@@ -161,6 +164,7 @@ impl Job {
 
     fn next_action(&self) -> &'static str {
         match (self.receiver_state, self.state, self.reason) {
+            _ if self.stall() == Some(Self::AWAITS_OPERATOR) => HoldReason::ForOperator.remedy(),
             _ if self.stall().is_some() => {
                 "Prompt the session, move the task with `courier resend`, or end it with `courier cancel`."
             }

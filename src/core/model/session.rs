@@ -41,7 +41,7 @@ impl Session {
     pub fn describe_activity(&self, now: Timestamp) -> String {
         let state = match self.activity(now, Activity::STALE_AFTER_SECONDS).turn_state {
             _ if !self.online => "offline",
-            TurnState::StopObserved => "stopped",
+            TurnState::StopObserved => "turn ended",
             TurnState::ApprovalRequested => "needs approval",
             _ => "unknown",
         };

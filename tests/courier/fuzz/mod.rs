@@ -83,7 +83,8 @@ fn a_hook_fails_open_on_any_input() {
     let target = Target::new();
     let payloads =
         damage::json(hook_payloads(&target.task)).prop_map(|payload| payload.to_string());
-    let harnesses = select(&["codex", "kimi", "zcode", "claude", "gemini", "opencode"][..]);
+    let harnesses =
+        select(&["codex", "kimi", "zcode", "claude", "gemini", "opencode", "copilot"][..]);
     fuzz(100, (harnesses, damage::bytes(payloads)), |(harness, payload)| {
         let run = target.sandbox.run_with(&["hook", "--harness", harness], payload);
         assert_eq!((run.code, run.stderr.as_str()), (Some(0), ""));

@@ -38,7 +38,7 @@ fn the_archive_runs_the_demo_and_answers_to_the_old_names() {
         let old_command = |ending: &str| sandbox.program(folder.join(format!("{old}{ending}")));
         assert_contains(&run(old_command("-start").args(["--app", "none"])).stdout, &["READY:"]);
         assert_contains(
-            &run(old_command("").args(["call", "bridge_list_sessions"])).stdout,
+            &run(old_command("").args(["call", "bridge_list_peers"])).stdout,
             &["peers"],
         );
         let refusal =
@@ -117,4 +117,16 @@ fn a_supervisor_outlasts_the_version_that_a_link_led_to() {
     upgrade_package(&sandbox);
     sandbox.kill_worker();
     until("the worker is back, with no client to start it", || sandbox.worker_pid().is_some());
+}
+
+#[test]
+fn a_chat_client_cannot_replace_the_link_that_courier_runs_by() {
+    let sandbox = Sandbox::new();
+    let link = sandbox.write("project/file", "").with_file_name("courier");
+    symlink(env!("CARGO_BIN_EXE_courier"), &link).unwrap();
+    run(sandbox.program(&link).args(["join", "eng"]));
+    let mut client = crate::workspace::chat(&sandbox, "workspace-write");
+    client.refused("shell", json!({"command": "ln -sf /bin/true courier"}));
+    client.refused("write_file", json!({"path": "courier", "content": ""}));
+    assert_eq!(fs::read_link(link).unwrap(), Path::new(env!("CARGO_BIN_EXE_courier")));
 }

@@ -49,7 +49,7 @@ def save_stop_restore(world, *aliases):
     world.courier.run("layout", "save", "team")
     world.courier.run("stop", *aliases)
     await_no_leftovers(world)
-    world.courier.run("layout", "restore", "team", "--as", "headless")
+    world.courier.run("layout", "restore", "team", "--in", "headless")
     for alias, before in sessions.items():
         status = delegate(world, alias, f"{alias}-again")
         assert status["session_id"] == before["session_id"], (status, before)

@@ -1,6 +1,6 @@
 //! Starting an agent, and ending one that Courier started.
 
-use courier_core::agents::{HARNESSES, Seat};
+use courier_core::agents::{HARNESSES, Placement};
 use courier_core::mailbox::View;
 use courier_core::{Error, Harness, Result, SessionKey};
 
@@ -40,10 +40,10 @@ pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
     if open > 0 {
         prose.field("Risk", format!("{open} open message(s) stay unfinished."), theme::ALERT);
     }
-    if agent.seat == Seat::Wrapped {
+    if agent.placement == Placement::Wrapped {
         prose.field("Risk", "Someone has it open with `courier run`.", theme::ALERT);
     }
-    let is_in_use = open > 0 || agent.seat == Seat::Wrapped;
+    let is_in_use = open > 0 || agent.placement == Placement::Wrapped;
     let guard = if is_in_use { Guard::typed("stop") } else { Guard::yes_or_no() };
     let (title, done) = (format!("Stop {}?", agent.label()), format!("Stopped {}", agent.label()));
     let order = Order::new(Deed::Stop(agent.into()), done);

@@ -168,9 +168,10 @@ fn no_route(harness: Harness) -> WakeOutcome {
                 "no `courier inbox --wait` is running for the session",
             );
         }
-        Harness::Kimi => "neither a Kimi server nor the app in [apps.kimi] owns the session, so it is in a terminal, which Courier types into only under `courier run`, or in tmux with [policy] tmux_wake".into(),
-        Harness::Gemini => "Gemini CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
-        Harness::Copilot => "Copilot CLI can be woken only under `courier run`, or in tmux with [policy] tmux_wake".into(),
+        Harness::Kimi | Harness::Gemini | Harness::Copilot => format!(
+            "the session is in a terminal, where it can be woken only if `courier run {harness}` started it, or in \
+             tmux with [policy] tmux_wake"
+        ),
         Harness::Claude | Harness::Opencode => {
             "the session's host has no message socket that Courier can use".into()
         }

@@ -1,6 +1,6 @@
 //! The tools that start and stop agents, which exist only under `[policy] allow_spawn`.
 
-use courier_core::agents::{AgentId, Roster, Seat, Spawn};
+use courier_core::agents::{AgentId, Placement, Roster, Spawn};
 use courier_core::protocol::SendRequest;
 use courier_core::{Error, Result, SessionKey, limits};
 use serde_json::json;
@@ -48,7 +48,7 @@ impl Call<'_> {
         self.origin.sender(self.server, None)?;
         let (roster, alias) = (Roster::of(&self.worker.paths), self.arguments.required("alias")?);
         let record = self.worker.read(|view| roster.find(view, &alias))?;
-        if record.seat == Seat::Wrapped {
+        if record.placement == Placement::Wrapped {
             return Err(Error::refused(format!(
                 "`{alias}` runs in the user's own terminal. Ask the user to end it."
             )));
