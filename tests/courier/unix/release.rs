@@ -38,7 +38,7 @@ fn the_archive_runs_the_demo_and_answers_to_the_old_names() {
         let old_command = |ending: &str| sandbox.program(folder.join(format!("{old}{ending}")));
         assert_contains(&run(old_command("-start").args(["--app", "none"])).stdout, &["READY:"]);
         assert_contains(
-            &run(old_command("").args(["call", "bridge_list_peers"])).stdout,
+            &run(old_command("").args(["call", "bridge_peers"])).stdout,
             &["peers"],
         );
         let refusal =
