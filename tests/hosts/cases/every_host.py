@@ -57,7 +57,8 @@ def leaves_an_approval_unanswered(world, agent):
     assert not (world.project / "approved").exists()
     assert_fields(world.courier.status(message), state="queued")
 
-    target.terminal.press("Enter")
+    # Claude Code ignores keys for a moment after its dialog opens.
+    target.terminal.press_enter_until(lambda screen: agent.question not in screen)
     until("the approved command to run", (world.project / "approved").exists)
     assert_fields(world.courier.await_completed(message), result=task.answer)
 
@@ -84,8 +85,7 @@ def finishes_its_tool_first(world, agent):
 def is_not_woken_after_an_interrupt(world, agent):
     target, task = agent.open(world, *agent.permissive), Task()
     Gate(world, target)
-    for key in agent.interrupt:
-        target.terminal.press_and_await_change(key)
+    agent.interrupt(target.terminal)
     world.courier.await_activity(agent.name, "idle", "stop_observed")
 
     message = world.courier.send(agent.name, task.body)
@@ -103,8 +103,7 @@ def is_not_woken_after_an_early_interrupt(world, agent):
     world.model.answering.clear()
     target.prompt("Say never.")
     until("the request", lambda: "never" in repr(world.model.history(target.id)[-1]))
-    for key in agent.interrupt:
-        target.terminal.press_and_await_change(key)
+    agent.interrupt(target.terminal)
     world.courier.await_activity(agent.name, "idle", "stop_observed")
     world.model.answering.set()
 

@@ -199,7 +199,7 @@ def layout_is_restored_as_panes_tabs_and_windows(world):
     ):
         world.courier.run("stop", "claude")
         until("the agent's pane to close", lambda: places() == [own])
-        terminal.submit(f"clear; courier layout restore --as {kind}")
+        terminal.submit(f"clear; courier layout restore --in {kind}")
         until(kind, lambda place=place: places() == sorted([own, place]))
         until("Claude", lambda: listed(world)["claude"]["state"] == "ready")
         terminal.await_text("resumed")

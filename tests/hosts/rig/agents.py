@@ -9,6 +9,7 @@ from .hosts.codex import Codex
 from .hosts.gemini import Gemini
 from .hosts.kimi import Kimi
 from .hosts.opencode import Opencode
+from .terminal import Terminal
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,21 @@ class Agent:
     permissive: tuple[str, ...]
     # The command line that opens a session again, without the session's id.
     resume: tuple[str, ...]
-    interrupt: tuple[str, ...] = ("Escape",)
+    # What it shows after a first Esc, if it wants a second.
+    confirms_interrupt: str | None = None
     quit: str = "/quit"
     compact: str = "/compact"
 
     def open(self, world, *flags):
         (session,) = open_all(world, [self], *flags)
         return session
+
+    def interrupt(self, terminal: Terminal) -> None:
+        if self.confirms_interrupt:
+            # Two that arrive together read as one key.
+            terminal.press("Escape")
+            terminal.await_text(self.confirms_interrupt)
+        terminal.press_and_await_change("Escape")
 
 
 def _opencode(world):
@@ -72,7 +81,7 @@ OPENCODE = Agent(
     "Allow once",
     (),
     ("opencode", "--session"),
-    interrupt=("Escape", "Escape"),
+    confirms_interrupt="again to interrupt",
     quit="/exit",
 )
 AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE)
