@@ -37,10 +37,7 @@ fn the_archive_runs_the_demo_and_answers_to_the_old_names() {
     for old in ["harness-courier", "harness-bridge"] {
         let old_command = |ending: &str| sandbox.program(folder.join(format!("{old}{ending}")));
         assert_contains(&run(old_command("-start").args(["--app", "none"])).stdout, &["READY:"]);
-        assert_contains(
-            &run(old_command("").args(["call", "bridge_peers"])).stdout,
-            &["peers"],
-        );
+        assert_contains(&run(old_command("").args(["call", "bridge_peers"])).stdout, &["peers"]);
         let refusal =
             Running::start(old_command("").args(["send", "nobody", "two words"])).finish();
         assert_eq!(refusal.code, Some(1), "{refusal:?}");
