@@ -118,3 +118,14 @@ fn a_send_to_several_can_be_repeated_after_one_of_its_messages_was_pruned() {
     sandbox.ok(&["prune", "--older-than", "0"]);
     assert_eq!((sandbox.ok(&send), sandbox.message_count()), (ids[1].clone(), 1));
 }
+
+/// A prune that is cut short has removed messages, and not yet their keys.
+#[test]
+fn a_send_repeated_after_its_message_has_gone_is_refused() {
+    let sandbox = Sandbox::joined();
+    let send = ["send", "eng", "task", "--key", "k"];
+    sandbox.ok(&send);
+    sandbox.ok(&["worker", "--stop"]);
+    rusqlite::Connection::open(&sandbox.db).unwrap().execute("DELETE FROM messages", []).unwrap();
+    assert_contains(&sandbox.refused(&send), &["no longer in the mailbox", "new key"]);
+}

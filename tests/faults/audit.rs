@@ -111,6 +111,9 @@ pub fn audit(records: &[Record], stored: &[Status], undrained: &[Status]) -> Tal
                 let is_kept = stored.get(id).is_some_and(|status| status.message.body == *body);
                 tally.require(is_kept, Violation::Lost, record);
             }
+            Record::Failed { error } => {
+                tally.require(!error.contains(crate::sender::GONE), Violation::Lost, record)
+            }
             Record::Answered { id } => {
                 let is_kept = stored.get(id).is_some_and(|status| status.message.result.is_some());
                 tally.require(is_kept, Violation::Lost, record);

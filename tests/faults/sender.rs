@@ -13,19 +13,26 @@ use crate::site::Site;
 /// The order that lets senders send.
 pub const SEND: &str = "send";
 pub const SCRIPT: &str = "script";
+pub const GONE: &str = "no longer in the mailbox";
 pub const AFTER_FAILURE: Duration = Duration::from_millis(30);
 
 pub enum Failure {
     /// Courier says that it did nothing.
     Refused,
     Unknown,
+    /// A repeated send finds its message removed. The audit counts it as lost.
+    Gone,
 }
 
 impl Failure {
     pub fn recorded(site: &Site, error: &str) -> Self {
         site.journal.add(Record::Failed { error: error.to_owned() });
         std::thread::sleep(AFTER_FAILURE);
-        if error.contains("outcome unknown") { Self::Unknown } else { Self::Refused }
+        match error {
+            _ if error.contains("outcome unknown") => Self::Unknown,
+            _ if error.contains(GONE) => Self::Gone,
+            _ => Self::Refused,
+        }
     }
 }
 
@@ -54,6 +61,7 @@ impl Task {
             match attempt(&self) {
                 Ok(status) => break status,
                 Err(Failure::Unknown) if self.key.is_none() => return,
+                Err(Failure::Gone) => return,
                 Err(_) => {}
             }
         };

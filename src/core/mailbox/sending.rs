@@ -92,7 +92,12 @@ impl Tx<'_> {
         let ids: Vec<MessageId> =
             self.once(key, &message.fingerprint(), || self.insert_all(message))?;
         // Of a send to several, those that finished may have been pruned since.
-        ids.iter().filter_map(|id| self.find_status(id).transpose()).collect()
+        let kept = ids.iter().filter_map(|id| self.find_status(id).transpose());
+        Some(kept.collect::<Result<Vec<_>>>()?).filter(|kept| !kept.is_empty()).ok_or_else(|| {
+            Error::not_found(
+                "this was sent before, and is no longer in the mailbox. To send it again, use a new key.",
+            )
+        })
     }
 
     fn insert_all(&self, mut message: NewMessage) -> Result<Vec<MessageId>> {
