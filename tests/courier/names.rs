@@ -60,3 +60,14 @@ fn bind_takes_a_name_and_needs_a_harness_only_for_an_id_that_two_have() {
         &["no session nobody"],
     );
 }
+
+#[test]
+fn a_whole_name_wins_over_an_id_that_only_starts_with_it() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["join", "first"]);
+    let name = name_of(&sandbox, "first");
+    for longer in ["2", "3"] {
+        sandbox.ok(&["join", &format!("{name}-{longer}")]);
+        assert_eq!(sandbox.json(&["bind", "x", "--session", &name])["session_id"], "first");
+    }
+}

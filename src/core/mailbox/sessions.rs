@@ -86,7 +86,7 @@ impl View<'_> {
         self.all(&format!("{SESSIONS} WHERE online"), [], session)
     }
 
-    /// The one session whose id is `given` or starts with it, or else the one that has this name.
+    /// The one session whose id is `given`, or else whose name is, or else whose id starts with it.
     pub fn resolve_session(
         &self,
         harness: Option<Harness>,
@@ -97,8 +97,17 @@ impl View<'_> {
         let found = self.all(sql, params![harness, given], |row| {
             Ok(SessionKey::new(row.get(0)?, row.get(1)?))
         })?;
+        if found.first().is_none_or(|first| first.session_id != *given)
+            && let Some(named) = self.session_named(given)?
+            && harness.is_none_or(|harness| harness == named.harness)
+        {
+            return Ok(named);
+        }
         match found.as_slice() {
-            [] => self.session_named(harness, given),
+            [] => Err(match harness {
+                Some(harness) => unknown_session(&SessionKey::new(harness, given.clone())),
+                None => unknown_session(given),
+            }),
             [first, second] if second.session_id == *given => Err(Error::invalid(format!(
                 "`{given}` is both {first} and {second}. Add --harness."
             ))),
@@ -109,14 +118,9 @@ impl View<'_> {
         }
     }
 
-    fn session_named(&self, harness: Option<Harness>, given: &SessionId) -> Result<SessionKey> {
-        let name =
-            given.as_str().parse().ok().map(|name| self.find_name(&name)).transpose()?.flatten();
-        let name = name.filter(|name| harness.is_none_or(|harness| harness == name.harness));
-        name.map(|name| name.session()).ok_or_else(|| match harness {
-            Some(harness) => unknown_session(&SessionKey::new(harness, given.clone())),
-            None => unknown_session(given),
-        })
+    fn session_named(&self, given: &SessionId) -> Result<Option<SessionKey>> {
+        let Ok(name) = given.as_str().parse() else { return Ok(None) };
+        Ok(self.find_name(&name)?.map(|name| name.session()))
     }
 }
 
