@@ -10,7 +10,7 @@ use courier_launcher::apps::{self, AppState};
 use courier_launcher::supervisor::{self, Supervisor};
 use serde_json::json;
 
-use super::{Context, input, output};
+use super::{Context, input, output, ticker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,8 +93,11 @@ impl Args {
             ),
             false => supervisor::start_detached(setup).map(|()| None)?,
         };
-        let worker = supervisor::await_worker(setup)?;
-        apps::start(&checked)?;
+        let worker = ticker::during("Starting the worker", || {
+            let worker = supervisor::await_worker(setup)?;
+            ticker::relabel("Waiting for the apps".into());
+            apps::start(&checked).map(|()| worker)
+        })?;
         let names: String = checked
             .iter()
             .map(|(app, _)| format!("; {} takes wakes in the background", app.name))

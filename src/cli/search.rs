@@ -5,7 +5,7 @@ use courier_core::mailbox::{Finding, Manner, Search};
 use courier_core::protocol::Request;
 use courier_core::{Project, Result, text};
 
-use super::{Context, input, output, views};
+use super::{Context, input, output, ticker, views};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +42,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         if context.read(|view| view.index_is_behind())?
             && let Err(cause) =
-                context.client().and_then(|mut client| client.request::<()>(&Request::Index))
+                ticker::during("Indexing", || context.client()?.request::<()>(&Request::Index))
         {
             output::note(&format!("The newest mail is not indexed yet: {cause}"));
         }

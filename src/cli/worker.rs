@@ -4,7 +4,7 @@ use courier_core::{Result, client};
 use courier_worker::Mode;
 use serde_json::json;
 
-use super::{Context, output};
+use super::{Context, output, ticker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let setup = &context.setup;
         if self.stop {
-            let pid = client::stop_worker(setup)?.map(|worker| worker.pid);
+            let stop = || client::stop_worker(setup);
+            let pid = ticker::during("Letting the worker finish its wakes", stop)?
+                .map(|worker| worker.pid);
             let text = || {
                 pid.map_or("No worker was running.".into(), |pid| {
                     format!("Stopped the worker (pid {pid}).")
