@@ -13,10 +13,17 @@ use courier_core::{Error, Result, Setup, client, platform};
 use tokio::sync::mpsc;
 use tracing::{error, info};
 
-use crate::notices::Notices;
-use crate::worker::Worker;
-use crate::writer::Writer;
-use crate::{dispatch, follow_up, indexer, log, mcp, memory, server, workspace};
+use crate::dispatch;
+use crate::doors::mcp;
+use crate::doors::socket;
+use crate::memory;
+use crate::oversight;
+use crate::runtime::Worker;
+use crate::runtime::changes::Changes;
+use crate::runtime::indexer;
+use crate::runtime::log;
+use crate::runtime::writer::Writer;
+use crate::workspace;
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
@@ -75,9 +82,9 @@ fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<HeldLock>> {
 fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     log::start(&setup.mailbox)?;
     let (owed_a_wake, lanes_to_open) = mpsc::unbounded_channel();
-    let notices = Arc::new(Notices::new(owed_a_wake));
-    let (writer, writer_thread) = Writer::start(Mailbox::open(&setup.mailbox)?, notices.clone())?;
-    let worker = Arc::new(Worker::new(setup, mode, writer, notices)?);
+    let changes = Arc::new(Changes::new(owed_a_wake));
+    let (writer, writer_thread) = Writer::start(Mailbox::open(&setup.mailbox)?, changes.clone())?;
+    let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     let served = runtime.block_on(async {
@@ -86,14 +93,14 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         fault::reach(Step::Recovered);
         mcp::http::follow_config(&worker);
         workspace::adopt_delegates(&worker);
-        let listener = server::listen(&setup.mailbox)?;
+        let listener = socket::listen(&setup.mailbox)?;
         StartFailure::clear(&setup.mailbox);
         ready();
         worker.busy.spawn(memory::drain(worker.clone()));
         tokio::select! {
-            () = server::accept(listener, &worker) => {}
+            () = socket::accept(listener, &worker) => {}
             () = dispatch::run(&worker, lanes_to_open) => {}
-            () = follow_up::run(&worker) => {}
+            () = oversight::run(&worker) => {}
             () = mcp::http::run(&worker) => {}
             () = indexer::run(&worker) => {}
             () = termination => {}

@@ -11,10 +11,10 @@ use courier_core::{Result, SessionKey};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
 
-use super::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
+use crate::routes::liveness;
 use crate::routes::{self, Ready, Target};
-use crate::sessions;
-use crate::worker::Worker;
+use crate::runtime::Worker;
+use crate::runtime::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
 
 /// How often a cause that passes silently, such as a draft, is looked at again: at first, and at last.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
@@ -43,7 +43,7 @@ pub async fn run(worker: &Worker, session: &SessionKey) {
         look_pause: FIRST_LOOK,
         rest_until: None,
     };
-    schedule::run(worker, worker.notices.subscribe(session), driver).await;
+    schedule::run(worker, worker.changes.subscribe(session), driver).await;
 }
 
 impl Steps for Driver<'_> {
@@ -94,7 +94,7 @@ impl Driver<'_> {
 
     /// A wake may sit in a busy session's queue for as long as the turn lasts.
     async fn end_grace(&mut self, grace: Duration) -> Result<()> {
-        if sessions::is_in_turn(self.worker, self.session, grace.as_secs_f64()).await? {
+        if liveness::is_in_turn(self.worker, self.session, grace.as_secs_f64()).await? {
             self.grace_ends = Some(Instant::now() + grace);
             return Ok(());
         }
@@ -114,7 +114,7 @@ impl Driver<'_> {
             return Ok(None);
         }
         if unsent.only_news
-            && sessions::is_in_turn(
+            && liveness::is_in_turn(
                 self.worker,
                 self.session,
                 config.dispatch.grace_seconds.0.as_secs_f64(),
@@ -140,7 +140,7 @@ impl Driver<'_> {
         if let Some(hold) = self.reason_to_hold(&unsent, config).await? {
             return self.skip(lane, hold, pauses).await;
         }
-        let Some(session) = sessions::refreshed(self.worker, self.session).await? else {
+        let Some(session) = liveness::refreshed(self.worker, self.session).await? else {
             return self.skip(lane, unregistered(self.session), pauses).await;
         };
         let target = Target { session, unsent, config: config.clone() };

@@ -1,7 +1,6 @@
 //! The dispatcher. Each session that is owed a wake has a lane of its own, so a stuck one delays no other.
 
 mod lane;
-pub mod schedule;
 mod wake_limit;
 
 use std::collections::HashMap;
@@ -13,7 +12,7 @@ use tracing::error;
 
 pub use wake_limit::RecentWakes;
 
-use crate::worker::Worker;
+use crate::runtime::Worker;
 
 /// Whether more work came while a lane ran; it may have decided to end just before.
 #[derive(PartialEq)]

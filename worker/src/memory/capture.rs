@@ -8,7 +8,7 @@ use courier_core::{Result, digest, locked};
 use tracing::warn;
 
 use super::{admit, recall};
-use crate::worker::Worker;
+use crate::runtime::Worker;
 
 /// Returns what the hook should tell its model.
 pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<String> {

@@ -4,7 +4,7 @@ use courier_core::Result;
 use courier_core::memory::{Failure, Frozen, Memory, MemoryState, Progress, Service, VerifiedBy};
 
 use super::musubi::{Fault, Musubi, Receipt};
-use crate::worker::{Worker, blocking};
+use crate::runtime::{Worker, blocking};
 
 /// Each step is committed before the next begins. The caller holds the outbox's turn.
 pub async fn deliver(

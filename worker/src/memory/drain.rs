@@ -10,8 +10,8 @@ use courier_core::{Result, locked};
 use tokio::time::Instant;
 
 use super::delivery::deliver;
-use crate::dispatch::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
-use crate::worker::Worker;
+use crate::runtime::Worker;
+use crate::runtime::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
 
 struct Drain<'a> {
     worker: &'a Worker,
@@ -23,7 +23,7 @@ struct Drain<'a> {
 
 pub async fn drain(worker: Arc<Worker>) {
     let drain = Drain { worker: &worker, due: HashMap::new(), resting: HashMap::new() };
-    schedule::run(&worker, worker.notices.subscribe(&OUTBOX), drain).await;
+    schedule::run(&worker, worker.changes.subscribe(&OUTBOX), drain).await;
 }
 
 impl Steps for Drain<'_> {

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 pub use self::capture::{capture_task, follow_hook};
 pub use self::drain::drain;
 pub use self::musubi::Musubi;
-use crate::worker::Worker;
+use crate::runtime::Worker;
 
 /// What the outbox holds in memory alone.
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub fn admit(worker: &Worker, seat: &Seat) {
     if seat.service.is_ok() || !seats.contains_key(&seat.owner) {
         seats.insert(seat.owner.clone(), seat.clone());
     }
-    worker.notices.nudge(&OUTBOX);
+    worker.changes.nudge(&OUTBOX);
 }
 
 pub async fn answer(worker: &Worker, seat: Seat, order: MemoryOrder) -> Result<Value> {

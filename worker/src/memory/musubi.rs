@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use ureq::http::Response;
 use ureq::{Agent, Body, RequestBuilder};
 
-use crate::web;
+use crate::runtime::web;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const REPLY_BYTES: u64 = 16 * 1024 * 1024;

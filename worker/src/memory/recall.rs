@@ -8,7 +8,7 @@ use courier_core::protocol::HookReport;
 use courier_core::{Harness, Result, locked, text};
 
 use super::Musubi;
-use crate::worker::{Worker, blocking};
+use crate::runtime::{Worker, blocking};
 
 const ITEMS: usize = 3;
 const ITEM_CHARS: usize = 180;

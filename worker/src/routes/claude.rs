@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use super::{Native, Prepared, Ready, Target, held, host_socket, interrupted, offline, uncertain};
-use crate::barrier;
-use crate::worker::blocking;
+use crate::routes::barrier;
+use crate::runtime::blocking;
 
 const REGISTRY_BYTES: usize = 64 * 1024;
 const TRANSCRIPT_TAIL_BYTES: u64 = 256 * 1024;

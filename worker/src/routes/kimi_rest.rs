@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use super::activity::Observation;
 use super::{Native, Prepared, Ready, Target, held, uncertain};
-use crate::web;
-use crate::worker::blocking;
+use crate::runtime::blocking;
+use crate::runtime::web;
 
 const PATIENCE: Duration = Duration::from_secs(8);
 const SMALL_FILE_BYTES: usize = 64 * 1024;

@@ -2,10 +2,12 @@
 
 pub mod activity;
 pub mod app_server;
+pub mod barrier;
 mod cdp;
 mod claude;
 mod codex;
 mod kimi_rest;
+pub mod liveness;
 mod opencode;
 pub mod stand_in;
 mod terminal;
@@ -25,9 +27,8 @@ use tokio::time::timeout;
 
 use self::activity::{Native, Observation};
 pub use self::terminal::greet;
-use crate::barrier;
 use crate::platform::{LocalStream, connect_local};
-use crate::worker::blocking;
+use crate::runtime::blocking;
 
 const PREPARE_PATIENCE: Duration = Duration::from_secs(10);
 const SUBMIT_PATIENCE: Duration = Duration::from_secs(20);

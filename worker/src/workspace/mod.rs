@@ -33,8 +33,8 @@ pub use skills::Skills;
 pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
-use crate::mcp::http;
-use crate::worker::Worker;
+use crate::doors::mcp::http;
+use crate::runtime::Worker;
 
 /// What all workspaces share.
 pub struct Workspaces {

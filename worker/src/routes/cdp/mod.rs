@@ -18,10 +18,10 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::connection::Connection;
-use self::script::{Answer, Order, Reply, Way};
+use self::script::{Answer, PageRequest, Reply, Way};
 use super::activity::Observation;
 use super::{PREPARE_PATIENCE, Prepared, Ready, Target, held, in_time, kimi_rest, uncertain};
-use crate::worker::blocking;
+use crate::runtime::blocking;
 
 /// An app in which a session may be run.
 #[derive(Clone)]
@@ -57,23 +57,25 @@ impl Desktop {
     pub async fn prepare(&self, target: &Target) -> Prepared {
         // Taken before looking, so that no look sees another wake's passing state.
         let turn = self.take_turn().await;
-        let order = Order::prepare(target, &self.app);
-        let replies = in_time(PREPARE_PATIENCE, self.ask_every_page::<Reply>(&order)).await?;
+        let request = PageRequest::prepare(target, &self.app);
+        let replies = in_time(PREPARE_PATIENCE, self.ask_every_page::<Reply>(&request)).await?;
         let Some((page, reply)) = replies.into_iter().min_by_key(|(_, reply)| rank(reply)) else {
             return Ok(None);
         };
         let Answer::Ready { way } = reply.answer else { return Err(reply.answer.into()) };
-        Ok(Some(Ready::new(way.into(), move |wake| submit(page, order, way, wake, turn))))
+        Ok(Some(Ready::new(way.into(), move |wake| submit(page, request, way, wake, turn))))
     }
 
     pub async fn observe(&self, session: &Session) -> Result<Observation, &'static str> {
-        let order = Order::observe(session, &self.app);
+        let request = PageRequest::observe(session, &self.app);
         let seen =
-            self.ask_every_page::<Observation>(&order).await.map_err(|outcome| match outcome {
-                WakeOutcome::Held(HoldReason::AppUnavailable, _) => "desktop_app_unavailable",
-                WakeOutcome::Held(HoldReason::ForeignPort, _) => "desktop_port_foreign",
-                _ => "desktop_probe_unavailable",
-            })?;
+            self.ask_every_page::<Observation>(&request).await.map_err(
+                |outcome| match outcome {
+                    WakeOutcome::Held(HoldReason::AppUnavailable, _) => "desktop_app_unavailable",
+                    WakeOutcome::Held(HoldReason::ForeignPort, _) => "desktop_port_foreign",
+                    _ => "desktop_probe_unavailable",
+                },
+            )?;
         let best = seen.into_iter().map(|(_, seen)| seen).max_by_key(Observation::worth);
         best.ok_or("desktop_probe_unavailable")
     }
@@ -88,14 +90,14 @@ impl Desktop {
     /// A window that fails is left out, unless all do.
     async fn ask_every_page<T: DeserializeOwned>(
         &self,
-        order: &Order,
+        request: &PageRequest,
     ) -> Result<Vec<(Connection, T)>, WakeOutcome> {
         let this = self.clone();
         let sockets = blocking(move || this.sockets()).await;
         let sockets = sockets.map_err(|cause| WakeOutcome::Failed(cause.message))??;
         let asked = join_all(sockets.iter().map(async |socket| {
             let mut page = Connection::open(desktop::address(&self.app), socket).await?;
-            let reply = page.evaluate(&order.script()?).await?;
+            let reply = page.evaluate(&request.script()?).await?;
             Ok((page, reply))
         }));
         let (answered, failed): (Vec<_>, Vec<courier_core::Result<_>>) =
@@ -150,12 +152,12 @@ fn rank(Reply { answer, on_screen }: &Reply) -> u8 {
 /// It uses the connection that was verified, so a new owner of the port is sent nothing.
 async fn submit(
     mut page: Connection,
-    order: Order,
+    request: PageRequest,
     way: Way,
     wake: Wake,
     _turn: MutexGuard<'static, ()>,
 ) -> WakeOutcome {
-    let script = match order.wake(way, &wake).script() {
+    let script = match request.wake(way, &wake).script() {
         Ok(script) => script,
         Err(cause) => return WakeOutcome::Failed(cause.message),
     };

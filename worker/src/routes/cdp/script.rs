@@ -52,7 +52,7 @@ impl From<Way> for Route {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Order {
+pub struct PageRequest {
     #[serde(skip)]
     harness: Harness,
     action: Action,
@@ -67,7 +67,7 @@ pub struct Order {
     text: String,
 }
 
-impl Order {
+impl PageRequest {
     pub fn observe(session: &Session, app: &App) -> Self {
         Self {
             harness: app.harness,
@@ -108,11 +108,11 @@ impl Order {
         }
     }
 
-    /// The order goes in as a JSON literal, so none of its text can become code.
+    /// The request goes in as a JSON literal, so none of its text can become code.
     pub fn script(&self) -> Result<String> {
         let app = if self.harness == Harness::Zcode { ZCODE } else { KIMI };
-        let order = serde_json::to_string(self)?;
-        Ok(format!("(() => {{\n\"use strict\";\n{SHARED}{app}return serve(app, {order});\n}})()"))
+        let request = serde_json::to_string(self)?;
+        Ok(format!("(() => {{\n\"use strict\";\n{SHARED}{app}return serve(app, {request});\n}})()"))
     }
 }
 

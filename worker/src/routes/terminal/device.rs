@@ -10,7 +10,7 @@ use courier_core::model::{Pane, Process, Route, Session};
 use serde::de::DeserializeOwned;
 
 use super::{foreground, tmux};
-use crate::worker::blocking;
+use crate::runtime::blocking;
 
 pub enum Device {
     Tmux { pane: Pane, host: Process },

@@ -4,7 +4,7 @@ use courier_core::model::Process;
 use courier_core::platform;
 
 use crate::platform::is_in_front;
-use crate::worker::blocking;
+use crate::runtime::blocking;
 
 /// A host that has been suspended, or that runs under another program, leaves the keys to that one.
 pub async fn owns(host: &Process, tty: &str) -> bool {

@@ -1,9 +1,9 @@
-//! Typing a wake into a host's terminal, for hosts that have no other way in. `guard` decides from
+//! Typing a wake into a host's terminal, for hosts that have no other way in. `screen_guard` decides from
 //! the screen alone; this file takes the steps, on either `device`.
 
 mod device;
 mod foreground;
-mod guard;
+mod screen_guard;
 mod tmux;
 
 use std::path::Path;
@@ -18,7 +18,7 @@ use courier_core::wake::{RECEIVE_TOOL, Wake};
 use tokio::time::sleep;
 
 use self::device::Device;
-use self::guard::{Layout, Sight};
+use self::screen_guard::{Layout, Sight};
 use super::{Native, Prepared, Ready, Target, held, interrupted, uncertain};
 
 /// Hosts take an Enter that closely follows a paste for a part of it.

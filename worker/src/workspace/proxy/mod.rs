@@ -19,7 +19,7 @@ use self::definitions::{Definition, Definitions};
 use self::server::Server;
 use super::choices::Entry;
 use super::{Scope, own_files};
-use crate::worker::Worker;
+use crate::runtime::Worker;
 
 #[derive(Default)]
 pub struct Proxy {

@@ -15,7 +15,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use ureq::http::Response;
 use ureq::{Agent, Body, RequestBuilder};
 
-use crate::web;
+use crate::runtime::web;
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";

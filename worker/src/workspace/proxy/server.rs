@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::definitions::Definition;
 use super::link::Link;
 use super::{names, remote};
-use crate::worker::Worker;
+use crate::runtime::Worker;
 use crate::workspace::Board;
 
 /// How long a list of tools waits for a server to start. A slower one's tools are announced later.

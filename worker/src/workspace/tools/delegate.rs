@@ -13,11 +13,13 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::{Scope, data};
-use crate::mcp::Arguments;
-use crate::spawn::spawn;
-use crate::worker::{Worker, blocking};
+use crate::doors::mcp::Arguments;
+use crate::ops::send;
+use crate::ops::spawn::spawn;
+use crate::ops::wait;
+use crate::routes::liveness;
+use crate::runtime::{Worker, blocking};
 use crate::workspace::{fence, own_files};
-use crate::{send, sessions, waits};
 
 const DEFAULT_SECONDS: f64 = 900.0;
 /// Just under the minute after which most clients give up. The task itself goes on.
@@ -36,7 +38,7 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
     let mut known = vec![None];
     loop {
         let left = answer_by.saturating_duration_since(Instant::now());
-        let statuses = waits::wait(worker, goal.clone(), Some(left.as_secs_f64()), known).await?;
+        let statuses = wait::wait(worker, goal.clone(), Some(left.as_secs_f64()), known).await?;
         match statuses.first() {
             Some(status) if goal.is_met_by(&statuses) || left.is_zero() => return report(status),
             _ => known = statuses.iter().map(Status::obstacle).collect(),
@@ -90,7 +92,7 @@ fn settings(scope: &Scope) -> Result<Vec<String>> {
         format!("mcp_servers.courier.args={mail}"),
         "mcp_servers.courier.default_tools_approval_mode=\"approve\"".into(),
         // Nobody is there to approve them, and they reach a service outside the sandbox.
-        format!("mcp_servers.courier.disabled_tools={}", json!(crate::mcp::memory_tools())),
+        format!("mcp_servers.courier.disabled_tools={}", json!(crate::doors::mcp::memory_tools())),
     ])
 }
 
@@ -133,7 +135,7 @@ async fn end_when_done(worker: Arc<Worker>, record: Record) {
         }
         let (roster, alias) = (Roster::of(&worker.paths), record.label().parse()?);
         blocking(move || roster.stop(&record)).await??;
-        sessions::refresh(&worker).await?;
+        liveness::refresh(&worker).await?;
         worker
             .write(move |tx| tx.unbind(&RequestKey::generate(), &alias, &SessionKey::operator()))
             .await
@@ -144,7 +146,7 @@ async fn end_when_done(worker: Arc<Worker>, record: Record) {
 }
 
 async fn tasks_done(worker: &Worker, session: &SessionKey) -> Result<()> {
-    let mut changes = worker.notices.subscribe(session);
+    let mut changes = worker.changes.subscribe(session);
     let open_mail = || worker.read(|view| view.open_mail(session, limits::LIST_ITEMS));
     while open_mail()?.iter().any(|message| !message.kind.is_notice()) {
         changes.changed().await;

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Scope, data, texts};
-use crate::mcp::Arguments;
-use crate::worker::blocking;
+use crate::doors::mcp::Arguments;
+use crate::runtime::blocking;
 use crate::workspace::edits::{Content, Edits};
 use crate::workspace::project::{Inside, Project, absent};
 use crate::workspace::{OwnFiles, own_files, patch};

@@ -16,8 +16,8 @@ pub use files::copy_attachments;
 
 use self::files::Files;
 use super::{Context, Skills, own_files};
-use crate::mcp::Arguments;
-use crate::worker::{Worker, blocking};
+use crate::doors::mcp::Arguments;
+use crate::runtime::{Worker, blocking};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {

@@ -6,9 +6,9 @@ use courier_core::{Error, Result, text};
 use serde_json::{Value, json};
 
 use super::{Scope, data};
-use crate::mcp::Arguments;
-use crate::web;
-use crate::worker::blocking;
+use crate::doors::mcp::Arguments;
+use crate::runtime::blocking;
+use crate::runtime::web;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const DEFAULT_RESULTS: f64 = 8.0;

@@ -12,7 +12,7 @@ use tokio::process::Child;
 use tokio::time::timeout;
 
 use super::{Scope, data};
-use crate::mcp::Arguments;
+use crate::doors::mcp::Arguments;
 use crate::workspace::fence::Fence;
 use crate::workspace::guard::Job;
 use crate::workspace::own_files;

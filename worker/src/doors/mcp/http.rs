@@ -1,0 +1,217 @@
+//! MCP over Streamable HTTP, on a loopback address and behind a token.
+//!
+//! It keeps no sessions, so a client outlasts a worker's restart, and an idle one costs nothing.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use courier_core::model::Access;
+use courier_core::protocol::{McpClient, Offer, Origin, Role};
+use courier_core::workspace::{self, Entrance, Grant};
+use courier_core::{Error, Harness, RequestKey, Result, digest, limits, locked};
+use futures_util::{StreamExt, stream};
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::{info, warn};
+
+use super::Server;
+use crate::doors::requests;
+use crate::runtime::Worker;
+
+const PATH: &str = "/mcp";
+
+#[derive(Default)]
+pub struct Listening(Mutex<Current>);
+
+#[derive(Default)]
+struct Current {
+    listener: Option<Listener>,
+    problem: Option<Error>,
+}
+
+struct Listener {
+    configured: SocketAddr,
+    bound: SocketAddr,
+    _closes: DropGuard,
+}
+
+/// Where a call leaves the mail that it has fetched, to be confirmed once the response has gone out.
+#[derive(Clone, Default)]
+struct Offered(Arc<Mutex<Option<Offer>>>);
+
+impl Listening {
+    pub fn url(&self) -> Result<Option<String>> {
+        let current = locked(&self.0);
+        let url =
+            current.listener.as_ref().map(|listener| format!("http://{}{PATH}", listener.bound));
+        current.problem.clone().map_or(Ok(url), Err)
+    }
+}
+
+/// Follows the config file for as long as the worker runs.
+pub async fn run(worker: &Arc<Worker>) {
+    loop {
+        worker.settings.reloaded().await;
+        follow_config(worker);
+    }
+}
+
+/// Opens, moves or closes the listener. A failure is reported, and leaves the mailbox working.
+pub fn follow_config(worker: &Arc<Worker>) {
+    let before = worker.workspaces.http.url();
+    let mut current = locked(&worker.workspaces.http.0);
+    current.problem = adjust(worker, &mut current.listener).err();
+    drop(current);
+    match worker.workspaces.http.url() {
+        unchanged if unchanged == before => return,
+        Ok(url) => info!(url, "HTTP has changed"),
+        Err(problem) => warn!("{problem}"),
+    }
+    worker.workspaces.board.touch();
+}
+
+fn adjust(worker: &Arc<Worker>, listener: &mut Option<Listener>) -> Result<()> {
+    let config = worker.settings.current()?;
+    let settings = &config.workspace;
+    listener.take_if(|listener| !settings.http || listener.configured != settings.address);
+    let grant = match listener {
+        _ if !settings.http => Ok(None),
+        Some(_) => settings.grant(),
+        None => listen(worker, settings.address).and_then(|opened| {
+            *listener = Some(opened);
+            settings.grant()
+        }),
+    };
+    if matches!(grant, Ok(Some(_))) {
+        worker.workspaces.protect(worker.settings.path());
+    }
+    worker.workspaces.set_open(&Entrance::Http, grant.clone().unwrap_or_default());
+    grant.map(drop)
+}
+
+fn listen(worker: &Arc<Worker>, configured: SocketAddr) -> Result<Listener> {
+    workspace::token(&worker.paths)?;
+    let (socket, bound) = bind(configured).map_err(|cause| {
+        Error::other(format!(
+            "cannot serve HTTP on {configured}: {cause}. Choose another [workspace] address."
+        ))
+    })?;
+    let closed = CancellationToken::new();
+    let routes = axum::Router::new()
+        .route(PATH, axum::routing::any(answer))
+        .with_state((worker.clone(), bound));
+    tokio::spawn(
+        axum::serve(socket, routes)
+            .with_graceful_shutdown(closed.clone().cancelled_owned())
+            .into_future(),
+    );
+    Ok(Listener { configured, bound, _closes: closed.drop_guard() })
+}
+
+fn bind(address: SocketAddr) -> io::Result<(tokio::net::TcpListener, SocketAddr)> {
+    let socket = std::net::TcpListener::bind(address)?;
+    socket.set_nonblocking(true)?;
+    let bound = socket.local_addr()?;
+    Ok((socket.try_into()?, bound))
+}
+
+async fn answer(
+    State((worker, bound)): State<(Arc<Worker>, SocketAddr)>,
+    mut request: Request,
+) -> Response {
+    if !has_token(&worker, &request) {
+        let remedy = "Send `Authorization: Bearer TOKEN`, with the token that `courier workspace --token` prints.\n";
+        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], remedy)
+            .into_response();
+    }
+    let grant = match current_grant(&worker) {
+        Ok(grant) => grant,
+        Err(cause) => return (StatusCode::SERVICE_UNAVAILABLE, cause.message).into_response(),
+    };
+    let offered = Offered::default();
+    request.extensions_mut().insert(offered.clone());
+    let response = service(worker.clone(), grant, bound).handle(request).await;
+    response.map(|body| confirm_after(Body::new(body), offered, worker))
+}
+
+/// The file is read each time, so that deleting it revokes the token.
+fn has_token(worker: &Worker, request: &Request) -> bool {
+    let written =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let given = written
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // Comparing digests tells a caller with a clock nothing of the token.
+    given.is_some_and(|(_, given)| {
+        workspace::token(&worker.paths).is_ok_and(|token| digest(token) == digest(given.trim()))
+    })
+}
+
+fn current_grant(worker: &Worker) -> Result<Option<Grant>> {
+    let config = worker.settings.current()?;
+    if !config.workspace.http {
+        return Err(Error::refused("HTTP has been switched off. [workspace] http switches it on."));
+    }
+    config.workspace.grant()
+}
+
+fn service(
+    worker: Arc<Worker>,
+    grant: Option<Grant>,
+    bound: SocketAddr,
+) -> StreamableHttpService<Server, NeverSessionManager> {
+    let names = [bound.to_string(), format!("localhost:{}", bound.port())];
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(limits::REQUEST_BYTES)
+        .with_allowed_origins(names.iter().map(|name| format!("http://{name}")))
+        .with_allowed_hosts(names);
+    let server =
+        move || Ok(Server::new(worker.clone(), client(grant.clone()), None, Some(Entrance::Http)));
+    StreamableHttpService::new(server, Arc::default(), config)
+}
+
+/// No host vouches for it, so it is a script.
+fn client(workspace: Option<Grant>) -> McpClient {
+    McpClient {
+        seat: None,
+        harness: Harness::Shell,
+        role: Role::Both,
+        legacy_names: false,
+        relay: RequestKey::generate(),
+        cwd: String::new(),
+        origin: Origin { pid: std::process::id(), home: None, access: Access::default() },
+        workspace,
+    }
+}
+
+/// Over HTTP there is no relay to confirm an offer, so it is taken out of the answer.
+pub fn hold_offer(context: &RequestContext<RoleServer>, offer: &mut Option<Offer>) {
+    if let Some(offered) =
+        context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Offered>())
+    {
+        *locked(&offered.0) = offer.take();
+    }
+}
+
+/// The connection asks for the body's end only once it has taken all the rest.
+fn confirm_after(body: Body, offered: Offered, worker: Arc<Worker>) -> Body {
+    let confirm = async move {
+        let offer = locked(&offered.0).take();
+        if let Some(offer) = offer {
+            // Unconfirmed, the mail stays queued and offered, and its ACK will stand in for this.
+            let _ = requests::confirm(&worker, offer).await;
+        }
+        Ok(Bytes::new())
+    };
+    Body::from_stream(body.into_data_stream().chain(stream::once(confirm)))
+}

@@ -1,0 +1,141 @@
+//! The socket: accepts the owner's connections, and answers their requests in order.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use courier_core::protocol::{Envelope, Reply, Request, Version};
+use courier_core::{Error, ErrorCode, MailboxPaths, Result, frame, limits, platform};
+use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
+use interprocess::local_socket::traits::StreamCommon;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tracing::{info, warn};
+
+use crate::doors::mcp;
+use crate::doors::requests::{self, Held};
+use crate::runtime::Worker;
+
+/// A client that stops reading must not hold up a stop.
+const WRITE_PATIENCE: Duration = Duration::from_secs(10);
+/// Holds most requests whole. Each idle session keeps two connections, and so two of these.
+const READ_BYTES: usize = 1_024;
+
+pub fn listen(mailbox: &MailboxPaths) -> Result<Listener> {
+    platform::listener_options(mailbox)
+        .and_then(|options| options.create_tokio())
+        .map_err(|cause| Error::file("open a socket for", mailbox.database(), cause))
+}
+
+pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
+    loop {
+        match listener.accept().await {
+            Ok(stream) if platform::is_own_user(stream.peer_creds()) => {
+                drop(tokio::spawn(serve(stream, worker.clone())))
+            }
+            Ok(_) => warn!("refused a connection from another user"),
+            Err(cause) => {
+                warn!("cannot accept a connection: {cause}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
+    let mut stream = BufReader::with_capacity(READ_BYTES, stream);
+    let mut _held = Held::default();
+    while let Some(line) = read_line(&mut stream).await? {
+        if worker.stopping.is_cancelled() {
+            break;
+        }
+        let busy = worker.busy.token();
+        let envelope = match line.and_then(|line| open(&worker, &line)) {
+            Ok(envelope) => envelope,
+            Err(error) => {
+                reply(&mut stream, Err(error)).await?;
+                continue;
+            }
+        };
+        if let Request::Mcp(client) = envelope.request {
+            reply(&mut stream, Ok(RawValue::NULL.to_owned())).await?;
+            drop(busy);
+            // A task of its own, so that no other connection keeps room for it.
+            tokio::spawn(mcp::serve(worker, client, envelope.config, stream));
+            break;
+        }
+        let mut held = Held::default();
+        let waits = envelope.request.waits();
+        let answer = tokio::select! {
+            // Boxed, so that an idle connection keeps no room for it.
+            answer = Box::pin(requests::answer(&worker, envelope, &mut held)) => answer,
+            () = hang_up(&mut stream), if waits => break,
+            () = worker.stopping.cancelled(), if waits => break,
+        };
+        _held = held;
+        reply(&mut stream, answer).await?;
+    }
+    Ok(())
+}
+
+/// `None` at the end of the stream. A line over the limit is skipped, and yields its refusal.
+async fn read_line(reader: &mut BufReader<Stream>) -> io::Result<Option<Result<Vec<u8>>>> {
+    let (mut line, mut too_long) = (Vec::new(), false);
+    while (&mut *reader).take(limits::REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line).await?
+        > 0
+    {
+        if line.ends_with(b"\n") {
+            let refusal = || {
+                Error::invalid(
+                    "the request is over the limit of 4 MiB. Send large text as an attachment.",
+                )
+            };
+            return Ok(Some(if too_long { Err(refusal()) } else { Ok(line) }));
+        }
+        too_long = true;
+        line.clear();
+    }
+    Ok(None)
+}
+
+fn open(worker: &Worker, line: &[u8]) -> Result<Envelope<Request>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: Version,
+    }
+    let malformed = |cause| {
+        Error::invalid(format!(
+            "malformed request: {cause}. Use the courier program to talk to the worker."
+        ))
+    };
+    // The version is read alone, since a newer client's request may be one that this worker cannot parse.
+    let Versioned { version } = serde_json::from_slice(line).map_err(malformed)?;
+    let envelope: serde_json::Result<Envelope<Request>> = serde_json::from_slice(line);
+    // Looking must change nothing: it neither replaces the worker nor picks its config file.
+    let only_looks = envelope.as_ref().is_ok_and(|envelope| envelope.request.only_looks());
+    if version > Version::current() && !only_looks {
+        info!("making way for the newer version {:?}", version.0);
+        worker.stopping.cancel();
+        return Err(Error::new(
+            ErrorCode::WorkerOutdated,
+            "the worker is older than this program and is stopping",
+        ));
+    }
+    let envelope = envelope.map_err(malformed)?;
+    if let Some(config) = envelope.config.as_ref().filter(|_| !only_looks) {
+        worker.settings.follow(config);
+    }
+    Ok(envelope)
+}
+
+async fn reply(writer: &mut BufReader<Stream>, answer: Result<Box<RawValue>>) -> io::Result<()> {
+    let line = frame::encode(&answer.map_or_else(Reply::Error, Reply::Ok))?;
+    tokio::time::timeout(WRITE_PATIENCE, writer.write_all(&line)).await?
+}
+
+async fn hang_up(reader: &mut BufReader<Stream>) {
+    if reader.fill_buf().await.is_ok_and(|bytes| !bytes.is_empty()) {
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,166 @@
+//! A hook's request: record what its session did, and pick the mail that it can pass on.
+
+mod handover;
+
+use std::sync::Arc;
+
+use courier_core::mailbox::{Durability, Sighting, Tx};
+use courier_core::model::{Endpoint, Session, Signal};
+use courier_core::protocol::{Handover, HookMail, HookReport};
+use courier_core::{Harness, Result, SessionKey, platform};
+
+use crate::doors::requests::Held;
+use crate::memory;
+use crate::routes;
+use crate::routes::barrier;
+use crate::routes::liveness;
+use crate::runtime::Worker;
+
+/// Which process a hook event comes from.
+enum Source {
+    /// Taken to be the recorded one: tool hooks must stay cheap.
+    Known,
+    Host(Box<Endpoint>),
+    /// One that holds a second copy of the session, and so says nothing of the one in use.
+    OtherCopy,
+}
+
+pub async fn serve(
+    worker: &Arc<Worker>,
+    mut report: HookReport,
+    held: &mut Held,
+) -> Result<HookMail> {
+    let (known, has_mail) = worker
+        .read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&report.session)?)))?;
+    let has_mail = has_mail || report.cleared;
+    // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
+    if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
+        (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
+    }
+    if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
+        report.handover = Handover::Nothing;
+    }
+    let was_in_turn =
+        known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
+    let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
+    let endpoint = match source(&report, known).await? {
+        Source::Known => None,
+        Source::Host(endpoint) => Some(*endpoint),
+        Source::OtherCopy => return Ok(HookMail::default()),
+    };
+    // With no mail, the host's settings need not be read.
+    if !has_mail || barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
+        report.handover = Handover::Nothing;
+    }
+    let recalled = memory::follow_hook(worker, &mut report).await;
+    if let (Handover::Bodies { bytes }, Some(recalled)) = (&mut report.handover, &recalled) {
+        *bytes = bytes.saturating_sub(recalled.len());
+    }
+    // The commonest hook by far only moves a time stamp, and need not wait for even that.
+    if was_in_turn
+        && report.signal == Signal::Progressed
+        && report.handover == Handover::Nothing
+        && report.call.is_none()
+        && endpoint.is_none()
+    {
+        worker.writer.commit_later(move |tx| record(tx, &report, None));
+        return Ok(HookMail::default());
+    }
+    let durability = durability(&report, has_mail);
+    let shared = worker.clone();
+    let served = worker.writer.commit(durability, move |tx| {
+        record(tx, &report, endpoint)?;
+        hand_over(&shared, tx, &report)
+    });
+    let (mut mail, on_hold) = served.await?;
+    mail.notices.extend(recalled);
+    *held = on_hold;
+    Ok(mail)
+}
+
+/// Whether this turn has already been continued at a Stop. Gemini CLI forgets that after a tool call.
+fn was_continued(session: &Session) -> bool {
+    session.harness == Harness::Gemini
+        && session.last_hook.as_ref().is_some_and(|hook| hook.last_stop_at > hook.last_submit_at)
+}
+
+/// Nearly every hook records only activity, and must not wait for the disk.
+fn durability(report: &HookReport, has_mail: bool) -> Durability {
+    let may_follow_up = matches!(report.signal, Signal::Started | Signal::Stopped | Signal::Ended);
+    if may_follow_up && has_mail { Durability::Synced } else { Durability::Unsynced }
+}
+
+fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()> {
+    let session = &report.session;
+    tx.see_session(
+        session,
+        &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
+    )?;
+    tx.note_signal(session, report.signal, &report.event)?;
+    // One Codex daemon hosts many threads, so its process does not tell which one was cleared.
+    if report.cleared && session.harness != Harness::Codex {
+        tx.succeed(session)?;
+    }
+    if report.signal == Signal::Prompted && report.wake.is_none() {
+        tx.set_hop(session, 0)?;
+    }
+    if report.signal == Signal::Prompted && session.harness == Harness::Gemini {
+        close_those_displaced_by(tx, session)?;
+    }
+    report.call.iter().try_for_each(|call| tx.note_call(session, call))
+}
+
+/// Gemini CLI's `/resume` fires no hook, and a terminal shows one session at a time.
+fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
+    let endpoint = tx.session(key)?.map(|session| session.endpoint).unwrap_or_default();
+    let is_typed_into = endpoint.access.pane.is_some() || endpoint.access.keeper.is_some();
+    let Some(host) = endpoint.host.as_ref().filter(|_| is_typed_into) else { return Ok(()) };
+    let mut others = tx
+        .online_sessions()?
+        .into_iter()
+        .filter(|other| other.endpoint == endpoint && other.key() != *key);
+    others.try_for_each(|other| tx.note_host_ended(&other.key(), host))
+}
+
+fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Held)> {
+    let mail = handover::pick(tx, report, &worker.leased)?;
+    if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
+        tx.note_turn_continued(&report.session)?;
+    }
+    let held = Held {
+        _leases: mail
+            .offer
+            .iter()
+            .flat_map(|offer| &offer.messages)
+            .map(|id| worker.leased.enter(id))
+            .collect(),
+        attendance: mail.offer.is_some().then(|| worker.attend(&report.session)),
+    };
+    Ok((mail, held))
+}
+
+async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
+    let mode = report.origin.access.bypasses_prompts;
+    let is_unchanged =
+        |known: &Session| mode.is_none() || mode == known.endpoint.access.bypasses_prompts;
+    if known.as_ref().is_some_and(is_unchanged)
+        && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
+    {
+        return Ok(Source::Known);
+    }
+    let endpoint = liveness::endpoint_of(&report.origin).await?;
+    let elsewhere =
+        known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
+    Ok(match (report.signal, elsewhere) {
+        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => {
+            Source::OtherCopy
+        }
+        (Signal::Ended, Some(known))
+            if known.endpoint.host.as_ref().is_some_and(platform::is_running) =>
+        {
+            Source::OtherCopy
+        }
+        (Signal::Ended, _) => Source::Known,
+        _ => Source::Host(Box::new(endpoint)),
+    })
+}

@@ -1,0 +1,140 @@
+//! The user's own controls on messages from outside a session. Only Claude Code has any.
+//!
+//! Its socket never says what became of a message, and its hooks ignore these controls, so Courier
+//! reads them itself. While one is in force, neither a wake nor a hook passes anything on.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use courier_core::model::Endpoint;
+use courier_core::protocol::{Folder, Handover, HookReport};
+use courier_core::text::{self, ReadError};
+use courier_core::{Harness, Result, limits, platform};
+use serde_json::Value;
+
+use crate::runtime::blocking;
+
+const INBOUND: &str = "crossSessionInbound";
+const BYPASS: &str = "bypassPermissions";
+/// Where an administrator's settings lie on Linux, macOS and Windows.
+const MANAGED_FOLDERS: [&str; 3] =
+    ["/etc/claude-code", "/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode"];
+
+/// One source of settings.
+struct Layer {
+    name: String,
+    settings: Value,
+    /// A repository's files may tighten the controls, and never loosen them.
+    is_from_project: bool,
+}
+
+pub async fn stops_hook(report: &HookReport, endpoint: &Endpoint) -> Result<bool> {
+    if report.session.harness != Harness::Claude || report.handover == Handover::Nothing {
+        return Ok(false);
+    }
+    let project = match &report.folder {
+        Some(Folder::Project(folder) | Folder::Guess(folder)) => PathBuf::from(folder),
+        None => PathBuf::new(),
+    };
+    let endpoint = endpoint.clone();
+    blocking(move || in_claude(&endpoint, &project).is_some()).await
+}
+
+/// Names the setting that holds or refuses outside messages, if one does. It blocks.
+pub fn in_claude(endpoint: &Endpoint, project: &Path) -> Option<String> {
+    let arguments = endpoint.host.as_ref().map(platform::arguments_of).unwrap_or_default();
+    let layers = match layers(endpoint, project, &arguments) {
+        Ok(layers) => layers,
+        Err(unreadable) => return Some(unreadable),
+    };
+    let bypasses = endpoint.access.bypasses_prompts;
+    judge(&layers, bypasses.unwrap_or_else(|| started_in_bypass(&arguments, &layers)))
+}
+
+fn judge(layers: &[Layer], bypasses_prompts: bool) -> Option<String> {
+    let setting = || layers.iter().filter(|layer| !layer.settings[INBOUND].is_null());
+    let users = setting().find(|layer| !layer.is_from_project);
+    let mut in_force = users.into_iter().chain(setting().filter(|layer| layer.is_from_project));
+    match in_force.find(|layer| layer.settings[INBOUND] != "accept") {
+        Some(Layer { name, settings, .. }) => {
+            Some(format!("Claude Code's `{INBOUND}` is {} in {name}", settings[INBOUND]))
+        }
+        None if bypasses_prompts && users.is_none() => Some(format!(
+            "the session is in `{BYPASS}` mode, in which Claude Code holds outside messages unless \
+             `{INBOUND}` is \"accept\""
+        )),
+        None => None,
+    }
+}
+
+/// For a session that has had no prompt yet: the hook at its start does not give its mode.
+fn started_in_bypass(arguments: &[String], layers: &[Layer]) -> bool {
+    let by_default =
+        || layers.iter().find_map(|layer| layer.settings["permissions"]["defaultMode"].as_str());
+    arguments.iter().any(|argument| argument == "--dangerously-skip-permissions")
+        || option(arguments, "--permission-mode").or_else(by_default) == Some(BYPASS)
+}
+
+/// In Claude Code's order of precedence, the strongest first.
+fn layers(endpoint: &Endpoint, project: &Path, arguments: &[String]) -> Result<Vec<Layer>, String> {
+    let mut layers = Vec::new();
+    for path in managed_files() {
+        layers.push(read(&path, false)?);
+    }
+    match option(arguments, "--settings") {
+        Some(inline) if inline.trim_start().starts_with('{') => layers.push(Layer {
+            name: "its --settings argument".into(),
+            settings: serde_json::from_str(inline).unwrap_or_default(),
+            is_from_project: false,
+        }),
+        Some(file) => layers.push(read(&project.join(file), false)?),
+        None => {}
+    }
+    for name in ["settings.local.json", "settings.json"] {
+        layers.push(read(&project.join(".claude").join(name), true)?);
+    }
+    if let Some(home) = &endpoint.home {
+        layers.push(read(&home.join("settings.json"), false)?);
+    }
+    Ok(layers)
+}
+
+fn managed_files() -> Vec<PathBuf> {
+    let folders = MANAGED_FOLDERS.iter().map(Path::new).filter(|folder| folder.is_absolute());
+    let files_in = |folder: &Path| {
+        let parts = std::fs::read_dir(folder.join("managed-settings.d")).into_iter().flatten();
+        let mut files: Vec<_> = parts.flatten().map(|part| part.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
+        files.sort_by(|left, right| right.cmp(left));
+        files.into_iter().chain([folder.join("managed-settings.json")])
+    };
+    folders.flat_map(files_in).collect()
+}
+
+/// A file that may hold the setting and cannot be understood is not taken for consent.
+fn read(path: &Path, is_from_project: bool) -> Result<Layer, String> {
+    let name = path.display().to_string();
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        format!("Claude Code's `{INBOUND}` cannot be read from {name}: {cause}")
+    };
+    let absent = [ErrorKind::NotFound, ErrorKind::NotADirectory];
+    let settings = match text::read_file(path, limits::SETTINGS_FILE_BYTES) {
+        Ok(text) => match serde_json::from_str(&text) {
+            Err(cause) if text.contains(INBOUND) => return Err(unreadable(&cause)),
+            parsed => parsed.unwrap_or_default(),
+        },
+        Err(ReadError::Io(cause)) if absent.contains(&cause.kind()) => Value::Null,
+        Err(cause) => return Err(unreadable(&cause)),
+    };
+    Ok(Layer { name, settings, is_from_project })
+}
+
+/// The last value given as `NAME VALUE` or `NAME=VALUE`.
+fn option<'a>(arguments: &'a [String], name: &str) -> Option<&'a str> {
+    arguments.iter().enumerate().rev().find_map(|(index, argument)| {
+        match argument.strip_prefix(name)? {
+            "" => arguments.get(index + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        }
+    })
+}

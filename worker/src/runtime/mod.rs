@@ -1,0 +1,14 @@
+//! What every other folder stands on: the mailbox's writer and reader, the signals of its changes,
+//! the settings and the background tasks. It knows nothing of the folders above it.
+
+pub mod changes;
+pub mod indexer;
+pub mod log;
+pub mod presence;
+pub mod schedule;
+pub mod settings;
+pub mod web;
+mod worker;
+pub mod writer;
+
+pub use worker::{Attendance, Worker, blocking};

@@ -1,0 +1,120 @@
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use courier_core::mailbox::{Durability, Reader, Tx, View};
+use courier_core::protocol::{Version, WorkerInfo};
+use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp, locked};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::dispatch::RecentWakes;
+use crate::lifecycle::Mode;
+use crate::memory::Outbox;
+use crate::runtime::changes::Changes;
+use crate::runtime::presence::{Presence, Present};
+use crate::runtime::settings::Settings;
+use crate::runtime::writer::Writer;
+use crate::workspace::Workspaces;
+
+/// What every connection and every lane shares.
+pub struct Worker {
+    pub paths: MailboxPaths,
+    pub program: PathBuf,
+    pub settings: Settings,
+    pub changes: Arc<Changes>,
+    pub writer: Writer,
+    /// Sessions that are about to hear of their mail without a wake: by an inbox, a wait or a hook.
+    pub attending: Presence<SessionKey>,
+    pub recent_wakes: RecentWakes,
+    pub memory: Outbox,
+    /// Messages that a hook is passing on, so that a parallel hook does not.
+    pub leased: Presence<MessageId>,
+    /// The pids of the relays whose host has asked for its tools.
+    pub relays: Presence<u32>,
+    pub stopping: CancellationToken,
+    /// The work that a clean stop lets finish.
+    pub busy: TaskTracker,
+    pub workspaces: Workspaces,
+    reader: Mutex<Reader>,
+    started_at: Timestamp,
+    mode: Mode,
+}
+
+impl Worker {
+    pub fn new(setup: &Setup, mode: Mode, writer: Writer, changes: Arc<Changes>) -> Result<Self> {
+        Ok(Self {
+            paths: setup.mailbox.clone(),
+            program: setup.program.clone(),
+            settings: Settings::new(setup.config_path()),
+            stopping: changes.stopping.clone(),
+            changes,
+            writer,
+            attending: Presence::new(),
+            recent_wakes: RecentWakes::default(),
+            memory: Outbox::default(),
+            leased: Presence::new(),
+            relays: Presence::new(),
+            busy: TaskTracker::new(),
+            workspaces: Workspaces::new(setup),
+            reader: Mutex::new(Reader::open(&setup.mailbox)?),
+            started_at: Timestamp::now(),
+            mode,
+        })
+    }
+
+    pub fn info(&self) -> WorkerInfo {
+        WorkerInfo {
+            pid: std::process::id(),
+            version: Version::current(),
+            started_at: self.started_at,
+            config: self.settings.path(),
+            supervised: self.mode == Mode::Supervised,
+        }
+    }
+
+    /// Keeps the session's lane from waking it until the guard is dropped.
+    pub fn attend(&self, session: &SessionKey) -> Attendance {
+        Attendance { present: Some(self.attending.enter(session)), changes: self.changes.clone() }
+    }
+
+    /// Runs in place: an indexed read costs less than a hop to another thread, and never waits for a sync.
+    pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        locked(&self.reader).read(queries)
+    }
+
+    /// Returns once the change is on the disk.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.commit(Durability::Synced, change).await
+    }
+
+    /// For activity, identity and offers, whose loss in a power cut loses no mail.
+    pub async fn write_unsynced<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.commit(Durability::Unsynced, change).await
+    }
+}
+
+pub struct Attendance {
+    present: Option<Present<SessionKey>>,
+    changes: Arc<Changes>,
+}
+
+impl Drop for Attendance {
+    fn drop(&mut self) {
+        if let Some(session) = self.present.take().map(|present| present.key().clone()) {
+            self.changes.nudge(&session);
+        }
+    }
+}
+
+/// Runs blocking work off the thread that serves clients.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))
+}
