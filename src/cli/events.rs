@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use courier_core::client::{self, Watcher};
+use courier_core::mailbox::Reader;
 use courier_core::model::Event;
 use courier_core::{Result, text};
 
@@ -23,39 +24,68 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let mut reader = client::reader(&context.setup)?;
         let recent = reader.read(|view| view.last_event_seq())?.saturating_sub(RECENT);
-        let mut last = self.after.map_or(recent, u64::from);
-        let mut next_batch = || -> Result<Vec<Event>> {
-            let events = reader.read(|view| view.events_after(last, BATCH))?;
-            last = events.last().map_or(last, |event| event.seq);
-            Ok(events)
-        };
-        if !self.follow {
-            let batches: Result<Vec<_>> = std::iter::from_fn(|| {
-                Some(next_batch()).filter(|batch| !batch.as_ref().is_ok_and(Vec::is_empty))
-            })
-            .collect();
-            let events = batches?.concat();
-            return context.show(&events, || {
-                if events.is_empty() {
-                    "No events.".into()
-                } else {
-                    events.iter().map(line).collect()
-                }
-            });
+        let mut events = Events { reader, last: self.after.map_or(recent, u64::from) };
+        if self.follow {
+            return follow(context, events);
         }
-        let mut watcher = Watcher::new(&context.setup);
-        loop {
-            let events = next_batch()?;
-            for event in &events {
-                output::print(&if context.json {
-                    serde_json::to_string(event)?
-                } else {
-                    line(event)
-                })?;
-            }
-            if events.is_empty() {
-                watcher.next_change();
-            }
+        let first = events.next_batch()?;
+        if first.is_empty() {
+            return context.show(&first, || "No events.".into());
+        }
+        if context.json {
+            print_json(first, events)?
+        } else {
+            print_text(first, events)?
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Reads the events a batch at a time, so that memory does not grow with their number.
+struct Events {
+    reader: Reader,
+    last: u64,
+}
+
+impl Events {
+    /// Empty when there are no more for now.
+    fn next_batch(&mut self) -> Result<Vec<Event>> {
+        let batch = self.reader.read(|view| view.events_after(self.last, BATCH))?;
+        self.last = batch.last().map_or(self.last, |event| event.seq);
+        Ok(batch)
+    }
+}
+
+fn print_text(mut batch: Vec<Event>, mut rest: Events) -> Result<()> {
+    while !batch.is_empty() {
+        output::print(&output::shown(&batch.iter().map(line).collect::<String>()))?;
+        batch = rest.next_batch()?;
+    }
+    Ok(())
+}
+
+/// Prints one array, laid out as if it had been serialised whole.
+fn print_json(mut batch: Vec<Event>, mut rest: Events) -> Result<()> {
+    output::print("[")?;
+    while !batch.is_empty() {
+        let array = serde_json::to_string_pretty(&batch)?;
+        let elements = array.trim_start_matches("[\n").trim_end_matches("\n]");
+        batch = rest.next_batch()?;
+        let comma = if batch.is_empty() { "" } else { "," };
+        output::print(&format!("{elements}{comma}"))?;
+    }
+    output::print("]")
+}
+
+fn follow(context: &Context, mut events: Events) -> Result<ExitCode> {
+    let mut watcher = Watcher::new(&context.setup);
+    loop {
+        let batch = events.next_batch()?;
+        for event in &batch {
+            output::print(&if context.json { serde_json::to_string(event)? } else { line(event) })?;
+        }
+        if batch.is_empty() {
+            watcher.next_change();
         }
     }
 }

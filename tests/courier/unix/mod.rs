@@ -10,6 +10,7 @@ mod codex_route;
 mod delegate;
 mod files;
 mod greedy_clients;
+mod long_output;
 mod opencode_route;
 mod other_process;
 mod proof;
