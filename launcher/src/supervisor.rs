@@ -1,13 +1,16 @@
 //! Keeps a worker running until `courier worker --stop`.
 
+use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
 use courier_core::command::own_command;
 use courier_core::launch::{self, Start, StartFailure};
-use courier_core::lock::{HeldLock, Lock};
+use courier_core::lock::{HeldLock, LOOK_INTERVAL, Lock, SETTLING_TIME};
 use courier_core::protocol::{Request, Version, WorkerInfo};
-use courier_core::{Error, ErrorCode, Result, Setup, platform, poll};
+use courier_core::{Error, ErrorCode, Result, Setup, locked, platform, poll};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -50,7 +53,7 @@ pub fn await_worker(setup: &Setup) -> Result<WorkerInfo> {
 /// Proof that this process is the mailbox's one supervisor.
 pub struct Supervisor {
     setup: Setup,
-    _lock: HeldLock,
+    lock: Mutex<HeldLock>,
 }
 
 impl Supervisor {
@@ -60,13 +63,39 @@ impl Supervisor {
                 "a supervisor already runs for this mailbox. End it first with `courier worker --stop`.",
             )
         })?;
-        Ok(Self { setup: setup.clone(), _lock: lock })
+        Ok(Self { setup: setup.clone(), lock: Mutex::new(lock) })
     }
 
+    /// Returns after a stop, or once another supervisor has taken this one's place.
     pub fn run(self) {
+        let (running, ended) = mpsc::channel::<()>();
+        let supervisor = &self;
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    supervisor.keep_lock();
+                }
+            });
+            supervisor.supervise();
+            drop(running);
+        });
+    }
+
+    /// Takes the lock again if its file has gone. False if another supervisor was quicker: two
+    /// would stop each other's workers for ever.
+    fn keep_lock(&self) -> bool {
+        let mut lock = locked(&self.lock);
+        if !lock.is_in_place() {
+            thread::sleep(SETTLING_TIME);
+        }
+        // A lock that cannot be made now is nobody else's either.
+        lock.renew().unwrap_or(true)
+    }
+
+    fn supervise(&self) {
         let mut back_off = FIRST_PAUSE;
-        while !launch::is_stopped(&self.setup.mailbox) {
-            // While our program is gone, as in an upgrade, a client's worker is the only one to be had.
+        while !launch::is_stopped(&self.setup.mailbox) && self.keep_lock() {
+            // During an upgrade our program may be missing. We could not replace a client's worker then.
             if self.setup.program.exists() {
                 self.take_over();
             }

@@ -14,15 +14,16 @@ use serde::de::DeserializeOwned;
 pub use watcher::Watcher;
 
 use crate::launch::{self, Start};
-use crate::lock::Lock;
+use crate::lock::{self, DatabaseLock, Lock};
 use crate::mailbox::Reader;
 use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
-use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame};
+use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame, platform, poll};
 
 /// How often one request may lose its worker before the client gives up.
 const MOST_ATTEMPTS: u32 = 20;
 const PING_PATIENCE: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 type Connection = BufReader<Stream>;
 
@@ -142,7 +143,7 @@ fn unsure_if(maybe_stored: bool, error: Error) -> Error {
     if maybe_stored { error.of_repeat() } else { error }
 }
 
-/// Needs no worker, except once after Courier has been upgraded to a newer format.
+/// Opens the mailbox for reading. Starts a worker only if the mailbox has an older format, to upgrade it.
 pub fn reader(setup: &Setup) -> Result<Reader> {
     match Reader::open(&setup.mailbox) {
         Err(error) if error.code == ErrorCode::MailboxOutdated => {
@@ -159,7 +160,8 @@ pub fn ping(setup: &Setup) -> Option<WorkerInfo> {
     within(PING_PATIENCE, move || client.request(&Request::Ping).ok()).flatten()
 }
 
-/// Gives up on blocking work after `patience`. It takes a thread: named pipes have no time-outs.
+/// Gives up on blocking work after `patience`. The work runs on a thread, because Windows' named
+/// pipes have no time-outs.
 pub fn within<T: Send + 'static>(
     patience: Duration,
     work: impl FnOnce() -> T + Send + 'static,
@@ -176,17 +178,36 @@ pub fn stop_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
     Lock::Supervisor.await_release(&setup.mailbox).map(|()| stopped)
 }
 
+/// Asks the worker to stop, and waits until it has. Its lock file or its socket may have been removed.
 fn end_worker(setup: &Setup) -> Result<Option<WorkerInfo>> {
+    let mailbox = &setup.mailbox;
     let began = Instant::now();
-    // A worker that holds the lock and does not answer yet is starting.
-    while !Lock::Worker.is_free(&setup.mailbox)? && began.elapsed() < PING_PATIENCE {
+    while began.elapsed() < lock::EXIT_PATIENCE {
+        let has_lock = !Lock::Worker.is_free(mailbox)?;
         let mut client = Client::new(setup, Start::Never);
-        if let Some(Ok(worker)) = within(PING_PATIENCE, move || client.request(&Request::Stop)) {
-            return Lock::Worker.await_release(&setup.mailbox).map(|()| Some(worker));
+        let stopping = within(PING_PATIENCE, move || client.request::<WorkerInfo>(&Request::Stop));
+        if let Some(Ok(worker)) = stopping {
+            if has_lock {
+                Lock::Worker.await_release(mailbox)?
+            } else {
+                await_exit(worker.pid)?
+            }
+            return Ok(Some(worker));
         }
-        thread::sleep(Duration::from_millis(10));
+        if !has_lock && DatabaseLock::try_acquire(mailbox).is_some() {
+            return Ok(None);
+        }
+        // A worker runs and does not answer. It is starting, ending, or about to put its socket back.
+        thread::sleep(POLL_INTERVAL);
     }
-    Lock::Worker.await_release(&setup.mailbox).map(|()| None)
+    Err(lock::did_not_stop(Lock::Worker.holder(mailbox)))
+}
+
+fn await_exit(pid: u32) -> Result<()> {
+    let Some(process) = platform::process_of(pid) else { return Ok(()) };
+    let has_ended = || (!platform::is_running(&process)).then_some(());
+    poll::until(lock::EXIT_PATIENCE, POLL_INTERVAL, has_ended)
+        .ok_or_else(|| lock::did_not_stop(Some(pid)))
 }
 
 /// Has a running worker mark the sessions whose host has ended. Without one, they stay as last seen.

@@ -89,7 +89,8 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
     Err(Error::new(ErrorCode::WorkerUnavailable, message))
 }
 
-fn spawn_worker(setup: &Setup) -> Result<()> {
+/// Starts a worker in the background. It ends at once if another serves the mailbox.
+pub fn spawn_worker(setup: &Setup) -> Result<()> {
     let mut command = own_command(setup);
     command.args(["worker", "--background"]).current_dir(setup.mailbox.folder());
     // The harness's steps and its false clock must reach the worker too.

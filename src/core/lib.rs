@@ -6,6 +6,7 @@ mod text_enum;
 mod name_type;
 
 pub mod agents;
+pub mod claim;
 pub mod client;
 pub mod command;
 pub mod config;

@@ -1,13 +1,26 @@
 //! The file locks beside a mailbox.
 
+mod database;
+
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use database::DatabaseLock;
+
 use crate::{Error, MailboxPaths, Result, platform, poll};
 
-const EXIT_PATIENCE: Duration = Duration::from_secs(60);
+/// How often a process that runs for long looks whether its lock and its socket are still there.
+/// Well within a hook's two seconds, so that a hook outwaits the repair.
+pub const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+/// The pause between missing a file and putting it back. It lets an `rm -r` finish, which would
+/// fail if a file appeared in the folder that it is emptying.
+pub const SETTLING_TIME: Duration = Duration::from_millis(200);
+
+/// Outlasts the moment for which another process holds a lock to look at it.
+const RENEWAL_PATIENCE: Duration = Duration::from_millis(500);
+pub(crate) const EXIT_PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// They keep a mailbox to one worker and one supervisor, and an agent to one keeper.
@@ -21,7 +34,25 @@ pub enum Lock {
 }
 
 pub struct HeldLock {
-    _file: File,
+    file: File,
+    kind: Lock,
+    mailbox: MailboxPaths,
+}
+
+impl HeldLock {
+    /// False once its file has been removed or replaced. It then keeps nobody out.
+    pub fn is_in_place(&self) -> bool {
+        platform::is_at(&self.file, &self.kind.path(&self.mailbox))
+    }
+
+    /// Takes the lock again if its file has gone. False if another process has it by now.
+    pub fn renew(&mut self) -> Result<bool> {
+        if self.is_in_place() {
+            return Ok(true);
+        }
+        let renewed = self.kind.acquire_within(&self.mailbox, RENEWAL_PATIENCE)?;
+        Ok(renewed.map(|lock| *self = lock).is_some())
+    }
 }
 
 impl Lock {
@@ -29,10 +60,10 @@ impl Lock {
         let Some(mut file) = self.locked(mailbox, File::try_lock)? else { return Ok(None) };
         // The pid only improves messages, and a full disk must not keep the worker from starting.
         let _ = write!(file, "{:<10}", std::process::id());
-        Ok(Some(HeldLock { _file: file }))
+        Ok(Some(HeldLock { file, kind: self, mailbox: mailbox.clone() }))
     }
 
-    /// One try proves little: a client's look at the lock holds it for a moment.
+    /// Tries again and again, because a client that only looks at the lock holds it for a moment.
     pub fn acquire_within(
         self,
         mailbox: &MailboxPaths,
@@ -45,7 +76,7 @@ impl Lock {
         Ok(self.locked(mailbox, File::try_lock_shared)?.is_some())
     }
 
-    /// Windows does not let others read a locked file.
+    /// The pid that last took it. Always `None` while it is held on Windows, which lets nobody else read it.
     pub fn holder(self, mailbox: &MailboxPaths) -> Option<u32> {
         fs::read_to_string(self.path(mailbox)).ok()?.trim().parse().ok()
     }
@@ -57,10 +88,7 @@ impl Lock {
         if poll::until_true(EXIT_PATIENCE, POLL_INTERVAL, has_left)? {
             return Ok(());
         }
-        let pid = leaving.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-        Err(Error::other(format!(
-            "Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."
-        )))
+        Err(did_not_stop(leaving))
     }
 
     fn path(self, mailbox: &MailboxPaths) -> PathBuf {
@@ -84,6 +112,11 @@ impl Lock {
             Err(TryLockError::Error(cause)) => Err(Error::file("lock", &self.path(mailbox), cause)),
         }
     }
+}
+
+pub(crate) fn did_not_stop(pid: Option<u32>) -> Error {
+    let pid = pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+    Error::other(format!("Courier{pid} did not stop within {EXIT_PATIENCE:?}. End it by hand."))
 }
 
 pub(crate) fn open_beside(mailbox: &MailboxPaths, path: &Path) -> Result<File> {

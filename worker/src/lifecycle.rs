@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 
 use courier_core::fault::{self, Step};
 use courier_core::launch::{self, StartFailure};
-use courier_core::lock::{HeldLock, Lock};
+use courier_core::lock::Lock;
 use courier_core::mailbox::Mailbox;
 use courier_core::model::EventKind;
 use courier_core::{Error, Result, Setup, client, platform};
+use interprocess::local_socket::ListenerOptions;
+use interprocess::local_socket::tokio::Listener;
 use tokio::sync::mpsc;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use crate::dispatch;
 use crate::doors::mcp;
@@ -22,6 +24,7 @@ use crate::runtime::Worker;
 use crate::runtime::changes::Changes;
 use crate::runtime::indexer;
 use crate::runtime::log;
+use crate::runtime::tenure::{Loss, Tenure};
 use crate::runtime::writer::Writer;
 use crate::workspace;
 
@@ -42,31 +45,47 @@ pub enum Mode {
 pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     crate::platform::remember_file_mask();
     platform::keep_files_private();
-    let Some(_lock) = take_lock(setup, mode)? else { return Ok(()) };
-    let served = serve(setup, mode, ready);
-    if let Err(cause) = &served {
+    let Some(mut tenure) = take_tenure(setup, mode)? else { return Ok(()) };
+    serve(setup, mode, &mut tenure, ready).inspect_err(|cause| {
         error!("{cause}");
         StartFailure::record(&setup.mailbox, cause);
-    }
-    served
+    })?;
+    let has_lost_database = !tenure.database.is_in_place();
+    drop(tenure);
+    if has_lost_database { hand_over(setup, mode) } else { Ok(()) }
 }
 
-fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<HeldLock>> {
+/// After losing the database, sees to it that whatever mailbox is there now gets a worker.
+fn hand_over(setup: &Setup, mode: Mode) -> Result<()> {
+    match mode {
+        Mode::Foreground => Err(Error::other(
+            "the mailbox's files were moved or removed, so the worker has stopped. Start it again.",
+        )),
+        // A mailbox that the user has removed is not made again until a client needs one.
+        Mode::Background if setup.mailbox.database().exists() => launch::spawn_worker(setup),
+        Mode::Background | Mode::Supervised => Ok(()),
+    }
+}
+
+/// `None` if another worker runs, or if none may start.
+fn take_tenure(setup: &Setup, mode: Mode) -> Result<Option<Tenure>> {
     let mailbox = &setup.mailbox;
     if mode == Mode::Foreground {
         setup.config()?;
     }
     let began = Instant::now();
     let holder = loop {
-        if let Some(lock) = Lock::Worker.try_acquire(mailbox)? {
+        if let Some(tenure) = Tenure::try_acquire(setup)? {
             if mode == Mode::Foreground {
                 launch::allow_start(mailbox);
             }
-            return Ok((!launch::is_stopped(mailbox)).then_some(lock));
+            return Ok((!launch::is_stopped(mailbox)).then_some(tenure));
         }
         match client::ping(setup) {
             Some(worker) => break Some(worker.pid),
-            None if began.elapsed() > LOCK_PATIENCE => break Lock::Worker.holder(mailbox),
+            None if began.elapsed() > LOCK_PATIENCE => {
+                break Lock::Worker.holder(mailbox).filter(|pid| *pid != std::process::id());
+            }
             None => thread::sleep(Duration::from_millis(10)),
         }
     };
@@ -79,11 +98,13 @@ fn take_lock(setup: &Setup, mode: Mode) -> Result<Option<HeldLock>> {
     )))
 }
 
-fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
+fn serve(setup: &Setup, mode: Mode, tenure: &mut Tenure, ready: impl FnOnce()) -> Result<()> {
     log::start(&setup.mailbox)?;
     let (owed_a_wake, lanes_to_open) = mpsc::unbounded_channel();
     let changes = Arc::new(Changes::new(owed_a_wake));
-    let (writer, writer_thread) = Writer::start(Mailbox::open(&setup.mailbox)?, changes.clone())?;
+    let mailbox = Mailbox::open(&setup.mailbox)?;
+    tenure.database.cover_new_files()?;
+    let (writer, writer_thread) = Writer::start(mailbox, changes.clone())?;
     let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
@@ -93,12 +114,12 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
         fault::reach(Step::Recovered);
         mcp::http::follow_config(&worker);
         workspace::adopt_delegates(&worker);
-        let listener = socket::listen(&setup.mailbox)?;
+        let listener = tenure.claim.listen(ListenerOptions::create_tokio)?;
         StartFailure::clear(&setup.mailbox);
         ready();
         worker.busy.spawn(memory::drain(worker.clone()));
         tokio::select! {
-            () = socket::accept(listener, &worker) => {}
+            () = stay_reachable(listener, tenure, &worker) => {}
             () = dispatch::run(&worker, lanes_to_open) => {}
             () = oversight::run(&worker) => {}
             () = mcp::http::run(&worker) => {}
@@ -113,6 +134,26 @@ fn serve(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
     let _ = writer_thread.join();
     runtime.shutdown_background();
     served
+}
+
+/// Accepts clients, and puts back the lock or the socket if it goes. Returns if the worker must stop.
+async fn stay_reachable(listener: Listener, tenure: &mut Tenure, worker: &Arc<Worker>) {
+    let mut accepting = std::pin::pin!(socket::accept(listener, worker));
+    loop {
+        let loss = tokio::select! {
+            () = &mut accepting => return,
+            loss = tenure.next_loss() => loss,
+        };
+        if loss == Loss::Database {
+            return warn!("the mailbox's files were moved or removed");
+        }
+        match tenure.claim.restore(ListenerOptions::create_tokio) {
+            Ok(Some(listener)) => accepting.set(socket::accept(listener, worker)),
+            Ok(None) => {}
+            Err(cause) => return error!("{cause}"),
+        }
+        warn!("the lock or the socket was removed, and has been put back");
+    }
 }
 
 fn cannot_start(cause: std::io::Error) -> Error {

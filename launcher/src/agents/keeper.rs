@@ -1,7 +1,7 @@
 //! The keeper: it holds one host's pseudo-terminal, and serves it on a socket until the host ends.
 
 use std::io::{self, BufReader, Read, Write};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -9,11 +9,12 @@ use std::time::Duration;
 use courier_core::agents::{
     Address, KEEPER_VARIABLE, Order, Picture, Placement, Record, Roster, Size, State,
 };
+use courier_core::claim::Claim;
 use courier_core::frame::{self, Frame};
-use courier_core::lock::HeldLock;
+use courier_core::lock::{LOOK_INTERVAL, SETTLING_TIME};
 use courier_core::protocol::Reply;
 use courier_core::{Error, Result, Setup, limits, locked, platform};
-use interprocess::local_socket::{Listener, Stream, prelude::*};
+use interprocess::local_socket::{Listener, ListenerOptions, Stream, prelude::*};
 use portable_pty::{ExitStatus, native_pty_system};
 use serde_json::{Value, json};
 
@@ -38,7 +39,7 @@ pub(super) struct Kept {
     pub address: Address,
     pub endings: Sender<Ending>,
     terminal: Mutex<Terminal>,
-    /// `None` once the keeper has had its last word.
+    /// `None` once the agent has ended. Only `Keeper::run` writes its record after that.
     record: Mutex<Option<Record>>,
 }
 
@@ -46,7 +47,7 @@ pub struct Keeper {
     kept: Arc<Kept>,
     endings: Receiver<Ending>,
     output_closed: Receiver<()>,
-    _lock: HeldLock,
+    claim: Claim,
 }
 
 impl Keeper {
@@ -61,9 +62,10 @@ impl Keeper {
     fn open(setup: &Setup, mut record: Record, size: Size) -> Result<Self> {
         let roster = Roster::of(&setup.mailbox);
         let address = roster.address(&record.id)?;
-        let (listener, lock) = address
+        let mut claim = address
             .claim()?
             .ok_or_else(|| Error::refused("this agent already runs. `courier agents` lists it."))?;
+        let listener = claim.listen(ListenerOptions::create_sync)?;
         let command = command::build(setup, &record, address.path())?;
         let pty = native_pty_system().openpty(pty_size(size)).map_err(no_terminal)?;
         let output = pty.master.try_clone_reader().map_err(no_terminal)?;
@@ -90,7 +92,7 @@ impl Keeper {
         });
         kept.in_background(move |kept| kept.listen(&listener));
         kept.in_background(|kept| enrol::run(kept));
-        let keeper = Self { kept, endings, output_closed, _lock: lock };
+        let keeper = Self { kept, endings, output_closed, claim };
         // Without a handler, a signal still closes the terminal, which hangs up on the host.
         let _ = ctrlc::set_handler(keeper.stopper());
         Ok(keeper)
@@ -107,8 +109,8 @@ impl Keeper {
     }
 
     /// Returns the host's exit code, once it and all that it started have ended.
-    pub fn run(self) -> Result<u32> {
-        let ending = self.endings.recv().unwrap_or(Ending::Stopped);
+    pub fn run(mut self) -> Result<u32> {
+        let ending = self.await_ending();
         let Some(mut record) = locked(&self.kept.record).take() else { return Ok(0) };
         let has_quit = matches!(&ending, Ending::Exited(Ok(status)) if status.success());
         let is_wrapped = record.placement == Placement::Wrapped;
@@ -136,6 +138,33 @@ impl Keeper {
             }
         }
         Ok(code)
+    }
+
+    fn await_ending(&mut self) -> Ending {
+        loop {
+            match self.endings.recv_timeout(LOOK_INTERVAL) {
+                Ok(ending) => return ending,
+                Err(RecvTimeoutError::Disconnected) => return Ending::Stopped,
+                // After a failure the agent runs on, and the next look tries again.
+                Err(RecvTimeoutError::Timeout) => _ = self.restore_files(),
+            }
+        }
+    }
+
+    /// Puts back the lock, the socket and the record if one has gone. Without them nobody could
+    /// find the agent, wake it or stop it.
+    fn restore_files(&mut self) -> Result<()> {
+        let roster = Roster::of(&self.kept.setup.mailbox);
+        let has_record = self.kept.record().is_none_or(|record| roster.has_record(&record.id));
+        if has_record && self.claim.is_in_place() {
+            return Ok(());
+        }
+        thread::sleep(SETTLING_TIME);
+        if let Some(listener) = self.claim.restore(ListenerOptions::create_sync)? {
+            // The thread of the old socket sleeps on: nothing can connect to that any more.
+            self.kept.in_background(move |kept| kept.listen(&listener));
+        }
+        self.kept.update(|_| {})
     }
 }
 

@@ -4,12 +4,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::Duration;
 
-use interprocess::local_socket::{Listener, Stream};
+use interprocess::local_socket::Stream;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::claim::Claim;
 use crate::client::within;
-use crate::lock::{HeldLock, Lock};
+use crate::lock::Lock;
 use crate::model::Process;
 use crate::protocol::Reply;
 use crate::{Error, ErrorCode, MailboxPaths, Result, frame, platform};
@@ -77,13 +78,9 @@ impl Address {
     }
 
     /// `None` if another keeper has it.
-    pub fn claim(&self) -> Result<Option<(Listener, HeldLock)>> {
-        let Some(lock) = Lock::Keeper.acquire_within(&self.0, CLAIM_PATIENCE)? else {
-            return Ok(None);
-        };
-        let listener =
-            platform::listener_options(&self.0).and_then(|options| options.create_sync());
-        Ok(Some((listener.map_err(|cause| Error::file("listen at", self.path(), cause))?, lock)))
+    pub fn claim(&self) -> Result<Option<Claim>> {
+        let lock = Lock::Keeper.acquire_within(&self.0, CLAIM_PATIENCE)?;
+        Ok(lock.map(|lock| Claim::new(&self.0, lock)))
     }
 
     pub fn is_kept(&self) -> Result<bool> {

@@ -53,6 +53,10 @@ impl Roster {
             .map_err(|cause| Error::file("write", &path, cause))
     }
 
+    pub fn has_record(&self, id: &AgentId) -> bool {
+        self.file(id).exists()
+    }
+
     pub fn forget(&self, id: &AgentId) -> Result<()> {
         self.address(id).map(|address| address.remove_files())
     }

@@ -29,7 +29,9 @@ pub use keyboard::EscapeCodes;
 pub use process::{arguments_of, host_of, is_running};
 pub use replace::replace_file;
 pub use shell::command_line;
-pub(crate) use system::{KEPT_VARIABLES, file_identity, hide_window};
+pub(crate) use system::{
+    KEPT_VARIABLES, file_identity, hide_window, is_at, socket_file, try_lock_beside_sqlite,
+};
 pub use system::{
     Watchdog, connect, create_private_folder, is_in_foreground, is_own_user, keep_files_private,
     listener_options, private_file, spawn_detached, start_minimized, sync_folder,

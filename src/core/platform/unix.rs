@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,10 @@ fn socket_path(mailbox: &MailboxPaths) -> PathBuf {
     }
     let name = digest(mailbox.database().as_os_str().as_encoded_bytes());
     PathBuf::from(format!("/tmp/courier-{}-{}.sock", user_id(), &name[..32]))
+}
+
+pub(crate) fn socket_file(mailbox: &MailboxPaths) -> Option<PathBuf> {
+    Some(socket_path(mailbox))
 }
 
 pub fn connect(mailbox: &MailboxPaths) -> io::Result<Stream> {
@@ -127,6 +132,28 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 /// the mailbox would drop SQLite's locks.
 pub(crate) fn file_identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Whether `path` still names this open file.
+pub(crate) fn is_at(file: &File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|open| file_identity(path) == Some((open.dev(), open.ino())))
+}
+
+/// Locks one of SQLite's files until it is closed. False if another process has done so.
+///
+/// The lock is on the first byte, which SQLite never locks, and belongs to this descriptor, so
+/// SQLite cannot release it. `File::try_lock` would block SQLite on macOS and over NFS.
+pub(crate) fn try_lock_beside_sqlite(file: &File) -> bool {
+    // SAFETY: all zeroes is a valid `flock`, and the call only reads it.
+    let outcome = unsafe {
+        let mut first_byte: libc::flock = std::mem::zeroed();
+        first_byte.l_type = libc::F_WRLCK as libc::c_short;
+        first_byte.l_len = 1;
+        libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &first_byte)
+    };
+    // Any other failure means a system without such locks, where the lock file has to do.
+    outcome == 0
+        || !matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EAGAIN | libc::EACCES))
 }
 
 /// What the alarm writes, and where. It is prepared beforehand, since a signal's handler may not allocate.

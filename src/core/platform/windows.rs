@@ -1,11 +1,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::OsStr;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr;
 
@@ -114,6 +114,11 @@ fn pipe_name(mailbox: &MailboxPaths) -> io::Result<Name<'static>> {
     let path = mailbox.database().to_string_lossy().to_lowercase();
     format!("courier-{}", digest(format!("{}\n{path}", user_id()?)))
         .to_ns_name::<GenericNamespaced>()
+}
+
+/// A pipe is not a file, so nobody can remove it.
+pub(crate) fn socket_file(_mailbox: &MailboxPaths) -> Option<PathBuf> {
+    None
 }
 
 /// Pipe names are shared by all users, so another could take this one first and be sent our mail.
@@ -248,6 +253,16 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 /// A file that SQLite has open can be neither removed nor renamed, so its name is enough.
 pub(crate) fn file_identity(_path: &Path) -> Option<(u64, u64)> {
     None
+}
+
+/// Without an identity for files, a name that exists is taken to be the same file.
+pub(crate) fn is_at(_file: &File, path: &Path) -> bool {
+    path.exists()
+}
+
+/// No lock is needed: the worker's pipe cannot be removed, so a second worker always finds the first.
+pub(crate) fn try_lock_beside_sqlite(_file: &File) -> bool {
+    true
 }
 
 /// Until it is dropped, the process ends with code 0 after `seconds`, having added `line` to the log.

@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, Sandbox, assert_contains, text};
+use crate::support::{Running, Sandbox, eventually, text};
 
 #[test]
 fn everything_beside_the_mailbox_is_private() {
@@ -68,11 +68,14 @@ fn an_installed_hook_runs_in_a_shell_from_an_awkward_path() {
 
 #[test]
 fn a_worker_whose_mailbox_is_removed_accepts_nothing_more() {
-    let sandbox = Sandbox::joined();
-    for suffix in ["sqlite3", "sqlite3-wal", "sqlite3-shm"] {
-        fs::remove_file(sandbox.db.with_extension(suffix)).unwrap();
-    }
-    assert_contains(&sandbox.refused(&["send", "eng", "task"]), &["moved or removed"]);
+    // On a slow machine the worker may miss its files and leave before the send reaches it.
+    let sandbox = eventually("a send reaches the worker that has lost its mailbox", || {
+        let sandbox = Sandbox::joined();
+        for suffix in ["sqlite3", "sqlite3-wal", "sqlite3-shm"] {
+            fs::remove_file(sandbox.db.with_extension(suffix)).unwrap();
+        }
+        sandbox.refused(&["send", "eng", "task"]).contains("moved or removed").then_some(sandbox)
+    });
     sandbox.ok(&["join", "eng"]);
     assert_eq!(sandbox.status(&sandbox.send("eng", "task"))["state"], "queued");
 }

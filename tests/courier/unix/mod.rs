@@ -11,6 +11,7 @@ mod delegate;
 mod files;
 mod greedy_clients;
 mod long_output;
+mod lost_files;
 mod opencode_route;
 mod other_process;
 mod proof;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use courier_core::protocol::{Envelope, Reply, Request, Version};
-use courier_core::{Error, ErrorCode, MailboxPaths, Result, frame, limits, platform};
+use courier_core::{Error, ErrorCode, Result, frame, limits, platform};
 use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
 use interprocess::local_socket::traits::StreamCommon;
 use serde::Deserialize;
@@ -21,12 +21,6 @@ use crate::runtime::Worker;
 const WRITE_PATIENCE: Duration = Duration::from_secs(10);
 /// Holds most requests whole. Each idle session keeps two connections, and so two of these.
 const READ_BYTES: usize = 1_024;
-
-pub fn listen(mailbox: &MailboxPaths) -> Result<Listener> {
-    platform::listener_options(mailbox)
-        .and_then(|options| options.create_tokio())
-        .map_err(|cause| Error::file("open a socket for", mailbox.database(), cause))
-}
 
 pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
     loop {

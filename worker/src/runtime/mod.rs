@@ -7,6 +7,7 @@ pub mod log;
 pub mod presence;
 pub mod schedule;
 pub mod settings;
+pub mod tenure;
 pub mod web;
 mod worker;
 pub mod writer;
