@@ -19,6 +19,7 @@ use portable_pty::{ExitStatus, native_pty_system};
 use serde_json::{Value, json};
 
 use super::terminal::{Terminal, pty_size};
+use super::worktree::Occupancy;
 use super::{command, enrol};
 
 pub const HEADLESS_SIZE: Size = Size { rows: 40, columns: 120 };
@@ -47,6 +48,8 @@ pub struct Keeper {
     kept: Arc<Kept>,
     endings: Receiver<Ending>,
     output_closed: Receiver<()>,
+    /// Before `claim`, so that the worktree is vacant by the time the agent counts as ended.
+    _worktree: Option<Occupancy>,
     claim: Claim,
 }
 
@@ -66,6 +69,7 @@ impl Keeper {
             .claim()?
             .ok_or_else(|| Error::refused("this agent already runs. `courier agents` lists it."))?;
         let listener = claim.listen(ListenerOptions::create_sync)?;
+        let worktree = Occupancy::of_folder(&record.plan.cwd);
         let command = command::build(setup, &record, address.path())?;
         let pty = native_pty_system().openpty(pty_size(size)).map_err(no_terminal)?;
         let output = pty.master.try_clone_reader().map_err(no_terminal)?;
@@ -92,7 +96,7 @@ impl Keeper {
         });
         kept.in_background(move |kept| kept.listen(&listener));
         kept.in_background(|kept| enrol::run(kept));
-        let keeper = Self { kept, endings, output_closed, claim };
+        let keeper = Self { kept, endings, output_closed, _worktree: worktree, claim };
         // Without a handler, a signal still closes the terminal, which hangs up on the host.
         let _ = ctrlc::set_handler(keeper.stopper());
         Ok(keeper)

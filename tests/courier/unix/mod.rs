@@ -20,6 +20,7 @@ mod repeats;
 mod socket;
 mod terminal_route;
 mod workspace;
+mod worktrees;
 
 /// The shells that a host may run a hook in, each set to run `line`.
 pub fn shells(sandbox: &Sandbox, line: &str) -> Vec<Command> {
