@@ -12,8 +12,8 @@ pub use database::DatabaseLock;
 use crate::{Error, MailboxPaths, Result, platform, poll};
 
 /// How often a process that runs for long looks whether its lock and its socket are still there.
-/// Well within a hook's two seconds, so that a hook outwaits the repair.
-pub const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+/// Short enough that a hook, which waits two seconds, outlasts the repair.
+pub const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// The pause between missing a file and putting it back. It lets an `rm -r` finish, which would
 /// fail if a file appeared in the folder that it is emptying.
 pub const SETTLING_TIME: Duration = Duration::from_millis(200);
