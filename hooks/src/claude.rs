@@ -9,10 +9,13 @@ use serde_json::{Value, json};
 
 use crate::calls;
 use crate::context::BODY_BYTES;
-use crate::host::{Finding, Host, Output, Reading};
-use crate::install::json_file::{self, Dialect};
-use crate::install::{self, Registration, SettingsFile};
+use crate::finding::Finding;
+use crate::host::{Host, Output, Reading};
+use crate::install;
 use crate::payload::Payload;
+use crate::registration::{Goal, MAILBOX_TOOLS, Registration, SettingsFile};
+use crate::settings::json_file::{self, Dialect, Document};
+use crate::settings::ours;
 
 pub struct Claude;
 
@@ -101,7 +104,7 @@ impl Host for Claude {
 
     fn steps_left(&self, registration: &Registration) -> Vec<String> {
         let mut steps = vec!["Restart Claude Code: a running one loads no new server.".to_owned()];
-        steps.extend(registration.approval_step(self));
+        steps.extend(install::approval_step(self, registration));
         steps
     }
 
@@ -144,26 +147,43 @@ fn before_call(payload: &Payload) -> Option<Reading> {
     )
 }
 
-fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| {
+fn edit_servers(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(|registration| {
         json!({"type": "stdio", "command": registration.program, "args": registration.mcp_arguments()})
     });
-    json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
-}
-
-fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let command = wanted.map(Registration::hook_command).transpose()?;
-    let handler = command
-        .map(|command| json!({"type": "command", "command": command, "timeout": HOOK_SECONDS}));
-    json_file::edit(text, |root| {
-        for (event, matcher) in EVENTS {
-            let path = ["hooks", event];
-            json_file::set_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
-        }
-        json_file::set_approvals(root, &["permissions", "allow"], "mcp__courier__", wanted)
+    json_file::edit(text, goal.original(), |document| {
+        json_file::set_server(document, &["mcpServers"], server)
     })
 }
 
+fn edit_settings(text: &str, goal: Goal) -> Result<String> {
+    let command = goal.registration().map(Registration::hook_command).transpose()?;
+    let handler = command
+        .map(|command| json!({"type": "command", "command": command, "timeout": HOOK_SECONDS}));
+    json_file::edit(text, goal.original(), |document| {
+        for (event, matcher) in EVENTS {
+            let path = ["hooks", event];
+            json_file::set_hook(document, &path, *matcher, handler.clone(), is_our_handler)?;
+        }
+        edit_approvals(document, goal)
+    })
+}
+
+/// A plain install leaves the list as it is.
+fn edit_approvals(document: &Document, goal: Goal) -> Result<()> {
+    let path = ["permissions", "allow"];
+    let rules: Vec<_> =
+        MAILBOX_TOOLS.iter().map(|tool| json!(format!("mcp__courier__{tool}"))).collect();
+    match goal {
+        Goal::Install(registration) if registration.allow_tools => {
+            json_file::add_rules(document, &path, &rules)?
+        }
+        Goal::Install(_) => {}
+        Goal::Uninstall { .. } => json_file::remove_rules(document, &path, &rules),
+    }
+    Ok(())
+}
+
 fn is_our_handler(handler: &Value) -> bool {
-    install::is_our_hook(handler["command"].as_str(), Harness::Claude)
+    ours::is_our_hook(handler["command"].as_str(), Harness::Claude)
 }

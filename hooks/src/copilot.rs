@@ -8,10 +8,12 @@ use courier_core::{Harness, Result, Setup};
 use serde_json::{Map, Value, json};
 
 use crate::context::{BODY_BYTES, CONTINUATION};
-use crate::host::{Finding, Host, Output, Reading};
-use crate::install::json_file::{self, Dialect};
-use crate::install::{self, Registration, SettingsFile};
+use crate::finding::Finding;
+use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
+use crate::registration::{Goal, Registration, SettingsFile};
+use crate::settings::json_file::{self, Dialect};
+use crate::settings::ours;
 use crate::{calls, tmux};
 
 pub struct Copilot;
@@ -109,8 +111,8 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
     Some(calls::vouch(Harness::Copilot, tool, calls::made_up_id(payload), payload))
 }
 
-fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| {
+fn edit_servers(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(|registration| {
         json!({
             "type": "local",
             "command": registration.program,
@@ -118,12 +120,14 @@ fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
             "tools": ["*"],
         })
     });
-    json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
+    json_file::edit(text, goal.original(), |document| {
+        json_file::set_server(document, &["mcpServers"], server)
+    })
 }
 
 /// Copilot reads every file in `hooks/`, so Courier's have one to themselves.
-fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let file = wanted.map(Registration::hook_command).transpose()?.map(|command| {
+fn edit_hooks(text: &str, goal: Goal) -> Result<String> {
+    let file = goal.registration().map(Registration::hook_command).transpose()?.map(|command| {
         let entry = |(event, matcher): &(&str, Option<&str>)| {
             let mut hook = json!({
                 "type": "command",
@@ -137,5 +141,5 @@ fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
         let hooks: Map<_, _> = EVENTS.iter().map(entry).collect();
         format!("{:#}\n", json!({"description": DESCRIPTION, "version": 1, "hooks": hooks}))
     });
-    install::own_file(text, &format!("{{\n  \"description\": \"{DESCRIPTION}\""), file)
+    ours::own_file(text, &format!("{{\n  \"description\": \"{DESCRIPTION}\""), file)
 }

@@ -8,10 +8,13 @@ use courier_core::{Harness, Result, Setup};
 use serde_json::{Value, json};
 
 use crate::context::{BODY_BYTES, CONTINUATION};
-use crate::host::{Finding, Host, Output, Reading};
-use crate::install::json_file::{self, Dialect};
-use crate::install::{self, MAILBOX_TOOLS, Registration, SettingsFile};
+use crate::finding::Finding;
+use crate::host::{Host, Output, Reading};
+use crate::install;
 use crate::payload::Payload;
+use crate::registration::{Goal, MAILBOX_TOOLS, Registration, SettingsFile};
+use crate::settings::json_file::{self, Dialect};
+use crate::settings::ours;
 use crate::{calls, tmux};
 
 pub struct Gemini;
@@ -106,7 +109,7 @@ impl Host for Gemini {
              Courier's config file; otherwise it gets its mail at the end of a turn or at its next prompt."
                 .to_owned(),
         ];
-        steps.extend(registration.approval_step(self));
+        steps.extend(install::approval_step(self, registration));
         steps
     }
 
@@ -134,26 +137,26 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
     Some(calls::vouch(Harness::Gemini, tool, calls::made_up_id(payload), payload))
 }
 
-fn edit_settings(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(
+fn edit_settings(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(
         |registration| json!({"command": registration.program, "args": registration.mcp_arguments()}),
     );
-    let handler = wanted.map(Registration::hook_command).transpose()?.map(|command| {
+    let handler = goal.registration().map(Registration::hook_command).transpose()?.map(|command| {
         json!({"name": HOOK_NAME, "type": "command", "command": command, "timeout": HOOK_MILLISECONDS})
     });
-    json_file::edit_in(Dialect::Comments, text, |root| {
-        json_file::set_server(root, &["mcpServers"], server)?;
+    json_file::edit_in(Dialect::Comments, text, goal.original(), |document| {
+        json_file::set_server(document, &["mcpServers"], server)?;
         for (event, matcher) in EVENTS {
             let path = ["hooks", event];
-            json_file::set_hook(root, &path, *matcher, handler.clone(), is_our_handler)?;
+            json_file::set_hook(document, &path, *matcher, handler.clone(), is_our_handler)?;
         }
         Ok(())
     })
 }
 
 /// `tools.allowed` in the settings is deprecated, and Gemini says so at every start.
-fn edit_policy(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    if wanted.is_some_and(|registration| !registration.allow_tools) {
+fn edit_policy(text: &str, goal: Goal) -> Result<String> {
+    if goal.registration().is_some_and(|registration| !registration.allow_tools) {
         return Ok(text.to_owned());
     }
     let tools: String = MAILBOX_TOOLS.iter().map(|tool| format!("  \"{tool}\",\n")).collect();
@@ -161,9 +164,9 @@ fn edit_policy(text: &str, wanted: Option<&Registration>) -> Result<String> {
     let policy = format!(
         "{POLICY_MARK}\n[[rule]]\nmcpName = \"courier\"\ndecision = \"allow\"\npriority = 0\ntoolName = [\n{tools}]\n"
     );
-    install::own_file(text, POLICY_MARK, wanted.map(|_| policy))
+    ours::own_file(text, POLICY_MARK, goal.registration().map(|_| policy))
 }
 
 fn is_our_handler(handler: &Value) -> bool {
-    install::is_our_hook(handler["command"].as_str(), Harness::Gemini)
+    ours::is_our_hook(handler["command"].as_str(), Harness::Gemini)
 }

@@ -1,25 +1,15 @@
-//! What Courier must know of a host. Adding one takes a module with this trait, and a line in `HOSTS`.
+//! What Courier must know of a host. `hosts.rs` lists those that it does.
 
 use std::path::{Path, PathBuf};
 
 use courier_core::model::{Access, Signal};
-use courier_core::protocol::{CallReport, Folder, Handover, Origin};
+use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Error, Harness, Result};
 use serde_json::json;
 
-use crate::install::{Registration, SettingsFile};
+use crate::finding::Finding;
 use crate::payload::Payload;
-use crate::{claude, codex, copilot, gemini, kimi, opencode, zcode};
-
-pub const HOSTS: &[&dyn Host] = &[
-    &codex::Codex,
-    &kimi::Kimi,
-    &zcode::Zcode,
-    &claude::Claude,
-    &gemini::Gemini,
-    &opencode::Opencode,
-    &copilot::Copilot,
-];
+use crate::registration::{Registration, SettingsFile};
 
 pub trait Host: Sync {
     fn harness(&self) -> Harness;
@@ -99,42 +89,4 @@ impl Output {
             json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}});
         Self::Print(output.to_string())
     }
-}
-
-pub struct Finding {
-    pub name: &'static str,
-    pub detail: String,
-    /// `None` if all is well.
-    pub remedy: Option<String>,
-}
-
-impl Finding {
-    /// `switch` is the setting in `file` that keeps Courier's hooks from running, if one does.
-    pub(crate) fn of_hook_switch(switch: Option<&str>, file: &Path) -> Self {
-        let detail = match switch {
-            Some(switch) => {
-                format!("`{switch}` in {} switches Courier's hooks off", file.display())
-            }
-            None => format!("nothing in {} switches them off", file.display()),
-        };
-        let remedy =
-            switch.map(|_| "Change that setting: no session registers without hooks.".into());
-        Self { name: "hooks", detail, remedy }
-    }
-}
-
-pub fn host(harness: Harness) -> Result<&'static dyn Host> {
-    HOSTS.iter().copied().find(|host| host.harness() == harness).ok_or_else(|| {
-        let known: Vec<_> = HOSTS.iter().map(|host| host.harness().as_str()).collect();
-        Error::invalid(format!(
-            "Courier has no hooks or installer for {harness}. Choose from: {}.",
-            known.join(", ")
-        ))
-    })
-}
-
-/// This process, as a hook or a relay of the harness.
-pub fn origin(harness: Harness) -> Origin {
-    let home = host(harness).ok().and_then(Host::home);
-    Origin { pid: std::process::id(), home, access: Access::default() }
 }

@@ -10,10 +10,9 @@ use toml_edit::TableLike;
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{
-    self, Registration, SettingsFile, TOOL_MILLISECONDS, json_file, legacy, toml_file,
-};
 use crate::payload::Payload;
+use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::settings::{json_file, legacy, ours, toml_file};
 use crate::{calls, tmux};
 
 pub struct Kimi;
@@ -122,27 +121,29 @@ fn our_call(event: &str, payload: &Payload) -> Option<Result<CallReport>> {
     }
 }
 
-fn edit_servers(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| {
+fn edit_servers(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(|registration| {
         json!({
             "command": registration.program,
             "args": registration.mcp_arguments(),
             "toolTimeoutMs": TOOL_MILLISECONDS,
         })
     });
-    json_file::edit(text, |root| json_file::set_server(root, &["mcpServers"], server))
+    json_file::edit(text, goal.original(), |document| {
+        json_file::set_server(document, &["mcpServers"], server)
+    })
 }
 
 /// One unknown key in one entry disables every hook, so ours carry no mark and are known by their command.
-fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
+fn edit_hooks(text: &str, goal: Goal) -> Result<String> {
     let mut document = toml_file::parse(text)?;
     let field = |entry: &dyn TableLike, name| {
         entry.get(name).and_then(|item| item.as_str()).map(str::to_owned)
     };
     let is_ours = |entry: &dyn TableLike| {
-        install::is_our_hook(field(entry, "command").as_deref(), Harness::Kimi)
+        ours::is_our_hook(field(entry, "command").as_deref(), Harness::Kimi)
     };
-    let Some(registration) = wanted else {
+    let Some(registration) = goal.registration() else {
         toml_file::remove_entries(&mut document, "hooks", is_ours);
         return toml_file::render(text, &document);
     };

@@ -1,5 +1,6 @@
 //! Each host's hook dialect and settings files. Every write to a host's files happens here.
 
+mod adoption;
 mod calls;
 mod claude;
 pub mod claude_desktop;
@@ -7,19 +8,25 @@ mod codex;
 mod context;
 mod copilot;
 mod cua;
+mod finding;
 mod gemini;
 mod host;
+mod hosts;
 pub mod install;
 mod kimi;
 mod memory;
 mod opencode;
 mod payload;
+mod registration;
 mod run;
+mod settings;
 pub mod skills;
 mod stand_in;
 mod tmux;
 mod zcode;
 
-pub use host::{Finding, HOSTS, Host, host, origin};
+pub use finding::Finding;
+pub use host::Host;
+pub use hosts::{HOSTS, host, origin};
 pub use run::run;
 pub use stand_in::StandIn;

@@ -14,15 +14,15 @@ use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
 
-use crate::host::{self, Host, Output};
+use crate::host::{Host, Output};
 use crate::payload::Payload;
-use crate::{context, memory};
+use crate::{context, hosts, memory};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
 
 pub fn run(setup: &Setup, harness: Harness) -> ExitCode {
-    host::host(harness).and_then(|host| serve(setup, host)).unwrap_or_else(|cause| {
+    hosts::host(harness).and_then(|host| serve(setup, host)).unwrap_or_else(|cause| {
         if cause.code != ErrorCode::WorkerStopped {
             let _ = log(setup, harness, &cause);
         }
@@ -67,7 +67,7 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         event,
         title: field("session_title", "sessionTitle"),
         folder: reading.folder,
-        origin: Origin { access: host.access(&payload), ..host::origin(host.harness()) },
+        origin: Origin { access: host.access(&payload), ..hosts::origin(host.harness()) },
         call: reading.call,
         // Gemini repeats the prompt at the turn's end, where a word on it would start another turn.
         wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),

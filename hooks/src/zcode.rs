@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::{self, Registration, SettingsFile, TOOL_MILLISECONDS, json_file};
 use crate::payload::Payload;
+use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::settings::json_file::{self, Document};
+use crate::settings::ours;
 
 pub struct Zcode;
 
@@ -80,35 +82,35 @@ impl Host for Zcode {
     }
 }
 
-fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| {
+fn edit_config(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(|registration| {
         json!({
             "type": "stdio", "command": registration.program, "args": registration.mcp_arguments(),
             "timeoutMs": TOOL_MILLISECONDS,
         })
     });
-    let handler = wanted.map(|registration| {
+    let handler = goal.registration().map(|registration| {
         json!({
             "type": "process", "command": registration.program, "args": registration.hook_arguments(),
             "enabled": true, "timeoutMs": HOOK_MILLISECONDS,
         })
     });
-    json_file::edit(text, |root| {
-        json_file::set_server(root, &["mcp", "servers"], server)?;
-        let had_ours = handlers(root).iter().any(is_our_handler);
+    json_file::edit(text, goal.original(), |document| {
+        json_file::set_server(document, &["mcp", "servers"], server)?;
+        let had_ours = handlers(&document.root).iter().any(is_our_handler);
         for event in EVENTS {
             json_file::set_hook(
-                root,
+                document,
                 &["hooks", "events", event],
                 None,
                 handler.clone(),
                 is_our_handler,
             )?;
         }
-        match wanted {
-            Some(_) => enable_hooks(root)?,
-            None if had_ours => remove_lone_switch(root),
-            None => {}
+        match goal {
+            Goal::Install(_) => enable_hooks(&document.root)?,
+            Goal::Uninstall { .. } if had_ours => restore_switch(document),
+            Goal::Uninstall { .. } => {}
         }
         Ok(())
     })
@@ -133,15 +135,26 @@ fn enable_hooks(root: &CstObject) -> Result<()> {
     Ok(())
 }
 
-fn remove_lone_switch(root: &CstObject) {
-    let is_lone = |hooks: Option<Value>| hooks == Some(json!({"enabled": true}));
-    if let Some(hooks) = root.get("hooks").filter(|hooks| is_lone(hooks.to_serde_value())) {
-        hooks.remove();
+/// Undoes `enable_hooks`, unless the user has since added a hook, which needs the switch on.
+fn restore_switch(document: &Document) {
+    let earlier = handlers_in(&document.original);
+    if !handlers(&document.root).iter().all(|handler| earlier.contains(handler)) {
+        return;
     }
+    let switch = document.root.object_value("hooks").and_then(|hooks| hooks.get("enabled"));
+    match (switch, &document.original["hooks"]["enabled"]) {
+        (Some(switch), Value::Null) => switch.remove(),
+        (Some(switch), Value::Bool(false)) => switch.set_value(CstInputValue::Bool(false)),
+        _ => {}
+    }
+    json_file::prune(document, &["hooks"]);
 }
 
 fn handlers(root: &CstObject) -> Vec<Value> {
-    let config = root.to_serde_value().unwrap_or_default();
+    handlers_in(&root.to_serde_value().unwrap_or_default())
+}
+
+fn handlers_in(config: &Value) -> Vec<Value> {
     let events =
         config["hooks"]["events"].as_object().into_iter().flat_map(|events| events.values());
     let groups = events.filter_map(Value::as_array).flatten();
@@ -149,5 +162,5 @@ fn handlers(root: &CstObject) -> Vec<Value> {
 }
 
 fn is_our_handler(handler: &Value) -> bool {
-    install::is_our_program(handler["command"].as_str()) && handler["args"][0] == "hook"
+    ours::is_our_program(handler["command"].as_str()) && handler["args"][0] == "hook"
 }

@@ -179,13 +179,15 @@ impl Selection {
         } else {
             ""
         };
-        match &change.backup {
+        let backup = change.backup.as_ref().and_then(|backup| backup.file_name());
+        let backup = backup.map(|name| format!(" (backup: {})", name.display()));
+        match backup {
             _ if !change.changes_anything() => format!("Unchanged  {path}\n"),
             _ if !self.apply => format!("Would write  {path}{reencoded}\n{}\n", change.difference),
-            Some(backup) => format!(
-                "Wrote      {path}{reencoded} (backup: {})\n",
-                backup.file_name().unwrap_or_default().display()
-            ),
+            _ if change.removes_file() => {
+                format!("Removed    {path}{}\n", backup.unwrap_or_default())
+            }
+            Some(backup) => format!("Wrote      {path}{reencoded}{backup}\n"),
             None => format!("Created    {path}\n"),
         }
     }

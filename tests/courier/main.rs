@@ -28,6 +28,7 @@ mod saved_files;
 mod search;
 mod stored;
 mod surface;
+mod uninstall;
 #[cfg(unix)]
 mod unix;
 mod upkeep;

@@ -11,10 +11,13 @@ use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut};
 
 use crate::cua;
-use crate::host::{Finding, Host, Output, Reading};
-use crate::install::servers::Servers;
-use crate::install::{self, Registration, SettingsFile, json_file, legacy, toml_file};
+use crate::finding::Finding;
+use crate::host::{Host, Output, Reading};
+use crate::install;
 use crate::payload::Payload;
+use crate::registration::{Goal, Registration, SettingsFile};
+use crate::settings::servers::Servers;
+use crate::settings::{json_file, legacy, ours, toml_file};
 
 pub struct Codex;
 
@@ -98,7 +101,7 @@ impl Host for Codex {
             "Restart Codex: only new threads get the server and the hooks.".to_owned(),
             "Accept Courier's hooks when Codex shows \"Hooks need review\". It skips them in silence until you do.".to_owned(),
         ];
-        steps.extend(registration.approval_step(self));
+        steps.extend(install::approval_step(self, registration));
         steps
     }
 
@@ -108,14 +111,14 @@ impl Host for Codex {
     }
 }
 
-fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
+fn edit_config(text: &str, goal: Goal) -> Result<String> {
     let mut document = toml_file::parse(text)?;
     let entry = |name: &str| {
         let server = document.get("mcp_servers")?.get(name)?;
         let command = server.get("command").and_then(|command| command.as_str()).map(str::to_owned);
         Some((command, server.get("args").map(ToString::to_string).unwrap_or_default()))
     };
-    let Some(registration) = wanted else {
+    let Some(registration) = goal.registration() else {
         Servers::for_uninstall(entry)
             .into_iter()
             .for_each(|name| toml_file::remove_nested(&mut document, "mcp_servers", name));
@@ -157,22 +160,22 @@ fn write_server(
     Ok(())
 }
 
-fn edit_hooks(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let command = wanted.map(Registration::hook_command).transpose()?;
+fn edit_hooks(text: &str, goal: Goal) -> Result<String> {
+    let command = goal.registration().map(Registration::hook_command).transpose()?;
     let handler = |timeout| {
         command
             .as_ref()
             .map(|command| json!({"type": "command", "command": command, "timeout": timeout}))
     };
-    json_file::edit(text, |root| {
+    json_file::edit(text, goal.original(), |document| {
         EVENTS.iter().try_for_each(|(event, timeout)| {
-            json_file::set_hook(root, &["hooks", event], None, handler(timeout), is_our_handler)
+            json_file::set_hook(document, &["hooks", event], None, handler(timeout), is_our_handler)
         })
     })
 }
 
 fn is_our_handler(handler: &Value) -> bool {
-    install::is_our_hook(handler["command"].as_str(), Harness::Codex)
+    ours::is_our_hook(handler["command"].as_str(), Harness::Codex)
 }
 
 fn read(home: &Path, name: &str) -> String {

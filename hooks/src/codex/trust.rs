@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toml_edit::DocumentMut;
 
 use super::{EVENTS, is_our_handler, read};
-use crate::host::Finding;
+use crate::finding::Finding;
 
 pub fn examine(home: &Path, config: &DocumentMut) -> Finding {
     let untrusted = untrusted_events(home, config).join(", ");

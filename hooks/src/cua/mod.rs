@@ -9,8 +9,9 @@ use courier_core::{Error, Result};
 use toml_edit::{Array, DocumentMut, Item};
 
 use self::probe::probe;
-use crate::host::Finding;
-use crate::install::{Change, toml_file, unicode};
+use crate::finding::Finding;
+use crate::settings::change::Change;
+use crate::settings::{toml_file, unicode};
 
 const SERVER: &str = "cua_background";
 const POLICY_VARIABLE: &str = "CUA_DRIVER_POLICY_FILE";

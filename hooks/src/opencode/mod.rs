@@ -10,9 +10,10 @@ use serde_json::json;
 use crate::calls;
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
-use crate::install::json_file::{self, Dialect};
-use crate::install::{self, Registration, SettingsFile, TOOL_MILLISECONDS};
 use crate::payload::Payload;
+use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::settings::json_file::{self, Dialect};
+use crate::settings::ours;
 
 pub struct Opencode;
 
@@ -80,20 +81,20 @@ impl Host for Opencode {
 }
 
 /// OpenCode allows MCP tools unless the user has a rule against them, and such a rule stands.
-fn edit_config(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let server = wanted.map(|registration| {
+fn edit_config(text: &str, goal: Goal) -> Result<String> {
+    let server = goal.registration().map(|registration| {
         let command = [vec![registration.program.clone()], registration.mcp_arguments()].concat();
         json!({"type": "local", "command": command, "timeout": TOOL_MILLISECONDS})
     });
-    json_file::edit_in(Dialect::CommentsAndTrailingCommas, text, |root| {
-        json_file::set_server(root, &["mcp"], server)
+    json_file::edit_in(Dialect::CommentsAndTrailingCommas, text, goal.original(), |document| {
+        json_file::set_server(document, &["mcp"], server)
     })
 }
 
-fn edit_plugin(text: &str, wanted: Option<&Registration>) -> Result<String> {
-    let plugin = wanted.map(|registration| {
+fn edit_plugin(text: &str, goal: Goal) -> Result<String> {
+    let plugin = goal.registration().map(|registration| {
         let command = [vec![registration.program.clone()], registration.hook_arguments()].concat();
         PLUGIN.replacen(COMMAND_IN_PLUGIN, &json!(command).to_string(), 1)
     });
-    install::own_file(text, PLUGIN_MARK, plugin)
+    ours::own_file(text, PLUGIN_MARK, plugin)
 }

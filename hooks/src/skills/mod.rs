@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use courier_core::{Error, Harness, Result, absolute, digest, limits, text};
 use serde::Serialize;
 
-use crate::install::Change;
+use crate::settings::change::{Change, SKILL_FILE};
 
 pub const BUNDLED: [(&str, &str); 3] = [
     ("courier-delegating", include_str!("courier-delegating/SKILL.md")),
     ("courier-receiving", include_str!("courier-receiving/SKILL.md")),
     ("courier-proof", include_str!("courier-proof/SKILL.md")),
 ];
-pub(crate) const SKILL_FILE: &str = "SKILL.md";
 const SEAL: &str = "<!-- Installed by Courier, which leaves it alone once you change it: ";
 
 pub struct Cli {

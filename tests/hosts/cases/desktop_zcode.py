@@ -227,7 +227,7 @@ def zcode_hooks_identity_and_uninstall(world):
 
     config = world.home / ".zcode/cli/config.json"
     world.courier.run("uninstall", "--apply")
-    assert json.loads(config.read_text()) == {}
+    assert not config.exists(), config.read_text()
     own = {"Stop": [{"hooks": [{"type": "process", "command": "true"}]}]}
     config.write_text(json.dumps({"hooks": {"enabled": False, "events": own}}))
     refused = world.courier.run("install", "--harness", "zcode", "--apply", check=False)

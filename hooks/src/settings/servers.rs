@@ -2,7 +2,8 @@
 
 use courier_core::{Error, Result};
 
-use super::{is_our_program, legacy};
+use super::legacy;
+use super::ours::is_our_program;
 
 const SERVER_NAME: &str = "courier";
 pub(crate) const NO_LEGACY_NAMES: &str = "--no-legacy-names";

@@ -9,10 +9,21 @@ use serde_json::{Value, json};
 
 use super::legacy::is_legacy_hook;
 use super::servers::Servers;
-use super::{MAILBOX_TOOLS, Registration, wrong_kind};
+use super::wrong_kind;
+
+/// A JSON file that is being edited.
+pub struct Document {
+    pub root: CstObject,
+    /// In an uninstall, what the file held before the install. Otherwise `Null`.
+    pub original: Value,
+}
 
 /// For hosts that load strict JSON only: an entry in a file that they reject would do nothing.
-pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+pub fn edit(
+    text: &str,
+    original: &str,
+    change: impl FnOnce(&Document) -> Result<()>,
+) -> Result<String> {
     if !text.trim().is_empty() {
         serde_json::from_str::<Value>(text).map_err(|cause| {
             Error::invalid(format!(
@@ -20,7 +31,7 @@ pub fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<()>) -> Result
             ))
         })?;
     }
-    edit_in(Dialect::Comments, text, change)
+    edit_in(Dialect::Comments, text, original, change)
 }
 
 /// What a host takes beyond strict JSON.
@@ -50,59 +61,70 @@ impl Dialect {
 /// A host's settings, or `Null` if there are none that it would load.
 pub fn read(dialect: Dialect, path: &Path) -> Value {
     let text = text::read_file(path, limits::SETTINGS_FILE_BYTES).unwrap_or_default();
-    let root = CstRootNode::parse(&text, &dialect.options());
-    root.ok().and_then(|root| root.to_serde_value()).unwrap_or_default()
+    parse_in(dialect, &text).unwrap_or_default()
+}
+
+/// The value in a text of any dialect.
+pub fn parse(text: &str) -> Option<Value> {
+    parse_in(Dialect::CommentsAndTrailingCommas, text)
+}
+
+fn parse_in(dialect: Dialect, text: &str) -> Option<Value> {
+    CstRootNode::parse(text, &dialect.options()).ok()?.to_serde_value()
 }
 
 pub fn edit_in(
     dialect: Dialect,
     text: &str,
-    change: impl FnOnce(&CstObject) -> Result<()>,
+    original: &str,
+    change: impl FnOnce(&Document) -> Result<()>,
 ) -> Result<String> {
     let source = if text.trim().is_empty() { "{}\n" } else { text };
     let root = CstRootNode::parse(source, &dialect.options())
         .map_err(|cause| Error::invalid(format!("it is not valid JSON ({cause})")))?;
     let before = root.to_serde_value();
-    change(&root.object_value().ok_or_else(|| Error::invalid("it does not hold a JSON object"))?)?;
+    let object =
+        root.object_value().ok_or_else(|| Error::invalid("it does not hold a JSON object"))?;
+    change(&Document { root: object, original: parse(original).unwrap_or_default() })?;
     Ok(if root.to_serde_value() == before { text.to_owned() } else { root.to_string() })
 }
 
-/// Adds each mailbox tool, under `prefix`, to the list at `path` if the user asked for that. An
-/// uninstall removes them, and a plain install leaves the list as it is.
-pub fn set_approvals(
-    root: &CstObject,
-    path: &[&str; 2],
-    prefix: &str,
-    wanted: Option<&Registration>,
-) -> Result<()> {
+/// Adds to the list at `path` those of the rules that it lacks.
+pub fn add_rules(document: &Document, path: &[&str; 2], rules: &[Value]) -> Result<()> {
     let [parent, name] = *path;
-    let rules = || MAILBOX_TOOLS.iter().map(|tool| json!(format!("{prefix}{tool}")));
-    let is = |entry: &CstNode, rule: &Value| entry.to_serde_value().as_ref() == Some(rule);
-    match (wanted, find(root, &[parent]).and_then(|parent| parent.array_value(name))) {
-        (Some(registration), _) if registration.allow_tools => {
-            let list = object(root, &[parent])?
-                .array_value_or_create(name)
-                .ok_or_else(|| wrong_kind(name, "a list"))?;
-            let present = list.elements();
-            for rule in rules().filter(|rule| !present.iter().any(|entry| is(entry, rule))) {
-                list.append(input(&rule));
-            }
-        }
-        (None, Some(list)) => {
-            let mut ours = list.elements();
-            ours.retain(|entry| rules().any(|rule| is(entry, &rule)));
-            if !ours.is_empty() {
-                ours.into_iter().for_each(CstNode::remove);
-                prune(root, path);
-            }
-        }
-        _ => {}
+    let list = object(&document.root, &[parent])?
+        .array_value_or_create(name)
+        .ok_or_else(|| wrong_kind(name, "a list"))?;
+    let present: Vec<_> = list.elements().iter().filter_map(CstNode::to_serde_value).collect();
+    for rule in rules.iter().filter(|rule| !present.contains(rule)) {
+        list.append(input(rule));
     }
     Ok(())
 }
 
+/// Removes the rules from the list at `path`, but for those that the user had before the install.
+pub fn remove_rules(document: &Document, path: &[&str; 2], rules: &[Value]) {
+    let [parent, name] = *path;
+    let Some(list) = find(&document.root, &[parent]).and_then(|parent| parent.array_value(name))
+    else {
+        return;
+    };
+    let is_theirs = |rule: &Value| {
+        document.original[parent][name].as_array().is_some_and(|theirs| theirs.contains(rule))
+    };
+    let mut ours = list.elements();
+    ours.retain(|entry| {
+        entry.to_serde_value().is_some_and(|rule| rules.contains(&rule) && !is_theirs(&rule))
+    });
+    if !ours.is_empty() {
+        ours.into_iter().for_each(CstNode::remove);
+        prune(document, path);
+    }
+}
+
 /// Makes the object at `path` hold Courier's server with these fields, or not hold it.
-pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Result<()> {
+pub fn set_server(document: &Document, path: &[&str], wanted: Option<Value>) -> Result<()> {
+    let root = &document.root;
     let property = |name: &str| find(root, path)?.get(name);
     let entry = |name: &str| {
         let server = property(name)?.to_serde_value()?;
@@ -116,7 +138,7 @@ pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Res
         let ours = Servers::for_uninstall(entry);
         remove(&ours);
         if !ours.is_empty() {
-            prune(root, path);
+            prune(document, path);
         }
         return Ok(());
     };
@@ -132,12 +154,13 @@ pub fn set_server(root: &CstObject, path: &[&str], wanted: Option<Value>) -> Res
 /// Makes the list of hook groups at `path` hold this handler, or none of ours. No other hook
 /// moves: Codex trusts a hook by its position. With a `matcher`, it runs only where that applies.
 pub fn set_hook(
-    root: &CstObject,
+    document: &Document,
     path: &[&str],
     matcher: Option<&str>,
     wanted: Option<Value>,
     is_ours: fn(&Value) -> bool,
 ) -> Result<()> {
+    let root = &document.root;
     let Some((event, parents)) = path.split_last() else { return Ok(()) };
     let groups = find(root, parents).and_then(|events| events.array_value(event));
     let handlers = groups
@@ -146,9 +169,9 @@ pub fn set_hook(
         .filter_map(|group| handlers_of(&group))
         .flat_map(|handlers| handlers.elements());
     // An install takes the place of harness-courier's hook.
-    let is_ours = |handler: &Value| {
-        is_ours(handler) || (wanted.is_some() && is_legacy_hook(&handler.to_string()))
-    };
+    let is_install = wanted.is_some();
+    let is_ours =
+        |handler: &Value| is_ours(handler) || (is_install && is_legacy_hook(&handler.to_string()));
     let ours: Vec<_> = handlers
         .filter(|handler| handler.to_serde_value().is_some_and(|handler| is_ours(&handler)))
         .collect();
@@ -167,13 +190,17 @@ pub fn set_hook(
             }));
         }
         (None, Some(_), Some(groups)) => {
+            let is_only_ours = |group: &CstNode| {
+                let handlers = handlers_of(group).map(|list| list.elements()).unwrap_or_default();
+                let mut values = handlers.iter().filter_map(CstNode::to_serde_value);
+                !handlers.is_empty() && values.all(|handler| is_ours(&handler))
+            };
+            // A group that others follow stays, though empty, so that those keep their positions.
+            let last: Vec<_> =
+                groups.elements().into_iter().rev().take_while(is_only_ours).collect();
             ours.into_iter().for_each(CstNode::remove);
-            // An emptied group stays while others follow it.
-            let emptied = groups.elements().into_iter().rev().take_while(|group| {
-                handlers_of(group).is_some_and(|handlers| handlers.elements().is_empty())
-            });
-            emptied.for_each(CstNode::remove);
-            prune(root, path);
+            last.into_iter().for_each(CstNode::remove);
+            prune(document, path);
         }
         _ => {}
     }
@@ -205,14 +232,16 @@ fn merge(target: &CstObject, fields: &Value) {
     }
 }
 
-/// Removes the containers along `path` that are now empty.
-fn prune(root: &CstObject, path: &[&str]) {
-    for depth in (0..path.len()).rev() {
-        let container = find(root, &path[..depth]).and_then(|parent| parent.get(path[depth]));
-        if let Some(empty) = container.filter(|container| {
-            container.to_serde_value().is_some_and(|value| value == json!({}) || value == json!([]))
-        }) {
-            empty.remove();
+/// Removes the containers along `path` that the install made, if they now hold nothing, not even a comment.
+pub fn prune(document: &Document, path: &[&str]) {
+    for (depth, name) in path.iter().enumerate().rev() {
+        let original =
+            path[..=depth].iter().try_fold(&document.original, |value, name| value.get(name));
+        let property = find(&document.root, &path[..depth]).and_then(|parent| parent.get(name));
+        let Some(property) = property.filter(|_| original.is_none()) else { continue };
+        let written = property.value().map(|value| value.to_string()).unwrap_or_default();
+        if matches!(written.split_whitespace().collect::<String>().as_str(), "{}" | "[]") {
+            property.remove();
         }
     }
 }

@@ -2,13 +2,18 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use courier_core::mailbox::Durability;
 use courier_core::text::{self, Encoding, ReadError};
-use courier_core::{Error, Result, Timestamp, limits, platform};
+use courier_core::{Error, Result, limits, platform};
 use similar::{ChangeTag, TextDiff};
+
+use super::backups;
+use super::original::{self, Original, Reversal};
+
+pub const SKILL_FILE: &str = "SKILL.md";
 
 /// From this length on, a preview does not list a file that is all Courier's.
 const LONG_FILE_LINES: usize = 50;
@@ -24,7 +29,14 @@ pub struct Change {
     /// The lines that Courier adds, and a count of the others that change.
     pub difference: String,
     before: Option<Vec<u8>>,
-    after: Option<Vec<u8>>,
+    after: After,
+}
+
+/// What becomes of the file.
+enum After {
+    Unchanged,
+    Written(Vec<u8>),
+    Removed,
 }
 
 impl Change {
@@ -46,8 +58,11 @@ impl Change {
         let old = saved.replace("\r\n", "\n");
         let new = edit(&old).map_err(|cause| refusal(&cause))?;
         let reencoded = encoding != Encoding::Utf8 && (installing || new != old);
-        let after =
-            (new != old || reencoded).then(|| with_line_ends_of(&saved, &old, &new).into_bytes());
+        let after = match new.as_str() {
+            _ if new == old && !reencoded => After::Unchanged,
+            "" if is_all_ours(&path) => After::Removed,
+            _ => After::Written(with_line_ends_of(&saved, &new).into_bytes()),
+        };
         let difference = match new.lines().count() {
             _ if new == old => String::new(),
             0 if is_all_ours(&path) => "(Courier's own file goes)\n".to_owned(),
@@ -71,33 +86,74 @@ impl Change {
         })
     }
 
+    /// Plans to take Courier out of a file. But for the user's own edits, that gives back the file
+    /// as it was before the install.
+    pub(crate) fn plan_uninstall(
+        part: &'static str,
+        path: PathBuf,
+        reversal: &dyn Reversal,
+    ) -> Result<Self> {
+        let original = Original::find(&path, reversal);
+        let mut change = Self::plan(part, path, false, |text| {
+            let Some(original) = &original else { return reversal.uninstall(text, "") };
+            let uninstalled = reversal.uninstall(text, &original.text)?;
+            if uninstalled == text {
+                return Ok(uninstalled);
+            }
+            Ok(original.restore_layout(uninstalled, reversal))
+        })?;
+        if let After::Written(bytes) = &change.after {
+            let text = String::from_utf8_lossy(bytes);
+            match original {
+                // The install created it. A link is the user's, whatever it leads to.
+                None if original::is_blank(&text) && !change.path.is_symlink() => {
+                    change.after = After::Removed
+                }
+                // A line that the install touched lost its own ending, unless that was the usual one.
+                Some(Original { saved, .. })
+                    if text::usual_line_break(&saved) == text::usual_line_break(&text) =>
+                {
+                    let restored = with_line_ends_of(&saved, &text.replace("\r\n", "\n"));
+                    change.after = After::Written(restored.into_bytes())
+                }
+                _ => {}
+            }
+        }
+        Ok(change)
+    }
+
     pub fn changes_anything(&self) -> bool {
-        self.after.is_some()
+        !matches!(self.after, After::Unchanged)
+    }
+
+    pub fn removes_file(&self) -> bool {
+        matches!(self.after, After::Removed)
     }
 
     fn write(&mut self) -> io::Result<()> {
-        let Some(after) = &self.after else { return Ok(()) };
+        if !self.changes_anything() {
+            return Ok(());
+        }
         if read(&self.path).map_err(io::Error::other)? != self.before {
             return Err(io::Error::other("another program changed it meanwhile"));
         }
-        if after.is_empty() && is_all_ours(&self.path) {
-            return remove(&self.path);
+        let needs_no_backup =
+            is_a_skill(&self.path) || self.removes_file() && is_all_ours(&self.path);
+        if let Some(before) = self.before.as_ref().filter(|_| !needs_no_backup) {
+            self.backup = Some(backups::store(&self.path, before)?);
         }
-        if let Some(before) = self.before.as_ref().filter(|_| !is_a_skill(&self.path)) {
-            let mut backup = self.path.clone().into_os_string();
-            backup.push(format!(".courier-{:.0}.bak", Timestamp::now().0 * 1e6));
-            let mut file = platform::private_file().write(true).create_new(true).open(&backup)?;
-            file.write_all(before).and_then(|()| file.sync_all())?;
-            self.backup = Some(backup.into());
+        match &self.after {
+            After::Written(content) => replace(&self.path, content),
+            After::Removed => remove(&self.path),
+            After::Unchanged => Ok(()),
         }
-        replace(&self.path, after)
     }
 
     fn undo(&self) -> io::Result<()> {
-        match (&self.after, &self.before) {
-            (None, _) => Ok(()),
-            (Some(_), Some(before)) => replace(&self.path, before),
-            (Some(_), None) => fs::remove_file(platform::canonical(&self.path)),
+        match &self.before {
+            _ if !self.changes_anything() => Ok(()),
+            Some(before) => replace(&self.path, before),
+            None => fs::remove_file(platform::canonical(&self.path)),
         }
     }
 }
@@ -131,7 +187,7 @@ fn is_all_ours(path: &Path) -> bool {
 }
 
 fn is_a_skill(path: &Path) -> bool {
-    path.ends_with(crate::skills::SKILL_FILE)
+    path.ends_with(SKILL_FILE)
 }
 
 /// A skill's folder goes with it, unless the user has put more there.
@@ -148,7 +204,7 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>, ReadError> {
     }
 }
 
-/// Settings files hold keys, so a line is shown only if Courier would also write it into an empty file.
+/// The preview of a change. Settings files hold keys, so a line is shown only if Courier would also write it into an empty file.
 fn describe(old: &str, new: &str, in_an_empty_file: &str) -> String {
     let bare = |line: &str| line.trim().trim_end_matches(',').to_owned();
     let ours: HashSet<_> = in_an_empty_file.lines().map(bare).collect();
@@ -165,12 +221,13 @@ fn describe(old: &str, new: &str, in_an_empty_file: &str) -> String {
     if others > 0 { format!("{text}({others} other line(s) come or go)\n") } else { text }
 }
 
-/// Lines that stay keep their own ending, and new ones take the file's usual one.
-fn with_line_ends_of(saved: &str, old: &str, new: &str) -> String {
+/// `new`, in which the lines of `saved` have their own ending again, and the others its usual one.
+fn with_line_ends_of(saved: &str, new: &str) -> String {
+    let old = saved.replace("\r\n", "\n");
     let saved_lines: Vec<_> = saved.split_inclusive('\n').collect();
     let usual = text::usual_line_break(saved);
-    let (old_lines, new_lines): (Vec<_>, Vec<_>) =
-        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+    let new_lines: Vec<_> = new.split_inclusive('\n').collect();
     let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);
     let text_of = |step: &similar::DiffOp| match step.tag() {
         similar::DiffTag::Equal => saved_lines[step.old_range()].concat(),

@@ -1,0 +1,25 @@
+//! What `courier doctor` learns from a host's settings.
+
+use std::path::Path;
+
+pub struct Finding {
+    pub name: &'static str,
+    pub detail: String,
+    /// `None` if all is well.
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    /// `switch` is the setting in `file` that keeps Courier's hooks from running, if one does.
+    pub(crate) fn of_hook_switch(switch: Option<&str>, file: &Path) -> Self {
+        let detail = match switch {
+            Some(switch) => {
+                format!("`{switch}` in {} switches Courier's hooks off", file.display())
+            }
+            None => format!("nothing in {} switches them off", file.display()),
+        };
+        let remedy =
+            switch.map(|_| "Change that setting: no session registers without hooks.".into());
+        Self { name: "hooks", detail, remedy }
+    }
+}

@@ -1,0 +1,130 @@
+//! What Courier writes into a host's settings.
+
+use std::path::Path;
+
+use courier_core::protocol::Role;
+use courier_core::{Error, Harness, Result, platform};
+
+use crate::cua::Cua;
+use crate::settings::servers;
+
+/// All that `--allow-tools` approves. A tool that does more than carry mail stays out of this list.
+pub(crate) const MAILBOX_TOOLS: &[&str] = &[
+    "courier_list_sessions",
+    "courier_list_messages",
+    "courier_get_message_status",
+    "courier_get_agent_status",
+    "courier_wait_for_receipt",
+    "courier_bind_target",
+    "courier_send_message",
+    "courier_dispatch_message",
+    "courier_cancel_message",
+    "courier_resend_message",
+    "courier_receive_messages",
+    "courier_acknowledge_message",
+    "courier_report_progress",
+    "courier_return_result",
+    "courier_search",
+];
+
+/// For a host that bounds each tool call: it must outlast a 55 s wait and a worker's restart.
+pub(crate) const TOOL_MILLISECONDS: u32 = 90_000;
+
+/// One of a host's files, and how to put Courier into its text or take it out.
+pub struct SettingsFile {
+    pub part: &'static str,
+    /// Within the host's home.
+    pub path: &'static str,
+    pub edit: fn(&str, Goal) -> Result<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    Install(&'a Registration),
+    /// `original` is the file before the install, or empty if that is unknown. What it has is the
+    /// user's, even if Courier would have written the same.
+    Uninstall {
+        original: &'a str,
+    },
+}
+
+impl<'a> Goal<'a> {
+    pub fn registration(self) -> Option<&'a Registration> {
+        match self {
+            Self::Install(registration) => Some(registration),
+            Self::Uninstall { .. } => None,
+        }
+    }
+
+    pub fn original(self) -> &'a str {
+        match self {
+            Self::Install(_) => "",
+            Self::Uninstall { original } => original,
+        }
+    }
+}
+
+/// What one host is told about Courier. Paths are absolute, because hosts strip the variables
+/// that the defaults depend on.
+#[derive(Clone)]
+pub struct Registration {
+    pub(crate) program: String,
+    pub(crate) home: String,
+    pub(crate) allow_tools: bool,
+    pub(crate) cua: Option<Cua>,
+    pub(crate) harness: Harness,
+    pub(crate) role: Role,
+    pub(crate) mailbox: String,
+    pub(crate) config: String,
+}
+
+impl Registration {
+    /// One with made-up paths, for finding out where in a file an install writes.
+    pub(crate) fn example(harness: Harness, allow_tools: bool) -> Self {
+        Self {
+            program: "courier".into(),
+            home: "home".into(),
+            allow_tools,
+            cua: None,
+            harness,
+            role: Role::Both,
+            mailbox: "mailbox".into(),
+            config: "config".into(),
+        }
+    }
+
+    /// Also registers Cua Driver, if the host is the one that takes it.
+    pub fn with_cua(mut self, driver: Option<&Path>) -> Result<Self> {
+        let driver = driver.filter(|_| self.harness == Harness::Codex);
+        self.cua = driver.map(|driver| Cua::new(driver, Path::new(&self.home))).transpose()?;
+        Ok(self)
+    }
+
+    fn arguments(&self, command: &str, rest: &[&str]) -> Vec<String> {
+        let common = [
+            command,
+            "--harness",
+            self.harness.as_str(),
+            "--db",
+            &self.mailbox,
+            "--apps",
+            &self.config,
+        ];
+        common.iter().chain(rest).map(|word| (*word).to_owned()).collect()
+    }
+
+    pub(crate) fn mcp_arguments(&self) -> Vec<String> {
+        self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES])
+    }
+
+    pub(crate) fn hook_arguments(&self) -> Vec<String> {
+        self.arguments("hook", &[])
+    }
+
+    pub(crate) fn hook_command(&self) -> Result<String> {
+        let words: Vec<_> =
+            [self.program.clone()].into_iter().chain(self.hook_arguments()).collect();
+        platform::command_line(&words)
+            .map_err(|cause| Error::invalid(format!("cannot write a hook command: {cause}")))
+    }
+}

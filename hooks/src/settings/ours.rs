@@ -1,0 +1,32 @@
+//! Telling what Courier wrote into a host's files from what the user did.
+
+use std::path::Path;
+
+use courier_core::{Error, Harness, Result};
+
+/// The text of a file that Courier adds to a host, and knows for its own by the `mark` that begins it.
+pub(crate) fn own_file(text: &str, mark: &str, wanted: Option<String>) -> Result<String> {
+    match (text.is_empty() || text.starts_with(mark), wanted) {
+        (true, wanted) => Ok(wanted.unwrap_or_default()),
+        (false, Some(_)) => Err(Error::refused("Courier did not write it. Rename it")),
+        (false, None) => Ok(text.to_owned()),
+    }
+}
+
+/// Whether a path names Courier, wherever it was installed at the time, or under whatever name it runs now.
+pub(crate) fn is_our_program(program: Option<&str>) -> bool {
+    let stem = |path: &Path| path.file_stem().map(|stem| stem.to_string_lossy().to_lowercase());
+    let named = program.and_then(|program| stem(Path::new(program.rsplit(['/', '\\']).next()?)));
+    named.is_some()
+        && (named.as_deref() == Some("courier")
+            || named == std::env::current_exe().ok().and_then(|own| stem(&own)))
+}
+
+/// Only a plain call of the hook: a command that also does something else is the user's.
+pub(crate) fn is_our_hook(command: Option<&str>, harness: Harness) -> bool {
+    let words = command.and_then(shlex::split).unwrap_or_default();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let [program, "hook", "--harness", name, options @ ..] = words.as_slice() else { return false };
+    let only_ours = options.chunks(2).all(|option| matches!(option, ["--db" | "--apps", _]));
+    is_our_program(Some(program)) && *name == harness.as_str() && only_ours
+}
