@@ -27,9 +27,9 @@ enum Action {
         project: Project,
     },
     /// Give Courier's skills to the CLIs that you name
-    Install(Order),
+    Install(ChangeArgs),
     /// Remove Courier's skills [default: from every CLI]
-    Uninstall(Order),
+    Uninstall(ChangeArgs),
 }
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ struct Selection {
 }
 
 #[derive(clap::Args)]
-struct Order {
+struct ChangeArgs {
     #[command(flatten)]
     selection: Selection,
     /// Say what would change, and write nothing
@@ -55,7 +55,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self.action {
             Action::List { selection, project } => list(context, &selection.targets()?, &project),
-            Action::Install(Order { selection, .. })
+            Action::Install(ChangeArgs { selection, .. })
                 if selection.cli.is_empty() && selection.path.is_none() =>
             {
                 let found: Vec<_> =
@@ -88,7 +88,7 @@ impl Selection {
     }
 }
 
-impl Order {
+impl ChangeArgs {
     fn carry_out(&self, context: &Context, wish: skills::Wish) -> Result<ExitCode> {
         let (mut steps, mut changes) = (Vec::new(), Vec::new());
         for target in self.selection.targets()? {

@@ -1,9 +1,8 @@
 //! The dialogs. They know nothing of any one action.
 
-use courier_core::model::Binding;
-use courier_core::{Alias, SessionKey, limits};
+use courier_core::{Alias, SessionKey};
 
-use crate::action::{Intent, Order};
+use crate::intent::{Decision, Draft, Intent};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -19,10 +18,10 @@ pub enum Ask {
     Nothing,
     Pick(Picker),
     Write(Draft),
-    Confirm(Guard, Box<Order>),
+    Confirm(Guard, Box<Decision>),
 }
 
-/// What stands between a dialog and its order. Each starts at no.
+/// What stands between a dialog and its decision. Each guard starts with the answer "no".
 #[derive(Clone, Debug)]
 pub enum Guard {
     YesNo { is_yes: bool },
@@ -38,20 +37,6 @@ pub struct Picker {
     pub new_alias: Option<(SessionKey, Vec<Alias>)>,
 }
 
-/// A task that the operator is typing.
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub to: Binding,
-    pub text: String,
-}
-
-impl Draft {
-    /// `None` while it is empty or over the limit.
-    pub fn intent(&self) -> Option<Intent> {
-        limits::check_body(&self.text).ok().map(|()| Intent::Send(self.clone()))
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub label: String,
@@ -61,8 +46,8 @@ pub struct Choice {
 }
 
 impl Dialog {
-    pub fn confirm(title: String, prose: Prose, guard: Guard, order: Order) -> Self {
-        Self { title, prose, ask: Ask::Confirm(guard, order.into()) }
+    pub fn confirm(title: String, prose: Prose, guard: Guard, decision: Decision) -> Self {
+        Self { title, prose, ask: Ask::Confirm(guard, decision.into()) }
     }
 
     pub fn refusal(title: impl Into<String>, reason: &str) -> Self {

@@ -9,6 +9,8 @@ mod describe;
 mod dialog;
 mod draw;
 mod feeds;
+mod hold;
+mod intent;
 mod keys;
 mod layout;
 mod load;
@@ -20,6 +22,8 @@ mod state;
 mod terminal;
 mod theme;
 mod update;
+mod verb;
+mod words;
 mod workspace;
 
 pub use runtime::run;

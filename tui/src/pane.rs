@@ -3,7 +3,7 @@
 use courier_core::mailbox::{SessionFilter, SessionSort, Sort, Source};
 use courier_core::model::{MessageState, Standing};
 
-use crate::action::Verb;
+use crate::verb::Verb;
 use crate::workspace::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

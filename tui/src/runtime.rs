@@ -12,8 +12,8 @@ use courier_core::mailbox::Reader;
 use courier_core::{Error, Result, Setup, Timestamp};
 use crossterm::event::Event as Input;
 
-use crate::action::{Deed, Intent, Order};
 use crate::dialog::Dialog;
+use crate::intent::{Decision, Deed, Intent};
 use crate::snapshot::Query;
 use crate::state::App;
 use crate::terminal::Screen;
@@ -81,8 +81,8 @@ impl Runtime<'_> {
                 Effect::Prepare(intent) => {
                     self.in_background(move |setup| Event::Prepared(prepare(setup, intent)))
                 }
-                Effect::Perform(order) => {
-                    self.in_background(move |setup| Event::Performed(perform(setup, *order)))
+                Effect::Perform(decision) => {
+                    self.in_background(move |setup| Event::Performed(perform(setup, *decision)))
                 }
             }
         }
@@ -100,22 +100,22 @@ fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
 }
 
 /// A confirmed action is a typed command, and starts the worker as one does.
-fn perform(setup: &Setup, order: Order) -> Result<String> {
+fn perform(setup: &Setup, decision: Decision) -> Result<String> {
     setup.config()?;
-    Reader::open(&setup.mailbox)?.read(|view| order.check_premise(view))?;
-    match &order.deed {
+    Reader::open(&setup.mailbox)?.read(|view| decision.check_premise(view))?;
+    match &decision.deed {
         Deed::Request(request) => {
             let reply = Client::new(setup, Start::Typed).request(request)?;
-            Ok(order.report(&reply))
+            Ok(decision.report(&reply))
         }
         Deed::Spawn { harness, cwd } => {
             let agent = Spawn::new(*harness, cwd.clone()).run(setup.command())?;
-            Ok(format!("{} {}", order.done, agent.label()))
+            Ok(format!("{} {}", decision.done, agent.label()))
         }
         Deed::Stop(agent) => {
             Roster::of(&setup.mailbox).stop(agent)?;
             client::refresh_sessions(setup);
-            Ok(order.done)
+            Ok(decision.done)
         }
     }
 }

@@ -9,11 +9,11 @@ use courier_core::workspace::WorkspaceStatus;
 use crossterm::event::Event as Input;
 use ratatui::layout::Size;
 
-use crate::action::Verb;
 use crate::dialog::Dialog;
 use crate::layout::Layout;
 use crate::pane::{Lens, Pane};
 use crate::snapshot::{Cursor, Detail, ListQuery, Page, Query, Row, Summary};
+use crate::verb::Verb;
 use crate::{Access, Options, workspace};
 
 const WORKER_PATIENCE_SECONDS: f64 = 2.0;

@@ -4,8 +4,8 @@ use courier_core::agents::{HARNESSES, Placement};
 use courier_core::mailbox::View;
 use courier_core::{Error, Harness, Result, SessionKey};
 
-use super::{Deed, Intent, Order};
 use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::intent::{Decision, Deed, Intent};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -25,8 +25,8 @@ pub fn spawn(harness: Harness) -> Result<Dialog> {
     prose.field("Folder", cwd.to_string_lossy(), theme::PLAIN);
     let effect = "It runs headless, under a two-word name, until it is stopped. It is listed once it has a session.";
     prose.field("Effect", effect, theme::PLAIN);
-    let order = Order::new(Deed::Spawn { harness, cwd }, "Started".into());
-    Ok(Dialog::confirm(format!("Start {harness}?"), prose, Guard::yes_or_no(), order))
+    let decision = Decision::new(Deed::Spawn { harness, cwd }, "Started".into());
+    Ok(Dialog::confirm(format!("Start {harness}?"), prose, Guard::yes_or_no(), decision))
 }
 
 pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
@@ -46,6 +46,6 @@ pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
     let is_in_use = open > 0 || agent.placement == Placement::Wrapped;
     let guard = if is_in_use { Guard::typed("stop") } else { Guard::yes_or_no() };
     let (title, done) = (format!("Stop {}?", agent.label()), format!("Stopped {}", agent.label()));
-    let order = Order::new(Deed::Stop(agent.into()), done);
-    Ok(Dialog::confirm(title, prose, guard, order))
+    let decision = Decision::new(Deed::Stop(agent.into()), done);
+    Ok(Dialog::confirm(title, prose, guard, decision))
 }

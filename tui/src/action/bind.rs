@@ -7,11 +7,11 @@ use courier_core::text::brief;
 use courier_core::{Alias, Result, SessionKey};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Intent, Order};
-use crate::describe::words;
 use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::intent::{Decision, Intent};
 use crate::prose::Prose;
 use crate::theme;
+use crate::words;
 
 const TITLE_WIDTH: usize = 22;
 const STAYING_LISTED: usize = 5;
@@ -91,8 +91,8 @@ pub fn confirm(
         replace: former.is_some(),
         expect_revision: Some(former.map_or(0, |former| former.revision)),
     });
-    let order = Order::new(request, done);
-    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
+    let decision = Decision::new(request, done);
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), decision))
 }
 
 fn list_staying(prose: &mut Prose, view: &View, former: &Binding) -> Result<()> {

@@ -1,5 +1,5 @@
 //! Guarded actions. A [`Verb`] on a row makes an [`Intent`]; the mailbox's facts turn that into a
-//! dialog; and only a confirmed dialog yields an [`Order`] for the worker, which checks it again.
+//! dialog; and only a confirmed dialog yields a decision for the worker, which checks it again.
 
 mod agents;
 mod bind;
@@ -8,112 +8,16 @@ mod retry;
 mod send;
 mod withdraw;
 
-use std::path::PathBuf;
-
-use courier_core::agents::Record;
 use courier_core::mailbox::View;
-use courier_core::model::{Binding, CancelOutcome, Status};
-use courier_core::protocol::Request;
-use courier_core::workspace::{OpenWorkspace, PermissionMode};
-use courier_core::{Alias, Error, Harness, MessageId, Result, SessionKey, Timestamp};
-use serde::Deserialize;
+use courier_core::{Result, Timestamp};
 
-use crate::dialog::{Dialog, Draft};
+use crate::dialog::Dialog;
+use crate::intent::Intent;
 use crate::snapshot::{Detail, Row};
+use crate::verb::Verb;
 use crate::workspace::Item;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
-    Retry,
-    Rebind,
-    Bind,
-    Send,
-    Cancel,
-    Resend,
-    Mode,
-    Spawn,
-    Stop,
-}
-
-#[derive(Clone, Debug)]
-pub enum Intent {
-    Retry(MessageId),
-    PickSession(Alias),
-    PickAlias(SessionKey),
-    /// `former` is the binding as the operator saw it when the first dialog opened.
-    Bind {
-        alias: Alias,
-        former: Option<Binding>,
-        session: SessionKey,
-    },
-    WriteToAlias(Alias),
-    WriteToSession(SessionKey),
-    Send(Draft),
-    Cancel(MessageId),
-    PickReceiver(MessageId),
-    Resend(MessageId, Binding),
-    PickMode(OpenWorkspace),
-    SetMode(OpenWorkspace, PermissionMode),
-    PickHost,
-    Spawn(Harness),
-    Stop(SessionKey),
-}
-
-#[derive(Clone, Debug)]
-pub enum Deed {
-    Request(Box<Request>),
-    Spawn { harness: Harness, cwd: PathBuf },
-    Stop(Box<Record>),
-}
-
-impl From<Request> for Deed {
-    fn from(request: Request) -> Self {
-        Self::Request(request.into())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Order {
-    pub deed: Deed,
-    /// A message whose wake must still be as the dialog described it.
-    pub premise: Option<Status>,
-    pub done: String,
-}
-
-/// What the console reads of the worker's reply. The rest arrives with the next load.
-#[derive(Deserialize)]
-pub struct Reply {
-    outcome: Option<CancelOutcome>,
-}
-
 impl Verb {
-    pub const ALL: [Self; 9] = [
-        Self::Retry,
-        Self::Rebind,
-        Self::Bind,
-        Self::Send,
-        Self::Cancel,
-        Self::Resend,
-        Self::Mode,
-        Self::Spawn,
-        Self::Stop,
-    ];
-
-    /// Its key, its word in the key bar, and its line in the help.
-    pub fn spec(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Retry => ("r", "retry", "retry a message's wake"),
-            Self::Rebind => ("b", "rebind", "on a message: move its alias"),
-            Self::Bind => ("b", "bind", "on a session: give it an alias"),
-            Self::Send => ("n", "new", "write a new task for the row's alias"),
-            Self::Cancel => ("c", "cancel", "cancel a message"),
-            Self::Resend => ("m", "move", "resend a task to another alias"),
-            Self::Mode => ("m", "mode", "on a project (pane 5): change its mode"),
-            Self::Spawn => ("a", "agent", "in Sessions: start an agent"),
-            Self::Stop => ("x", "stop", "end an agent that Courier started"),
-        }
-    }
-
     /// Whether the key bar offers it. Its key works regardless, and then says why it is refused.
     pub fn suits(self, row: Option<&Row>, detail: &Detail) -> bool {
         let Some(row) = row else { return self == Self::Spawn };
@@ -172,33 +76,5 @@ impl Intent {
             Self::Spawn(harness) => agents::spawn(harness),
             Self::Stop(session) => agents::stop(view, &session),
         }
-    }
-}
-
-impl Order {
-    fn new(deed: impl Into<Deed>, done: String) -> Self {
-        Self { deed: deed.into(), premise: None, done }
-    }
-
-    /// A cancellation's outcome is known only once the worker has made it.
-    pub fn report(self, reply: &Reply) -> String {
-        match reply.outcome {
-            Some(outcome) => format!("{}: {}", self.done, outcome.explanation()),
-            None => self.done,
-        }
-    }
-
-    /// A confirmation given for one wake must not force another that has gone out since.
-    pub fn check_premise(&self, view: &View) -> Result<()> {
-        let Some(seen) = &self.premise else { return Ok(()) };
-        let wake = |status: &Status| status.job.as_ref().map(|job| (job.state, job.updated_at));
-        let current = view.status(&seen.message.id)?;
-        if current.message.state == seen.message.state && wake(&current) == wake(seen) {
-            return Ok(());
-        }
-        Err(Error::refused(format!(
-            "{} has changed since the dialog opened, and was not retried. Look at it again.",
-            seen.message.id.short()
-        )))
     }
 }

@@ -3,8 +3,8 @@
 use courier_core::protocol::Request;
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
 
-use super::{Intent, Order};
 use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::intent::{Decision, Intent};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -38,8 +38,9 @@ pub fn confirm(workspace: OpenWorkspace, mode: PermissionMode) -> Dialog {
     } else {
         Guard::yes_or_no()
     };
-    let order = Order::new(Request::SetMode { workspace, mode }, format!("The mode is {mode}"));
-    Dialog::confirm(format!("Change the mode to {mode}?"), prose, guard, order)
+    let decision =
+        Decision::new(Request::SetMode { workspace, mode }, format!("The mode is {mode}"));
+    Dialog::confirm(format!("Change the mode to {mode}?"), prose, guard, decision)
 }
 
 fn facts(workspace: &OpenWorkspace) -> Prose {

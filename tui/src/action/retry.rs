@@ -6,12 +6,12 @@ use courier_core::protocol::Request;
 use courier_core::text::brief;
 use courier_core::{MessageId, Result, Timestamp};
 
-use super::Order;
-use crate::describe::hold::Hold;
-use crate::describe::words;
 use crate::dialog::{Dialog, Guard};
+use crate::hold::Hold;
+use crate::intent::Decision;
 use crate::prose::Prose;
 use crate::theme;
+use crate::words;
 
 pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let status = view.status(&id)?;
@@ -35,8 +35,8 @@ pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let (title, done) = (format!("Retry {}?", id.short()), format!("Retried {}", id.short()));
     let guard = if force { Guard::typed("retry") } else { Guard::yes_or_no() };
     let request = Request::Retry { message: id, force };
-    let order = Order { deed: request.into(), premise: force.then_some(status), done };
-    Ok(Dialog::confirm(title, prose, guard, order))
+    let decision = Decision { deed: request.into(), premise: force.then_some(status), done };
+    Ok(Dialog::confirm(title, prose, guard, decision))
 }
 
 fn facts(status: &Status, now: Timestamp) -> Prose {

@@ -5,8 +5,8 @@ use courier_core::model::Binding;
 use courier_core::protocol::{Request, SendRequest};
 use courier_core::{Alias, Result, SessionKey};
 
-use super::Order;
-use crate::dialog::{Ask, Dialog, Draft, Guard};
+use crate::dialog::{Ask, Dialog, Guard};
+use crate::intent::{Decision, Draft};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -37,8 +37,8 @@ pub fn confirm(Draft { to, text }: Draft) -> Dialog {
         expect_revision: Some(to.revision),
         ..SendRequest::new(vec![to.alias], text)
     };
-    let order = Order::new(Request::Send(request), done);
-    Dialog::confirm(title, prose, Guard::yes_or_no(), order)
+    let decision = Decision::new(Request::Send(request), done);
+    Dialog::confirm(title, prose, Guard::yes_or_no(), decision)
 }
 
 fn recipient(to: &Binding) -> Prose {

@@ -6,8 +6,8 @@ use courier_core::protocol::Request;
 use courier_core::text::brief;
 use courier_core::{MessageId, Result};
 
-use super::{Intent, Order};
 use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::intent::{Decision, Intent};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -28,8 +28,8 @@ pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
         );
     }
     let (title, done) = (format!("Cancel {}?", id.short()), id.short().to_owned());
-    let order = Order::new(Request::Cancel { message: id, reason: None }, done);
-    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
+    let decision = Decision::new(Request::Cancel { message: id, reason: None }, done);
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), decision))
 }
 
 pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
@@ -65,11 +65,11 @@ pub fn resend(view: &View, id: MessageId, to: Binding) -> Result<Dialog> {
         theme::PLAIN,
     );
     let (title, done) = (format!("Resend {}?", id.short()), format!("Resent to {}", to.alias));
-    let order = Order::new(
+    let decision = Decision::new(
         Request::Resend { message: id, to: Some(to.alias), expect_revision: Some(to.revision) },
         done,
     );
-    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), order))
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), decision))
 }
 
 fn refusal(title: &str, message: &Message) -> Dialog {

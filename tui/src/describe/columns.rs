@@ -5,14 +5,14 @@ use courier_core::model::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
-use super::hold::Hold;
 use super::learned;
-use super::words;
 use super::workspace;
+use crate::hold::Hold;
 use crate::pane::Pane;
 use crate::snapshot::{Row, SessionRow};
 use crate::state::App;
 use crate::theme;
+use crate::words;
 use crate::workspace::Item;
 
 pub struct Column {

@@ -4,10 +4,10 @@ use courier_core::memory::Memory;
 use courier_core::model::Pattern;
 use ratatui::text::Span;
 
-use super::words;
 use crate::prose::Prose;
 use crate::state::App;
 use crate::theme;
+use crate::words;
 
 /// Under the headings of Receipts.
 pub fn pattern_cell<'a>(app: &App, pattern: &'a Pattern, heading: &str) -> Option<Span<'a>> {

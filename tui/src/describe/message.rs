@@ -5,12 +5,12 @@ use courier_core::{Timestamp, short_duration};
 use ratatui::text::Span;
 
 use super::columns::next_attempt;
-use super::hold::Hold;
-use super::words;
+use crate::hold::Hold;
 use crate::pane::Pane;
 use crate::prose::Prose;
 use crate::state::App;
 use crate::theme;
+use crate::words;
 
 pub fn describe(app: &App, status: &Status) -> Prose {
     let (mut prose, message) = (Prose::default(), &status.message);

@@ -1,21 +1,19 @@
 //! Records in the operator's words: table cells, the detail pane and the help.
 
 pub mod columns;
-pub mod hold;
 mod learned;
 mod message;
 mod session;
-pub mod words;
 mod workspace;
 
 use ratatui::text::Span;
 
-use crate::action::Verb;
 use crate::dialog::{Ask, Dialog};
 use crate::prose::Prose;
 use crate::snapshot::Row;
 use crate::state::App;
-use crate::{keys, theme};
+use crate::verb::Verb;
+use crate::{keys, theme, words};
 
 /// The detail pane's text.
 pub fn selection(app: &App) -> Prose {

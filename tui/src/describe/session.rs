@@ -2,11 +2,11 @@
 
 use courier_core::agents::State;
 
-use super::words;
 use crate::prose::Prose;
 use crate::snapshot::SessionRow;
 use crate::state::App;
 use crate::theme;
+use crate::words;
 
 pub fn describe(app: &App, SessionRow { session, open_tasks }: &SessionRow) -> Prose {
     let (mut prose, key) = (Prose::default(), session.key());

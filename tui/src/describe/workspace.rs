@@ -6,10 +6,10 @@ use courier_core::workspace::{
 };
 use ratatui::text::Span;
 
-use super::words;
 use crate::prose::Prose;
 use crate::state::App;
 use crate::theme;
+use crate::words;
 use crate::workspace::Item;
 
 pub fn kind(item: &Item) -> Span<'static> {

@@ -8,11 +8,11 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::describe::hold::Hold;
-use crate::describe::words;
+use crate::hold::Hold;
 use crate::pane::Pane;
 use crate::state::{App, Worker};
 use crate::theme;
+use crate::words;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// How many slots the sparkline may show: ten minutes down to one.

@@ -9,12 +9,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{border, label};
 use crate::describe::columns::{self, Column, Width};
-use crate::describe::words;
 use crate::layout::Layout;
 use crate::pane::{Lens, Pane};
 use crate::snapshot::{Page, Total};
 use crate::state::{App, List};
 use crate::theme;
+use crate::words;
 
 const MARKER: &str = "▸";
 /// A narrower table has less space between its columns.

@@ -107,7 +107,7 @@ fn the_default_answer_is_no() {
     let office = Office::busy();
     for keys in ["jr\n", "jrn", "jr\x1b", "r\n", "ry\n", "ryes\n\n", "b\n\n", "4Gbnew\n\n", "3Gry"]
     {
-        assert!(Console::open(&office, 80, 24).press(keys).orders.is_empty(), "{keys:?}");
+        assert!(Console::open(&office, 80, 24).press(keys).decisions.is_empty(), "{keys:?}");
     }
 }
 
@@ -118,7 +118,7 @@ fn only_the_typed_word_forces_a_retry() {
         [("jry", false), ("jr\t\n", false), ("rretry\n", true), ("jjrretry\n", true)]
     {
         let mut console = Console::open(&office, 80, 24);
-        let request = console.press(keys).orders[0].request();
+        let request = console.press(keys).decisions[0].request();
         assert!(matches!(request, Request::Retry { force, .. } if *force == is_forced), "{keys:?}");
     }
 }
@@ -126,12 +126,12 @@ fn only_the_typed_word_forces_a_retry() {
 #[test]
 fn a_forced_retry_lapses_if_another_wake_has_gone_out_since() {
     let office = Office::busy();
-    let order = Console::open(&office, 80, 24).press("rretry\n").orders.remove(0);
-    assert!(office.read(|view| Ok(order.check_premise(view))).is_ok());
+    let decision = Console::open(&office, 80, 24).press("rretry\n").decisions.remove(0);
+    assert!(office.read(|view| Ok(decision.check_premise(view))).is_ok());
     retry(&office, UNCERTAIN);
     let unsure = WakeOutcome::Held(HoldReason::Uncertain, "again".into());
     office.write(|tx| office::wake(tx, "deploy", &unsure, &[]));
-    assert!(office.read(|view| Ok(order.check_premise(view))).is_err());
+    assert!(office.read(|view| Ok(decision.check_premise(view))).is_err());
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_rebind_expects_the_revision_seen_when_the_picker_opened() {
     let mut console = Console::open(&office, 80, 24);
     console.press("b");
     office.write(|tx| office::bind(tx, "deploy", "lead"));
-    let request = console.send(Event::MailboxChanged).press("\ny").orders[0].request();
+    let request = console.send(Event::MailboxChanged).press("\ny").decisions[0].request();
     assert!(matches!(request, Request::Bind(bind) if bind.expect_revision == Some(1)));
 }
 
@@ -160,7 +160,7 @@ fn keys_typed_during_a_load_act_on_the_row_they_lead_to() {
     let mut console = Console::open(&office, 80, 24);
     let effects =
         "jry".chars().flat_map(|letter| console.app.update(key(letter), office.now())).collect();
-    let request = console.carry_out(effects).orders[0].request();
+    let request = console.carry_out(effects).decisions[0].request();
     assert!(
         matches!(request, Request::Retry { message, .. } if message.as_str() == office.id(EXHAUSTED))
     );

@@ -12,23 +12,23 @@ use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
 
 use self::office::Office;
-use crate::action::{Deed, Order};
+use crate::intent::{Decision, Deed};
 use crate::state::App;
 use crate::update::{Effect, Event};
 use crate::{Access, Options, draw, load};
 
-/// Stands in for the runtime, and keeps the orders that it would have sent.
+/// Stands in for the runtime, and keeps the decisions that it would have sent.
 struct Console<'a> {
     office: &'a Office,
     app: App,
-    orders: Vec<Order>,
+    decisions: Vec<Decision>,
 }
 
 impl<'a> Console<'a> {
     fn open(office: &'a Office, width: u16, height: u16) -> Self {
         let options = Options { access: Access::Operator, banner: None };
         let app = App::new(options, Size::new(width, height), office.now());
-        let mut console = Self { office, app, orders: Vec::new() };
+        let mut console = Self { office, app, decisions: Vec::new() };
         console.send(Event::WorkerAnswered(Some(office.worker())));
         console
     }
@@ -57,7 +57,7 @@ impl<'a> Console<'a> {
                         office.read(|view| intent.dialog(view, office.now()))
                     )));
                 }
-                Effect::Perform(order) => self.orders.push(*order),
+                Effect::Perform(decision) => self.decisions.push(*decision),
                 Effect::Copy(_) | Effect::Quit => {}
             }
         }
@@ -93,7 +93,7 @@ fn key(letter: char) -> Event {
     Event::Input(Input::Key(code.into()))
 }
 
-impl Order {
+impl Decision {
     fn request(&self) -> &Request {
         let Deed::Request(request) = &self.deed else { panic!("{self:?} is not for the worker") };
         request

@@ -58,12 +58,12 @@ fn the_pane_and_its_dialog() {
 #[test]
 fn the_full_mode_takes_the_typed_word_and_a_read_only_console_changes_none() {
     let office = Office::busy();
-    assert!(open(&office, 80, 24).press("5mfull\ny\n\n").orders.is_empty());
-    assert!(open(&office, 80, 24).press("5mwork\n\n").orders.is_empty());
+    assert!(open(&office, 80, 24).press("5mfull\ny\n\n").decisions.is_empty());
+    assert!(open(&office, 80, 24).press("5mwork\n\n").decisions.is_empty());
     let mut watcher = open(&office, 80, 24);
     watcher.app.options.access = Access::ReadOnly;
-    assert!(watcher.press("5m\ny").orders.is_empty());
+    assert!(watcher.press("5m\ny").decisions.is_empty());
     let mut console = open(&office, 80, 24);
-    let orders = &console.press("5mfull\nfull\n").orders;
-    assert!(matches!(orders[0].request(), Request::SetMode { mode: PermissionMode::Full, .. }));
+    let decisions = &console.press("5mfull\nfull\n").decisions;
+    assert!(matches!(decisions[0].request(), Request::SetMode { mode: PermissionMode::Full, .. }));
 }

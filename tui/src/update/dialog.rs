@@ -3,8 +3,8 @@
 use crossterm::event::{Event as Input, KeyCode};
 
 use super::{Effect, edit, scrolled, type_into};
-use crate::action::{Intent, Order};
 use crate::dialog::{Ask, Guard, Picker};
+use crate::intent::{Decision, Intent};
 use crate::state::{App, Mode};
 use crate::{draw, keys};
 
@@ -15,7 +15,7 @@ enum Answer {
     Move(isize),
     Cancel,
     Picked(Intent),
-    Confirmed(Box<Order>),
+    Confirmed(Box<Decision>),
 }
 
 impl App {
@@ -26,9 +26,9 @@ impl App {
             Answer::Move(lines) => self.move_in_dialog(lines),
             Answer::Cancel => self.mode = Mode::Browsing,
             Answer::Picked(intent) => return Some(self.prepare(intent)),
-            Answer::Confirmed(order) => {
+            Answer::Confirmed(decision) => {
                 self.mode = Mode::Browsing;
-                return Some(Effect::Perform(order));
+                return Some(Effect::Perform(decision));
             }
         }
         None
@@ -68,8 +68,8 @@ fn interpret(ask: &mut Ask, input: &Input) -> Answer {
             draft.intent().map_or(Answer::None, Answer::Picked)
         }
         (_, Ask::Write(draft)) => write(&mut draft.text, input),
-        (_, Ask::Confirm(guard, order)) => match decide(guard, key, input) {
-            Some(true) => Answer::Confirmed(order.clone()),
+        (_, Ask::Confirm(guard, decision)) => match decide(guard, key, input) {
+            Some(true) => Answer::Confirmed(decision.clone()),
             Some(false) => Answer::Cancel,
             None => Answer::None,
         },

@@ -12,8 +12,8 @@ use courier_core::{ErrorCode, Result, Timestamp};
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind};
 use ratatui::layout::Size;
 
-use crate::action::{Intent, Order};
 use crate::dialog::Dialog;
+use crate::intent::{Decision, Intent};
 use crate::keys::{self, Command};
 use crate::layout::{self, SMALLEST};
 use crate::snapshot::{Anchor, Query, Row, SessionRow, Snapshot};
@@ -40,7 +40,7 @@ pub enum Event {
 pub enum Effect {
     Load(Query),
     Prepare(Intent),
-    Perform(Box<Order>),
+    Perform(Box<Decision>),
     Copy(String),
     Quit,
 }

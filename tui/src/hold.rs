@@ -4,8 +4,8 @@ use courier_core::Timestamp;
 use courier_core::model::{HoldReason, JobState, Release, Status};
 use ratatui::text::Span;
 
-use super::words::{sentence, spaced};
 use crate::theme;
+use crate::words::{sentence, spaced};
 
 /// What keeps a wake from doing its work.
 pub struct Hold {
