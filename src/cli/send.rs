@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use courier_core::model::{Kind, Milestone};
-use courier_core::protocol::{Goal, Request, SendRequest, Sent};
+use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Alias, MessageId, Result, Tag, limits};
 
 use super::input::{self, Content};
@@ -56,7 +56,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
-        let (waits, any, timeout, reader) = (self.wait, self.any, self.timeout, self.from.clone());
+        let waiting = self.wait.then(|| wait::Options {
+            until: Milestone::Completed,
+            any: self.any,
+            timeout: self.timeout,
+            reader: self.from.clone(),
+        });
         // In a reply, a lone word is the body.
         if self.content.is_missing() {
             let Some(body) = self.alias.take() else {
@@ -69,22 +74,16 @@ impl Args {
         let Sent { messages, .. } = client.request(&Request::Send(request))?;
         let ids: Vec<_> = messages.iter().map(|status| status.message.id.clone()).collect();
         let lines = ids.iter().map(MessageId::as_str).collect::<Vec<_>>().join("\n");
-        if !waits {
+        let Some(waiting) = waiting else {
             messages
                 .iter()
                 .filter(|status| status.needs_attention())
                 .filter_map(|status| status.obstacle())
                 .for_each(|obstacle| output::note(&obstacle));
             return context.show_one_or_all(&messages, || lines);
-        }
+        };
         output::note(&lines);
-        wait::report(
-            context,
-            &mut client,
-            &Goal { messages: ids, until: Milestone::Completed, any },
-            timeout,
-            reader,
-        )
+        wait::report(context, &mut client, ids, waiting)
     }
 
     fn request(self) -> Result<SendRequest> {

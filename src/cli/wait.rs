@@ -18,39 +18,41 @@ pub struct Args {
     /// Message ids, or unique starts of them
     #[arg(required = true, value_name = "ID")]
     ids: Vec<MessageId>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
     /// Return when the first is done, not the last
     #[arg(long)]
-    any: bool,
+    pub any: bool,
     /// The state to wait for
     #[arg(long, value_name = "S", default_value = "completed", value_parser = one_of(Milestone::ALL))]
-    until: Milestone,
+    pub until: Milestone,
     /// Give up, with exit code 3; the task stays open
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
-    timeout: Option<f64>,
+    pub timeout: Option<f64>,
     /// Read as this joined script, whose inbox then leaves these results out
     #[arg(long = "as", value_name = "ALIAS")]
-    reader: Option<Alias>,
+    pub reader: Option<Alias>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        report(
-            context,
-            &mut context.client()?,
-            &Goal { messages: self.ids, until: self.until, any: self.any },
-            self.timeout,
-            self.reader,
-        )
+        report(context, &mut context.client()?, self.ids, self.options)
     }
 }
 
+/// Waits for the messages, and prints their results.
 pub fn report(
     context: &Context,
     client: &mut Client,
-    goal: &Goal,
-    timeout: Option<f64>,
-    reader: Option<Alias>,
+    messages: Vec<MessageId>,
+    options: Options,
 ) -> Result<ExitCode> {
+    let Options { until, any, timeout, reader } = options;
+    let goal = &Goal { messages, until, any };
     super::time_out_after(timeout);
     let ticker = Ticker::start("Waiting").inspect(|_| keep_ticker_informed(&context.setup, goal));
     let statuses = client.wait(goal, timeout, |status| {

@@ -38,8 +38,9 @@ impl Args {
             (_, true) => Mode::Supervised,
             _ => Mode::Foreground,
         };
-        let (pid, mailbox) = (std::process::id(), setup.mailbox.database().display());
-        courier_worker::run(setup, mode, || {
+        let pid = std::process::id();
+        let mailbox = setup.mailbox.database().display();
+        courier_worker::run(setup, mode, courier_launcher::agents::spawn, || {
             output::note(&format!("The worker (pid {pid}) serves {mailbox}. Ctrl+C stops it."))
         })?;
         Ok(ExitCode::SUCCESS)

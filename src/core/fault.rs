@@ -43,10 +43,13 @@ pub(crate) fn is_under_test() -> bool {
     folder().is_some()
 }
 
-/// Ends the process with no clean-up if the step is armed. Only one process can remove the file.
+/// Ends the process with no clean-up if the step is armed. A file `STEP.panic` makes it panic
+/// instead, as a bug would. Only one process can remove either file.
 #[inline]
 pub fn reach(step: Step) {
-    if folder().is_some_and(|folder| fs::remove_file(folder.join(step.as_str())).is_ok()) {
+    let Some(trigger) = folder().map(|folder| folder.join(step.as_str())) else { return };
+    if fs::remove_file(&trigger).is_ok() {
         process::abort();
     }
+    assert!(fs::remove_file(trigger.with_extension("panic")).is_err(), "a test's fault at {step}");
 }

@@ -36,6 +36,7 @@ macro_rules! name_type {
             }
         }
 
+        json_schema!($name, {"type": "string"});
         sql_as_text!($name);
     };
 }

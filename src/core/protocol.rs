@@ -40,7 +40,7 @@ impl Version {
 pub struct Envelope<R> {
     pub version: Version,
     pub key: RequestKey,
-    /// The config file that the client was told to use. The worker follows the latest one named.
+    /// The config file that the client was told to use. It decides the policy for this request only.
     #[serde(default)]
     pub config: Option<PathBuf>,
     /// Seconds that earlier attempts have used of a wait's time.

@@ -22,7 +22,23 @@ macro_rules! text_enum {
             }
         }
 
+        json_schema!($name, {"type": "string", "enum": (Self::ALL)});
         sql_as_text!($name);
+    };
+}
+
+/// Gives a type its JSON Schema, so that it can be the argument of an MCP tool.
+macro_rules! json_schema {
+    ($name:ident, $schema:tt) => {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
     };
 }
 

@@ -119,7 +119,7 @@ fn worker(setup: &Setup) -> Result<Check> {
         Verdict::Warn,
         "worker",
         detail,
-        "The worker follows the config file last named with --apps. Name the same one everywhere.",
+        "HTTP and the timers follow the worker's file. To change that, run `courier worker --stop`, then this again.",
     ))
 }
 

@@ -85,3 +85,128 @@ fn hooks_open_no_database() {
 fn unsafe_code_stays_in_platform_modules() {
     assert_confined(&["unsafe_code"], &["src/core/platform", "worker/src/platform"]);
 }
+
+/// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.
+const WORKER_LAYERS: [(&str, &[&str]); 10] = [
+    ("doors", &["ops", "workspace"]),
+    ("workspace", &["ops", "routes"]),
+    ("oversight", &["ops", "routes"]),
+    ("ops", &["memory", "routes"]),
+    ("dispatch", &["routes"]),
+    ("agents", &["routes"]),
+    ("routes", &[]),
+    ("memory", &[]),
+    ("runtime", &[]),
+    ("platform", &[]),
+];
+
+/// The words, `::` and other signs of the code, without its comments.
+fn tokens(source: &str) -> Vec<&str> {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut tokens = Vec::new();
+    for mut rest in source.lines().map(str::trim).filter(|line| !line.starts_with("//")) {
+        while let Some(first) = rest.chars().next() {
+            let length = match first {
+                _ if rest.starts_with("::") => 2,
+                _ if is_in_word(first) => {
+                    rest.find(|letter| !is_in_word(letter)).unwrap_or(rest.len())
+                }
+                _ => first.len_utf8(),
+            };
+            tokens.push(&rest[..length]);
+            rest = rest[length..].trim_start();
+        }
+    }
+    tokens
+}
+
+/// Follows the path or the group of paths that `tokens` starts with, from a module `depth` levels
+/// below the crate's root. Adds each name that is looked up in the root, and returns what is left.
+fn follow<'a>(tokens: &'a [&'a str], depth: usize, found: &mut Vec<String>) -> &'a [&'a str] {
+    match tokens {
+        ["crate", "::", rest @ ..] => follow(rest, 0, found),
+        ["super", "::", rest @ ..] => follow(rest, depth.saturating_sub(1), found),
+        ["{", group @ ..] => {
+            let mut rest = follow(group, depth, found);
+            loop {
+                rest = match rest {
+                    [",", "}", after @ ..] | ["}", after @ ..] => return after,
+                    [",", next @ ..] => follow(next, depth, found),
+                    [_, after @ ..] => after,
+                    [] => return rest,
+                }
+            }
+        }
+        [name, rest @ ..] => {
+            found.extend((depth == 0).then(|| (*name).to_owned()));
+            match rest {
+                ["::", rest @ ..] => follow(rest, depth + 1, found),
+                _ => rest,
+            }
+        }
+        [] => tokens,
+    }
+}
+
+/// The names in the crate's root that the `crate::` and `super::` paths of a file lead to.
+fn root_names_in(source: &str, depth: usize) -> Vec<String> {
+    let tokens = tokens(source);
+    let mut rest = tokens.as_slice();
+    let mut found = Vec::new();
+    // For each open brace, whether it opened a module.
+    let mut braces = Vec::new();
+    while !rest.is_empty() {
+        rest = match rest {
+            ["crate" | "super", "::", ..] => {
+                let inline_modules = braces.iter().filter(|is_module| **is_module).count();
+                follow(rest, depth + inline_modules, &mut found)
+            }
+            ["mod", _, "{", after @ ..] => {
+                braces.push(true);
+                after
+            }
+            _ => {
+                match rest[0] {
+                    "{" => braces.push(false),
+                    "}" => drop(braces.pop()),
+                    _ => {}
+                }
+                &rest[1..]
+            }
+        };
+    }
+    found
+}
+
+#[test]
+fn every_form_of_a_path_is_followed() {
+    let source = "use crate::{a::{self, X}, b as c,\n d::Y,};\n// crate::no\nuse super::{own, super::e::Z};\n\
+                  fn f() { crate::g::h(); super::super::i::j() }\nmod tests { use super::super::own; }\nuse crate::*;";
+    assert_eq!(root_names_in(source, 2), ["a", "b", "d", "e", "g", "i", "*"]);
+}
+
+#[test]
+fn the_workers_folders_use_only_those_below_them() {
+    let worker = root().join("worker/src");
+    let mut breaches = Vec::new();
+    for file in sources(&worker) {
+        let path = file.strip_prefix(&worker).unwrap();
+        if path == Path::new("lib.rs") || path == Path::new("lifecycle.rs") {
+            continue;
+        }
+        let layer = WORKER_LAYERS.iter().find(|(folder, _)| path.starts_with(folder));
+        let (folder, below) = layer.unwrap_or_else(|| panic!("{path:?} lies in no layer"));
+        let is_allowed = |name: &str| {
+            let is_base = name == "platform" || (name == "runtime" && *folder != "platform");
+            name == *folder || is_base || below.contains(&name)
+        };
+        let depth = path.components().count() - usize::from(path.ends_with("mod.rs"));
+        let used = root_names_in(&fs::read_to_string(&file).unwrap(), depth);
+        breaches.extend(
+            used.iter()
+                .filter(|name| !is_allowed(name))
+                .map(|name| format!("{path:?} uses {name}")),
+        );
+    }
+    assert!(breaches.is_empty(), "{breaches:#?}");
+}

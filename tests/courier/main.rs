@@ -32,6 +32,7 @@ mod uninstall;
 #[cfg(unix)]
 mod unix;
 mod upkeep;
+mod verbs;
 #[cfg(windows)]
 mod windows;
 mod worker;

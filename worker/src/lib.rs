@@ -1,5 +1,8 @@
 //! The worker: the mailbox's only writer, its MCP server and its dispatcher. Also the relay that
 //! connects a host to it.
+//!
+//! Its folders are layers, and each may use only some of those below it: see docs/architecture.md.
+//! `lifecycle` puts them together.
 
 pub mod agents;
 mod dispatch;
@@ -14,6 +17,7 @@ mod runtime;
 mod workspace;
 
 pub use doors::mcp::{call, default_role, relay};
-pub use lifecycle::{Mode, run};
+pub use lifecycle::run;
 pub use routes::stand_in;
+pub use runtime::Mode;
 pub use workspace::{Context, OwnFiles, Skills, guard};

@@ -12,41 +12,28 @@ use courier_core::model::EventKind;
 use courier_core::{Error, Result, Setup, client, platform};
 use interprocess::local_socket::ListenerOptions;
 use interprocess::local_socket::tokio::Listener;
-use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
-use crate::dispatch;
-use crate::doors::mcp;
-use crate::doors::socket;
-use crate::memory;
-use crate::oversight;
-use crate::runtime::Worker;
+use crate::doors::{Doors, socket};
+use crate::ops::{Services, StartAgent};
 use crate::runtime::changes::Changes;
-use crate::runtime::indexer;
-use crate::runtime::log;
+use crate::runtime::tasks::supervise;
 use crate::runtime::tenure::{Loss, Tenure};
 use crate::runtime::writer::Writer;
-use crate::workspace;
+use crate::runtime::{Mode, Worker, indexer, log};
+use crate::{dispatch, memory, oversight};
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 /// Longer than any route takes, so that a clean stop leaves no wake uncertain.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(55);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Foreground,
-    /// Started by a client, which may have raced others to it.
-    Background,
-    Supervised,
-}
-
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
-pub fn run(setup: &Setup, mode: Mode, ready: impl FnOnce()) -> Result<()> {
+pub fn run(setup: &Setup, mode: Mode, start_agent: StartAgent, ready: impl FnOnce()) -> Result<()> {
     crate::platform::remember_file_mask();
     platform::keep_files_private();
     let Some(mut tenure) = take_tenure(setup, mode)? else { return Ok(()) };
-    serve(setup, mode, &mut tenure, ready).inspect_err(|cause| {
+    serve(setup, mode, &mut tenure, start_agent, ready).inspect_err(|cause| {
         error!("{cause}");
         StartFailure::record(&setup.mailbox, cause);
     })?;
@@ -98,32 +85,35 @@ fn take_tenure(setup: &Setup, mode: Mode) -> Result<Option<Tenure>> {
     )))
 }
 
-fn serve(setup: &Setup, mode: Mode, tenure: &mut Tenure, ready: impl FnOnce()) -> Result<()> {
+fn serve(
+    setup: &Setup,
+    mode: Mode,
+    tenure: &mut Tenure,
+    start_agent: StartAgent,
+    ready: impl FnOnce(),
+) -> Result<()> {
     log::start(&setup.mailbox)?;
-    let (owed_a_wake, lanes_to_open) = mpsc::unbounded_channel();
-    let changes = Arc::new(Changes::new(owed_a_wake));
+    let changes = Arc::new(Changes::new());
     let mailbox = Mailbox::open(&setup.mailbox)?;
     tenure.database.cover_new_files()?;
     let (writer, writer_thread) = Writer::start(mailbox, changes.clone())?;
     let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
+    let outbox = Arc::new(memory::Outbox::new(worker.clone()));
+    let doors = Doors::new(Services::new(worker.clone(), outbox.clone(), start_agent));
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     let served = runtime.block_on(async {
         let termination = crate::platform::termination().map_err(cannot_start)?;
         recover(&worker).await?;
         fault::reach(Step::Recovered);
-        mcp::http::follow_config(&worker);
-        workspace::adopt_delegates(&worker);
+        doors.open();
         let listener = tenure.claim.listen(ListenerOptions::create_tokio)?;
         StartFailure::clear(&setup.mailbox);
         ready();
-        worker.busy.spawn(memory::drain(worker.clone()));
+        worker.busy.spawn(memory::drain(outbox));
         tokio::select! {
-            () = stay_reachable(listener, tenure, &worker) => {}
-            () = dispatch::run(&worker, lanes_to_open) => {}
-            () = oversight::run(&worker) => {}
-            () = mcp::http::run(&worker) => {}
-            () = indexer::run(&worker) => {}
+            () = stay_reachable(listener, tenure, &doors) => {}
+            () = background_loops(&worker, &doors) => {}
             () = termination => {}
             () = worker.stopping.cancelled() => {}
         }
@@ -137,8 +127,8 @@ fn serve(setup: &Setup, mode: Mode, tenure: &mut Tenure, ready: impl FnOnce()) -
 }
 
 /// Accepts clients, and puts back the lock or the socket if it goes. Returns if the worker must stop.
-async fn stay_reachable(listener: Listener, tenure: &mut Tenure, worker: &Arc<Worker>) {
-    let mut accepting = std::pin::pin!(socket::accept(listener, worker));
+async fn stay_reachable(listener: Listener, tenure: &mut Tenure, doors: &Arc<Doors>) {
+    let mut accepting = std::pin::pin!(socket::accept(listener, doors));
     loop {
         let loss = tokio::select! {
             () = &mut accepting => return,
@@ -148,11 +138,23 @@ async fn stay_reachable(listener: Listener, tenure: &mut Tenure, worker: &Arc<Wo
             return warn!("the mailbox's files were moved or removed");
         }
         match tenure.claim.restore(ListenerOptions::create_tokio) {
-            Ok(Some(listener)) => accepting.set(socket::accept(listener, worker)),
+            Ok(Some(listener)) => accepting.set(socket::accept(listener, doors)),
             Ok(None) => {}
             Err(cause) => return error!("{cause}"),
         }
         warn!("the lock or the socket was removed, and has been put back");
+    }
+}
+
+/// Completes only when the worker is stopping.
+async fn background_loops(worker: &Arc<Worker>, doors: &Arc<Doors>) {
+    let stopping = &worker.stopping;
+    let dispatcher = dispatch::Dispatcher::new(worker.clone());
+    tokio::select! {
+        () = supervise("the dispatcher", stopping, |_| dispatcher.run()) => {}
+        () = supervise("the oversight", stopping, |_| oversight::run(worker)) => {}
+        () = supervise("the HTTP door", stopping, |_| doors.follow_config()) => {}
+        () = supervise("the indexer", stopping, |_| indexer::run(worker)) => {}
     }
 }
 

@@ -7,9 +7,11 @@ pub mod keeper;
 pub mod layout;
 mod pane;
 pub mod ready;
+mod spawn;
 pub mod start;
 mod terminal;
 pub mod typing;
 pub mod worktree;
 
 pub use command::{HostProgram, check_model};
+pub use spawn::spawn;

@@ -1,6 +1,6 @@
 //! Admitting an agent, and starting its keeper.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use courier_core::agents::{AgentId, HARNESSES, Interface, Placement, Plan, Record, Roster, State};
 use courier_core::client::Client;
@@ -69,7 +69,7 @@ pub fn admit(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Re
 
 /// A killed host's session stays online until a worker has looked.
 pub fn is_open(session: &Session) -> bool {
-    session.online && session.endpoint.host.as_ref().is_none_or(platform::is_running)
+    session.online && !session.endpoint.host.as_ref().is_some_and(platform::has_ended)
 }
 
 fn check_sessions(view: &View, plan: &Plan) -> Result<()> {
@@ -93,10 +93,15 @@ fn check_sessions(view: &View, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-/// Starts the keeper, with this process's environment: the host needs its user's keys and settings.
-pub fn launch(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Result<Record> {
+/// Starts `command`, which is Courier itself, as the keeper. The host gets that command's environment.
+pub fn launch(
+    setup: &Setup,
+    mut command: Command,
+    id: AgentId,
+    plan: Plan,
+    placement: Placement,
+) -> Result<Record> {
     let record = admit(setup, id, plan, placement)?;
-    let mut command = setup.command();
     command.args(["keep", record.id.as_str()]).current_dir(setup.mailbox.folder());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     platform::spawn_detached(&mut command).map_err(|cause| {

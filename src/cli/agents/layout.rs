@@ -142,8 +142,13 @@ impl RestoreArgs {
         if self.dry_run {
             return start::check(setup, plan, *placement).map(|()| Outcome::WouldResume);
         }
-        let record =
-            start::launch(setup, AgentId::of(&RequestKey::generate()), plan.clone(), *placement)?;
+        let record = start::launch(
+            setup,
+            setup.command(),
+            AgentId::of(&RequestKey::generate()),
+            plan.clone(),
+            *placement,
+        )?;
         let patience = Duration::from_secs_f64(self.timeout);
         await_ready(setup, &record, patience, output::note).map(|_| Outcome::Resumed)
     }

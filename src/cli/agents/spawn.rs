@@ -1,12 +1,10 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, Placement, Plan, Record, Roster};
+use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Record};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
-use courier_launcher::agents::ready::await_ready;
-use courier_launcher::agents::start;
-use courier_launcher::agents::worktree::Worktree;
+use courier_launcher::agents::spawn;
 use serde_json::json;
 
 use super::HostArgs;
@@ -35,7 +33,7 @@ pub struct Args {
     /// End it if it cannot take mail after this long, with exit code 3
     #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = input::seconds)]
     timeout: f64,
-    /// Lets a repeated MCP call find the agent of the first
+    /// How a 0.1.0 worker lets a repeated MCP call find the agent of the first
     #[arg(long, hide = true)]
     id: Option<AgentId>,
 }
@@ -61,19 +59,15 @@ impl Args {
             _ => (Placement::Pane, Interface::Terminal),
         };
         let _ticker = Ticker::start(&format!("Starting {}", self.host.harness));
-        let id = self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate()));
-        let patience = Duration::from_secs_f64(self.timeout);
-        let ready = |record: Record| await_ready(setup, &record, patience, output::note);
-        if let Some(earlier) = Roster::of(&setup.mailbox).get(&id)? {
-            return ready(earlier);
-        }
-        let plan = self.host.plan(interface)?;
-        start::check(setup, &plan, placement)?;
-        let name = plan.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
-        let worktree = self.worktree.then(|| Worktree::add(&plan.cwd, name)).transpose()?;
-        let plan = Plan { cwd: worktree.as_ref().map_or(plan.cwd, |it| it.cwd.clone()), ..plan };
-        let started = start::launch(setup, id, plan, placement).and_then(ready);
-        started.inspect_err(|_| worktree.into_iter().for_each(Worktree::discard))
+        let agent = NewAgent {
+            id: self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate())),
+            plan: self.host.plan(interface)?,
+            placement,
+            worktree: self.worktree,
+            patience: Duration::from_secs_f64(self.timeout),
+        };
+        // The keeper gets all of this environment: the host needs its user's keys and settings.
+        spawn(setup, agent, setup.command(), output::note)
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use link::{Address, Link, Order, Picture, Size};
 pub use roster::Roster;
-pub use spawn::Spawn;
+pub use spawn::{NewAgent, Spawn};
 
 use crate::model::Process;
 use crate::{Alias, Error, Harness, Result, SessionId, Timestamp, digest};

@@ -1,48 +1,40 @@
-//! Running `courier spawn`, for the parts of Courier that cannot call the launcher.
+//! Asking for a new agent. The launcher starts it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
-use super::{AgentId, Interface, Record};
-use crate::{Alias, Error, ErrorCode, Harness, Result, limits, platform};
+use super::{AgentId, Placement, Plan, Record};
+use crate::{Error, ErrorCode, Harness, Result, platform};
 
-/// A headless agent to start.
-pub struct Spawn {
-    pub harness: Harness,
-    pub cwd: PathBuf,
-    pub id: Option<AgentId>,
-    pub alias: Option<Alias>,
-    pub model: Option<String>,
+/// An agent to start, as the launcher's `spawn` takes it.
+pub struct NewAgent {
+    /// If an agent has this id already, that one is awaited, so a repeated request starts no second.
+    pub id: AgentId,
+    pub plan: Plan,
+    pub placement: Placement,
+    /// Whether it gets a git worktree of its own, made from the plan's folder.
     pub worktree: bool,
-    pub interface: Interface,
-    /// The host's own.
-    pub arguments: Vec<String>,
-    /// The command's default if absent.
-    pub start_seconds: Option<f64>,
+    /// It is ended if it cannot take mail after this long.
+    pub patience: Duration,
+}
+
+/// A headless agent for the console to start. The console cannot call the launcher, and runs
+/// `courier spawn` instead.
+pub struct Spawn {
+    harness: Harness,
+    cwd: PathBuf,
 }
 
 impl Spawn {
-    /// For a tool. It leaves time to end an agent that did not start, before the host gives up on the call.
-    pub const START_SECONDS: f64 = limits::MCP_WAIT_SECONDS - 10.0;
-
     pub fn new(harness: Harness, cwd: PathBuf) -> Self {
-        Self {
-            harness,
-            cwd,
-            id: None,
-            alias: None,
-            model: None,
-            worktree: false,
-            interface: Interface::Terminal,
-            arguments: Vec::new(),
-            start_seconds: None,
-        }
+        Self { harness, cwd }
     }
 
     /// Blocks until the agent can take mail. The host gets the environment that `courier` has.
     pub fn run(&self, mut courier: Command) -> Result<Record> {
         courier.args(["spawn", self.harness.as_str(), "--headless", "--json"]);
-        courier.arg("--cwd").arg(&self.cwd).args(self.options()).arg("--").args(&self.arguments);
+        courier.arg("--cwd").arg(&self.cwd);
         platform::hide_window(&mut courier);
         let output =
             courier.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).output();
@@ -55,19 +47,5 @@ impl Spawn {
         };
         let message = String::from_utf8_lossy(&output.stderr);
         Err(Error::new(code, message.trim().trim_start_matches("error: ")))
-    }
-
-    /// Each value is joined to its flag, so that none can pass for another flag.
-    fn options(&self) -> Vec<String> {
-        let mut words = Vec::new();
-        words.extend(self.id.as_ref().map(|id| format!("--id={id}")));
-        words.extend(self.alias.as_ref().map(|alias| format!("--name={alias}")));
-        words.extend(self.model.as_ref().map(|model| format!("--model={model}")));
-        words.extend(self.start_seconds.map(|seconds| format!("--timeout={seconds}")));
-        words.extend(self.worktree.then(|| "--worktree".into()));
-        if let Interface::AppServer { turn_seconds } = self.interface {
-            words.extend(["--no-terminal".into(), format!("--turn-timeout={turn_seconds}")]);
-        }
-        words
     }
 }

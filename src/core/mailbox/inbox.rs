@@ -66,10 +66,13 @@ impl View<'_> {
         )
     }
 
-    /// A number that rises whenever the session is sent a task or a note.
-    pub fn mail_mark(&self, session: &SessionKey) -> Result<u64> {
-        let sql = "SELECT seq FROM messages WHERE session_id = ? AND seq > 0 AND harness = ? ORDER BY seq DESC LIMIT 1";
-        self.number(sql, params![session.session_id, session.harness])
+    /// The latest task or note that the session could fetch, and has not been given yet.
+    pub fn newest_unfetched(&self, session: &SessionKey) -> Result<Option<MessageId>> {
+        let sql = format!(
+            "SELECT m.id FROM {OPEN_MAIL} AND (m.state = 'acknowledged') = 0 AND m.seq > 0 AND m.state = 'queued'
+             ORDER BY m.seq DESC LIMIT 1"
+        );
+        self.one(&sql, params![session.harness, session.session_id], |row| row.get(0))
     }
 
     /// A message of this session's. Another's and an unknown one get the same refusal.

@@ -13,10 +13,11 @@ const FIRST_NOTICE: i64 = -(1 << 52);
 const MOST_SUCCESSIONS: usize = 100;
 
 impl View<'_> {
-    /// The sessions that have an unread result or stall notice about the message.
-    pub fn owed_news_of(&self, id: &MessageId) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT harness, session_id FROM messages WHERE about = ? AND completed_at IS NULL AND kind IN ('result', 'stall')";
-        self.all(sql, [id], super::rows::session_key)
+    /// The ids of the reader's unread result and stall notices about the task.
+    pub fn unread_notices(&self, reader: &SessionKey, task: &MessageId) -> Result<Vec<MessageId>> {
+        let sql = "SELECT id FROM messages INDEXED BY notices_open WHERE about = ? AND completed_at IS NULL
+                   AND kind IN ('result', 'stall') AND harness = ? AND session_id = ?";
+        self.all(sql, params![task, reader.harness, reader.session_id], |row| row.get(0))
     }
 
     /// The session that has taken this one's place in its host, or else itself. `None` if it is not registered.

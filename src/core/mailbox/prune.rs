@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::{Tx, View};
-use crate::{Result, Timestamp};
+use crate::{MessageId, Result, Timestamp};
 
 /// Rows looked at in one commit. Hooks and sends go on between two.
 const STEP: usize = 500;
@@ -61,9 +61,16 @@ impl View<'_> {
 }
 
 impl Tx<'_> {
-    pub fn prune_step(&self, Pruning { before, stage, mut removed }: Pruning) -> Result<Pruning> {
+    /// The `spared` messages stay, however old: somebody is waiting for them.
+    pub fn prune_step(
+        &self,
+        Pruning { before, stage, mut removed }: Pruning,
+        spared: &[MessageId],
+    ) -> Result<Pruning> {
         let stage = match stage {
-            Stage::Messages { after } => self.prune_messages(before, after, &mut removed)?,
+            Stage::Messages { after } => {
+                self.prune_messages(before, after, spared, &mut removed)?
+            }
             Stage::Keys { after } => self.prune_keys(before, &after)?,
             Stage::Rest | Stage::Done => {
                 removed.sessions = self.prune_sessions(before)?;
@@ -77,13 +84,21 @@ impl Tx<'_> {
         Ok(Pruning { before, stage, removed })
     }
 
-    fn prune_messages(&self, before: Timestamp, after: i64, removed: &mut Pruned) -> Result<Stage> {
+    fn prune_messages(
+        &self,
+        before: Timestamp,
+        after: i64,
+        spared: &[MessageId],
+        removed: &mut Pruned,
+    ) -> Result<Stage> {
         let sql = format!(
             "SELECT seq, id, coalesce({IS_SPENT}, 0) FROM messages m WHERE seq > ?2 ORDER BY seq LIMIT {STEP}"
         );
-        let rows: Vec<(i64, String, bool)> =
+        let rows: Vec<(i64, MessageId, bool)> =
             self.all(&sql, params![before, after], |row| row.try_into())?;
-        for (seq, id, _) in rows.iter().filter(|(.., is_spent)| *is_spent) {
+        for (seq, id, _) in
+            rows.iter().filter(|(_, id, is_spent)| *is_spent && !spared.contains(id))
+        {
             self.run("DELETE FROM events WHERE message_id = ?", [id])?;
             self.run("DELETE FROM messages WHERE seq = ?", [seq])?;
             if *seq > 0 {

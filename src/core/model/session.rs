@@ -85,6 +85,8 @@ pub struct Endpoint {
     /// The host's settings folder.
     pub home: Option<PathBuf>,
     pub host: Option<Process>,
+    /// The config file that the session's own hooks use, which decides how it may be woken.
+    pub config: Option<PathBuf>,
     #[serde(flatten)]
     pub access: Access,
 }

@@ -4,6 +4,8 @@ mod family;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod glibc;
 mod keyboard;
+#[cfg(target_os = "linux")]
+mod proc_stat;
 mod process;
 mod replace;
 mod shell;
@@ -26,7 +28,7 @@ pub use family::descendants;
 pub(crate) use family::parent_of;
 pub use family::{end_family, generations_below, process_of};
 pub use keyboard::EscapeCodes;
-pub use process::{arguments_of, host_of, is_running};
+pub use process::{arguments_of, has_ended, host_of, is_running};
 pub use replace::replace_file;
 pub use shell::command_line;
 pub(crate) use system::{

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use crate::model::Process;
 
@@ -35,11 +35,53 @@ pub fn host_of(pid: u32) -> Option<Process> {
     None
 }
 
+/// What a look at a pid has found.
+pub(super) enum PidState {
+    Running {
+        started: u64,
+    },
+    /// No process has the pid, or only a zombie.
+    Gone,
+    /// The look itself failed, as it does when this process is out of file descriptors.
+    Unknown,
+}
+
+/// Whether the process is known to run. Ask this before acting on it.
 pub fn is_running(process: &Process) -> bool {
-    let Ok(mut system) = System::new() else { return false };
-    look_up(&mut system, Pid::from_u32(process.pid)).is_some_and(|found| {
-        found.status() != ProcessStatus::Zombie && start_time(found).abs_diff(process.started) <= 1
-    })
+    matches!(state_of(process.pid), PidState::Running { started } if is_same_start(process, started))
+}
+
+/// Whether the process is known to have ended. Ask this before giving up on it: after a failed
+/// look, a process neither runs nor has ended.
+pub fn has_ended(process: &Process) -> bool {
+    match state_of(process.pid) {
+        PidState::Running { started } => !is_same_start(process, started),
+        PidState::Gone => true,
+        PidState::Unknown => false,
+    }
+}
+
+fn is_same_start(process: &Process, started: u64) -> bool {
+    started.abs_diff(process.started) <= 1
+}
+
+#[cfg(target_os = "linux")]
+use super::proc_stat::state_of;
+
+/// sysinfo reports a failed look as an absent process. If it cannot find this one either, it failed.
+#[cfg(not(target_os = "linux"))]
+fn state_of(pid: u32) -> PidState {
+    let Ok(mut system) = System::new() else { return PidState::Unknown };
+    if let Some(found) = look_up(&mut system, Pid::from_u32(pid)) {
+        return match found.status() {
+            sysinfo::ProcessStatus::Zombie => PidState::Gone,
+            _ => PidState::Running { started: found.start_time() },
+        };
+    }
+    match look_up(&mut system, Pid::from_u32(std::process::id())) {
+        Some(_) => PidState::Gone,
+        None => PidState::Unknown,
+    }
 }
 
 /// The process's command line, without the program. Empty if it cannot be read.
@@ -63,8 +105,13 @@ pub(super) fn identify(process: &sysinfo::Process) -> Process {
     Process { pid: process.pid().as_u32(), started: start_time(process), executable }
 }
 
-/// Linux derives start times from the boot time, which moves when the clock is set.
+/// On Linux it counts from the boot, whose time of day moves when the clock is set.
 fn start_time(process: &sysinfo::Process) -> u64 {
-    let origin = if cfg!(target_os = "linux") { System::boot_time().unwrap_or(0) } else { 0 };
-    process.start_time().saturating_sub(origin)
+    if !cfg!(target_os = "linux") {
+        return process.start_time();
+    }
+    match state_of(process.pid().as_u32()) {
+        PidState::Running { started } => started,
+        _ => process.start_time().saturating_sub(System::boot_time().unwrap_or(0)),
+    }
 }

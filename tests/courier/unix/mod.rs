@@ -5,6 +5,7 @@ use std::process::Command;
 use crate::support::Sandbox;
 
 mod agents;
+mod bad_moments;
 mod claude_route;
 mod codex_route;
 mod delegate;
@@ -18,6 +19,7 @@ mod proof;
 mod release;
 mod repeats;
 mod socket;
+mod spawn_tool;
 mod terminal_route;
 mod workspace;
 mod worktrees;

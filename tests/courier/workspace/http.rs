@@ -40,7 +40,7 @@ impl Http {
         self.post(headers, "tools/list", json!({})).unwrap().0
     }
 
-    fn call(&self, tool: &str, arguments: Value) -> String {
+    pub fn call(&self, tool: &str, arguments: Value) -> String {
         let params = json!({"name": tool, "arguments": arguments});
         let (_, body) =
             self.post(&[("authorization", &self.bearer)], "tools/call", params).unwrap();

@@ -2,7 +2,7 @@
 
 mod context;
 mod files;
-mod http;
+pub mod http;
 mod patches;
 mod proxy;
 mod setting_up;

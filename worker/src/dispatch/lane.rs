@@ -9,12 +9,14 @@ use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
 use courier_core::model::HoldReason;
 use courier_core::{Result, SessionKey};
 use tokio::time::{Instant, sleep, timeout};
-use tracing::info;
+use tracing::{error, info};
 
+use super::wake_limit::RecentWakes;
 use crate::routes::liveness;
 use crate::routes::{self, Ready, Target};
 use crate::runtime::Worker;
 use crate::runtime::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
+use crate::runtime::tasks::Start;
 
 /// How often a cause that passes silently, such as a draft, is looked at again: at first, and at last.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
@@ -24,18 +26,23 @@ const REST_AFTER_HOLD: Duration = Duration::from_millis(200);
 
 struct Driver<'a> {
     worker: &'a Worker,
+    recent_wakes: &'a RecentWakes,
     session: &'a SessionKey,
+    /// When a submitted wake that the session has not fetched is flagged.
     grace_ends: Option<Instant>,
+    /// When the pause after a failed attempt ends.
     retry_at: Option<Instant>,
+    /// When a held wake is next looked at.
     look_at: Option<Instant>,
     look_pause: Duration,
     /// Set when a wake was held after its checks had passed, since they may well pass again at once.
     rest_until: Option<Instant>,
 }
 
-pub async fn run(worker: &Worker, session: &SessionKey) {
+pub async fn run(worker: &Worker, recent_wakes: &RecentWakes, session: &SessionKey, start: Start) {
     let driver = Driver {
         worker,
+        recent_wakes,
         session,
         grace_ends: None,
         retry_at: None,
@@ -43,13 +50,24 @@ pub async fn run(worker: &Worker, session: &SessionKey) {
         look_pause: FIRST_LOOK,
         rest_until: None,
     };
+    if start == Start::AfterPanic {
+        // A wake whose intent is stored may have gone out. If there is none, this changes nothing.
+        let cause = "the worker hit a bug while it sent the wake, which may or may not have reached the session";
+        let outcome = WakeOutcome::Held(HoldReason::Uncertain, cause.into());
+        if let Err(cause) = driver.store_end(&outcome, &[]).await {
+            error!("{cause}");
+        }
+    }
     schedule::run(worker, worker.changes.subscribe(session), driver).await;
 }
 
 impl Steps for Driver<'_> {
     async fn step(&mut self) -> Result<Next> {
-        let lane = self.worker.read(|view| view.lane(self.session))?;
-        let config = self.worker.settings.current();
+        let (lane, session) =
+            self.worker.read(|view| Ok((view.lane(self.session)?, view.session(self.session)?)))?;
+        let settings = &self.worker.settings;
+        let config =
+            session.map_or_else(|| settings.own(), |session| settings.of_session(&session));
         let now = Instant::now();
         self.look_at = self.rest_until.filter(|at| *at > now);
         self.retry_at = self.retry_at.filter(|at| lane.backing_off && *at > now);
@@ -108,9 +126,9 @@ impl Driver<'_> {
         unsent: &Unsent,
         config: &Config,
     ) -> Result<Option<WakeOutcome>> {
-        let (wakes, most) = (&self.worker.recent_wakes, config.policy.max_wakes_per_hour);
+        let most = config.policy.max_wakes_per_hour;
         if unsent.insisted {
-            wakes.forget(self.session);
+            self.recent_wakes.forget(self.session);
             return Ok(None);
         }
         if unsent.only_news
@@ -131,7 +149,7 @@ impl Driver<'_> {
                 "the session was woken {most} times within the hour, which is [policy] max_wakes_per_hour; agents may be talking in circles"
             )
         };
-        Ok((wakes.count(self.session) >= most as usize)
+        Ok((self.recent_wakes.count(self.session) >= most as usize)
             .then(|| WakeOutcome::Held(HoldReason::WakeLimit, cause())))
     }
 
@@ -173,8 +191,9 @@ impl Driver<'_> {
             };
         info!(session = %self.session, %route, ?outcome, "wake");
         if matches!(outcome, WakeOutcome::Submitted { .. }) {
-            (self.grace_ends, self.look_pause) = (None, FIRST_LOOK);
-            self.worker.recent_wakes.add(self.session);
+            self.grace_ends = None;
+            self.look_pause = FIRST_LOOK;
+            self.recent_wakes.add(self.session);
         }
         let pause = self.store_end(&outcome, &pauses).await?;
         self.retry_at = pause.map(|pause| Instant::now() + pause);

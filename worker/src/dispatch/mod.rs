@@ -4,49 +4,64 @@ mod lane;
 mod wake_limit;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use courier_core::SessionKey;
-use tokio::sync::mpsc;
+use courier_core::{SessionKey, locked};
 use tracing::error;
 
-pub use wake_limit::RecentWakes;
-
+use self::wake_limit::RecentWakes;
 use crate::runtime::Worker;
+use crate::runtime::tasks::supervise;
 
-/// Whether more work came while a lane ran; it may have decided to end just before.
+pub struct Dispatcher {
+    worker: Arc<Worker>,
+    recent_wakes: RecentWakes,
+    open_lanes: Mutex<HashMap<SessionKey, SinceOpening>>,
+}
+
+/// Whether more work has come since a lane opened. It may have decided to end just before that.
 #[derive(PartialEq)]
-enum Since {
+enum SinceOpening {
     NothingNew,
     MoreWork,
 }
 
-pub async fn run(worker: &Arc<Worker>, mut owed_a_wake: mpsc::UnboundedReceiver<SessionKey>) {
-    let (ended, mut ended_lanes) = mpsc::unbounded_channel();
-    let open = |session: SessionKey| {
-        let (worker, ended) = (worker.clone(), ended.clone());
-        worker.busy.clone().spawn(async move {
-            lane::run(&worker, &session).await;
-            let _ = ended.send(session);
-        });
-        Since::NothingNew
-    };
-    let left_over = worker
-        .read(|view| view.busy_lanes())
-        .inspect_err(|cause| error!("{cause}"))
-        .unwrap_or_default();
-    let mut lanes: HashMap<_, _> =
-        left_over.into_iter().map(|session| (session.clone(), open(session))).collect();
-    loop {
-        tokio::select! {
-            Some(session) = owed_a_wake.recv() => {
-                lanes.entry(session.clone()).and_modify(|since| *since = Since::MoreWork).or_insert_with(|| open(session));
-            }
-            Some(session) = ended_lanes.recv() => {
-                if lanes.remove(&session) == Some(Since::MoreWork) {
-                    lanes.insert(session.clone(), open(session));
-                }
-            }
+impl Dispatcher {
+    pub fn new(worker: Arc<Worker>) -> Arc<Self> {
+        Arc::new(Self {
+            worker,
+            recent_wakes: RecentWakes::default(),
+            open_lanes: Mutex::default(),
+        })
+    }
+
+    /// Opens a lane for the wakes that the mailbox holds, and then for each that a commit adds.
+    pub async fn run(self: &Arc<Self>) {
+        match self.worker.read(|view| view.busy_lanes()) {
+            Ok(left_over) => left_over.into_iter().for_each(|session| self.open_lane(session)),
+            Err(cause) => error!("{cause}"),
+        }
+        while let Some(session) = self.worker.changes.next_owed_a_wake().await {
+            self.open_lane(session);
+        }
+    }
+
+    fn open_lane(self: &Arc<Self>, session: SessionKey) {
+        let mut lanes = locked(&self.open_lanes);
+        if let Some(since) = lanes.get_mut(&session) {
+            *since = SinceOpening::MoreWork;
+            return;
+        }
+        lanes.insert(session.clone(), SinceOpening::NothingNew);
+        self.worker.busy.spawn(self.clone().drive_lane(session));
+    }
+
+    async fn drive_lane(self: Arc<Self>, session: SessionKey) {
+        let lane = |start| lane::run(&self.worker, &self.recent_wakes, &session, start);
+        supervise(&format!("the lane of {session}"), &self.worker.stopping, lane).await;
+        let since = locked(&self.open_lanes).remove(&session);
+        if since == Some(SinceOpening::MoreWork) {
+            self.open_lane(session);
         }
     }
 }

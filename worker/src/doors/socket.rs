@@ -13,20 +13,20 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tracing::{info, warn};
 
-use crate::doors::mcp;
-use crate::doors::requests::{self, Held};
+use super::{Doors, mcp, requests};
+use crate::ops::Reserved;
 use crate::runtime::Worker;
 
-/// A client that stops reading must not hold up a stop.
+/// A client that stops reading must not delay a stop.
 const WRITE_PATIENCE: Duration = Duration::from_secs(10);
 /// Holds most requests whole. Each idle session keeps two connections, and so two of these.
 const READ_BYTES: usize = 1_024;
 
-pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
+pub async fn accept(listener: Listener, doors: &Arc<Doors>) {
     loop {
         match listener.accept().await {
             Ok(stream) if platform::is_own_user(stream.peer_creds()) => {
-                drop(tokio::spawn(serve(stream, worker.clone())))
+                drop(tokio::spawn(serve(stream, doors.clone())))
             }
             Ok(_) => warn!("refused a connection from another user"),
             Err(cause) => {
@@ -37,15 +37,16 @@ pub async fn accept(listener: Listener, worker: &Arc<Worker>) {
     }
 }
 
-async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
+async fn serve(stream: Stream, doors: Arc<Doors>) -> io::Result<()> {
+    let worker = doors.worker();
     let mut stream = BufReader::with_capacity(READ_BYTES, stream);
-    let mut _held = Held::default();
+    let mut _reserved_by_last_reply = Reserved::default();
     while let Some(line) = read_line(&mut stream).await? {
         if worker.stopping.is_cancelled() {
             break;
         }
         let busy = worker.busy.token();
-        let envelope = match line.and_then(|line| open(&worker, &line)) {
+        let envelope = match line.and_then(|line| open(worker, &line)) {
             Ok(envelope) => envelope,
             Err(error) => {
                 reply(&mut stream, Err(error)).await?;
@@ -56,18 +57,18 @@ async fn serve(stream: Stream, worker: Arc<Worker>) -> io::Result<()> {
             reply(&mut stream, Ok(RawValue::NULL.to_owned())).await?;
             drop(busy);
             // A task of its own, so that no other connection keeps room for it.
-            tokio::spawn(mcp::serve(worker, client, envelope.config, stream));
+            tokio::spawn(mcp::serve(doors.clone(), client, envelope.config, stream));
             break;
         }
-        let mut held = Held::default();
+        let mut reserved = Reserved::default();
         let waits = envelope.request.waits();
         let answer = tokio::select! {
             // Boxed, so that an idle connection keeps no room for it.
-            answer = Box::pin(requests::answer(&worker, envelope, &mut held)) => answer,
+            answer = Box::pin(requests::answer(&doors, envelope, &mut reserved)) => answer,
             () = hang_up(&mut stream), if waits => break,
             () = worker.stopping.cancelled(), if waits => break,
         };
-        _held = held;
+        _reserved_by_last_reply = reserved;
         reply(&mut stream, answer).await?;
     }
     Ok(())
@@ -106,7 +107,7 @@ fn open(worker: &Worker, line: &[u8]) -> Result<Envelope<Request>> {
     // The version is read alone, since a newer client's request may be one that this worker cannot parse.
     let Versioned { version } = serde_json::from_slice(line).map_err(malformed)?;
     let envelope: serde_json::Result<Envelope<Request>> = serde_json::from_slice(line);
-    // Looking must change nothing: it neither replaces the worker nor picks its config file.
+    // Looking must change nothing: it neither replaces the worker nor gives it a config file.
     let only_looks = envelope.as_ref().is_ok_and(|envelope| envelope.request.only_looks());
     if version > Version::current() && !only_looks {
         info!("making way for the newer version {:?}", version.0);
@@ -118,7 +119,7 @@ fn open(worker: &Worker, line: &[u8]) -> Result<Envelope<Request>> {
     }
     let envelope = envelope.map_err(malformed)?;
     if let Some(config) = envelope.config.as_ref().filter(|_| !only_looks) {
-        worker.settings.follow(config);
+        worker.settings.introduce(config);
     }
     Ok(envelope)
 }

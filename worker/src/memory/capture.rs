@@ -7,15 +7,13 @@ use courier_core::protocol::{HookMemory, HookReport};
 use courier_core::{Result, digest, locked};
 use tracing::warn;
 
-use super::{admit, recall};
-use crate::runtime::Worker;
+use super::{Outbox, recall};
 
 /// Returns what the hook should tell its model.
-pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<String> {
+pub async fn follow_hook(outbox: &Outbox, report: &mut HookReport) -> Option<String> {
     let HookMemory { seat, recall, text } = report.memory.take()?;
-    admit(worker, &seat);
     let session = &report.session;
-    let prompt = locked(&worker.memory.prompts).remove(session);
+    let prompt = locked(&outbox.prompts).remove(session);
     match (report.signal, prompt, text) {
         // A prompt in mid-turn joins the one before it. A wake is none.
         (Signal::Prompted, earlier, prompt) => {
@@ -23,7 +21,7 @@ pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<Str
                 earlier.into_iter().chain(prompt.filter(|_| report.wake.is_none())).collect();
             let whole =
                 Some(prompts.join("\n\n")).filter(|whole| (1..=TEXT_BYTES).contains(&whole.len()));
-            locked(&worker.memory.prompts).extend(whole.map(|whole| (session.clone(), whole)));
+            locked(&outbox.prompts).extend(whole.map(|whole| (session.clone(), whole)));
         }
         (Signal::Stopped, Some(prompt), Some(answer)) => {
             let id = format!(
@@ -32,7 +30,7 @@ pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<Str
                 &digest(format!("{session}\0{prompt}\0{answer}"))[..32]
             );
             let (seat, source) = (seat.clone(), Source::of(session.harness));
-            let stored = worker.write(move |tx| {
+            let stored = outbox.worker.write(move |tx| {
                 capture(
                     tx,
                     &seat,
@@ -45,7 +43,7 @@ pub async fn follow_hook(worker: &Worker, report: &mut HookReport) -> Option<Str
         }
         _ => {}
     }
-    if recall { recall::for_hook(worker, report, seat).await } else { None }
+    if recall { recall::for_hook(outbox, report, seat).await } else { None }
 }
 
 /// In the transaction that stores the result.

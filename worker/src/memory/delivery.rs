@@ -6,7 +6,7 @@ use courier_core::memory::{Failure, Frozen, Memory, MemoryState, Progress, Servi
 use super::musubi::{Fault, Musubi, Receipt};
 use crate::runtime::{Worker, blocking};
 
-/// Each step is committed before the next begins. The caller holds the outbox's turn.
+/// Each step is committed before the next begins. The caller has locked `Outbox::delivering`.
 pub async fn deliver(
     worker: &Worker,
     service: &Result<Service>,

@@ -9,29 +9,36 @@ use courier_core::memory::{MemoryState, Mode, Owner, Seat};
 use courier_core::{Result, locked};
 use tokio::time::Instant;
 
+use super::Outbox;
 use super::delivery::deliver;
 use crate::runtime::Worker;
 use crate::runtime::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
+use crate::runtime::tasks::supervise;
 
 struct Drain<'a> {
     worker: &'a Worker,
+    outbox: &'a Outbox,
     /// When each record that has failed is next tried.
     due: HashMap<i64, Instant>,
     /// After a failure a seat's other records wait too, so that an outage is not met with a flood.
     resting: HashMap<Owner, Instant>,
 }
 
-pub async fn drain(worker: Arc<Worker>) {
-    let drain = Drain { worker: &worker, due: HashMap::new(), resting: HashMap::new() };
-    schedule::run(&worker, worker.changes.subscribe(&OUTBOX), drain).await;
+pub async fn drain(outbox: Arc<Outbox>) {
+    let worker = &outbox.worker;
+    let start = |_| {
+        let drain = Drain { worker, outbox: &outbox, due: HashMap::new(), resting: HashMap::new() };
+        schedule::run(worker, worker.changes.subscribe(&OUTBOX), drain)
+    };
+    supervise("the memory outbox", &worker.stopping, start).await;
 }
 
 impl Steps for Drain<'_> {
     async fn step(&mut self) -> Result<Next> {
-        let (config, now) = (self.worker.settings.current().unwrap_or_default(), Instant::now());
+        let now = Instant::now();
         self.due.retain(|_, at| *at > now);
         self.resting.retain(|_, at| *at > now);
-        for seat in self.seats(&config) {
+        for (seat, config) in self.seats() {
             let waiting = self.worker.read(|view| view.undelivered(&seat.owner))?;
             if let Some(seq) = waiting.into_iter().find(|seq| !self.due.contains_key(seq)) {
                 return self.attempt(&seat, seq, &config).await.map(|()| Next::Again);
@@ -42,25 +49,27 @@ impl Steps for Drain<'_> {
 }
 
 impl Drain<'_> {
-    /// Made afresh for each attempt, so that an edit of the config or the token file counts at once.
-    fn seats(&self, config: &Config) -> Vec<Seat> {
-        let known = locked(&self.worker.memory.seats).clone();
-        let mut seats: HashMap<_, _> = known
-            .into_iter()
-            .filter_map(|(owner, seat)| Some((owner, config.memory.renew(&seat)?)))
-            .collect();
-        if let Ok(Some(own)) = config.memory.seat() {
-            seats.entry(own.owner.clone()).or_insert(own);
+    /// The seats that are due a delivery, each with its config. They are made afresh for each
+    /// attempt, so that an edit of the config or the token file counts at once.
+    fn seats(&self) -> Vec<(Seat, Arc<Config>)> {
+        let settings = &self.worker.settings;
+        let mut seats = HashMap::new();
+        for (owner, admitted) in locked(&self.outbox.seats).clone() {
+            let config = settings.of_client(Some(&admitted.config)).unwrap_or_default();
+            seats.extend(config.memory.renew(&admitted.seat).map(|seat| (owner, (seat, config))));
         }
-        seats
-            .into_values()
-            .filter(|seat| seat.mode == Mode::Verified && !self.resting.contains_key(&seat.owner))
-            .collect()
+        let config = settings.own().unwrap_or_default();
+        if let Ok(Some(own)) = config.memory.seat() {
+            seats.entry(own.owner.clone()).or_insert((own, config));
+        }
+        let is_due =
+            |seat: &Seat| seat.mode == Mode::Verified && !self.resting.contains_key(&seat.owner);
+        seats.into_values().filter(|(seat, _)| is_due(seat)).collect()
     }
 
     /// Unlike a wake, a record never runs out of attempts: the last pause repeats.
     async fn attempt(&mut self, seat: &Seat, seq: i64, config: &Config) -> Result<()> {
-        let _turn = self.worker.memory.turn.lock().await;
+        let _delivering = self.outbox.delivering.lock().await;
         let tried = deliver(self.worker, &seat.service, seq).await?;
         if let Some(record) = tried
             .filter(|record| matches!(record.state, MemoryState::Pending | MemoryState::Accepted))

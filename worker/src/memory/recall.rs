@@ -7,16 +7,17 @@ use courier_core::model::Signal;
 use courier_core::protocol::HookReport;
 use courier_core::{Harness, Result, locked, text};
 
-use super::Musubi;
-use crate::runtime::{Worker, blocking};
+use super::{Musubi, Outbox};
+use crate::runtime::blocking;
 
 const ITEMS: usize = 3;
 const ITEM_CHARS: usize = 180;
 /// Half of what a hook waits for the worker.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub async fn for_hook(worker: &Worker, report: &HookReport, seat: Seat) -> Option<String> {
-    let (session, owed) = (&report.session, &worker.memory.owed_recall);
+pub async fn for_hook(outbox: &Outbox, report: &HookReport, seat: Seat) -> Option<String> {
+    let session = &report.session;
+    let owed = &outbox.owed_recall;
     let shows_start = matches!(session.harness, Harness::Claude | Harness::Codex | Harness::Gemini);
     let is_due = match report.signal {
         Signal::Started if !shows_start => {

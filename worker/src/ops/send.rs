@@ -1,45 +1,41 @@
-//! Storing a task with its attachments, for the CLI and for MCP alike.
+//! Stores a task or a note for each recipient, with the wake that it is owed.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use courier_core::config::Config;
-use courier_core::mailbox::{NewMessage, Staged};
-use courier_core::model::{Caller, JobOptions, Status};
+use courier_core::mailbox::NewMessage;
+use courier_core::model::{JobOptions, Status};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, SessionKey, limits};
 
+use super::Call;
 use crate::routes;
 use crate::runtime::{Worker, blocking};
 
-pub async fn send(
-    worker: &Worker,
-    request_key: RequestKey,
-    mut request: SendRequest,
-    sender: Caller,
-) -> Result<Sent> {
+/// The sender is the caller. A door that is given the request's `from` makes that the caller.
+pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
+    let worker = call.worker();
+    let sender = call.sender()?;
     check(&mut request)?;
-    let config = worker.settings.current()?;
+    let config = call.config()?;
     let chosen_key = request.idempotency_key.as_deref();
     let chosen_key = chosen_key.map(|key| RequestKey::chosen(&sender.session, key)).transpose()?;
-    let sender_can_be_woken = can_be_woken(worker, &sender.session, config.clone()).await?;
+    let sender_can_be_woken = can_be_woken(worker, &sender.session).await?;
     // A repeat of this very request must succeed even if the files have changed or gone since.
     if !request.attachments.is_empty()
-        && let Some(messages) = already_sent(worker, &request_key)?
+        && let Some(messages) = already_sent(worker, &call.key)?
     {
         return Ok(Sent { messages, sender_can_be_woken });
     }
     let message = NewMessage {
         aliases: request.aliases,
-        reply_to: request.reply_to,
+        reply_to: request.reply_to.map(|id| call.whole_id(id)).transpose()?,
         kind: request.kind,
         body: request.body,
         sender,
         tag: request.tag,
-        attachments: stage(worker, request.attachments).await?,
+        attachments: call.stage(request.attachments).await?,
         deadline: request.deadline,
-        after: request.after,
+        after: call.whole_ids(request.after)?,
         wake: request.dispatch.then_some(JobOptions {
             priority: config.policy.priority(request.priority),
             allow_busy_navigation: request.allow_busy_navigation,
@@ -47,7 +43,7 @@ pub async fn send(
         max_hops: config.policy.max_hops,
         expect_revision: request.expect_revision,
     };
-    let key = chosen_key.unwrap_or(request_key);
+    let key = chosen_key.unwrap_or_else(|| call.key.clone());
     Ok(Sent {
         messages: worker.write(move |tx| tx.send(&key, message)).await?,
         sender_can_be_woken,
@@ -67,13 +63,14 @@ fn check(request: &mut SendRequest) -> Result<()> {
     Ok(())
 }
 
-async fn can_be_woken(worker: &Worker, sender: &SessionKey, config: Arc<Config>) -> Result<bool> {
+async fn can_be_woken(worker: &Worker, sender: &SessionKey) -> Result<bool> {
     if *sender == SessionKey::operator() {
         return Ok(false);
     }
     match worker.read(|view| view.session(sender))? {
         // A script that has only joined has nothing that a route could lead to.
         Some(session) if session.endpoint != Default::default() => {
+            let config = worker.settings.of_session(&session).unwrap_or_default();
             blocking(move || routes::can_wake(&session, &config)).await
         }
         _ => Ok(false),
@@ -84,12 +81,4 @@ fn already_sent(worker: &Worker, key: &RequestKey) -> Result<Option<Vec<Status>>
     worker.read(|view| {
         view.outcome_of::<Vec<MessageId>>(key)?.map(|ids| view.statuses_of(&ids)).transpose()
     })
-}
-
-pub async fn stage(worker: &Worker, sources: Vec<PathBuf>) -> Result<Vec<Staged>> {
-    if sources.is_empty() {
-        return Ok(Vec::new());
-    }
-    let paths = worker.paths.clone();
-    blocking(move || Staged::copy_all(&paths, &sources)).await?
 }

@@ -1,76 +1,187 @@
-//! The requests that sleep until the mailbox changes: a wait for results, and a script's inbox.
+//! Waits for messages to reach a milestone, and ends early if more waiting would not help.
 
 use std::time::Duration;
 
-use courier_core::model::Status;
-use courier_core::protocol::{Goal, Inbox};
-use courier_core::{Alias, Result, limits};
+use courier_core::model::{JobState, MessageState, Release, Status, TurnState};
+use courier_core::protocol::Goal;
+use courier_core::{MessageId, Result, SessionKey, Timestamp};
+use serde::Serialize;
+use tokio::time::Instant;
 
-use crate::doors::requests::{Held, resolve_all};
+use super::status::agent::{self, Agent, Probe, UNRECEIVED_AFTER_SECONDS};
+use super::{Call, Reserved};
 use crate::runtime::Worker;
 
-/// Never completes without a limit, or with one too large for the clock.
-async fn time_up(seconds: Option<f64>) {
-    match seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()) {
-        Some(limit) => tokio::time::sleep(limit).await,
-        None => std::future::pending().await,
-    }
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+/// A probe may take this long, and must not push the wait past its end.
+const TIME_TO_PROBE: Duration = Duration::from_secs(3);
+/// How long a state that often passes by itself must last before it is reported.
+const SETTLE_SECONDS: f64 = 5.0;
+
+pub struct Wait {
+    pub goal: Goal,
+    /// With none, it has no limit.
+    pub seconds: Option<f64>,
+    pub early_end: EarlyEnd,
 }
 
-pub async fn wait(
-    worker: &Worker,
-    mut goal: Goal,
-    seconds: Option<f64>,
-    known_obstacles: Vec<Option<String>>,
-) -> Result<Vec<Status>> {
-    worker.read(|view| resolve_all(view, &mut goal.messages))?;
-    let read = || worker.read(|view| view.statuses_of(&goal.messages));
-    let mut changes =
-        worker.changes.subscribe_all(read()?.iter().map(|status| status.message.recipient()));
-    let mut time_up = std::pin::pin!(time_up(seconds));
+/// What ends a wait before its goal is met or its time is up.
+pub enum EarlyEnd {
+    Never,
+    /// For a command, which prints each new obstacle and waits again. It knows of these, one for each message.
+    ObstaclesOtherThan(Vec<Option<String>>),
+    /// For an agent, which can do nothing else while it waits: new mail, or a task that is stuck.
+    NewsFor(Waiter),
+}
+
+pub struct Waiter {
+    pub session: SessionKey,
+    /// Mail that does not end the wait, since the waiter has been told of it and cannot fetch it.
+    pub known_mail: Option<MessageId>,
+    /// Whether to watch the receiver's host too. Only for a wait on one message.
+    pub watches_receiver: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Receipt,
+    AttentionRequired,
+    /// The waiter has mail to fetch, perhaps a question that the result depends on.
+    MailWaiting,
+    Timeout,
+}
+
+pub struct Waited {
+    pub statuses: Vec<Status>,
+    pub reason: Reason,
+    /// The receiver, if it was watched.
+    pub agent: Option<Agent>,
+    /// The newest mail that an agent who waits has yet to fetch.
+    pub unfetched: Option<MessageId>,
+}
+
+/// There is none without a limit, or with one that is too large for the clock.
+pub(super) fn deadline_in(seconds: Option<f64>) -> Option<Instant> {
+    Instant::now().checked_add(Duration::try_from_secs_f64(seconds?.max(0.0)).ok()?)
+}
+
+pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Result<Waited> {
+    let worker = call.worker();
+    let deadline = deadline_in(wait.seconds);
+    wait.goal.messages = call.whole_ids(wait.goal.messages)?;
+    reserved.awaited = wait.goal.messages.iter().map(|id| worker.awaited.enter(id)).collect();
+    let statuses = worker.read(|view| view.statuses_of(&wait.goal.messages))?;
+    let mut sessions: Vec<_> = statuses.iter().map(|status| status.message.recipient()).collect();
+    if let Some(waiter) = wait.waiter() {
+        // While it waits, the session hears of everything by this call's answer, and needs no wake.
+        reserved.attendance = Some(worker.attend(&waiter.session));
+        sessions.push(waiter.session.clone());
+    }
+    // A host says nothing by itself, so a watched one is asked again at the start of each round.
     loop {
-        let statuses = read()?;
-        if goal.is_met_by(&statuses)
-            || !statuses.iter().map(Status::obstacle).eq(known_obstacles.iter().cloned())
-        {
-            return Ok(statuses);
-        }
-        tokio::select! {
-            () = changes.changed() => {}
-            () = &mut time_up => return Ok(statuses),
+        let next_probe = wait.watches_receiver().then(|| Instant::now() + PROBE_INTERVAL);
+        let round_ends = deadline.into_iter().chain(next_probe).min();
+        let mut probe = wait.probe(worker, deadline).await?;
+        let mut latest = None;
+        let look = || {
+            // A look in the middle of a round follows a change, which may have outdated the probe.
+            if latest.is_some() && round_ends.is_none_or(|end| Instant::now() < end) {
+                probe = Probe::none();
+            }
+            let seen = wait.look(worker, &probe)?;
+            let is_over = seen.reason != Reason::Timeout;
+            latest = Some(seen);
+            Ok(is_over.then_some(()))
+        };
+        let is_over = worker.changes.wait_for(&sessions, round_ends, look).await?.is_some();
+        if let Some(waited) = latest.filter(|_| is_over || round_ends == deadline) {
+            return Ok(waited);
         }
     }
 }
 
-/// A wait ends on mail that lacks its ACK, and returns only that; a plain fetch returns all open mail.
-pub async fn inbox(
-    worker: &Worker,
-    alias: &Alias,
-    wait: bool,
-    seconds: Option<f64>,
-    held: &mut Held,
-) -> Result<Inbox> {
-    let session = worker.read(|view| view.shell_session(alias))?;
-    let mut changes = worker.changes.subscribe(&session);
-    let mut time_up = std::pin::pin!(time_up(seconds));
-    held.attendance = wait.then(|| worker.attend(&session));
-    while wait
-        && !worker
-            .read(|view| view.open_mail(&session, 1))?
-            .iter()
-            .any(|first| first.state.awaits_ack())
-    {
-        tokio::select! {
-            () = changes.changed() => {}
-            () = &mut time_up => return Ok(Inbox::default()),
+impl Wait {
+    fn waiter(&self) -> Option<&Waiter> {
+        match &self.early_end {
+            EarlyEnd::NewsFor(waiter) => Some(waiter),
+            EarlyEnd::Never | EarlyEnd::ObstaclesOtherThan(_) => None,
         }
     }
-    worker
-        .write_unsynced(move |tx| {
-            let mut messages = tx.open_mail(&session, limits::MESSAGES_PER_FETCH)?;
-            messages.retain(|message| !wait || message.state.awaits_ack());
-            let offer = tx.offer(&session, &mut messages)?;
-            Ok(Inbox { left: tx.open_count(&session)? - messages.len() as u64, messages, offer })
-        })
-        .await
+
+    fn watches_receiver(&self) -> bool {
+        self.waiter().is_some_and(|waiter| waiter.watches_receiver)
+    }
+
+    /// Asks the receiver's host what it is doing, if that is watched and the wait is not over yet.
+    async fn probe(&self, worker: &Worker, deadline: Option<Instant>) -> Result<Probe> {
+        if !self.watches_receiver() {
+            return Ok(Probe::none());
+        }
+        let statuses = worker.read(|view| view.statuses_of(&self.goal.messages))?;
+        let Some(status) = statuses.first().filter(|_| !self.goal.is_met_by(&statuses)) else {
+            return Ok(Probe::none());
+        };
+        let has_time = deadline.is_none_or(|deadline| Instant::now() + TIME_TO_PROBE < deadline);
+        // Boxed, so that the waits that ask no host do not carry its state.
+        Box::pin(Probe::take(worker, &status.message.recipient(), has_time)).await
+    }
+
+    /// The reply if the wait ended now. Its reason is `Timeout` if nothing else would end it.
+    fn look(&self, worker: &Worker, probe: &Probe) -> Result<Waited> {
+        let (statuses, unfetched) = worker.read(|view| {
+            let unfetched = self.waiter().map(|waiter| view.newest_unfetched(&waiter.session));
+            Ok((view.statuses_of(&self.goal.messages)?, unfetched.transpose()?.flatten()))
+        })?;
+        let watched = statuses.first().filter(|_| self.watches_receiver());
+        let agent = watched.map(|status| agent::of_recipient(worker, status, probe)).transpose()?;
+        let is_stuck = || match watched.zip(agent.as_ref()) {
+            Some((status, agent)) => needs_attention(status, agent),
+            None => statuses.len() > 1 && statuses.iter().any(Status::needs_attention),
+        };
+        let obstacles = statuses.iter().map(Status::obstacle);
+        let reason = match &self.early_end {
+            _ if self.goal.is_met_by(&statuses) => Reason::Receipt,
+            EarlyEnd::ObstaclesOtherThan(known) if !obstacles.eq(known.iter().cloned()) => {
+                Reason::AttentionRequired
+            }
+            EarlyEnd::NewsFor(waiter) if unfetched.is_some() && unfetched != waiter.known_mail => {
+                Reason::MailWaiting
+            }
+            EarlyEnd::NewsFor(_) if is_stuck() => Reason::AttentionRequired,
+            _ => Reason::Timeout,
+        };
+        Ok(Waited { statuses, reason, agent, unfetched })
+    }
+}
+
+/// Whether the task is stuck, given what its receiver is doing.
+fn needs_attention(status: &Status, agent: &Agent) -> bool {
+    let message = &status.message;
+    let now = Timestamp::now();
+    if message.withheld {
+        return status.needs_attention();
+    }
+    let stuck = status.needs_attention()
+        || status.job.as_ref().filter(|_| message.state.awaits_ack()).is_some_and(|job| {
+            let age = now.seconds_since(job.updated_at);
+            match job.state {
+                JobState::Held => job.release == Some(Release::Automatic) && age >= SETTLE_SECONDS,
+                JobState::Submitted => {
+                    message.state == MessageState::Queued
+                        && age >= UNRECEIVED_AFTER_SECONDS
+                        && agent.turn_state == TurnState::Idle
+                }
+                _ => false,
+            }
+        });
+    let has_had_it = message
+        .acknowledged_at
+        .or(message.delivered_at)
+        .is_some_and(|at| now.seconds_since(at) >= SETTLE_SECONDS);
+    match agent.turn_state {
+        TurnState::ApprovalRequested | TurnState::WaitingForInput => true,
+        TurnState::Idle | TurnState::StopObserved => stuck || has_had_it,
+        _ => stuck,
+    }
 }

@@ -14,7 +14,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule,
 };
 
-use crate::workspace::Fence;
+use super::Fence;
 
 /// The first that keeps a file outside from being truncated.
 const REQUIRED: ABI = ABI::V3;

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 #[path = "landlock.rs"]
 mod confinement;
+mod fence;
 mod inspect;
 #[cfg(unix)]
 #[path = "unix.rs"]
@@ -13,6 +14,7 @@ mod system;
 mod tls;
 
 pub use confinement::{can_confine, spawn_confined};
+pub use fence::Fence;
 pub use inspect::{connections_at, is_in_front};
 pub use system::{
     LocalStream, adopt_descendants, connect_local, end_descendants, exit_code, never_block,
@@ -26,7 +28,7 @@ mod confinement {
     use std::io;
     use std::process::{Child, Command};
 
-    use crate::workspace::Fence;
+    use super::Fence;
 
     pub fn can_confine() -> Result<(), &'static str> {
         Err("Courier can do that on Linux only")

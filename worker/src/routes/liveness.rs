@@ -1,23 +1,28 @@
 //! Which process a session lives in, and whether it still does.
 
-use courier_core::model::{Binding, Endpoint, Process, Session, Signal, TurnState};
-use courier_core::protocol::{BindRequest, Origin};
-use courier_core::{RequestKey, Result, SessionKey, Timestamp, desktop, platform};
+use std::path::PathBuf;
+
+use courier_core::model::{Endpoint, Process, Session, Signal, TurnState};
+use courier_core::protocol::Origin;
+use courier_core::{Result, SessionKey, Timestamp, desktop, platform};
 
 use crate::routes;
 use crate::runtime::{Worker, blocking};
 
-/// The client is waiting for its reply, so its ancestors are still there to be looked at.
-pub async fn endpoint_of(origin: &Origin) -> Result<Endpoint> {
+/// Finds the host of a hook or a relay. That client is waiting for its reply, so its ancestors are
+/// still there to be looked at.
+pub async fn endpoint_of(origin: &Origin, config: PathBuf) -> Result<Endpoint> {
     let pid = origin.pid;
     Ok(Endpoint {
         home: origin.home.clone(),
         host: blocking(move || platform::host_of(pid)).await?,
+        config: Some(config),
         access: origin.access.clone(),
     })
 }
 
-/// A killed host fires no hook, so liveness is looked at whenever someone is about to rely on it.
+/// Marks the sessions whose host has ended as offline. A killed host fires no hook, so this is done
+/// whenever someone is about to rely on a session.
 pub async fn refresh(worker: &Worker) -> Result<()> {
     mark_ended(worker, worker.read(|view| view.online_sessions())?).await
 }
@@ -34,26 +39,17 @@ pub async fn refreshed(worker: &Worker, key: &SessionKey) -> Result<Option<Sessi
 }
 
 async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
-    let mut hosted: Vec<_> = sessions
-        .into_iter()
-        .filter_map(|session| Some((session.key(), session.endpoint.host?)))
-        .collect();
-    if hosted.is_empty() {
-        return Ok(());
-    }
-    let config = worker.settings.current().unwrap_or_default();
-    let ended = blocking(move || {
+    let gone = without_host(sessions).await?;
+    let mut ended = Vec::new();
+    for (session, host) in gone {
+        let config = worker.settings.of_session(&session).unwrap_or_default();
         // A desktop app's chats outlive its process, and no hook says when it has restarted.
-        let in_app = |key: &SessionKey, host: &Process| {
-            config.apps.of(key.harness).is_some_and(|app| desktop::is_part_of(app, host))
+        let unless_in_app = move || {
+            let app = config.apps.of(session.harness);
+            (!app.is_some_and(|app| desktop::is_part_of(app, &host))).then(|| (session.key(), host))
         };
-        let has_ended = |(key, host): &&(SessionKey, Process)| {
-            !platform::is_running(host) && !in_app(key, host)
-        };
-        hosted = hosted.iter().filter(has_ended).cloned().collect();
-        hosted
-    });
-    let ended = ended.await?;
+        ended.extend(blocking(unless_in_app).await?);
+    }
     if ended.is_empty() {
         return Ok(());
     }
@@ -62,20 +58,26 @@ async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
         .await
 }
 
-pub async fn bind(
-    worker: &Worker,
-    key: RequestKey,
-    request: BindRequest,
-    actor: SessionKey,
-) -> Result<Binding> {
-    refreshed(worker, &request.session).await?;
-    worker.write(move |tx| tx.bind(&key, &request, &actor)).await
+/// The sessions whose host is known to have ended, each with that host.
+async fn without_host(sessions: Vec<Session>) -> Result<Vec<(Session, Process)>> {
+    let with_host = |session: Session| session.endpoint.host.clone().map(|host| (session, host));
+    let mut hosted: Vec<_> = sessions.into_iter().filter_map(with_host).collect();
+    if hosted.is_empty() {
+        return Ok(hosted);
+    }
+    blocking(move || {
+        hosted.retain(|(_, host)| platform::has_ended(host));
+        hosted
+    })
+    .await
 }
 
 /// Whether the session is at work: by its host's word, or else by a hook of the last `seconds`.
 pub async fn is_in_turn(worker: &Worker, key: &SessionKey, seconds: f64) -> Result<bool> {
     let Some(session) = refreshed(worker, key).await? else { return Ok(false) };
-    let seen = routes::observe(&session, &worker.settings.current().unwrap_or_default()).await.ok();
+    let seen = routes::observe(&session, &worker.settings.of_session(&session).unwrap_or_default())
+        .await
+        .ok();
     Ok(match seen.and_then(|seen| seen.by_records().or(seen.by_screen())) {
         Some((
             TurnState::Running | TurnState::ApprovalRequested | TurnState::WaitingForInput,

@@ -65,8 +65,10 @@ impl Ready {
         let patience = match self.route {
             // Its open connection is the proof that the app runs, whichever process the session last had.
             Route::CdpClient | Route::CdpComposer => PAGE_PATIENCE,
-            _ if !host_runs(&target.session).await => return offline(),
-            _ => SUBMIT_PATIENCE,
+            _ => match check_host(&target.session).await {
+                Ok(()) => SUBMIT_PATIENCE,
+                Err(outcome) => return outcome,
+            },
         };
         let submitted = timeout(patience, (self.submit)(wake)).await;
         submitted.unwrap_or_else(|_| uncertain("the host did not answer in time"))
@@ -221,14 +223,25 @@ async fn observe_directly(session: &Session, config: &Config) -> Result<Observat
 /// Kimi sessions have no lock. While one is open in a terminal, a server that merely loads it holds
 /// a second copy, and a wake sent there would fork the conversation.
 pub async fn outranks_a_later_copy(session: &Session) -> Result<bool> {
-    let is_live_kimi =
-        session.harness == Harness::Kimi && session.online && session.endpoint.host.is_some();
-    Ok(is_live_kimi && host_runs(session).await && !kimi_rest::is_served(session).await?)
+    let kimi = session
+        .endpoint
+        .host
+        .clone()
+        .filter(|_| session.harness == Harness::Kimi && session.online);
+    let Some(host) = kimi else { return Ok(false) };
+    Ok(!blocking(move || platform::has_ended(&host)).await?
+        && !kimi_rest::is_served(session).await?)
 }
 
-async fn host_runs(session: &Session) -> bool {
-    let Some(host) = session.endpoint.host.clone() else { return true };
-    blocking(move || platform::is_running(&host)).await.unwrap_or(false)
+/// Passes if the session's host is known to run, or if none was ever recorded.
+async fn check_host(session: &Session) -> Result<(), WakeOutcome> {
+    let Some(host) = session.endpoint.host.clone() else { return Ok(()) };
+    let check = move || match platform::is_running(&host) {
+        true => Ok(()),
+        false if platform::has_ended(&host) => Err(offline()),
+        false => Err(WakeOutcome::Failed("cannot tell whether the host still runs".into())),
+    };
+    blocking(check).await.unwrap_or_else(|bug| Err(WakeOutcome::Failed(bug.message)))
 }
 
 fn held(reason: HoldReason, detail: impl Into<String>) -> WakeOutcome {

@@ -4,51 +4,58 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use courier_core::mailbox::Touched;
-use courier_core::{SessionKey, locked};
+use courier_core::{Result, SessionKey, locked};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+/// The signals that follow each commit.
 pub struct Changes {
     pub stopping: CancellationToken,
-    /// There is something new to follow up.
+    /// A task has got a deadline, or has reached a receiver that must now be watched.
     pub timer_set: Notify,
     commits: watch::Sender<u64>,
     sessions: Mutex<HashMap<SessionKey, watch::Sender<()>>>,
     owed_a_wake: mpsc::UnboundedSender<SessionKey>,
+    to_dispatch: tokio::sync::Mutex<mpsc::UnboundedReceiver<SessionKey>>,
 }
 
 /// Subscribe first and read second, and no change can fall between the two.
 pub struct Subscription(Vec<watch::Receiver<()>>);
 
 impl Subscription {
-    pub async fn changed(&mut self) {
+    /// Sleeps until a change, and returns `false` if the deadline comes first.
+    pub async fn changed_before(&mut self, deadline: Option<Instant>) -> bool {
         // A sender is kept for as long as it has a receiver, so none of these fails.
-        self.0
-            .iter_mut()
-            .map(watch::Receiver::changed)
-            .collect::<FuturesUnordered<_>>()
-            .next()
-            .await;
+        let mut changes: FuturesUnordered<_> =
+            self.0.iter_mut().map(watch::Receiver::changed).collect();
+        tokio::select! {
+            Some(_) = changes.next() => true,
+            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
+            else => std::future::pending().await,
+        }
     }
 }
 
 impl Changes {
-    pub fn new(owed_a_wake: mpsc::UnboundedSender<SessionKey>) -> Self {
+    pub fn new() -> Self {
+        let (owed_a_wake, to_dispatch) = mpsc::unbounded_channel();
         Self {
             stopping: CancellationToken::new(),
             timer_set: Notify::new(),
             commits: watch::Sender::new(0),
             sessions: Mutex::default(),
             owed_a_wake,
+            to_dispatch: to_dispatch.into(),
         }
     }
 
     pub fn publish(&self, touched: Touched) {
         touched.sessions.iter().for_each(|session| self.nudge(session));
         for session in touched.owed_a_wake {
-            // With the dispatcher gone, the job waits in the mailbox for the next worker.
+            // This cannot fail, because the receiver is a field too.
             let _ = self.owed_a_wake.send(session);
         }
         if touched.timers {
@@ -57,6 +64,7 @@ impl Changes {
         self.commits.send_modify(|count| *count += 1);
     }
 
+    /// Has those who wait on the session look again, though nothing was committed.
     pub fn nudge(&self, session: &SessionKey) {
         let mut sessions = locked(&self.sessions);
         if sessions.get(session).is_some_and(|sender| sender.send(()).is_err()) {
@@ -69,7 +77,7 @@ impl Changes {
         self.subscribe_all([session.clone()])
     }
 
-    pub fn subscribe_all(&self, sessions: impl IntoIterator<Item = SessionKey>) -> Subscription {
+    fn subscribe_all(&self, sessions: impl IntoIterator<Item = SessionKey>) -> Subscription {
         let mut senders = locked(&self.sessions);
         Subscription(
             sessions
@@ -81,6 +89,33 @@ impl Changes {
         )
     }
 
+    /// The one way to wait for the mailbox. It subscribes to the sessions, calls `look`, and only
+    /// then sleeps, so that neither the present state nor any later change can be missed.
+    ///
+    /// Returns the first thing that `look` finds, or `None` if it has found nothing at the deadline.
+    pub async fn wait_for<T>(
+        &self,
+        sessions: &[SessionKey],
+        deadline: Option<Instant>,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut subscription = self.subscribe_all(sessions.iter().cloned());
+        loop {
+            if let Some(found) = look()? {
+                return Ok(Some(found));
+            }
+            if !subscription.changed_before(deadline).await {
+                return look();
+            }
+        }
+    }
+
+    /// The next session that a commit has left owed a wake.
+    pub async fn next_owed_a_wake(&self) -> Option<SessionKey> {
+        self.to_dispatch.lock().await.recv().await
+    }
+
+    /// The count of commits, as soon as it differs from `seen`.
     pub async fn commits_other_than(&self, seen: Option<u64>) -> u64 {
         self.commits
             .subscribe()

@@ -7,9 +7,10 @@ pub mod log;
 pub mod presence;
 pub mod schedule;
 pub mod settings;
+pub mod tasks;
 pub mod tenure;
 pub mod web;
 mod worker;
 pub mod writer;
 
-pub use worker::{Attendance, Worker, blocking};
+pub use worker::{Attendance, Mode, Worker, blocking};

@@ -1,9 +1,9 @@
-//! How all of the worker's background work runs: a step, then sleep until a change or a timer.
+//! How the lanes and the memory outbox run: a step, then sleep until a change or a timer.
 
 use std::time::Duration;
 
 use courier_core::Result;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 use tracing::error;
 
 use crate::runtime::Worker;
@@ -34,10 +34,6 @@ pub async fn run(worker: &Worker, mut changes: Subscription, mut steps: impl Ste
                 Some(Instant::now() + AFTER_MAILBOX_ERROR)
             }
         };
-        tokio::select! {
-            () = changes.changed() => {}
-            () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
-            () = worker.stopping.cancelled() => {}
-        }
+        worker.stopping.run_until_cancelled(changes.changed_before(timer)).await;
     }
 }

@@ -1,55 +1,113 @@
-//! The config file as it is now. An edit takes effect at the next request, with no restart.
+//! Which config file decides what, and what each says now. An edit takes effect at the next
+//! request, with no restart.
+//!
+//! Clients of one mailbox may name different files, and none may set the policy of another:
+//!
+//! - A request is judged by its own client's file.
+//! - A wake is judged by the file of the session that it wakes.
+//! - The worker's own file decides only what belongs to no client: HTTP and the patrol's timer.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use courier_core::config::Config;
-use courier_core::{Result, locked};
+use courier_core::model::Session;
+use courier_core::{Result, Setup, locked};
 use tokio::sync::Notify;
 
+use super::Mode;
+
+/// A file's time and length, which show that it was edited. `None` if it is absent.
 type Stamp = Option<(SystemTime, u64)>;
 
-pub struct Settings(Mutex<Cached>, Notify);
+pub struct Settings {
+    /// For a client that names no file, or one that does not exist.
+    fallback: PathBuf,
+    own: Mutex<PathBuf>,
+    /// Every file that a client has named, with what it said when it was last read.
+    files: Mutex<HashMap<PathBuf, Option<Loaded>>>,
+    reloaded: Notify,
+}
 
-struct Cached {
-    path: PathBuf,
-    loaded: Option<(Stamp, Arc<Config>)>,
+struct Loaded {
+    stamp: Stamp,
+    config: Arc<Config>,
 }
 
 impl Settings {
-    pub fn new(path: PathBuf) -> Self {
-        Self(Mutex::new(Cached { path, loaded: None }), Notify::new())
+    pub fn new(setup: &Setup, mode: Mode) -> Self {
+        // A person who starts the worker chooses for everyone. A client that happens to must not.
+        let fallback = match mode {
+            Mode::Foreground | Mode::Supervised => setup.config_path(),
+            Mode::Background => Setup::default_config(&setup.mailbox),
+        };
+        Self {
+            fallback,
+            own: Mutex::new(setup.config_path()),
+            files: Mutex::new(HashMap::from([(setup.config_path(), None)])),
+            reloaded: Notify::new(),
+        }
     }
 
-    /// Completes once a request has found the file changed. For one listener only.
+    /// Records that a client has named this file. A worker whose own does not exist adopts it.
+    pub fn introduce(&self, named: &Path) {
+        locked(&self.files).entry(named.to_owned()).or_default();
+        let mut own = locked(&self.own);
+        if *own != named && !own.exists() && named.exists() {
+            *own = named.to_owned();
+            self.reloaded.notify_one();
+        }
+    }
+
+    /// The file that judges a client which has `named` this one.
+    pub fn file_of_client(&self, named: Option<&Path>) -> PathBuf {
+        let usable = named.filter(|named| named.exists() || !self.fallback.exists());
+        usable.unwrap_or(&self.fallback).to_owned()
+    }
+
+    pub fn of_client(&self, named: Option<&Path>) -> Result<Arc<Config>> {
+        self.load(self.file_of_client(named))
+    }
+
+    /// A session that no hook has told of its file, such as a script, gets the worker's own.
+    pub fn of_session(&self, session: &Session) -> Result<Arc<Config>> {
+        match &session.endpoint.config {
+            Some(file) => self.of_client(Some(file)),
+            None => self.own(),
+        }
+    }
+
+    pub fn own_file(&self) -> PathBuf {
+        locked(&self.own).clone()
+    }
+
+    pub fn own(&self) -> Result<Arc<Config>> {
+        self.load(self.own_file())
+    }
+
+    /// Every file that this worker has heard of.
+    pub fn known_files(&self) -> Vec<PathBuf> {
+        locked(&self.files).keys().cloned().collect()
+    }
+
+    /// Completes once a request has found a file changed. For one listener only.
     pub async fn reloaded(&self) {
-        self.1.notified().await;
+        self.reloaded.notified().await;
     }
 
-    pub fn path(&self) -> PathBuf {
-        locked(&self.0).path.clone()
-    }
-
-    /// Whichever client happened to start the worker must not decide the policy for all the others.
-    /// Nor may a mistyped path put the defaults in place of a real file.
-    pub fn follow(&self, path: &Path) {
-        let mut cached = locked(&self.0);
-        if cached.path != path && (path.exists() || !cached.path.exists()) {
-            *cached = Cached { path: path.to_owned(), loaded: None };
+    fn load(&self, file: PathBuf) -> Result<Arc<Config>> {
+        let stamp = file.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let mut files = locked(&self.files);
+        if let Some(Some(loaded)) = files.get(&file)
+            && loaded.stamp == stamp
+        {
+            return Ok(loaded.config.clone());
         }
-    }
-
-    pub fn current(&self) -> Result<Arc<Config>> {
-        let mut cached = locked(&self.0);
-        let stamp =
-            cached.path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
-        if let Some((_, config)) = cached.loaded.as_ref().filter(|(loaded, _)| *loaded == stamp) {
-            return Ok(config.clone());
-        }
-        let config = Arc::new(Config::load(&cached.path)?);
-        cached.loaded = Some((stamp, config.clone()));
-        self.1.notify_one();
+        let config = Arc::new(Config::load(&file)?);
+        files.insert(file, Some(Loaded { stamp, config: config.clone() }));
+        self.reloaded.notify_one();
         Ok(config)
     }
 }

@@ -1,3 +1,5 @@
+//! What all parts of a running worker share.
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -7,14 +9,21 @@ use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Ti
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::dispatch::RecentWakes;
-use crate::lifecycle::Mode;
-use crate::memory::Outbox;
-use crate::runtime::changes::Changes;
-use crate::runtime::presence::{Presence, Present};
-use crate::runtime::settings::Settings;
-use crate::runtime::writer::Writer;
-use crate::workspace::Workspaces;
+use super::changes::Changes;
+use super::presence::{Presence, Present};
+use super::settings::Settings;
+use super::writer::Writer;
+
+/// Who has started the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// A person, with `courier worker`.
+    Foreground,
+    /// A client, which may have raced others to it.
+    Background,
+    /// The supervisor of `courier launch`.
+    Supervised,
+}
 
 /// What every connection and every lane shares.
 pub struct Worker {
@@ -25,8 +34,8 @@ pub struct Worker {
     pub writer: Writer,
     /// Sessions that are about to hear of their mail without a wake: by an inbox, a wait or a hook.
     pub attending: Presence<SessionKey>,
-    pub recent_wakes: RecentWakes,
-    pub memory: Outbox,
+    /// Messages that a client is waiting for, which a prune must spare.
+    pub awaited: Presence<MessageId>,
     /// Messages that a hook is passing on, so that a parallel hook does not.
     pub leased: Presence<MessageId>,
     /// The pids of the relays whose host has asked for its tools.
@@ -34,7 +43,6 @@ pub struct Worker {
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
-    pub workspaces: Workspaces,
     reader: Mutex<Reader>,
     started_at: Timestamp,
     mode: Mode,
@@ -45,17 +53,15 @@ impl Worker {
         Ok(Self {
             paths: setup.mailbox.clone(),
             program: setup.program.clone(),
-            settings: Settings::new(setup.config_path()),
+            settings: Settings::new(setup, mode),
             stopping: changes.stopping.clone(),
             changes,
             writer,
             attending: Presence::new(),
-            recent_wakes: RecentWakes::default(),
-            memory: Outbox::default(),
+            awaited: Presence::new(),
             leased: Presence::new(),
             relays: Presence::new(),
             busy: TaskTracker::new(),
-            workspaces: Workspaces::new(setup),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),
             mode,
@@ -67,7 +73,7 @@ impl Worker {
             pid: std::process::id(),
             version: Version::current(),
             started_at: self.started_at,
-            config: self.settings.path(),
+            config: self.settings.own_file(),
             supervised: self.mode == Mode::Supervised,
         }
     }
@@ -90,7 +96,8 @@ impl Worker {
         self.writer.commit(Durability::Synced, change).await
     }
 
-    /// For activity, identity and offers, whose loss in a power cut loses no mail.
+    /// Returns once the change is committed, without waiting for the disk. It is for activity,
+    /// identity and offers, whose loss in a power cut loses no mail.
     pub async fn write_unsynced<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
@@ -99,6 +106,7 @@ impl Worker {
     }
 }
 
+/// While this lives, its session is about to hear of its mail, and is not woken.
 pub struct Attendance {
     present: Option<Present<SessionKey>>,
     changes: Arc<Changes>,

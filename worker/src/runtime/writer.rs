@@ -84,7 +84,7 @@ impl Writer {
         outcome.await.map_err(|_| closed())?
     }
 
-    /// For a change whose loss is harmless. It still comes before any that is asked for later.
+    /// Queues an unsynced change, and does not wait for it. Later changes still come after it.
     pub fn commit_later(&self, change: impl FnOnce(&Tx) -> Result<()> + Send + 'static) {
         let change = Change { change: Some(change), outcome: None, reply: oneshot::channel().0 };
         let _ = self.instructions.send(Instruction::Change(Durability::Unsynced, Box::new(change)));

@@ -1,4 +1,4 @@
-//! What watchers see of the workspaces: the latest calls, and notice of each change. It lives in
+//! What watchers see of the workspaces: the latest calls, and a signal at each change. It lives in
 //! memory only.
 
 use std::collections::VecDeque;

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use courier_core::config::WorkspaceSettings;
 use courier_core::platform::canonical;
 use courier_core::{Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::OwnFiles;
-use crate::platform;
+use crate::platform::{self, Fence};
 
 const SYSTEM: &[&str] = &[
     "/bin",
@@ -48,45 +47,33 @@ const IN_HOME: &[&str] = &[
     "go",
 ];
 
-#[derive(Serialize, Deserialize)]
-pub struct Fence {
-    pub writable: Vec<PathBuf>,
-    pub readable: Vec<PathBuf>,
-    pub network: bool,
-}
-
-impl Fence {
-    pub fn new(
-        project: &Path,
-        scratch: &Path,
-        settings: &WorkspaceSettings,
-        own: &OwnFiles,
-    ) -> Result<Self> {
-        platform::can_confine().map_err(|cause| {
-            Error::refused(format!(
-                "the workspace-write mode runs a command only if the system confines it, and {cause}. \
+/// The fence around a command in `project`, which may also write in `scratch`.
+pub fn around(
+    project: &Path,
+    scratch: &Path,
+    settings: &WorkspaceSettings,
+    own: &OwnFiles,
+) -> Result<Fence> {
+    platform::can_confine().map_err(|cause| {
+        Error::refused(format!(
+            "the workspace-write mode runs a command only if the system confines it, and {cause}. \
                  Use the file tools, or ask the user for the full mode."
-            ))
-        })?;
-        refuse_own_files(project, own)?;
-        let named = settings.shell_readable.iter().map(|folder| canonical(&folder.0));
-        if let Some(file) = named.clone().find_map(|folder| own.secret_in(&folder)) {
-            return Err(Error::refused(format!(
-                "[workspace] shell_readable covers Courier's own {}. The user can name narrower folders.",
-                file.display()
-            )));
-        }
-        let usual = usual_places().filter(|place| own.secret_in(place).is_none());
-        Ok(Self {
-            writable: SINKS
-                .iter()
-                .map(PathBuf::from)
-                .chain([project.into(), scratch.into()])
-                .collect(),
-            readable: usual.chain(named).collect(),
-            network: settings.shell_network,
-        })
+        ))
+    })?;
+    refuse_own_files(project, own)?;
+    let named = settings.shell_readable.iter().map(|folder| canonical(&folder.0));
+    if let Some(file) = named.clone().find_map(|folder| own.secret_in(&folder)) {
+        return Err(Error::refused(format!(
+            "[workspace] shell_readable covers Courier's own {}. The user can name narrower folders.",
+            file.display()
+        )));
     }
+    let usual = usual_places().filter(|place| own.secret_in(place).is_none());
+    Ok(Fence {
+        writable: SINKS.iter().map(PathBuf::from).chain([project.into(), scratch.into()]).collect(),
+        readable: usual.chain(named).collect(),
+        network: settings.shell_network,
+    })
 }
 
 pub fn refuse_own_files(project: &Path, own: &OwnFiles) -> Result<()> {

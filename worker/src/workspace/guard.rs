@@ -14,8 +14,7 @@ use courier_core::command::clean_command;
 use courier_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::fence::Fence;
-use crate::platform;
+use crate::platform::{self, Fence};
 
 /// How long a server has to end by itself once its input has closed.
 const SERVER_GRACE: Duration = Duration::from_secs(1);

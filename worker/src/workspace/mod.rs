@@ -12,56 +12,70 @@ mod own_files;
 mod patch;
 mod project;
 mod proxy;
+mod scope;
 mod skills;
-mod tools;
+pub mod tools;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode, WorkspaceStatus};
-use courier_core::{Error, Result, Setup, locked};
+use courier_core::{Error, Result, locked};
 use tracing::info;
 
 pub use board::Board;
 pub use context::Context;
-pub use fence::Fence;
 pub use guard::guard;
 pub use own_files::OwnFiles;
 pub use proxy::Proxy;
+pub use scope::Scope;
 pub use skills::Skills;
-pub use tools::{Scope, Tool, adopt_delegates, copy_attachments};
 
 use self::choices::Choices;
-use crate::doors::mcp::http;
+use crate::ops::Services;
 use crate::runtime::Worker;
 
 /// What all workspaces share.
 pub struct Workspaces {
     pub board: Arc<Board>,
-    pub http: http::Listening,
     pub proxy: Proxy,
     choices: Choices,
     open: Mutex<Vec<(Entrance, Grant)>>,
-    /// Every config that a workspace was opened with.
-    configs: Mutex<BTreeSet<PathBuf>>,
+    services: Arc<Services>,
+    /// Names the memory tools, which a delegate must not have.
+    memory_tools: fn() -> Vec<&'static str>,
 }
 
 impl Workspaces {
-    pub fn new(setup: &Setup) -> Self {
-        Self {
+    pub fn new(services: Arc<Services>, memory_tools: fn() -> Vec<&'static str>) -> Arc<Self> {
+        Arc::new(Self {
             board: Arc::default(),
-            http: http::Listening::default(),
             proxy: Proxy::default(),
-            choices: Choices::new(setup.mailbox.workspace_choices()),
+            choices: Choices::new(services.worker.paths.workspace_choices()),
             open: Mutex::default(),
-            configs: Mutex::default(),
-        }
+            services,
+            memory_tools,
+        })
     }
 
-    /// Any command can make another config the current one, which must not expose this one's files.
-    pub fn protect(&self, config: PathBuf) {
-        locked(&self.configs).insert(config);
+    fn worker(&self) -> &Worker {
+        &self.services.worker
+    }
+
+    /// Courier's own files, as a client with this config file has them. Every other client's config
+    /// is among them too, since whoever could write one could loosen that client's policy.
+    fn own_files(&self, config_file: &Path) -> OwnFiles {
+        let worker = self.worker();
+        OwnFiles::new(&worker.paths, config_file, &worker.program)
+            .with_configs(worker.settings.known_files())
+    }
+
+    /// Returns as soon as the count of changes differs from `seen`. The HTTP door adds its `url`.
+    pub async fn status(&self, seen: Option<u64>) -> WorkspaceStatus {
+        let changes = self.board.changes_other_than(seen).await;
+        let (servers, problems) = self.proxy.status(self);
+        let calls = self.board.calls();
+        WorkspaceStatus { changes, url: None, workspaces: self.listed(), servers, calls, problems }
     }
 
     /// Records what the entrance now leads to, if anything.
@@ -108,25 +122,4 @@ impl Workspaces {
         self.board.touch();
         Ok(changed)
     }
-}
-
-pub fn own_files(worker: &Worker) -> OwnFiles {
-    let opened_with = locked(&worker.workspaces.configs).clone();
-    OwnFiles::new(&worker.paths, &worker.settings.path(), &worker.program).with_configs(opened_with)
-}
-
-/// Returns as soon as the count of changes differs from `seen`.
-pub async fn status(worker: &Arc<Worker>, seen: Option<u64>) -> WorkspaceStatus {
-    let workspaces = &worker.workspaces;
-    if seen.is_none() {
-        http::follow_config(worker);
-    }
-    let changes = workspaces.board.changes_other_than(seen).await;
-    let (servers, mut problems) = workspaces.proxy.status(worker);
-    let url = workspaces.http.url().unwrap_or_else(|problem| {
-        problems.push(problem.message);
-        None
-    });
-    let calls = workspaces.board.calls();
-    WorkspaceStatus { changes, url, workspaces: workspaces.listed(), servers, calls, problems }
 }

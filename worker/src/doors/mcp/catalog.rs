@@ -1,99 +1,167 @@
-//! The tools: their names, roles, hints and arguments. Schemas and argument checks both come from here.
+//! The table of tools: their names, roles and hints. A tool's description and arguments come from
+//! its struct.
 
-mod mailbox;
-mod memory;
-mod staffing;
-mod workspace;
+use std::sync::OnceLock;
 
-use courier_core::protocol::{McpClient, Role};
+use courier_core::protocol::McpClient;
+use courier_core::protocol::Role::{self, Both, Controller, Receiver};
+use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
 use courier_core::{Error, Harness, Result, text};
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::arguments::{Kind, Parameter, schema};
+use self::Effect::{Adds, Reads, Records, Replaces, Runs, Searches, Wakes};
+use super::schema::Schema;
+use super::tools::{self, memory, reading, receiving, sending, staffing};
+use super::{Incoming, chat};
+use crate::workspace::tools as workspace;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
-    ListSessions,
-    MessageStatus,
-    Wait,
-    AgentStatus,
-    Bind,
-    Send,
-    Dispatch,
-    Receive,
-    Acknowledge,
-    ReturnResult,
-    ListMessages,
-    ReportProgress,
-    Cancel,
-    Resend,
-    Workspace(crate::workspace::Tool),
-    SpawnAgent,
-    StopAgent,
-    Search,
-    Memory(MemoryTool),
-}
+/// The tools that carry mail, which every client has.
+#[rustfmt::skip]
+static MAILBOX: [Entry; 15] = [
+    tool::<reading::ListSessions>("courier_list_sessions", Both, Reads).formerly("bridge_peers"),
+    tool::<reading::MessageStatus>("courier_get_message_status", Both, Reads).formerly("bridge_status"),
+    tool::<reading::WaitForReceipt>("courier_wait_for_receipt", Both, Reads).formerly("bridge_wait"),
+    tool::<reading::AgentStatus>("courier_get_agent_status", Controller, Reads).formerly("bridge_agent_status"),
+    tool::<sending::BindTarget>("courier_bind_target", Controller, Replaces).formerly("bridge_bind"),
+    tool::<sending::SendMessage>("courier_send_message", Controller, Wakes).formerly("bridge_send"),
+    tool::<sending::DispatchMessage>("courier_dispatch_message", Controller, Wakes).formerly("bridge_dispatch"),
+    tool::<receiving::ReceiveMessages>(RECEIVE_TOOL, Receiver, Adds).formerly("bridge_inbox"),
+    tool::<receiving::Acknowledge>(ACKNOWLEDGE_TOOL, Receiver, Records).formerly("bridge_ack"),
+    tool::<receiving::ReturnResult>(RESULT_TOOL, Receiver, Records).formerly("bridge_reply"),
+    tool::<reading::ListMessages>("courier_list_messages", Both, Reads),
+    tool::<receiving::ReportProgress>("courier_report_progress", Receiver, Adds),
+    tool::<sending::CancelMessage>("courier_cancel_message", Controller, Replaces),
+    tool::<sending::ResendMessage>("courier_resend_message", Controller, Replaces),
+    tool::<reading::Search>("courier_search", Both, Reads),
+];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemoryTool {
-    Remember,
-    Search,
-    Recent,
-    Get,
-    Status,
-}
+/// For a client with a workspace.
+static WORKSPACE: [Entry; 11] = [
+    workspace_tool::<workspace::GetContext>("get_context", Reads),
+    workspace_tool::<workspace::GetSkill>("get_skill", Reads),
+    workspace_tool::<workspace::ListDir>("list_dir", Reads),
+    workspace_tool::<workspace::ReadFile>("read_file", Reads),
+    workspace_tool::<workspace::ViewImage>("view_image", Reads),
+    workspace_tool::<workspace::WriteFile>("write_file", Replaces),
+    workspace_tool::<workspace::ApplyPatch>("apply_patch", Replaces),
+    workspace_tool::<workspace::Shell>("shell", Runs),
+    workspace_tool::<workspace::WebSearch>("web_search", Searches),
+    workspace_tool::<workspace::Codex>("codex", Runs),
+    workspace_tool::<workspace::McpServers>("mcp_servers", Records),
+];
 
+/// For a client with a seat in the memory outbox.
+static MEMORY: [Entry; 5] = [
+    tool::<memory::Remember>("courier_memory_remember", Both, Wakes),
+    tool::<memory::Search>("courier_memory_search", Both, Reads),
+    tool::<memory::Recent>("courier_memory_recent", Both, Reads),
+    tool::<memory::Get>("courier_memory_get", Both, Reads),
+    tool::<memory::Status>("courier_memory_status", Both, Reads),
+];
+
+/// Under `[policy] allow_spawn`.
+static STAFFING: [Entry; 2] = [
+    tool::<staffing::SpawnAgent>("courier_spawn_agent", Controller, Wakes),
+    tool::<staffing::StopAgent>("courier_stop_agent", Controller, Replaces),
+];
+
+/// What a tool does to the world, from which its hints for the host follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     Reads,
+    /// It adds something, and does so again if it is called again.
     Adds,
+    /// It adds something, and a repeat changes nothing.
     Records,
     Replaces,
+    /// It reaches something outside the mailbox, such as another session.
     Wakes,
     Runs,
     Searches,
 }
 
+/// Parses a call's arguments and runs its tool, which gives an MCP result.
+type Handler = for<'a> fn(Incoming<'a>) -> BoxFuture<'a, Result<Value>>;
+
 pub struct Entry {
-    pub tool: Tool,
     name: &'static str,
+    /// harness-courier's name for it.
     legacy_name: Option<&'static str>,
     role: Role,
     effect: Effect,
-    description: &'static str,
-    pub parameters: &'static [Parameter],
+    handler: Handler,
+    derive_schema: fn() -> Schema,
+    /// Derived at its first use, so that neither a start nor an unused tool pays for it.
+    schema: OnceLock<Schema>,
 }
 
-const ALIAS: Parameter = Parameter::required("alias", Kind::Text, "");
-const CALLER: Parameter =
-    Parameter::optional("caller_session_id", Kind::Text, "Your session id, if you were told it");
+const fn tool<T: tools::Tool>(name: &'static str, role: Role, effect: Effect) -> Entry {
+    Entry::new(name, role, effect, tools::call::<T>, Schema::of::<T>)
+}
 
-/// harness-courier's roles for its three harnesses.
-pub fn default_role(harness: Harness) -> Role {
-    match harness {
-        Harness::Codex => Role::Controller,
-        Harness::Kimi | Harness::Zcode => Role::Receiver,
-        _ => Role::Both,
-    }
+const fn workspace_tool<T: workspace::Tool>(name: &'static str, effect: Effect) -> Entry {
+    Entry::new(name, Both, effect, chat::call_in_workspace::<T>, Schema::of::<T>)
 }
 
 impl Entry {
+    const fn new(
+        name: &'static str,
+        role: Role,
+        effect: Effect,
+        handler: Handler,
+        derive_schema: fn() -> Schema,
+    ) -> Self {
+        Self {
+            name,
+            legacy_name: None,
+            role,
+            effect,
+            handler,
+            derive_schema,
+            schema: OnceLock::new(),
+        }
+    }
+
+    const fn formerly(mut self, legacy_name: &'static str) -> Self {
+        self.legacy_name = Some(legacy_name);
+        self
+    }
+
+    pub async fn call(&self, incoming: Incoming<'_>) -> Result<Value> {
+        self.schema().check(&incoming.arguments)?;
+        (self.handler)(incoming).await
+    }
+
+    fn schema(&self) -> &Schema {
+        self.schema.get_or_init(self.derive_schema)
+    }
+
     fn serves(&self, role: Role) -> bool {
-        role == Role::Both || self.role == Role::Both || self.role == role
+        role == Both || self.role == Both || self.role == role
     }
 
     fn listing(&self, name: &str) -> Value {
         json!({
             "name": name,
-            "description": self.description,
-            "inputSchema": schema(self.parameters),
+            "description": self.schema().description,
+            "inputSchema": self.schema().to_json(),
             "annotations": {
-                "readOnlyHint": matches!(self.effect, Effect::Reads | Effect::Searches),
-                "destructiveHint": matches!(self.effect, Effect::Replaces | Effect::Runs),
-                "idempotentHint": matches!(self.effect, Effect::Reads | Effect::Records),
-                "openWorldHint": matches!(self.effect, Effect::Wakes | Effect::Runs | Effect::Searches),
+                "readOnlyHint": matches!(self.effect, Reads | Searches),
+                "destructiveHint": matches!(self.effect, Replaces | Runs),
+                "idempotentHint": matches!(self.effect, Reads | Records),
+                "openWorldHint": matches!(self.effect, Wakes | Runs | Searches),
             },
         })
+    }
+}
+
+/// harness-courier's roles for its three harnesses.
+pub fn default_role(harness: Harness) -> Role {
+    match harness {
+        Harness::Codex => Controller,
+        Harness::Kimi | Harness::Zcode => Receiver,
+        _ => Both,
     }
 }
 
@@ -102,29 +170,24 @@ fn names(
     client: &McpClient,
     may_spawn: bool,
 ) -> impl Iterator<Item = (&'static str, &'static Entry)> + Clone {
-    let legacy = mailbox::ENTRIES
+    let legacy = MAILBOX
         .iter()
         .filter(|_| client.legacy_names)
         .filter_map(|entry| Some((entry.legacy_name?, entry)));
-    let staffing = staffing::ENTRIES.iter().filter(move |_| may_spawn);
-    let workspace = workspace::ENTRIES.iter().filter(|_| client.workspace.is_some());
-    let memory = memory::ENTRIES.iter().filter(|_| client.seat.is_some());
-    mailbox::ENTRIES
-        .iter()
-        .chain(workspace)
-        .chain(memory)
-        .chain(staffing)
-        .map(|entry| (entry.name, entry))
-        .chain(legacy)
+    let staffing = STAFFING.iter().filter(move |_| may_spawn);
+    let workspace = WORKSPACE.iter().filter(|_| client.workspace.is_some());
+    let memory = MEMORY.iter().filter(|_| client.seat.is_some());
+    let entries = MAILBOX.iter().chain(workspace).chain(memory).chain(staffing);
+    entries.map(|entry| (entry.name, entry)).chain(legacy)
 }
 
 pub fn memory_tools() -> Vec<&'static str> {
-    memory::ENTRIES.iter().map(|entry| entry.name).collect()
+    MEMORY.iter().map(|entry| entry.name).collect()
 }
 
 /// The policy is asked only for a tool that depends on it.
 pub fn find(client: &McpClient, policy: impl Fn() -> bool, name: &str) -> Result<&'static Entry> {
-    let may_spawn = staffing::ENTRIES.iter().any(|entry| entry.name == name) && policy();
+    let may_spawn = STAFFING.iter().any(|entry| entry.name == name) && policy();
     match names(client, may_spawn).find(|(known, _)| *known == name) {
         Some((_, entry)) if entry.serves(client.role) => Ok(entry),
         Some(_) => Err(Error::refused(format!(

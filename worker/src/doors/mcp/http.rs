@@ -23,7 +23,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
 use super::Server;
-use crate::doors::requests;
+use crate::doors::Doors;
+use crate::ops::confirm::confirm;
 use crate::runtime::Worker;
 
 const PATH: &str = "/mcp";
@@ -56,49 +57,38 @@ impl Listening {
     }
 }
 
-/// Follows the config file for as long as the worker runs.
-pub async fn run(worker: &Arc<Worker>) {
-    loop {
-        worker.settings.reloaded().await;
-        follow_config(worker);
-    }
-}
-
 /// Opens, moves or closes the listener. A failure is reported, and leaves the mailbox working.
-pub fn follow_config(worker: &Arc<Worker>) {
-    let before = worker.workspaces.http.url();
-    let mut current = locked(&worker.workspaces.http.0);
-    current.problem = adjust(worker, &mut current.listener).err();
+pub fn follow_config(doors: &Arc<Doors>) {
+    let before = doors.http.url();
+    let mut current = locked(&doors.http.0);
+    current.problem = adjust(doors, &mut current.listener).err();
     drop(current);
-    match worker.workspaces.http.url() {
+    match doors.http.url() {
         unchanged if unchanged == before => return,
         Ok(url) => info!(url, "HTTP has changed"),
         Err(problem) => warn!("{problem}"),
     }
-    worker.workspaces.board.touch();
+    doors.workspaces.board.touch();
 }
 
-fn adjust(worker: &Arc<Worker>, listener: &mut Option<Listener>) -> Result<()> {
-    let config = worker.settings.current()?;
+fn adjust(doors: &Arc<Doors>, listener: &mut Option<Listener>) -> Result<()> {
+    let config = doors.worker().settings.own()?;
     let settings = &config.workspace;
     listener.take_if(|listener| !settings.http || listener.configured != settings.address);
     let grant = match listener {
         _ if !settings.http => Ok(None),
         Some(_) => settings.grant(),
-        None => listen(worker, settings.address).and_then(|opened| {
+        None => listen(doors, settings.address).and_then(|opened| {
             *listener = Some(opened);
             settings.grant()
         }),
     };
-    if matches!(grant, Ok(Some(_))) {
-        worker.workspaces.protect(worker.settings.path());
-    }
-    worker.workspaces.set_open(&Entrance::Http, grant.clone().unwrap_or_default());
+    doors.workspaces.set_open(&Entrance::Http, grant.clone().unwrap_or_default());
     grant.map(drop)
 }
 
-fn listen(worker: &Arc<Worker>, configured: SocketAddr) -> Result<Listener> {
-    workspace::token(&worker.paths)?;
+fn listen(doors: &Arc<Doors>, configured: SocketAddr) -> Result<Listener> {
+    workspace::token(&doors.worker().paths)?;
     let (socket, bound) = bind(configured).map_err(|cause| {
         Error::other(format!(
             "cannot serve HTTP on {configured}: {cause}. Choose another [workspace] address."
@@ -107,7 +97,7 @@ fn listen(worker: &Arc<Worker>, configured: SocketAddr) -> Result<Listener> {
     let closed = CancellationToken::new();
     let routes = axum::Router::new()
         .route(PATH, axum::routing::any(answer))
-        .with_state((worker.clone(), bound));
+        .with_state((doors.clone(), bound));
     tokio::spawn(
         axum::serve(socket, routes)
             .with_graceful_shutdown(closed.clone().cancelled_owned())
@@ -124,9 +114,10 @@ fn bind(address: SocketAddr) -> io::Result<(tokio::net::TcpListener, SocketAddr)
 }
 
 async fn answer(
-    State((worker, bound)): State<(Arc<Worker>, SocketAddr)>,
+    State((doors, bound)): State<(Arc<Doors>, SocketAddr)>,
     mut request: Request,
 ) -> Response {
+    let worker = doors.worker().clone();
     if !has_token(&worker, &request) {
         let remedy = "Send `Authorization: Bearer TOKEN`, with the token that `courier workspace --token` prints.\n";
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], remedy)
@@ -138,7 +129,7 @@ async fn answer(
     };
     let offered = Offered::default();
     request.extensions_mut().insert(offered.clone());
-    let response = service(worker.clone(), grant, bound).handle(request).await;
+    let response = service(doors, grant, bound).handle(request).await;
     response.map(|body| confirm_after(Body::new(body), offered, worker))
 }
 
@@ -156,7 +147,7 @@ fn has_token(worker: &Worker, request: &Request) -> bool {
 }
 
 fn current_grant(worker: &Worker) -> Result<Option<Grant>> {
-    let config = worker.settings.current()?;
+    let config = worker.settings.own()?;
     if !config.workspace.http {
         return Err(Error::refused("HTTP has been switched off. [workspace] http switches it on."));
     }
@@ -164,7 +155,7 @@ fn current_grant(worker: &Worker) -> Result<Option<Grant>> {
 }
 
 fn service(
-    worker: Arc<Worker>,
+    doors: Arc<Doors>,
     grant: Option<Grant>,
     bound: SocketAddr,
 ) -> StreamableHttpService<Server, NeverSessionManager> {
@@ -175,12 +166,19 @@ fn service(
         .with_max_request_body_bytes(limits::REQUEST_BYTES)
         .with_allowed_origins(names.iter().map(|name| format!("http://{name}")))
         .with_allowed_hosts(names);
-    let server =
-        move || Ok(Server::new(worker.clone(), client(grant.clone()), None, Some(Entrance::Http)));
+    let config_file = doors.worker().settings.own_file();
+    let server = move || {
+        Ok(Server::new(
+            doors.clone(),
+            client(grant.clone()),
+            Some(config_file.clone()),
+            Some(Entrance::Http),
+        ))
+    };
     StreamableHttpService::new(server, Arc::default(), config)
 }
 
-/// No host vouches for it, so it is a script.
+/// An HTTP client counts as a script, since no host vouches for it.
 fn client(workspace: Option<Grant>) -> McpClient {
     McpClient {
         seat: None,
@@ -195,7 +193,7 @@ fn client(workspace: Option<Grant>) -> McpClient {
 }
 
 /// Over HTTP there is no relay to confirm an offer, so it is taken out of the answer.
-pub fn hold_offer(context: &RequestContext<RoleServer>, offer: &mut Option<Offer>) {
+pub fn take_offer(context: &RequestContext<RoleServer>, offer: &mut Option<Offer>) {
     if let Some(offered) =
         context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Offered>())
     {
@@ -203,15 +201,16 @@ pub fn hold_offer(context: &RequestContext<RoleServer>, offer: &mut Option<Offer
     }
 }
 
-/// The connection asks for the body's end only once it has taken all the rest.
+/// Confirms the offer at the end of the body, for which the connection asks only once it has taken
+/// all the rest.
 fn confirm_after(body: Body, offered: Offered, worker: Arc<Worker>) -> Body {
-    let confirm = async move {
+    let confirming = async move {
         let offer = locked(&offered.0).take();
         if let Some(offer) = offer {
             // Unconfirmed, the mail stays queued and offered, and its ACK will stand in for this.
-            let _ = requests::confirm(&worker, offer).await;
+            let _ = confirm(&worker, offer).await;
         }
         Ok(Bytes::new())
     };
-    Body::from_stream(body.into_data_stream().chain(stream::once(confirm)))
+    Body::from_stream(body.into_data_stream().chain(stream::once(confirming)))
 }

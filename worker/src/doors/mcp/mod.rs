@@ -1,27 +1,23 @@
 //! MCP: the rmcp server that each relay's connection gets, and the relay itself.
 
-mod agent;
-mod arguments;
-mod budget;
 mod catalog;
 mod chat;
-mod fetch;
 pub mod http;
 mod identity;
 mod info;
 mod relay;
+mod schema;
 mod tools;
-mod wait;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use courier_core::model::Endpoint;
 use courier_core::protocol::McpClient;
 use courier_core::workspace::Entrance;
-use courier_core::{Harness, SessionKey};
+use courier_core::{MessageId, SessionKey};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
@@ -31,14 +27,14 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, MutexGuard, OnceCell};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-pub use arguments::Arguments;
 pub use catalog::{default_role, memory_tools};
 pub use relay::{call, relay};
 
-use crate::routes::liveness;
-use crate::runtime::Worker;
+use super::Doors;
+use crate::ops::{self, Call, ToolCaller, Who};
 use crate::runtime::presence::Present;
 
 /// The `_meta` entries in which the relay and the server talk to each other.
@@ -48,9 +44,9 @@ const OFFER: &str = "courier/offer";
 
 /// One relay's connection, or one HTTP request.
 struct Server {
-    worker: Arc<Worker>,
+    doors: Arc<Doors>,
     client: McpClient,
-    config: Option<PathBuf>,
+    named_config: Option<PathBuf>,
     /// Set for a chat client: one with a workspace, and any over HTTP.
     entrance: Option<Entrance>,
     endpoint: OnceCell<Endpoint>,
@@ -58,37 +54,60 @@ struct Server {
     listed: OnceCell<Present<u32>>,
     /// The sessions that have sent through it.
     senders: std::sync::Mutex<HashSet<SessionKey>>,
-    /// Calls take effect in the order they came, as scripts that pipe several expect. A call gives
-    /// up its turn before it waits.
-    turn: Mutex<()>,
+    /// For each session of a controller, the unfetched mail that last ended a wait.
+    reported_mail: std::sync::Mutex<HashMap<SessionKey, MessageId>>,
+    /// Calls take effect in the order they came, as scripts that pipe several expect. A call leaves
+    /// the line before it waits.
+    line: Mutex<()>,
+}
+
+/// A tool call as it has come in.
+struct Incoming<'a> {
+    server: &'a Server,
+    name: &'a str,
+    arguments: Value,
+    meta: &'a Value,
+    context: &'a RequestContext<RoleServer>,
+    place: Place<'a>,
+}
+
+/// While a call keeps its place, the connection's later calls and a clean stop wait for it.
+struct Place<'a> {
+    in_line: MutexGuard<'a, ()>,
+    _busy: TaskTrackerToken,
+}
+
+impl Incoming<'_> {
+    /// Calls one of Courier's own tools, and not a proxied one.
+    async fn call_own_tool(self) -> courier_core::Result<Value> {
+        let server = self.server;
+        catalog::find(&server.client, || server.may_spawn(), self.name)?.call(self).await
+    }
 }
 
 /// Serves with no handshake required, so a relay that reconnects has nothing to restore.
 pub async fn serve(
-    worker: Arc<Worker>,
+    doors: Arc<Doors>,
     client: McpClient,
-    config: Option<PathBuf>,
+    named_config: Option<PathBuf>,
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
 ) {
     let grant = client.workspace.clone();
     let entrance = grant.is_some().then(|| Entrance::Stdio(client.relay.clone()));
-    if entrance.is_some() {
-        worker.workspaces.protect(config.clone().unwrap_or_else(|| worker.settings.path()));
-    }
-    let server = Server::new(worker.clone(), client, config, entrance.clone());
+    let server = Server::new(doors.clone(), client, named_config, entrance.clone());
     let service = rmcp::service::serve_directly(server, tokio::io::split(stream), None);
     let Some(entrance) = entrance else { return drop(service.waiting().await) };
-    worker.workspaces.set_open(&entrance, grant);
-    let announcing = chat::announce_tools(&worker, service.peer().clone());
+    doors.workspaces.set_open(&entrance, grant);
+    let announcing = chat::announce_tools(&doors.workspaces, service.peer().clone());
     tokio::select! { _ = service.waiting() => {}, () = announcing => {} }
-    worker.workspaces.set_open(&entrance, None);
+    doors.workspaces.set_open(&entrance, None);
 }
 
 impl Server {
     fn new(
-        worker: Arc<Worker>,
+        doors: Arc<Doors>,
         mut client: McpClient,
-        config: Option<PathBuf>,
+        named_config: Option<PathBuf>,
         entrance: Option<Entrance>,
     ) -> Self {
         // A chat client starts its relay anywhere, and a search goes by the caller's folder.
@@ -96,27 +115,48 @@ impl Server {
             client.cwd = grant.project.to_string_lossy().into_owned();
         }
         Self {
-            worker,
+            doors,
             client,
-            config,
+            named_config,
             entrance,
             endpoint: OnceCell::new(),
             listed: OnceCell::new(),
             senders: Default::default(),
-            turn: Mutex::new(()),
+            reported_mail: Default::default(),
+            line: Mutex::new(()),
         }
     }
 
-    /// Never for a chat client: an agent that it started would be outside its workspace's limits.
+    fn anonymous_caller(&self) -> ToolCaller {
+        ToolCaller::anonymous(self.client.harness, self.entrance.is_some())
+    }
+
+    /// A call of this client's, with nothing known of its session.
+    fn anonymous_call(&self) -> Call {
+        Call::unrepeated(
+            &self.doors.services,
+            Who::Tool(self.anonymous_caller()),
+            self.named_config.clone(),
+        )
+    }
+
     fn may_spawn(&self) -> bool {
-        self.config.iter().for_each(|config| self.worker.settings.follow(config));
-        self.entrance.is_none()
-            && self.worker.settings.current().is_ok_and(|config| config.policy.allow_spawn)
+        ops::spawn::is_allowed(&self.anonymous_call())
     }
 
     /// Where the relay runs.
     async fn endpoint(&self) -> courier_core::Result<&Endpoint> {
-        self.endpoint.get_or_try_init(|| liveness::endpoint_of(&self.client.origin)).await
+        let locate =
+            async || ops::sessions::locate(&self.anonymous_call(), &self.client.origin).await;
+        self.endpoint.get_or_try_init(locate).await
+    }
+
+    async fn tool_list(&self) -> Value {
+        let mut list = catalog::tool_list(&self.client, self.may_spawn());
+        if let (Some(scope), Some(tools)) = (self.scope(), list["tools"].as_array_mut()) {
+            tools.extend(self.doors.workspaces.proxy.tools(&scope).await);
+        }
+        list
     }
 }
 
@@ -148,7 +188,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let _ = self.listed.set(self.worker.relays.enter(&self.client.origin.pid));
+        let _ = self.listed.set(self.doors.worker().relays.enter(&self.client.origin.pid));
         typed(self.tool_list().await)
     }
 
@@ -157,24 +197,26 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let turn = self.turn.lock().await;
-        if self.worker.stopping.is_cancelled() {
+        let in_line = self.line.lock().await;
+        let worker = self.doors.worker();
+        if worker.stopping.is_cancelled() {
             // The relay repeats the call to the next worker once this one has gone.
             return std::future::pending().await;
         }
-        self.config.iter().for_each(|config| self.worker.settings.follow(config));
-        let turn = tools::Turn { _order: turn, _busy: self.worker.busy.token() };
-        let (arguments, meta) =
-            (Value::Object(request.arguments.unwrap_or_default()), json!(context.meta));
-        let arguments = self.client.harness.strip_added_arguments(arguments);
-        let name = &request.name;
-        let result = if self.entrance.is_some() {
-            let request = chat::Request { name, arguments, meta: &meta, context: &context };
+        let meta = json!(context.meta);
+        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let incoming = Incoming {
+            server: self,
+            name: &request.name,
+            arguments: self.client.harness.strip_added_arguments(arguments),
+            meta: &meta,
+            context: &context,
+            place: Place { in_line, _busy: worker.busy.token() },
+        };
+        let result = match self.entrance {
             // Boxed, so that a plain mailbox call does not carry its state.
-            Box::pin(self.call_from_chat(request, turn)).await
-        } else {
-            let answer = tools::call(self, name, arguments, &meta, turn, &context.ct).await;
-            answer.map(|answer| success(self.client.harness, answer))
+            Some(_) => Box::pin(chat::call(incoming)).await,
+            None => incoming.call_own_tool().await,
         };
         let result =
             result.map_err(|error| if is_repeat(&meta) { error.of_repeat() } else { error });
@@ -186,18 +228,6 @@ impl ServerHandler for Server {
 /// Whether the relay has sent this call before, to a worker that died.
 fn is_repeat(meta: &Value) -> bool {
     meta[SECONDS_SPENT].as_f64().is_some_and(|spent| spent > 0.0)
-}
-
-/// Gemini CLI makes a result's JSON text its `structuredContent` where there is none, and then fails
-/// the call if that is a list.
-fn success(harness: Harness, answer: tools::Answer) -> Value {
-    let list =
-        (harness == Harness::Gemini && answer.value.is_array()).then(|| answer.value.clone());
-    let mut result = answer.into_result();
-    if let Some(list) = list {
-        result["structuredContent"] = json!({"items": list});
-    }
-    result
 }
 
 fn failure(message: &str) -> Value {

@@ -14,7 +14,8 @@ const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
 const NOTICE_BYTES: usize = 4_000;
 
 pub fn pick(tx: &Tx, report: &HookReport, leased: &Presence<MessageId>) -> Result<HookMail> {
-    let (session, mut mail) = (&report.session, HookMail::default());
+    let session = &report.session;
+    let mut mail = HookMail::default();
     let named = report.wake.as_ref().map(|id| named_by_wake(tx, session, id)).transpose()?;
     let named =
         named.and_then(|named| named.map_err(|stale| mail.stale_wake = Some(stale)).ok()).flatten();

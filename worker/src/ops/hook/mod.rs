@@ -2,40 +2,38 @@
 
 mod handover;
 
-use std::sync::Arc;
-
 use courier_core::mailbox::{Durability, Sighting, Tx};
 use courier_core::model::{Endpoint, Session, Signal};
 use courier_core::protocol::{Handover, HookMail, HookReport};
 use courier_core::{Harness, Result, SessionKey, platform};
 
-use crate::doors::requests::Held;
-use crate::memory;
-use crate::routes;
+use super::{Call, Reserved, sessions};
 use crate::routes::barrier;
-use crate::routes::liveness;
 use crate::runtime::Worker;
+use crate::{memory, routes};
 
 /// Which process a hook event comes from.
 enum Source {
-    /// Taken to be the recorded one: tool hooks must stay cheap.
+    /// The process on record. It is not looked up again, because tool hooks must stay cheap.
     Known,
     Host(Box<Endpoint>),
-    /// One that holds a second copy of the session, and so says nothing of the one in use.
+    /// A process with a second copy of the session. Its events say nothing of the copy in use.
     OtherCopy,
 }
 
-pub async fn serve(
-    worker: &Arc<Worker>,
+pub async fn report(
+    call: &Call,
     mut report: HookReport,
-    held: &mut Held,
+    reserved: &mut Reserved,
 ) -> Result<HookMail> {
+    let worker = call.worker();
     let (known, has_mail) = worker
         .read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&report.session)?)))?;
     let has_mail = has_mail || report.cleared;
     // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
-        (report.signal, report.handover) = (Signal::Progressed, Handover::Nothing);
+        report.signal = Signal::Progressed;
+        report.handover = Handover::Nothing;
     }
     if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
         report.handover = Handover::Nothing;
@@ -43,7 +41,7 @@ pub async fn serve(
     let was_in_turn =
         known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
-    let endpoint = match source(&report, known).await? {
+    let endpoint = match source(call, &report, known).await? {
         Source::Known => None,
         Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
@@ -52,7 +50,11 @@ pub async fn serve(
     if !has_mail || barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
         report.handover = Handover::Nothing;
     }
-    let recalled = memory::follow_hook(worker, &mut report).await;
+    let outbox = &call.services.outbox;
+    if let Some(memory) = &report.memory {
+        outbox.admit(&memory.seat, call.config_file());
+    }
+    let recalled = memory::follow_hook(outbox, &mut report).await;
     if let (Handover::Bodies { bytes }, Some(recalled)) = (&mut report.handover, &recalled) {
         *bytes = bytes.saturating_sub(recalled.len());
     }
@@ -72,9 +74,9 @@ pub async fn serve(
         record(tx, &report, endpoint)?;
         hand_over(&shared, tx, &report)
     });
-    let (mut mail, on_hold) = served.await?;
+    let (mut mail, kept) = served.await?;
     mail.notices.extend(recalled);
-    *held = on_hold;
+    *reserved = kept;
     Ok(mail)
 }
 
@@ -122,13 +124,14 @@ fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
     others.try_for_each(|other| tx.note_host_ended(&other.key(), host))
 }
 
-fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Held)> {
+fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Reserved)> {
     let mail = handover::pick(tx, report, &worker.leased)?;
     if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
         tx.note_turn_continued(&report.session)?;
     }
-    let held = Held {
-        _leases: mail
+    let reserved = Reserved {
+        awaited: Vec::new(),
+        _leased: mail
             .offer
             .iter()
             .flat_map(|offer| &offer.messages)
@@ -136,10 +139,10 @@ fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail,
             .collect(),
         attendance: mail.offer.is_some().then(|| worker.attend(&report.session)),
     };
-    Ok((mail, held))
+    Ok((mail, reserved))
 }
 
-async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
+async fn source(call: &Call, report: &HookReport, known: Option<Session>) -> Result<Source> {
     let mode = report.origin.access.bypasses_prompts;
     let is_unchanged =
         |known: &Session| mode.is_none() || mode == known.endpoint.access.bypasses_prompts;
@@ -148,7 +151,7 @@ async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
     {
         return Ok(Source::Known);
     }
-    let endpoint = liveness::endpoint_of(&report.origin).await?;
+    let endpoint = sessions::locate(call, &report.origin).await?;
     let elsewhere =
         known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
     Ok(match (report.signal, elsewhere) {
@@ -156,7 +159,7 @@ async fn source(report: &HookReport, known: Option<Session>) -> Result<Source> {
             Source::OtherCopy
         }
         (Signal::Ended, Some(known))
-            if known.endpoint.host.as_ref().is_some_and(platform::is_running) =>
+            if known.endpoint.host.as_ref().is_some_and(|host| !platform::has_ended(host)) =>
         {
             Source::OtherCopy
         }

@@ -41,7 +41,7 @@ pub async fn home_of(session: &Session, config: &Config) -> Option<Desktop> {
             _ if !is_installed => return None,
             Some(host) if desktop::is_part_of(&app, host) => None,
             // A terminal or another server, unless the page is that very server's web UI.
-            Some(host) if platform::is_running(host) => {
+            Some(host) if !platform::has_ended(host) => {
                 app.page_url.as_ref()?;
                 Some(kimi_rest::owning_port(&session)?)
             }

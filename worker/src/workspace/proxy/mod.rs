@@ -7,7 +7,7 @@ mod names;
 mod remote;
 mod server;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use courier_core::workspace::{PermissionMode, ProxiedServer};
@@ -18,12 +18,13 @@ use serde_json::Value;
 use self::definitions::{Definition, Definitions};
 use self::server::Server;
 use super::choices::Entry;
-use super::{Scope, own_files};
-use crate::runtime::Worker;
+use super::{Scope, Workspaces};
 
 #[derive(Default)]
 pub struct Proxy {
     servers: Mutex<Vec<Arc<Server>>>,
+    /// The config file of the client that last used the servers. They are defined beside it.
+    config_file: Mutex<Option<PathBuf>>,
 }
 
 impl Proxy {
@@ -31,10 +32,19 @@ impl Proxy {
         names::prefix_in(name).is_some()
     }
 
-    /// Follows the file. While that is broken, the servers stay as they were.
-    fn refresh(&self, worker: &Worker) -> (Vec<Arc<Server>>, Vec<String>) {
+    /// The servers of this client's.
+    fn servers_for(&self, scope: &Scope) -> Vec<Arc<Server>> {
+        *locked(&self.config_file) = Some(scope.config_file.clone());
+        self.refresh(&scope.workspaces).0
+    }
+
+    /// Follows the file, and also returns its problems. While it is broken, the servers stay as they were.
+    fn refresh(&self, workspaces: &Workspaces) -> (Vec<Arc<Server>>, Vec<String>) {
         let mut servers = locked(&self.servers);
-        let (file, choices) = (own_files(worker).servers(), &worker.workspaces.choices);
+        let config_file = locked(&self.config_file).clone();
+        let config_file = config_file.unwrap_or_else(|| workspaces.worker().settings.own_file());
+        let file = workspaces.own_files(&config_file).servers();
+        let choices = &workspaces.choices;
         let found = match Definitions::read(&file) {
             Ok(found) => found,
             Err(problem) => return (servers.clone(), vec![problem]),
@@ -46,29 +56,29 @@ impl Proxy {
             let enabled = written.enabled != choices.is_switched(entry);
             let definition = Definition { enabled, ..written };
             let unchanged = former.extract_if(.., |server| server.definition == definition).next();
-            servers.push(unchanged.unwrap_or_else(|| Server::new(definition, worker)));
+            servers.push(unchanged.unwrap_or_else(|| Server::new(definition, workspaces)));
         }
         former.iter().for_each(|server| server.retire());
         if !former.is_empty() {
-            worker.workspaces.board.touch();
-            worker.workspaces.board.tool_changes.send_replace(());
+            workspaces.board.touch();
+            workspaces.board.tool_changes.send_replace(());
         }
         (servers.clone(), found.problems)
     }
 
-    pub(super) fn status(&self, worker: &Worker) -> (Vec<ProxiedServer>, Vec<String>) {
-        let (servers, problems) = self.refresh(worker);
+    pub(super) fn status(&self, workspaces: &Workspaces) -> (Vec<ProxiedServer>, Vec<String>) {
+        let (servers, problems) = self.refresh(workspaces);
         (servers.iter().map(|server| server.status()).collect(), problems)
     }
 
-    pub async fn tools(&self, worker: &Worker) -> Vec<Value> {
-        let (servers, _) = self.refresh(worker);
+    pub async fn tools(&self, scope: &Scope) -> Vec<Value> {
+        let servers = self.servers_for(scope);
         join_all(servers.iter().map(Server::listing)).await.concat()
     }
 
     /// Returns an MCP result.
     pub async fn call(&self, scope: &Scope, name: &str, arguments: Value) -> Result<Value> {
-        let (servers, _) = self.refresh(&scope.worker);
+        let servers = self.servers_for(scope);
         let is_its = |server: &&Arc<Server>| {
             names::prefix_in(name) == Some(&names::prefix(&server.definition.name))
         };
@@ -93,7 +103,7 @@ impl Proxy {
     }
 
     pub(super) fn switch(&self, scope: &Scope, name: &str, enabled: bool) -> Result<()> {
-        let file = own_files(&scope.worker).servers();
+        let file = scope.own_files().servers();
         let written = Definitions::read(&file).map_err(Error::invalid)?.servers;
         let server = written.iter().find(|server| server.name == name).ok_or_else(|| {
             let suggestion =
@@ -109,11 +119,7 @@ impl Proxy {
                 "starting a server that the user has disabled",
             )?;
         }
-        scope
-            .worker
-            .workspaces
-            .choices
-            .set_switched(entry(&file, server), enabled != server.enabled)
+        scope.workspaces.choices.set_switched(entry(&file, server), enabled != server.enabled)
     }
 
     pub(super) fn stop_all(&self) {

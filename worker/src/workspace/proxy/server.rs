@@ -16,8 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::definitions::Definition;
 use super::link::Link;
 use super::{names, remote};
-use crate::runtime::Worker;
-use crate::workspace::Board;
+use crate::workspace::{Board, Workspaces};
 
 /// How long a list of tools waits for a server to start. A slower one's tools are announced later.
 const LISTING_PATIENCE: Duration = Duration::from_secs(10);
@@ -60,11 +59,11 @@ enum Life {
 }
 
 impl Server {
-    pub fn new(definition: Definition, worker: &Worker) -> Arc<Self> {
+    pub fn new(definition: Definition, workspaces: &Workspaces) -> Arc<Self> {
         Arc::new(Self {
             definition,
-            courier: worker.program.clone(),
-            board: worker.workspaces.board.clone(),
+            courier: workspaces.worker().program.clone(),
+            board: workspaces.board.clone(),
             retired: CancellationToken::new(),
             starting: tokio::sync::Mutex::default(),
             facts: Mutex::default(),

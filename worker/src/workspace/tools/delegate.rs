@@ -1,68 +1,81 @@
 //! `codex`: one task for a Codex of its own, which has no more rights than the workspace and ends with the task.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, Record, Roster, Spawn};
-use courier_core::model::{Caller, MessageState, Milestone, Status};
+use courier_core::agents::{AgentId, Interface, Plan, Record, Roster};
+use courier_core::model::{MessageState, Milestone, Status};
 use courier_core::protocol::{Goal, SendRequest};
 use courier_core::workspace::PermissionMode;
-use courier_core::{Error, ErrorCode, Harness, MessageId, RequestKey, Result, SessionKey, limits};
+use courier_core::{Error, ErrorCode, Harness, MessageId, Result, SessionKey, limits};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::{Scope, data};
-use crate::doors::mcp::Arguments;
-use crate::ops::send;
-use crate::ops::spawn::spawn;
-use crate::ops::wait;
-use crate::routes::liveness;
-use crate::runtime::{Worker, blocking};
-use crate::workspace::{fence, own_files};
+use super::{Tool, data};
+use crate::ops::arguments::Between;
+use crate::ops::spawn::START_SECONDS;
+use crate::ops::wait::{EarlyEnd, Wait};
+use crate::ops::{self, Call, Reserved, ToolCaller, Who};
+use crate::runtime::Worker;
+use crate::workspace::{Scope, Workspaces, fence};
 
-const DEFAULT_SECONDS: f64 = 900.0;
 /// Just under the minute after which most clients give up. The task itself goes on.
 const CALL_PATIENCE: Duration = Duration::from_secs(50);
 
-pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
-    let (worker, answer_by) = (&scope.worker, Instant::now() + CALL_PATIENCE);
-    let prompt: String = arguments.required("prompt")?;
-    limits::check_body(&prompt)?;
-    let seconds = arguments.number("timeout").unwrap_or(DEFAULT_SECONDS);
-    let codex = delegate(scope, arguments.optional("model")?, seconds)?;
-    // A task of its own, so that a cancelled call cannot leave a Codex that nothing will end.
-    let started = tokio::spawn(start(worker.clone(), codex, prompt, seconds)).await;
-    let id = started.map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))??;
-    let goal = Goal { messages: vec![id.clone()], until: Milestone::Completed, any: false };
-    let mut known = vec![None];
-    loop {
-        let left = answer_by.saturating_duration_since(Instant::now());
-        let statuses = wait::wait(worker, goal.clone(), Some(left.as_secs_f64()), known).await?;
-        match statuses.first() {
-            Some(status) if goal.is_met_by(&statuses) || left.is_zero() => return report(status),
-            _ => known = statuses.iter().map(Status::obstacle).collect(),
-        }
+/// Hand a task to a new Codex in the project, as a tracked message. It has at most this workspace's
+/// mode. If the result takes over 50 s, you get the message's id to wait on.
+#[derive(Deserialize, JsonSchema)]
+pub struct Codex {
+    /// The whole task, up to 6000 characters
+    prompt: String,
+    /// The user's usual one if absent
+    model: Option<String>,
+    /// Seconds until the task expires and Codex is ended
+    #[serde(default)]
+    timeout: Between<1, 86_400, 900>,
+}
+
+impl Tool for Codex {
+    const IS_SLOW: bool = true;
+    const IS_REPEATABLE: bool = false;
+
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        let answer_by = Instant::now() + CALL_PATIENCE;
+        limits::check_body(&self.prompt)?;
+        let who = Who::Tool(ToolCaller::anonymous(Harness::Shell, true));
+        let call =
+            Call::unrepeated(&scope.workspaces.services, who, Some(scope.config_file.clone()));
+        let plan = Plan {
+            harness: Harness::Codex,
+            alias: Some(alias_of(&AgentId::of(&call.key)).parse()?),
+            cwd: scope.grant.project.clone(),
+            model: self.model,
+            session_id: None,
+            arguments: settings(scope)?.into_iter().flat_map(|it| ["-c".to_owned(), it]).collect(),
+            interface: Interface::AppServer { turn_seconds: self.timeout.0.max(START_SECONDS) },
+        };
+        // A task of its own, so that a cancelled call cannot leave a Codex that nothing will end.
+        let started = tokio::spawn(start(call.clone(), plan, self.prompt, self.timeout.0)).await;
+        let id =
+            started.map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))??;
+        let wait = Wait {
+            goal: Goal { messages: vec![id], until: Milestone::Completed, any: false },
+            seconds: Some(answer_by.saturating_duration_since(Instant::now()).as_secs_f64()),
+            early_end: EarlyEnd::Never,
+        };
+        let waited = ops::wait::wait(&call, wait, &mut Reserved::default()).await?;
+        report(waited.statuses.first().ok_or_else(not_stored)?)
     }
 }
 
-fn delegate(scope: &Scope, model: Option<String>, seconds: f64) -> Result<Spawn> {
-    let id = AgentId::of(&RequestKey::generate());
-    Ok(Spawn {
-        alias: Some(alias_of(&id).parse()?),
-        id: Some(id),
-        model,
-        interface: Interface::AppServer { turn_seconds: seconds.max(Spawn::START_SECONDS) },
-        arguments: settings(scope)?.into_iter().flat_map(|it| ["-c".to_owned(), it]).collect(),
-        ..Spawn::new(Harness::Codex, scope.grant.project.clone())
-    })
-}
-
-/// These override the user's own. JSON's strings and lists are TOML too.
+/// The delegate's settings, which override the user's own. JSON's strings and lists are TOML too.
 fn settings(scope: &Scope) -> Result<Vec<String>> {
-    let (worker, project) = (&scope.worker, &scope.grant.project);
+    let worker = scope.worker();
+    let project = &scope.grant.project;
     if scope.grant.mode == PermissionMode::WorkspaceWrite {
-        fence::refuse_own_files(project, &own_files(worker))?;
+        fence::refuse_own_files(project, &scope.own_files())?;
     }
     let mail = serde_json::to_string(&(
         "mcp",
@@ -74,7 +87,7 @@ fn settings(scope: &Scope) -> Result<Vec<String>> {
         "--db",
         worker.paths.database(),
         "--apps",
-        worker.settings.path(),
+        &scope.config_file,
     ))?;
     Ok(vec![
         // Codex's names for its two sandboxes are those of the modes.
@@ -82,7 +95,7 @@ fn settings(scope: &Scope) -> Result<Vec<String>> {
         "approval_policy=\"never\"".into(),
         format!(
             "sandbox_workspace_write.network_access={}",
-            worker.settings.current()?.workspace.shell_network
+            scope.config()?.workspace.shell_network
         ),
         "sandbox_workspace_write.writable_roots=[]".into(),
         "sandbox_workspace_write.exclude_slash_tmp=true".into(),
@@ -92,66 +105,65 @@ fn settings(scope: &Scope) -> Result<Vec<String>> {
         format!("mcp_servers.courier.args={mail}"),
         "mcp_servers.courier.default_tools_approval_mode=\"approve\"".into(),
         // Nobody is there to approve them, and they reach a service outside the sandbox.
-        format!("mcp_servers.courier.disabled_tools={}", json!(crate::doors::mcp::memory_tools())),
+        format!("mcp_servers.courier.disabled_tools={}", json!((scope.workspaces.memory_tools)())),
     ])
 }
 
-/// It also marks the agent as one to end with its task.
+/// A delegate's alias. It is also how a later worker knows that the agent must end with its task.
 fn alias_of(id: &AgentId) -> String {
     format!("codex-{}", id.as_str())
 }
 
-async fn start(
-    worker: Arc<Worker>,
-    codex: Spawn,
-    prompt: String,
-    seconds: f64,
-) -> Result<MessageId> {
-    let record = spawn(&worker, codex).await?;
+/// Starts the delegate, and sends it its task.
+async fn start(call: Call, plan: Plan, prompt: String, seconds: f64) -> Result<MessageId> {
+    let record = ops::spawn::start(&call, plan, false).await?;
     let request = SendRequest {
         deadline: Some(seconds),
         ..SendRequest::new(vec![record.label().parse()?], prompt)
     };
-    let sender = Caller::asserted(SessionKey::anonymous(Harness::Shell));
-    let sent = send::send(&worker, RequestKey::generate(), request, sender).await;
-    tokio::spawn(end_when_done(worker, record));
-    let first = sent?.messages.into_iter().next().map(|status| status.message.id);
-    first.ok_or_else(|| Error::other("the task was not stored. Try again."))
+    let sent = ops::send::send(&call, request).await;
+    tokio::spawn(end_when_done(Call::unrepeated(&call.services, Who::Operator, None), record));
+    sent?.messages.into_iter().next().map(|status| status.message.id).ok_or_else(not_stored)
 }
 
-/// Takes over the delegates of a former worker.
-pub fn adopt_delegates(worker: &Arc<Worker>) {
-    for record in Roster::of(&worker.paths).all().unwrap_or_default() {
-        if record.label() == alias_of(&record.id) {
-            tokio::spawn(end_when_done(worker.clone(), record));
+fn not_stored() -> Error {
+    Error::other("the task was not stored. Try again.")
+}
+
+impl Workspaces {
+    /// Takes over the delegates of a former worker.
+    pub fn adopt_delegates(&self) {
+        for record in Roster::of(&self.worker().paths).all().unwrap_or_default() {
+            if record.label() == alias_of(&record.id) {
+                tokio::spawn(end_when_done(
+                    Call::unrepeated(&self.services, Who::Operator, None),
+                    record,
+                ));
+            }
         }
     }
 }
 
-async fn end_when_done(worker: Arc<Worker>, record: Record) {
+async fn end_when_done(call: Call, record: Record) {
     let ended = async {
         if let Some(id) = record.plan.session_id.clone() {
-            tasks_done(&worker, &SessionKey::new(Harness::Codex, id)).await?;
+            tasks_done(call.worker(), SessionKey::new(Harness::Codex, id)).await?;
         }
-        let (roster, alias) = (Roster::of(&worker.paths), record.label().parse()?);
-        blocking(move || roster.stop(&record)).await??;
-        liveness::refresh(&worker).await?;
-        worker
-            .write(move |tx| tx.unbind(&RequestKey::generate(), &alias, &SessionKey::operator()))
-            .await
+        let alias = record.label().parse()?;
+        ops::stop::end(&call, record).await?;
+        ops::unbind::unbind(&call, alias).await
     };
     if let Err(cause) = ended.await {
         warn!("cannot clear away a delegate: {cause}");
     }
 }
 
-async fn tasks_done(worker: &Worker, session: &SessionKey) -> Result<()> {
-    let mut changes = worker.changes.subscribe(session);
-    let open_mail = || worker.read(|view| view.open_mail(session, limits::LIST_ITEMS));
-    while open_mail()?.iter().any(|message| !message.kind.is_notice()) {
-        changes.changed().await;
-    }
-    Ok(())
+async fn tasks_done(worker: &Worker, session: SessionKey) -> Result<()> {
+    let look = || {
+        let mail = worker.read(|view| view.open_mail(&session, limits::LIST_ITEMS))?;
+        Ok(mail.iter().all(|message| message.kind.is_notice()).then_some(()))
+    };
+    worker.changes.wait_for(std::slice::from_ref(&session), None, look).await.map(drop)
 }
 
 fn report(status: &Status) -> Result<Value> {

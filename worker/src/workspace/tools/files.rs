@@ -1,4 +1,4 @@
-//! The tools that read and change files. They block.
+//! The tools that read and change files.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -6,30 +6,128 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use courier_core::platform::canonical;
+use courier_core::workspace::PermissionMode;
 use courier_core::{Error, Result, limits, text};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Scope, data, texts};
-use crate::doors::mcp::Arguments;
+use super::{Tool, data, texts};
+use crate::ops::arguments::Count;
 use crate::runtime::blocking;
 use crate::workspace::edits::{Content, Edits};
 use crate::workspace::project::{Inside, Project, absent};
-use crate::workspace::{OwnFiles, own_files, patch};
+use crate::workspace::{OwnFiles, Scope, patch};
 
 const PAGE_BYTES: usize = 100_000;
 const LISTED_ENTRIES: usize = 1_000;
 /// 5 MB in base64, the most that model APIs take.
 const IMAGE_BYTES: usize = 3_750_000;
 
+/// List a folder of the project, 1000 entries at a time.
+#[derive(Deserialize, JsonSchema)]
+pub struct ListDir {
+    /// The project's own folder if absent
+    path: Option<PathBuf>,
+    /// Entries to skip
+    #[serde(default)]
+    offset: Count,
+}
+
+impl Tool for ListDir {
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        Files::work_in(scope, move |files| files.list(self.path.unwrap_or_default(), self.offset.0))
+            .await
+    }
+}
+
+/// Read a text file of the project, or a message's attachment. A long one comes in pages.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadFile {
+    /// Relative to the project
+    path: PathBuf,
+    /// Lines to skip
+    #[serde(default)]
+    offset: Count,
+    /// Most lines to return
+    limit: Option<Count>,
+}
+
+impl Tool for ReadFile {
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        let lines =
+            Lines { skipped: self.offset.0, most: self.limit.map_or(usize::MAX, |limit| limit.0) };
+        Files::work_in(scope, move |files| files.read(self.path, lines)).await
+    }
+}
+
+/// Look at a PNG, JPEG, GIF or WebP file.
+#[derive(Deserialize, JsonSchema)]
+pub struct ViewImage {
+    /// Relative to the project
+    path: PathBuf,
+}
+
+impl Tool for ViewImage {
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        Files::work_in(scope, move |files| files.view_image(self.path)).await
+    }
+}
+
+/// Create a file and its folders, or replace a file whole. Refused in the read-only mode.
+#[derive(Deserialize, JsonSchema)]
+pub struct WriteFile {
+    /// Relative to the project
+    path: PathBuf,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        scope.require(PermissionMode::WorkspaceWrite, "writing a file")?;
+        Files::work_in(scope, move |files| files.write(self.path, self.content)).await
+    }
+}
+
+/// Add, change, move and delete files, all or nothing. Refused in the read-only mode.
+#[derive(Deserialize, JsonSchema)]
+pub struct ApplyPatch {
+    /// A unified diff, or a Codex patch (*** Begin Patch)
+    patch: String,
+}
+
+impl Tool for ApplyPatch {
+    const IS_REPEATABLE: bool = false;
+
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        scope.require(PermissionMode::WorkspaceWrite, "a patch")?;
+        let changed =
+            Files::work_in(scope, move |files| patch::apply(&files.project()?, &self.patch));
+        Ok(data(json!({"files": changed.await?})))
+    }
+}
+
+/// The part of a text to show.
+pub struct Lines {
+    pub skipped: usize,
+    pub most: usize,
+}
+
+/// A project's files. Its methods block.
 pub struct Files {
     pub root: PathBuf,
     pub own: OwnFiles,
 }
 
 impl Files {
-    pub fn of(scope: &Scope) -> Self {
-        Self { root: scope.grant.project.clone(), own: own_files(&scope.worker) }
+    /// Does the work off the thread that serves clients.
+    pub async fn work_in<T: Send + 'static>(
+        scope: &Scope,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let files = Self { root: scope.grant.project.clone(), own: scope.own_files() };
+        blocking(move || work(&files)).await?
     }
 
     fn project(&self) -> Result<Project> {
@@ -37,8 +135,8 @@ impl Files {
     }
 
     /// An attachment can be read too: that is how a delegate's diffs and logs come back.
-    fn bytes_of(&self, arguments: &Arguments) -> Result<(Inside, Vec<u8>)> {
-        let (path, attachments) = (arguments.required::<PathBuf>("path")?, self.own.attachments());
+    fn bytes_of(&self, path: PathBuf) -> Result<(Inside, Vec<u8>)> {
+        let attachments = self.own.attachments();
         let folder = match path.starts_with(&attachments) {
             true => Project::open(&canonical(&attachments), None)?,
             false => self.project()?,
@@ -47,9 +145,9 @@ impl Files {
         folder.read(&file).map(|bytes| (file, bytes))
     }
 
-    pub fn read(&self, arguments: &Arguments) -> Result<Value> {
-        let (file, bytes) = self.bytes_of(arguments)?;
-        let (content, note) = match text::decode(&bytes) {
+    fn read(&self, path: PathBuf, lines: Lines) -> Result<Value> {
+        let (file, bytes) = self.bytes_of(path)?;
+        let (content, remark) = match text::decode(&bytes) {
             Ok((content, _)) => (content, None),
             Err(_) => (
                 String::from_utf8_lossy(&bytes).into_owned(),
@@ -63,11 +161,11 @@ impl Files {
                 "{file} is not text. Use view_image for a picture, or `shell`."
             )));
         }
-        page(&content, arguments, note)
+        page(&content, lines, remark)
     }
 
-    pub fn view_image(&self, arguments: &Arguments) -> Result<Value> {
-        let (file, bytes) = self.bytes_of(arguments)?;
+    fn view_image(&self, path: PathBuf) -> Result<Value> {
+        let (file, bytes) = self.bytes_of(path)?;
         let kind = match bytes.as_slice() {
             [0x89, b'P', b'N', b'G', ..] => "image/png",
             [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
@@ -89,22 +187,21 @@ impl Files {
         Ok(json!({"content": [image], "isError": false}))
     }
 
-    pub fn list(&self, arguments: &Arguments) -> Result<Value> {
+    fn list(&self, path: PathBuf, skipped: usize) -> Result<Value> {
         let project = self.project()?;
-        let folder = project.resolve(arguments.optional::<PathBuf>("path")?.unwrap_or_default())?;
+        let folder = project.resolve(path)?;
         let entries =
             project.dir.read_dir(folder.path()).map_err(|cause| folder.failure("list", cause))?;
         let mut entries: Vec<_> = entries.flatten().collect();
         entries.sort_by_cached_key(cap_std::fs::DirEntry::file_name);
-        let shown =
-            entries.iter().skip(arguments.count("offset").unwrap_or(0)).take(LISTED_ENTRIES);
+        let shown = entries.iter().skip(skipped).take(LISTED_ENTRIES);
         let shown: Vec<_> = shown.map(describe).collect();
         Ok(data(json!({"path": folder.to_string(), "total": entries.len(), "entries": shown})))
     }
 
-    pub fn write(&self, arguments: &Arguments) -> Result<Value> {
-        let (project, new) = (self.project()?, arguments.required::<String>("content")?);
-        let file = project.resolve(arguments.required::<PathBuf>("path")?)?;
+    fn write(&self, path: PathBuf, new: String) -> Result<Value> {
+        let project = self.project()?;
+        let file = project.resolve(path)?;
         let mut edits = Edits::new(&project);
         let content = edits.content(&file)?;
         let created = content.is_none();
@@ -115,11 +212,6 @@ impl Files {
         let written =
             json!({"path": file.to_string(), "bytes": content.bytes.len(), "created": created});
         edits.commit().map(|()| data(written))
-    }
-
-    pub fn patch(&self, arguments: &Arguments) -> Result<Value> {
-        let changed = patch::apply(&self.project()?, &arguments.required::<String>("patch")?)?;
-        Ok(data(json!({"files": changed})))
     }
 
     /// Each gets a folder of its own, since two may share a name.
@@ -149,16 +241,17 @@ fn describe(entry: &cap_std::fs::DirEntry) -> Value {
 }
 
 /// The lines that were asked for, as they are, and in a second block what was left out.
-pub fn page(content: &str, arguments: &Arguments, note: Option<&str>) -> Result<Value> {
-    let (skipped, total) = (arguments.count("offset").unwrap_or(0), content.lines().count());
+pub fn page(content: &str, lines: Lines, remark: Option<&str>) -> Result<Value> {
+    let Lines { skipped, most } = lines;
+    let total = content.lines().count();
     if skipped > total {
         return Err(Error::invalid(format!(
             "the file has {total} lines. Give a smaller `offset`."
         )));
     }
-    let most = arguments.count("limit").unwrap_or(usize::MAX);
-    let (mut shown, mut next) = (String::new(), skipped);
-    let mut notes: Vec<_> = note.into_iter().map(str::to_owned).collect();
+    let mut shown = String::new();
+    let mut next = skipped;
+    let mut remarks: Vec<_> = remark.into_iter().map(str::to_owned).collect();
     for line in content.split_inclusive('\n').skip(skipped).take(most) {
         if shown.len() + line.len() > PAGE_BYTES && next > skipped {
             break;
@@ -166,13 +259,13 @@ pub fn page(content: &str, arguments: &Arguments, note: Option<&str>) -> Result<
         shown += &line[..line.floor_char_boundary(PAGE_BYTES)];
         next += 1;
         if line.len() > PAGE_BYTES {
-            notes.push(format!("Line {next} is cut at {PAGE_BYTES} bytes."));
+            remarks.push(format!("Line {next} is cut at {PAGE_BYTES} bytes."));
         }
     }
     if next < total {
-        notes.push(format!("The file has {total} lines. `offset`: {next} reads on."));
+        remarks.push(format!("The file has {total} lines. `offset`: {next} reads on."));
     }
-    Ok(texts([shown].into_iter().chain(notes.iter().map(|note| format!("\n{note}")))))
+    Ok(texts([shown].into_iter().chain(remarks.iter().map(|remark| format!("\n{remark}")))))
 }
 
 /// The mailbox opens attachments by path, so it is given copies that no link can redirect. They
@@ -187,8 +280,7 @@ pub async fn copy_attachments(
             limits::ATTACHMENTS
         )));
     }
-    let files = Files::of(scope);
-    blocking(move || {
+    Files::work_in(scope, move |files| {
         let folder = super::shell::scratch_folder()?;
         let copy = |(index, path): (usize, &String)| {
             files.copy_into(&folder.path().join(index.to_string()), path)
@@ -196,7 +288,7 @@ pub async fn copy_attachments(
         let copies = paths.iter().enumerate().map(copy).collect::<Result<_>>()?;
         Ok((folder, copies))
     })
-    .await?
+    .await
 }
 
 /// Models write LF whatever they have read. Content with a CR in it has made its own choice.

@@ -3,22 +3,40 @@
 use std::time::Duration;
 
 use courier_core::{Error, Result, text};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Scope, data};
-use crate::doors::mcp::Arguments;
+use super::{Tool, data};
+use crate::ops::arguments::Between;
 use crate::runtime::blocking;
 use crate::runtime::web;
+use crate::workspace::Scope;
 
 const PATIENCE: Duration = Duration::from_secs(20);
-const DEFAULT_RESULTS: f64 = 8.0;
 const FIELD_CHARS: usize = 1_000;
 
-pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
-    let endpoint = scope.worker.settings.current()?.workspace.searxng_url.clone().ok_or_else(|| {
+/// Search the web, if the user has configured a search engine.
+#[derive(Deserialize, JsonSchema)]
+pub struct WebSearch {
+    query: String,
+    /// Most results
+    #[serde(default)]
+    limit: Between<1, 30, 8>,
+}
+
+impl Tool for WebSearch {
+    const IS_SLOW: bool = true;
+
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        search(scope, self.query, self.limit.0 as usize).await
+    }
+}
+
+async fn search(scope: &Scope, query: String, most: usize) -> Result<Value> {
+    let endpoint = scope.config()?.workspace.searxng_url.clone().ok_or_else(|| {
         Error::refused("no search engine is configured. The user can name a SearXNG instance in [workspace] searxng_url.")
     })?;
-    let query: String = arguments.required("query")?;
     if query.trim().is_empty() {
         return Err(Error::invalid("the query is empty. Give it some words."));
     }
@@ -34,7 +52,6 @@ pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
         };
         json!({"title": field("title"), "url": field("url"), "snippet": field("content")})
     };
-    let most = arguments.number("limit").unwrap_or(DEFAULT_RESULTS) as usize;
     Ok(data(json!({"results": found.iter().take(most).map(brief).collect::<Vec<_>>()})))
 }
 

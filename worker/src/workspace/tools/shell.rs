@@ -5,20 +5,19 @@ use std::time::Duration;
 
 use courier_core::workspace::PermissionMode;
 use courier_core::{Error, ErrorCode, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Child;
 use tokio::time::timeout;
 
-use super::{Scope, data};
-use crate::doors::mcp::Arguments;
-use crate::workspace::fence::Fence;
+use super::{Tool, data};
+use crate::ops::arguments::Between;
 use crate::workspace::guard::Job;
-use crate::workspace::own_files;
+use crate::workspace::{Scope, fence};
 
-/// Just under the minute after which most clients give up.
-const DEFAULT_SECONDS: f64 = 50.0;
 /// Of each stream, so much is kept from the start and so much from the end.
 const KEPT_BYTES: usize = 16_000;
 const GUARD_PATIENCE: Duration = Duration::from_secs(10);
@@ -32,10 +31,31 @@ struct Output {
     dropped: usize,
 }
 
-pub async fn run(scope: &Scope, arguments: &Arguments) -> Result<Value> {
-    let seconds = arguments.number("timeout").unwrap_or(DEFAULT_SECONDS);
+/// Run a command in the project's folder: bash, or cmd on Windows. It gets no input, and nothing
+/// that it starts outlives it. Refused in the read-only mode; under workspace-write it can write
+/// only the project and $TMPDIR.
+#[derive(Deserialize, JsonSchema)]
+pub struct Shell {
+    command: String,
+    /// Seconds
+    // The usual time is just under the minute after which most clients give up.
+    #[serde(default)]
+    timeout: Between<1, 3_600, 50>,
+}
+
+impl Tool for Shell {
+    const IS_SLOW: bool = true;
+    const IS_REPEATABLE: bool = false;
+
+    async fn run(self, scope: &Scope) -> Result<Value> {
+        scope.require(PermissionMode::WorkspaceWrite, "a command")?;
+        run_command(scope, self.command, self.timeout.0).await
+    }
+}
+
+async fn run_command(scope: &Scope, command: String, seconds: f64) -> Result<Value> {
     let scratch = scratch_folder()?;
-    let mut guard = start(scope, arguments.required("command")?, &scratch)?;
+    let mut guard = start(scope, command, &scratch)?;
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let code = {
         let reading = futures_util::future::join(
@@ -73,17 +93,17 @@ pub fn scratch_folder() -> Result<TempDir> {
 }
 
 fn start(scope: &Scope, command: String, scratch: &TempDir) -> Result<Child> {
-    let (worker, project) = (&scope.worker, &scope.grant.project);
+    let project = &scope.grant.project;
     let fence = match scope.grant.mode {
         PermissionMode::Full => None,
-        _ => Some(Fence::new(
+        _ => Some(fence::around(
             project,
             scratch.path(),
-            &worker.settings.current()?.workspace,
-            &own_files(worker),
+            &scope.config()?.workspace,
+            &scope.own_files(),
         )?),
     };
-    let mut guard = Job::Shell { command, fence }.command(&worker.program)?;
+    let mut guard = Job::Shell { command, fence }.command(&scope.worker().program)?;
     guard.current_dir(project).env("TMPDIR", scratch.path()).spawn().map_err(|cause| {
         Error::other(format!(
             "cannot start the command in {}: {cause}. If it is very long, write it to a file and run that.",

@@ -1,161 +1,237 @@
 //! A controller's tools.
 
-use courier_core::model::{JobOptions, JobState, Kind, Release, Status};
-use courier_core::protocol::{BindRequest, SendRequest};
-use courier_core::{Error, Harness, MessageId, Result, SessionKey, locked};
+use courier_core::model::{JobState, Kind, Release, Status};
+use courier_core::protocol::{BindRequest, SendRequest, Sent};
+use courier_core::{
+    Alias, Error, Harness, MessageId, Result, SessionId, SessionKey, Tag, limits, locked,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Call};
-use crate::ops::send;
-use crate::routes::liveness;
+use super::{Answer, CallerId, Invocation, OneOrMany, Tool, on};
+use crate::ops;
+use crate::ops::arguments::Seconds;
+use crate::ops::dispatch::Dispatch;
+use crate::ops::resend::Resend;
 
-impl Call<'_> {
-    pub(super) async fn bind(&self) -> Result<Answer> {
-        let harness: Option<Harness> = self.arguments.optional("harness")?;
-        let session = match (harness, self.arguments.optional("session_id")?) {
+/// Bind an alias to one exact session; with no session_id, to your own.
+#[derive(Deserialize, JsonSchema)]
+pub struct BindTarget {
+    alias: Alias,
+    harness: Option<Harness>,
+    session_id: Option<SessionId>,
+    title: Option<String>,
+    /// Move an alias that names another session
+    #[serde(default)]
+    replace: bool,
+    caller_session_id: Option<CallerId>,
+}
+
+impl Tool for BindTarget {
+    fn caller(&self) -> Option<&CallerId> {
+        self.caller_session_id.as_ref()
+    }
+
+    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
+        let Self { alias, harness, session_id, title, replace, .. } = self;
+        let session = match (harness, session_id) {
             (Some(harness), Some(id)) => SessionKey::new(harness, id),
             (None, Some(_)) => {
                 return Err(Error::invalid(
                     "the argument `harness` is required with `session_id`.",
                 ));
             }
-            (Some(harness), None) if harness != self.server.client.harness => {
+            (Some(harness), None) if harness != invocation.server.client.harness => {
                 return Err(Error::invalid(
                     "the argument `session_id` is required, unless you bind your own session.",
                 ));
             }
-            (_, None) => self.origin.caller(self.server)?.session,
+            (_, None) => invocation.call.receiver()?.session,
         };
-        let request = BindRequest {
-            alias: self.arguments.required("alias")?,
-            session,
-            title: self.arguments.optional("title")?,
-            replace: self.arguments.flag("replace").unwrap_or(false),
-            expect_revision: None,
-        };
-        Ok(json!(
-            liveness::bind(self.worker, self.origin.key.clone(), request, self.origin.actor())
-                .await?
-        )
-        .into())
+        let request = BindRequest { alias, session, title, replace, expect_revision: None };
+        Ok(json!(ops::bind::bind(&invocation.call, request).await?).into())
+    }
+}
+
+/// Store a task for an alias and wake its session. The reply says whether its result will wake you.
+#[derive(Deserialize, JsonSchema)]
+pub struct SendMessage {
+    alias: Option<Alias>,
+    /// Instead: one message to each
+    #[serde(default)]
+    #[schemars(length(max = limits::LIST_ITEMS))]
+    aliases: Vec<Alias>,
+    /// A message id; with no alias, goes to its other party
+    reply_to: Option<MessageId>,
+    /// The whole task, up to 6000 characters
+    body: String,
+    /// A note expects no result; ask a question as a task
+    kind: Option<SendableKind>,
+    /// Seconds from now, or a Unix time
+    deadline: Option<Seconds>,
+    /// Ids of tasks that must complete first; it gets their results
+    #[serde(default)]
+    #[schemars(length(max = limits::LIST_ITEMS))]
+    after: Vec<MessageId>,
+    sender_session_id: Option<SessionId>,
+    /// false: no wake; it waits for the session's next turn
+    dispatch: Option<bool>,
+    /// A desktop app may leave a busy chat to reach it
+    #[schemars(extend("default" = true))]
+    allow_busy_navigation: Option<bool>,
+    /// Join a running turn at its next safe point
+    #[schemars(extend("default" = true))]
+    priority: Option<bool>,
+    /// The same key and content give the same message
+    idempotency_key: Option<String>,
+    /// A label for a group of messages
+    tag: Option<Tag>,
+    /// Paths of files to copy along
+    #[serde(default)]
+    attachments: Vec<String>,
+    caller_session_id: Option<CallerId>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum SendableKind {
+    Task,
+    Note,
+}
+
+impl Tool for SendMessage {
+    fn caller(&self) -> Option<&CallerId> {
+        self.caller_session_id.as_ref()
     }
 
-    pub(super) async fn send(&self) -> Result<Answer> {
-        let sender =
-            self.origin.sender(self.server, self.arguments.optional("sender_session_id")?)?;
-        let (request, is_list) = self.send_request(&sender.session)?;
-        locked(&self.server.senders).insert(sender.session.clone());
-        let sent = send::send(self.worker, self.origin.key.clone(), request, sender).await?;
-        let next_step = match sent.sender_can_be_woken {
-            _ if sent.messages.iter().any(Status::needs_attention) => {
-                "It is stored, and held until the operator acts. Tell the user."
-            }
-            _ if sent.messages.iter().all(|status| status.message.kind == Kind::Note) => {
-                "A note has no result."
-            }
-            true => {
-                "You will be woken by the result, so you may end your turn. Or call courier_wait_for_receipt."
-            }
-            false => "This session cannot be woken. Call courier_wait_for_receipt for the result.",
-        };
-        let extras =
-            json!({"sender_can_be_woken": sent.sender_can_be_woken, "next_step": next_step});
-        match sent.messages.as_slice() {
-            [status] if !is_list => self.dispatched(status, extras),
-            several => Ok(self.receipts(several, extras)),
-        }
+    fn sender_label(&self) -> Option<&SessionId> {
+        self.sender_session_id.as_ref()
     }
 
-    /// Also says whether the recipients were given as a list.
-    fn send_request(&self, sender: &SessionKey) -> Result<(SendRequest, bool)> {
-        let arguments = &self.arguments;
-        let (priority, navigation) =
-            (arguments.flag("priority"), arguments.flag("allow_busy_navigation"));
-        let dispatch = arguments.flag("dispatch").unwrap_or(true);
-        if !dispatch && (priority == Some(true) || navigation == Some(true)) {
+    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
+        let dispatch = self.dispatch.unwrap_or(true);
+        if !dispatch && (self.priority == Some(true) || self.allow_busy_navigation == Some(true)) {
             return Err(Error::invalid(
                 "`priority` and `allow_busy_navigation` describe a wake, and `dispatch: false` sends none. Drop one or the other.",
             ));
         }
-        let (aliases, is_list) = arguments.one_or_many("alias", "aliases")?;
+        let aliases = OneOrMany::of(self.alias, self.aliases, "`alias` or `aliases`")?;
+        let attachments = invocation.attachments(self.attachments).await?;
         let request = SendRequest {
-            reply_to: arguments.optional("reply_to")?,
-            kind: arguments.optional("kind")?.unwrap_or(Kind::Task),
-            deadline: arguments.number("deadline"),
-            after: arguments.list("after")?,
-            attachments: self.attachments(sender)?,
-            idempotency_key: arguments.optional("idempotency_key")?,
-            tag: arguments.optional("tag")?,
+            reply_to: self.reply_to,
+            kind: match self.kind {
+                Some(SendableKind::Note) => Kind::Note,
+                Some(SendableKind::Task) | None => Kind::Task,
+            },
+            deadline: self.deadline.map(|seconds| seconds.0),
+            after: self.after,
+            attachments: attachments.paths,
+            idempotency_key: self.idempotency_key,
+            tag: self.tag,
             dispatch,
-            priority,
-            allow_busy_navigation: navigation.unwrap_or(true),
-            ..SendRequest::new(aliases, arguments.required("body")?)
+            priority: self.priority,
+            allow_busy_navigation: self.allow_busy_navigation.unwrap_or(true),
+            ..SendRequest::new(aliases.values, self.body)
         };
-        Ok((request, is_list))
+        let sent = ops::send::send(&invocation.call, request).await?;
+        locked(&invocation.server.senders)
+            .extend(sent.messages.first().map(|status| status.message.sender()));
+        let extras =
+            json!({"sender_can_be_woken": sent.sender_can_be_woken, "next_step": next_step(&sent)});
+        match sent.messages.as_slice() {
+            [status] if !aliases.is_list => invocation.dispatched(status, self.priority, extras),
+            several => Ok(invocation.receipts(several, extras)),
+        }
+    }
+}
+
+fn next_step(sent: &Sent) -> &'static str {
+    if sent.messages.iter().any(Status::needs_attention) {
+        "It is stored, and held until the operator acts. Tell the user."
+    } else if sent.messages.iter().all(|status| status.message.kind == Kind::Note) {
+        "A note has no result."
+    } else if sent.sender_can_be_woken {
+        "You will be woken by the result, so you may end your turn. Or call courier_wait_for_receipt."
+    } else {
+        "This session cannot be woken. Call courier_wait_for_receipt for the result."
+    }
+}
+
+/// Ask again for a stored message's wake. Never repeats one that may have gone out.
+#[derive(Deserialize, JsonSchema)]
+pub struct DispatchMessage {
+    message_id: MessageId,
+    /// A desktop app may leave a busy chat to reach it
+    #[serde(default = "on")]
+    allow_busy_navigation: bool,
+    /// Join a running turn at its next safe point
+    #[schemars(extend("default" = true))]
+    priority: Option<bool>,
+}
+
+impl Tool for DispatchMessage {
+    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
+        let Self { message_id: message, allow_busy_navigation, priority } = self;
+        let request = Dispatch { message, priority, allow_busy_navigation };
+        let status = ops::dispatch::dispatch(&invocation.call, request).await?;
+        invocation.dispatched(&status, priority, json!({}))
+    }
+}
+
+/// Cancel a message of yours. `outcome` is never_seen, seen (the receiver is told) or already_finished.
+#[derive(Deserialize, JsonSchema)]
+pub struct CancelMessage {
+    message_id: MessageId,
+    reason: Option<String>,
+    caller_session_id: Option<CallerId>,
+}
+
+impl Tool for CancelMessage {
+    fn caller(&self) -> Option<&CallerId> {
+        self.caller_session_id.as_ref()
     }
 
-    pub(super) async fn dispatch(&self) -> Result<Answer> {
-        let (id, options): (MessageId, _) =
-            (self.arguments.required("message_id")?, self.job_options()?);
-        let (key, actor) = (self.origin.key.clone(), self.origin.actor());
-        self.dispatched(
-            &self.worker.write(move |tx| tx.dispatch(&key, &id, options, &actor)).await?,
-            json!({}),
-        )
+    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
+        let cancelled = ops::cancel::cancel(&invocation.call, self.message_id, self.reason).await?;
+        let extras = json!({"outcome": cancelled.outcome, "note": cancelled.outcome.explanation()});
+        Ok(invocation.receipt(&cancelled.status, extras))
+    }
+}
+
+/// Move an open task of yours from a dead session: a new message supersedes the old.
+#[derive(Deserialize, JsonSchema)]
+pub struct ResendMessage {
+    message_id: MessageId,
+    /// If absent, its own, since rebound
+    alias: Option<Alias>,
+    caller_session_id: Option<CallerId>,
+}
+
+impl Tool for ResendMessage {
+    fn caller(&self) -> Option<&CallerId> {
+        self.caller_session_id.as_ref()
     }
 
-    pub(super) async fn cancel(&self) -> Result<Answer> {
-        let (id, reason): (MessageId, Option<String>) =
-            (self.arguments.required("message_id")?, self.arguments.optional("reason")?);
-        let (key, actor) =
-            (self.origin.key.clone(), self.origin.sender(self.server, None)?.session);
-        let cancelled =
-            self.worker.write(move |tx| tx.cancel(&key, &id, reason.as_deref(), &actor)).await?;
-        Ok(self.receipt(
-            &cancelled.status,
-            json!({"outcome": cancelled.outcome, "note": cancelled.outcome.explanation()}),
-        ))
+    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
+        let request = Resend { message: self.message_id, to: self.alias, expect_revision: None };
+        let resent = ops::resend::resend(&invocation.call, request).await?;
+        Ok(invocation.receipt(&resent.new, json!({"supersedes": resent.superseded})))
     }
+}
 
-    pub(super) async fn resend(&self) -> Result<Answer> {
-        let (id, alias): (MessageId, _) =
-            (self.arguments.required("message_id")?, self.arguments.optional("alias")?);
-        let (key, actor, options) = (
-            self.origin.key.clone(),
-            self.origin.sender(self.server, None)?.session,
-            self.job_options()?,
-        );
-        let extras = json!({"supersedes": id});
-        Ok(self.receipt(
-            &self
-                .worker
-                .write(move |tx| tx.resend(&key, &id, (alias.as_ref(), None), options, &actor))
-                .await?,
-            extras,
-        ))
-    }
-
-    fn job_options(&self) -> Result<JobOptions> {
-        Ok(JobOptions {
-            priority: self
-                .worker
-                .settings
-                .current()?
-                .policy
-                .priority(self.arguments.flag("priority")),
-            allow_busy_navigation: self.arguments.flag("allow_busy_navigation").unwrap_or(true),
-        })
-    }
-
+impl Invocation<'_> {
     /// A receipt with what harness-courier's senders read of the hand-off.
-    fn dispatched(&self, status: &Status, mut extras: Value) -> Result<Answer> {
+    fn dispatched(
+        &self,
+        status: &Status,
+        priority: Option<bool>,
+        mut extras: Value,
+    ) -> Result<Answer> {
         let Some(job) = status.job.as_ref().filter(|_| status.message.state.awaits_ack()) else {
             return Ok(self.receipt(status, extras));
         };
-        let requested = self
-            .arguments
-            .flag("priority")
-            .unwrap_or(self.worker.settings.current()?.policy.default_priority);
+        let requested = priority.unwrap_or(self.call.config()?.policy.default_priority);
         extras["desktop_delivery"] = if job.state == JobState::Held
             && job.release == Some(Release::Operator)
         {

@@ -37,15 +37,11 @@ impl Probe {
         Ok(match liveness::refreshed(worker, session).await? {
             Some(session) if ask_host => {
                 // A broken config file holds wakes, and must not hide what a host can still tell.
-                let config = worker.settings.current().unwrap_or_default();
+                let config = worker.settings.of_session(&session).unwrap_or_default();
                 Self { native: routes::observe(&session, &config).await, at: Timestamp::now() }
             }
             _ => Self::none(),
         })
-    }
-
-    pub async fn of_recipient(worker: &Worker, status: &Status) -> Result<Self> {
-        Self::take(worker, &status.message.recipient(), true).await
     }
 
     fn seen(&self) -> Option<&Observation> {
@@ -152,7 +148,8 @@ impl Agent {
         stale_after: f64,
     ) -> Result<Self> {
         let (alias, key, binding_revision) = subject;
-        let (session, now) = (view.session(&key)?, Timestamp::now());
+        let session = view.session(&key)?;
+        let now = Timestamp::now();
         let hooks = session.as_ref().map(|session| session.activity(now, stale_after));
         let from_hooks = hooks.map_or((TurnState::Unknown, "insufficient_evidence"), |hooks| {
             (hooks.turn_state, hooks.turn_evidence)

@@ -15,7 +15,7 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// Each leaves room for a note and the host's own framing.
+    /// The host's limit, less some room for a remark and for the host's own framing.
     pub fn of(harness: Harness) -> Self {
         match harness {
             Harness::Shell => Self::Unlimited,
@@ -25,6 +25,7 @@ impl Budget {
         }
     }
 
+    /// An equal part of the budget, for one of several things in a result.
     pub fn share(self, parts: usize) -> Self {
         match self {
             Self::Bytes(most) => Self::Bytes(most / parts),
@@ -81,7 +82,8 @@ impl Budget {
         let body = status["body"].as_str().unwrap_or_default();
         let start = text::cut(body, SMALLEST_PAGE_CHARS).to_owned();
         if start.len() < body.len() {
-            (status["body"], status["body_truncated"]) = (json!(start), json!(true));
+            status["body"] = json!(start);
+            status["body_truncated"] = json!(true);
         }
         if status["result"].is_string() && (result_offset > 0 || !self.holds(status)) {
             self.page(status, "result", result_offset, |next| {

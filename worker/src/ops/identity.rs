@@ -1,0 +1,117 @@
+//! Who a call may act as. The host's word verifies a session; the caller's own only asserts it.
+
+use courier_core::model::{Caller, Identity};
+use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey};
+
+use super::Call;
+
+/// What a door knows of its caller.
+#[derive(Clone)]
+pub enum Who {
+    /// A typed command, or the console.
+    Operator,
+    /// A typed command with `--as ALIAS`.
+    Script(Alias),
+    Tool(ToolCaller),
+}
+
+/// The caller of an MCP tool.
+#[derive(Clone)]
+pub struct ToolCaller {
+    pub harness: Harness,
+    /// The session that the host says the call comes from.
+    pub vouched: Option<SessionId>,
+    /// The call's `caller_session_id`.
+    pub claimed: Option<SessionId>,
+    /// The `sender_session_id` of a send. harness-courier's senders pass any label there.
+    pub label: Option<SessionId>,
+    /// Whether it is a chat client: one with a workspace, or any over HTTP.
+    pub is_chat: bool,
+}
+
+impl ToolCaller {
+    pub fn anonymous(harness: Harness, is_chat: bool) -> Self {
+        Self { harness, vouched: None, claimed: None, label: None, is_chat }
+    }
+
+    fn named_session(&self) -> Option<SessionKey> {
+        let id = self.vouched.as_ref().or(self.claimed.as_ref())?;
+        Some(SessionKey::new(self.harness, id.clone()))
+    }
+}
+
+impl Call {
+    /// Who is calling, for the record and for what only reads. No policy is asked.
+    pub fn actor(&self) -> Result<SessionKey> {
+        let session = match &self.who {
+            Who::Operator => SessionKey::operator(),
+            Who::Script(alias) => self.worker().read(|view| view.shell_session(alias))?,
+            Who::Tool(caller) => {
+                caller.named_session().unwrap_or_else(|| SessionKey::anonymous(caller.harness))
+            }
+        };
+        self.refuse_operator_to_chat(&session).map(|()| session)
+    }
+
+    /// Who is calling, for a verb that sends or withdraws. A tool's caller may stay anonymous.
+    pub fn sender(&self) -> Result<Caller> {
+        let actor = self.actor()?;
+        let Who::Tool(caller) = &self.who else { return self.admit(actor) };
+        let label = caller.label.clone().map(|label| SessionKey::new(caller.harness, label));
+        match label.filter(|label| *label != actor) {
+            Some(label) if caller.named_session().is_none() => self.admit(label),
+            // Only a label that names another real session contradicts the caller's own id.
+            Some(label) if self.worker().read(|view| view.session(&label))?.is_some() => {
+                Err(Error::session_mismatch(format!(
+                    "this call comes from {actor}, not {label}. Leave sender_session_id out."
+                )))
+            }
+            _ => self.admit(actor),
+        }
+    }
+
+    /// Who is calling, for a verb that acts as one exact session.
+    pub fn receiver(&self) -> Result<Caller> {
+        let admitted = self.admit(self.actor()?)?;
+        if matches!(&self.who, Who::Tool(caller) if caller.named_session().is_none()) {
+            return Err(Error::invalid(
+                "the argument `caller_session_id` is required, because the host did not show which session this call \
+                 comes from. A wake names it; courier_list_sessions lists all.",
+            ));
+        }
+        Ok(admitted)
+    }
+
+    pub fn is_verified(&self) -> bool {
+        matches!(&self.who, Who::Tool(caller) if caller.vouched.is_some())
+    }
+
+    pub(super) fn is_from_chat(&self) -> bool {
+        matches!(&self.who, Who::Tool(caller) if caller.is_chat)
+    }
+
+    /// The operator can lift every hold and withdraw any task, and a chat client is not that person.
+    pub(super) fn refuse_operator_to_chat(&self, session: &SessionKey) -> Result<()> {
+        if self.is_from_chat() && *session == SessionKey::operator() {
+            return Err(Error::refused(
+                "`operator` stands for the user, and a chat client cannot act as the user. Choose another id, or give none.",
+            ));
+        }
+        Ok(())
+    }
+
+    fn admit(&self, session: SessionKey) -> Result<Caller> {
+        self.refuse_operator_to_chat(&session)?;
+        if self.is_verified() {
+            return Ok(Caller { session, identity: Identity::Verified });
+        }
+        // A script has no host that could vouch for it.
+        if session.harness != Harness::Shell && self.config()?.policy.require_verified_identity {
+            return Err(Error::refused(
+                "[policy] require_verified_identity is set, and the host did not show which session this call comes \
+                 from. Try again with caller_session_id; if that fails, have the user run `courier doctor`.",
+            ));
+        }
+        Ok(Caller::asserted(session))
+    }
+}
