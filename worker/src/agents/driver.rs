@@ -26,7 +26,7 @@ pub struct Drive {
     pub keeper: Option<Address>,
 }
 
-enum Turn {
+enum TurnPhase {
     None,
     Running { id: TurnId, until: Instant },
     Interrupted { until: Instant },
@@ -35,7 +35,7 @@ enum Turn {
 struct Driver<'a> {
     thread: Thread<'a>,
     drive: &'a Drive,
-    turn: Turn,
+    turn: TurnPhase,
     questions: VecDeque<Question>,
 }
 
@@ -54,13 +54,14 @@ async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {
     let ending = termination().map_err(|cause| Fault::Broken(cause.to_string()))?;
     let thread = Thread::open(server, drive.resume.as_ref(), json!({"model": drive.model})).await?;
     say(&format!("Codex session {}. A line that you type is a prompt.", thread.id));
-    let mut driver = Driver { thread, drive, turn: Turn::None, questions: VecDeque::new() };
+    let mut driver = Driver { thread, drive, turn: TurnPhase::None, questions: VecDeque::new() };
     driver.thread.prompt(GREETING).await?;
-    let (mut ending, mut lines) = (std::pin::pin!(ending), typed_lines());
+    let mut ending = std::pin::pin!(ending);
+    let mut lines = typed_lines();
     loop {
         let deadline = match driver.turn {
-            Turn::None => None,
-            Turn::Running { until, .. } | Turn::Interrupted { until } => Some(until),
+            TurnPhase::None => None,
+            TurnPhase::Running { until, .. } | TurnPhase::Interrupted { until } => Some(until),
         };
         tokio::select! {
             message = driver.thread.receive() => {
@@ -101,10 +102,12 @@ impl Driver<'_> {
     fn follow(&mut self, event: Event) {
         match event {
             Event::TurnBegan(id) => {
-                self.turn = Turn::Running { id, until: Instant::now() + self.drive.turn_timeout }
+                self.turn =
+                    TurnPhase::Running { id, until: Instant::now() + self.drive.turn_timeout }
             }
             Event::TurnEnded(end) => {
-                (self.turn, self.questions) = (Turn::None, VecDeque::new());
+                self.turn = TurnPhase::None;
+                self.questions.clear();
                 match end {
                     TurnEnd::Completed => say("The turn is complete."),
                     TurnEnd::Interrupted => say("The turn was interrupted."),
@@ -169,8 +172,8 @@ impl Driver<'_> {
 
     /// The interrupt also withdraws any open question, which so is never granted.
     async fn time_out(&mut self) -> Result<(), Fault> {
-        let winding_up = Turn::Interrupted { until: Instant::now() + WINDING_UP };
-        let Turn::Running { id, .. } = std::mem::replace(&mut self.turn, winding_up) else {
+        let winding_up = TurnPhase::Interrupted { until: Instant::now() + WINDING_UP };
+        let TurnPhase::Running { id, .. } = std::mem::replace(&mut self.turn, winding_up) else {
             return Err(Fault::Broken("a turn went on after it was interrupted".into()));
         };
         say(&format!("The turn has run for {:?}, which is its limit.", self.drive.turn_timeout));

@@ -91,10 +91,11 @@ impl<'a> Thread<'a> {
 
     /// A request that Courier cannot put to the operator is turned down.
     pub async fn interpret(&mut self, message: &Value) -> Result<Option<Event>, Fault> {
-        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        let method = message["method"].as_str().unwrap_or_default();
+        let params = &message["params"];
         let Some(id) = message.get("id").filter(|_| !method.is_empty()) else {
             // Subagents' threads report on the same connection.
-            return Ok(notice(method, params).filter(|_| params["threadId"] == self.id.as_str()));
+            return Ok(event_of(method, params).filter(|_| params["threadId"] == self.id.as_str()));
         };
         if let Some((kind, text)) = question(method, params) {
             return Ok(Some(Event::Asked(Question { id: id.clone(), kind, text })));
@@ -113,7 +114,8 @@ fn question(method: &str, params: &Value) -> Option<(QuestionKind, String)> {
     let reason = words(&params["reason"]);
     Some(match method {
         "item/commandExecution/requestApproval" => {
-            let (command, cwd) = (words(&params["command"]), words(&params["cwd"]));
+            let command = words(&params["command"]);
+            let cwd = words(&params["cwd"]);
             (QuestionKind::Action, format!("Run {command} in {cwd}? {reason}"))
         }
         "item/fileChange/requestApproval" => {
@@ -127,8 +129,9 @@ fn question(method: &str, params: &Value) -> Option<(QuestionKind, String)> {
     })
 }
 
-fn notice(method: &str, params: &Value) -> Option<Event> {
-    let (turn, item) = (&params["turn"], &params["item"]);
+fn event_of(method: &str, params: &Value) -> Option<Event> {
+    let turn = &params["turn"];
+    let item = &params["item"];
     Some(match (method, words(&item["type"])) {
         ("turn/started", _) => Event::TurnBegan(TurnId(turn["id"].clone())),
         ("turn/completed", _) => Event::TurnEnded(match words(&turn["status"]) {

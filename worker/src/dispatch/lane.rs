@@ -175,7 +175,8 @@ impl Driver<'_> {
         force_priority: bool,
         pauses: Vec<Duration>,
     ) -> Result<Next> {
-        let (session, route) = (self.session.clone(), ready.route);
+        let session = self.session.clone();
+        let route = ready.route;
         let outcome =
             match self.worker.write(move |tx| tx.begin_wake(&session, route, force_priority)).await
             {
@@ -209,8 +210,9 @@ impl Driver<'_> {
         pauses: &[Duration],
     ) -> Result<Option<Duration>> {
         loop {
-            let (session, outcome, pauses) =
-                (self.session.clone(), outcome.clone(), pauses.to_vec());
+            let session = self.session.clone();
+            let outcome = outcome.clone();
+            let pauses = pauses.to_vec();
             match self.worker.write(move |tx| tx.end_wake(&session, &outcome, &pauses)).await {
                 Err(_) if !self.worker.stopping.is_cancelled() => sleep(AFTER_MAILBOX_ERROR).await,
                 stored => return stored,
@@ -230,7 +232,8 @@ impl Driver<'_> {
             if !is_known {
                 info!(session = %self.session, ?outcome, "no wake");
             }
-            let (session, outcome) = (self.session.clone(), outcome.clone());
+            let session = self.session.clone();
+            let outcome = outcome.clone();
             let pause =
                 self.worker.write(move |tx| tx.skip_wake(&session, &outcome, &pauses)).await?;
             self.retry_at = pause.map(|pause| Instant::now() + pause);

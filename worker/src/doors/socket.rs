@@ -76,7 +76,8 @@ async fn serve(stream: Stream, doors: Arc<Doors>) -> io::Result<()> {
 
 /// `None` at the end of the stream. A line over the limit is skipped, and yields its refusal.
 async fn read_line(reader: &mut BufReader<Stream>) -> io::Result<Option<Result<Vec<u8>>>> {
-    let (mut line, mut too_long) = (Vec::new(), false);
+    let mut line = Vec::new();
+    let mut too_long = false;
     while (&mut *reader).take(limits::REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line).await?
         > 0
     {

@@ -29,7 +29,8 @@ pub async fn follow_hook(outbox: &Outbox, report: &mut HookReport) -> Option<Str
                 session.harness,
                 &digest(format!("{session}\0{prompt}\0{answer}"))[..32]
             );
-            let (seat, source) = (seat.clone(), Source::of(session.harness));
+            let seat = seat.clone();
+            let source = Source::of(session.harness);
             let stored = outbox.worker.write(move |tx| {
                 capture(
                     tx,

@@ -53,7 +53,8 @@ impl Budget {
         how_to_go_on: impl Fn(usize) -> String,
     ) -> usize {
         let whole: Vec<char> = record[field].as_str().unwrap_or_default().chars().collect();
-        let (total, start) = (whole.len(), offset.min(whole.len()));
+        let total = whole.len();
+        let start = offset.min(whole.len());
         let mut cut_at = |end: usize| {
             let next = (end < total).then_some(end);
             record[field] = json!(whole[start..end].iter().collect::<String>());

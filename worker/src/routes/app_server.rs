@@ -83,7 +83,8 @@ impl AppServer {
         let mut process = Box::new(codex.spawn().map_err(broken)?);
         let pipes = process.stdin.take().zip(process.stdout.take());
         let (input, output) = pipes.ok_or_else(|| broken("it has no pipes"))?;
-        let (pid, output) = (process.id(), BufReader::new(output).lines().into());
+        let pid = process.id();
+        let output = BufReader::new(output).lines().into();
         let mut server = Self::initialize(Wire::Own { process, input, output }, pid).await?;
         server.send(&json!({"method": "initialized"})).await.map(|()| server)
     }

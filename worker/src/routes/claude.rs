@@ -20,7 +20,8 @@ const TRANSCRIPT_TAIL_BYTES: u64 = 256 * 1024;
 const INTERRUPTED: &str = "[Request interrupted by user";
 
 pub async fn prepare(target: &Target) -> Prepared {
-    let (session, insisted) = (target.session.clone(), target.unsent.insisted);
+    let session = target.session.clone();
+    let insisted = target.unsent.insisted;
     let checked = blocking(move || check(&session, insisted)).await;
     let is_busy = checked.map_err(|cause| WakeOutcome::Failed(cause.message))??;
     let Some(mut socket) = host_socket(&target.session).await? else { return Ok(None) };
@@ -75,7 +76,8 @@ fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
 /// From the record that each process keeps of itself. It is not a documented file, so nothing
 /// depends on finding it.
 fn turn_state(session: &Session) -> Option<TurnState> {
-    let (home, host) = (session.endpoint.home.as_ref()?, session.endpoint.host.as_ref()?);
+    let home = session.endpoint.home.as_ref()?;
+    let host = session.endpoint.host.as_ref()?;
     let file = home.join("sessions").join(format!("{}.json", host.pid));
     let record: Value = serde_json::from_str(&text::read_file(&file, REGISTRY_BYTES).ok()?).ok()?;
     if record["sessionId"].as_str()? != session.session_id.as_str() {
@@ -126,7 +128,8 @@ fn ending_of(transcript: &Path) -> Ending {
 }
 
 fn tail_of(path: &Path) -> std::io::Result<Vec<u8>> {
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut tail = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES)))?;
     file.take(TRANSCRIPT_TAIL_BYTES).read_to_end(&mut tail)?;
     Ok(tail)

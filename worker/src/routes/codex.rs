@@ -123,7 +123,8 @@ async fn start_turn(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault>
 }
 
 async fn enqueue(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
-    let (thread, id) = (&wake.recipient.session_id, wake.submission_id());
+    let thread = &wake.recipient.session_id;
+    let id = wake.submission_id();
     daemon
         .call(
             "thread/queue/add",

@@ -104,7 +104,8 @@ fn native(Envelope { code, data }: &Envelope) -> Native {
 impl Server {
     /// The instance whose process ran the session's hooks. A terminal has no instance file.
     fn owning(session: &Session) -> Option<Self> {
-        let (home, host) = (session.endpoint.home.as_ref()?, session.endpoint.host.as_ref()?);
+        let home = session.endpoint.home.as_ref()?;
+        let host = session.endpoint.host.as_ref()?;
         let files = std::fs::read_dir(home.join("server").join("instances")).ok()?.flatten();
         // A killed server leaves its file behind, and a later one may be given the same pid.
         let owned = files.filter_map(|file| {

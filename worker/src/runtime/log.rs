@@ -11,7 +11,8 @@ use tracing_subscriber::prelude::*;
 const OLDER_FILES_KEPT: usize = 2;
 
 pub fn start(mailbox: &MailboxPaths) -> Result<()> {
-    let (path, when) = (mailbox.log(), RollingConditionBasic::new().max_size(limits::LOG_BYTES));
+    let path = mailbox.log();
+    let when = RollingConditionBasic::new().max_size(limits::LOG_BYTES);
     // Unbuffered, so that a killed worker's last lines are there.
     let file = BasicRollingFileAppender::new_with_buffer_capacity(&path, when, OLDER_FILES_KEPT, 0);
     let file = file.map_err(|cause| Error::file("open", &path, cause))?;

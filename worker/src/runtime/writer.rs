@@ -114,7 +114,8 @@ fn next_instruction(mailbox: &Mailbox, queue: &mpsc::Receiver<Instruction>) -> O
 fn write_all(mut mailbox: Mailbox, queue: &mpsc::Receiver<Instruction>, signals: &Changes) {
     let mut open = true;
     while open && let Some(first) = next_instruction(&mailbox, queue) {
-        let (mut changes, mut durability) = (Vec::new(), Durability::Unsynced);
+        let mut changes = Vec::new();
+        let mut durability = Durability::Unsynced;
         for instruction in std::iter::once(first).chain(queue.try_iter()).take(LARGEST_BATCH) {
             match instruction {
                 Instruction::Change(needed, change) => {

@@ -71,7 +71,8 @@ fn run(job: &str) -> Result<i32> {
     let mut child = serde_json::from_str::<Job>(job)?
         .spawn()
         .map_err(|cause| Error::other(format!("cannot start the program: {cause}")))?;
-    let (pid, input) = (child.id(), child.stdin.take());
+    let pid = child.id();
+    let input = child.stdin.take();
     let grace = if input.is_some() { SERVER_GRACE } else { Duration::ZERO };
     let (endings, ended) = mpsc::channel();
     let on_exit = endings.clone();

@@ -82,7 +82,8 @@ impl Skills {
 impl Skill {
     /// The user's own links may lead anywhere. A project's may not: it may be anyone's.
     fn load(folder: &Path, project: Option<&Path>, own: &OwnFiles) -> Result<Self> {
-        let (folder, file) = (folder.to_owned(), folder.join(SKILL_FILE));
+        let folder = folder.to_owned();
+        let file = folder.join(SKILL_FILE);
         let target = courier_core::platform::canonical(&file);
         let within = project.or(target.parent()).unwrap_or(&folder).to_owned();
         let mut fields = front_matter(&read(&within, &file, own)?)?;
@@ -92,7 +93,8 @@ impl Skill {
                 Error::invalid(format!("its front matter has no `{key}`. Add one, as text."))
             })
         };
-        let (name, description) = (field("name")?, field("description")?);
+        let name = field("name")?;
+        let description = field("description")?;
         if name.chars().count() > NAME_CHARS {
             return Err(Error::invalid(format!(
                 "its `name` is over {NAME_CHARS} characters. Shorten it."
@@ -139,7 +141,9 @@ fn front_matter(skill: &str) -> Result<BTreeMap<String, String>> {
 
 /// Reads events, not a tree: building one expands aliases, with which a small file can fill memory.
 fn top_level_texts(yaml: &str) -> Result<BTreeMap<String, String>, yaml_rust2::ScanError> {
-    let (mut parser, mut depth, mut items) = (Parser::new_from_str(yaml), 0, Vec::new());
+    let mut parser = Parser::new_from_str(yaml);
+    let mut depth = 0;
+    let mut items = Vec::new();
     loop {
         let event = parser.next_token()?.0;
         match event {

@@ -34,7 +34,8 @@ pub struct Desktop {
 /// Hooks are no guide to whether a desktop session is open: the app restarts with none for its
 /// hidden chats. So this asks only whether the session may be somewhere else.
 pub async fn home_of(session: &Session, config: &Config) -> Option<Desktop> {
-    let (app, session) = (Arc::new(config.apps.of(session.harness)?.clone()), session.clone());
+    let app = Arc::new(config.apps.of(session.harness)?.clone());
+    let session = session.clone();
     let found = blocking(move || {
         let is_installed = app.harness == Harness::Zcode || app.executable.is_file();
         let server_port = match &session.endpoint.host {

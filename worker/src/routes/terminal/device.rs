@@ -34,7 +34,8 @@ pub struct Shown {
 
 impl Device {
     pub fn of(session: &Session, config: &Config) -> Option<Self> {
-        let (access, host) = (&session.endpoint.access, session.endpoint.host.clone()?);
+        let access = &session.endpoint.access;
+        let host = session.endpoint.host.clone()?;
         // A keeper hides tmux from its host, so a pane means a tmux that runs inside the keeper's terminal.
         match (&access.pane, &access.keeper) {
             (Some(pane), _) => {
@@ -107,7 +108,8 @@ impl Keeper {
     }
 
     async fn ask<T: DeserializeOwned + Send + 'static>(&self, order: Order) -> Result<T, String> {
-        let (address, link) = (self.address.clone(), self.link.clone());
+        let address = self.address.clone();
+        let link = self.link.clone();
         let answer = blocking(move || match &mut *locked(&link) {
             Some(link) => link.ask(&order),
             unopened => unopened.insert(address.connect()?).ask(&order),

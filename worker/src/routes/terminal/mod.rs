@@ -165,7 +165,8 @@ impl Terminal {
     /// `false` if the composer still holds exactly the text. A look can catch a screen half drawn,
     /// so the text is gone only when two known screens in a row lack it.
     async fn await_departure(&self, text: &str) -> Result<bool, String> {
-        let (mut was_gone, mut is_shown) = (false, false);
+        let mut was_gone = false;
+        let mut is_shown = false;
         for _ in 0..LOOKS_AFTER_ENTER {
             sleep(BETWEEN_LOOKS).await;
             let sight = self.look().await?;

@@ -199,7 +199,8 @@ pub fn apply_all(old: &str, hunks: &[Hunk]) -> Result<String, String> {
     let lines: Vec<_> = old.split_inclusive('\n').collect();
     let usual_break = text::usual_line_break(old);
     let mut final_break = old.is_empty() || old.ends_with('\n');
-    let (mut new, mut next) = (Vec::new(), 0);
+    let mut new = Vec::new();
+    let mut next = 0;
     for (hunk, number) in hunks.iter().zip(1..) {
         let start = hunk.place(&lines, next).map_err(|cause| {
             format!("hunk {number} does not fit: {cause}. Read the file again, and keep the hunks in its order")

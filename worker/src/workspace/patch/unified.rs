@@ -179,7 +179,8 @@ fn path(header: &str) -> Option<String> {
 }
 
 fn unquote(quoted: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = quoted.as_bytes();
     loop {
         let (byte, after) = match rest {
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {

@@ -91,7 +91,8 @@ impl Definitions {
 
     /// A group of one server gives it its own name.
     fn add_group(&mut self, group: &Value, folder: &Path) {
-        let (name, servers) = (group["name"].as_str(), &group["config"]["mcpServers"]);
+        let name = group["name"].as_str();
+        let servers = &group["config"]["mcpServers"];
         let enabled = group.get("enabled").map_or(Some(true), Value::as_bool);
         let (Some(entries), Some(enabled)) = (servers.as_object(), enabled) else {
             let cause = "it needs `config.mcpServers`, and true or false for `enabled`";

@@ -44,7 +44,8 @@ pub fn is_session_lost(cause: &ServiceError) -> bool {
 impl Remote {
     pub fn new(url: &str, headers: &BTreeMap<String, String>, patience: Duration) -> Self {
         let (sender, received) = mpsc::unbounded_channel();
-        let (agent, headers) = (web::agent(patience + EXTRA_PATIENCE), Mutex::new(headers.clone()));
+        let agent = web::agent(patience + EXTRA_PATIENCE);
+        let headers = Mutex::new(headers.clone());
         Self {
             endpoint: Arc::new(Endpoint { agent, url: url.to_owned(), headers, received: sender }),
             received,
@@ -143,7 +144,7 @@ impl Endpoint {
         Ok(false)
     }
 
-    /// Returns whether the message is the answer, and not a notice on the way to it.
+    /// Returns whether the message is the answer, and not a notification on the way to it.
     fn pass_on(&self, message: Value) -> io::Result<bool> {
         if let Some(version) = message["result"]["protocolVersion"].as_str() {
             locked(&self.headers).insert(VERSION.into(), version.into());

@@ -30,7 +30,7 @@ pub struct Server {
     courier: PathBuf,
     board: Arc<Board>,
     retired: CancellationToken,
-    /// Held for the whole of a start, so that there is one at a time.
+    /// Locked for the whole of a start, so that there is one at a time.
     starting: tokio::sync::Mutex<()>,
     facts: Mutex<Facts>,
 }

@@ -64,7 +64,7 @@ pub fn relay(setup: &Setup, client: McpClient) -> io::Result<()> {
     run(setup, client, Start::Unattended, BufReader::new(io::stdin()), write)
 }
 
-/// Calls one tool, and gives `show` its value and note, or its failure. Mail that the call fetched
+/// Calls one tool, and gives `show` its value and remark, or its failure. Mail that the call fetched
 /// counts as delivered only if `show` succeeds.
 pub fn call(
     setup: &Setup,
@@ -209,7 +209,8 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
             Client::new(self.setup, std::mem::replace(&mut self.start, Start::Unattended));
         client.request::<()>(&Request::Mcp(self.client.clone()))?;
         let link = Arc::new(client.into_stream()?);
-        let (stream, inputs) = (link.clone(), self.inputs.clone());
+        let stream = link.clone();
+        let inputs = self.inputs.clone();
         let read_responses = move || {
             let mut reader = BufReader::new(&*stream);
             while let Ok(Frame::Line(line)) = frame::read(&mut reader, usize::MAX >> 1) {
