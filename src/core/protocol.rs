@@ -13,7 +13,7 @@ pub use hook::{
     call_digest, hook_entry,
 };
 
-use crate::memory::{MemoryOrder, Seat};
+use crate::memory::{MemoryRequest, Seat};
 use crate::model::{Access, Attestation, Kind, Message, Milestone, NewPattern, ResultKind, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
@@ -94,8 +94,12 @@ pub enum Request {
     RecordPattern(NewPattern),
     /// `Pattern`
     Attest { pattern: PatternId, attestation: Attestation },
-    /// As the order says.
-    Memory { seat: Seat, order: MemoryOrder },
+    /// The reply is the one that the request names.
+    Memory {
+        seat: Seat,
+        #[serde(rename = "order")]
+        request: MemoryRequest,
+    },
     /// `Pruned`
     Prune { before: Timestamp },
     /// `Binding`, as it was.

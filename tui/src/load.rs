@@ -1,7 +1,7 @@
 //! Answers a [`Query`] from the mailbox. Only the rows on screen are read whole.
 
 use courier_core::Result;
-use courier_core::agents::{Order, Picture, Roster, State};
+use courier_core::agents::{KeeperRequest, Picture, Roster, State};
 use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Sort, Source, View};
 use courier_core::model::{MessageState, Standing, Status};
 use courier_core::workspace::WorkspaceStatus;
@@ -54,7 +54,7 @@ pub fn snapshot(view: &View, query: &Query) -> Result<Snapshot> {
 pub fn add_screen(roster: &Roster, detail: &mut Detail) {
     detail.screen = detail.agent.as_ref().and_then(|agent| match &agent.state {
         State::Failed { screen, .. } => Some(screen.clone()),
-        _ => Some(roster.address(&agent.id).ok()?.ask::<Picture>(Order::Look).ok()?.text),
+        _ => Some(roster.address(&agent.id).ok()?.ask::<Picture>(KeeperRequest::Look).ok()?.text),
     });
 }
 

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use courier_core::agents::{Address, Link, Order, Size};
+use courier_core::agents::{Address, KeeperRequest, Link, Size};
 use courier_core::platform::EscapeCodes;
 use courier_core::{Error, Result};
 use crossterm::terminal;
@@ -45,7 +45,7 @@ impl Attachment {
         // A connection each, because a named pipe cannot be read and written at once.
         let (keyboard, window) = (address.connect()?, address.connect()?);
         let raw = RawMode::enter()?;
-        screen.ask::<()>(&Order::Watch(size))?;
+        screen.ask::<()>(&KeeperRequest::Watch(size))?;
         let (shown, over) = mpsc::channel();
         let typed = shown.clone();
         thread::spawn(move || shown.send(show(screen.into_output()).is_ok()));
@@ -79,7 +79,7 @@ fn pass_keys(mut link: Link, leave: Leave) -> Result<()> {
         let keys = &buffer[..length];
         let detach = (0..length).find(|at| DETACH.iter().any(|key| keys[*at..].starts_with(key)));
         let detach = detach.filter(|_| leave == Leave::ByKey);
-        link.ask::<()>(&Order::Keys { bytes: keys[..detach.unwrap_or(length)].to_vec() })?;
+        link.ask::<()>(&KeeperRequest::Keys { bytes: keys[..detach.unwrap_or(length)].to_vec() })?;
         if detach.is_some() {
             break;
         }
@@ -93,7 +93,7 @@ fn follow_size(mut link: Link, mut known: Size) -> Result<()> {
         thread::sleep(RESIZE_INTERVAL);
         let size = own_size()?;
         if std::mem::replace(&mut known, size) != size {
-            link.ask::<()>(&Order::Resize(size))?;
+            link.ask::<()>(&KeeperRequest::Resize(size))?;
         }
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use courier_core::agents::{
-    Address, KEEPER_VARIABLE, Order, Picture, Placement, Record, Roster, Size, State,
+    Address, KEEPER_VARIABLE, KeeperRequest, Picture, Placement, Record, Roster, Size, State,
 };
 use courier_core::claim::Claim;
 use courier_core::frame::{self, Frame};
@@ -229,8 +229,8 @@ impl Kept {
             Connection { stream: BufReader::new(stream), holds: false, output: None };
         while let Ok(Frame::Line(line)) = frame::read(&mut connection.stream, limits::REQUEST_BYTES)
         {
-            let order = serde_json::from_slice(&line).map_err(Error::from);
-            let answer = order.and_then(|order| self.obey(order, &mut connection));
+            let request = serde_json::from_slice(&line).map_err(Error::from);
+            let answer = request.and_then(|request| self.obey(request, &mut connection));
             let stream = connection.stream.get_mut();
             if frame::write(stream, &answer.map_or_else(Reply::Error, Reply::Ok)).is_err() {
                 break;
@@ -245,28 +245,34 @@ impl Kept {
         }
     }
 
-    fn obey(&self, order: Order, connection: &mut Connection) -> Result<Value> {
+    fn obey(&self, request: KeeperRequest, connection: &mut Connection) -> Result<Value> {
         let record = self.record().ok_or_else(|| Error::refused("the agent is ending."))?;
         let mut terminal = locked(&self.terminal);
-        match order {
-            Order::Look => return Ok(json!(Picture { host: record.host, ..terminal.picture() })),
-            Order::Press { keys, over } => {
+        match request {
+            KeeperRequest::Look => {
+                return Ok(json!(Picture { host: record.host, ..terminal.picture() }));
+            }
+            KeeperRequest::Press { keys, over } => {
                 let is_unchanged = over.is_none_or(|seen| seen == terminal.text());
                 return Ok(json!(is_unchanged.then(|| terminal.press(keys)).is_some()));
             }
-            Order::Paste { text } => terminal.paste(&text),
-            Order::Hold if terminal.hold() => connection.holds = true,
-            Order::Hold => return Err(Error::refused("Courier is typing there. Try again.")),
-            Order::Keys { bytes } => terminal.take_user_keys(bytes),
-            Order::Resize(size) => terminal.resize(size),
-            Order::Watch(_) if record.placement == Placement::Wrapped && terminal.is_watched() => {
+            KeeperRequest::Paste { text } => terminal.paste(&text),
+            KeeperRequest::Hold if terminal.hold() => connection.holds = true,
+            KeeperRequest::Hold => {
+                return Err(Error::refused("Courier is typing there. Try again."));
+            }
+            KeeperRequest::Keys { bytes } => terminal.take_user_keys(bytes),
+            KeeperRequest::Resize(size) => terminal.resize(size),
+            KeeperRequest::Watch(_)
+                if record.placement == Placement::Wrapped && terminal.is_watched() =>
+            {
                 return Err(Error::refused(
                     "the agent is open in the terminal that ran `courier run`. `courier screen` reads it from here.",
                 ));
             }
-            Order::Watch(size) => connection.output = Some(terminal.watch(size)),
-            Order::Tokens { total } => self.update(|record| record.tokens = Some(total))?,
-            Order::Stop => _ = self.endings.send(Ending::Stopped),
+            KeeperRequest::Watch(size) => connection.output = Some(terminal.watch(size)),
+            KeeperRequest::Tokens { total } => self.update(|record| record.tokens = Some(total))?,
+            KeeperRequest::Stop => _ = self.endings.send(Ending::Stopped),
         }
         Ok(Value::Null)
     }

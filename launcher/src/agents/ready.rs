@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use courier_core::agents::{Order, Picture, Record, Roster, State};
+use courier_core::agents::{KeeperRequest, Picture, Record, Roster, State};
 use courier_core::{Error, ErrorCode, Result, Setup, text};
 
 use super::pane::Multiplexer;
@@ -91,7 +91,8 @@ impl Watch<'_> {
     }
 
     fn look(&mut self, record: &Record) -> Result<()> {
-        let Ok(Picture { text, .. }) = self.roster.address(&record.id)?.ask(Order::Look) else {
+        let Ok(Picture { text, .. }) = self.roster.address(&record.id)?.ask(KeeperRequest::Look)
+        else {
             return Ok(());
         };
         if self.screen.is_none() && is_visible(record.placement) {

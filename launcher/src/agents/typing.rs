@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use courier_core::agents::{Address, Link, Order, Picture};
+use courier_core::agents::{Address, KeeperRequest, Link, Picture};
 use courier_core::{Error, Result, limits, poll};
 
 /// Hosts take a key that closely follows a paste for a part of it.
@@ -30,15 +30,15 @@ pub const KEYS: &[(&str, &str)] = &[
 pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
     check(text)?;
     let mut link = address.connect()?;
-    link.ask::<()>(&Order::Hold)?;
-    let before = link.ask::<Picture>(&Order::Look)?.text;
+    link.ask::<()>(&KeeperRequest::Hold)?;
+    let before = link.ask::<Picture>(&KeeperRequest::Look)?.text;
     match text.chars().count() {
         0 => {}
         // A menu takes its digit as a key, and ignores a paste.
         1 => press(&mut link, text)?,
-        _ => link.ask(&Order::Paste { text: text.into() })?,
+        _ => link.ask(&KeeperRequest::Paste { text: text.into() })?,
     }
-    let has_shown = || link.ask::<Picture>(&Order::Look).map(|now| now.text != before);
+    let has_shown = || link.ask::<Picture>(&KeeperRequest::Look).map(|now| now.text != before);
     if !text.is_empty() && !poll::until_true(ECHO_PATIENCE, BETWEEN_KEYS / 10, has_shown)? {
         // A menu ignores the text, and Enter would choose whatever it has selected.
         return Err(Error::refused(
@@ -53,7 +53,7 @@ pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
 }
 
 fn press(link: &mut Link, keys: &str) -> Result<()> {
-    link.ask::<bool>(&Order::Press { keys: keys.into(), over: None }).map(drop)
+    link.ask::<bool>(&KeeperRequest::Press { keys: keys.into(), over: None }).map(drop)
 }
 
 fn check(text: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use courier_core::agents::{Address, Interface, Order, Picture, Record, Roster, State};
+use courier_core::agents::{Address, Interface, KeeperRequest, Picture, Record, Roster, State};
 use courier_core::{Alias, Error, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
 use courier_launcher::agents::ready::last_screen;
@@ -47,7 +47,8 @@ pub struct ScreenArgs {
 
 impl ScreenArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let Picture { size, text, title, .. } = self.target.address(context)?.ask(Order::Look)?;
+        let Picture { size, text, title, .. } =
+            self.target.address(context)?.ask(KeeperRequest::Look)?;
         let data =
             json!({"text": text, "title": title, "rows": size.rows, "columns": size.columns});
         context.show(&data, || text)

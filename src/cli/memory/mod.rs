@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use courier_core::memory::{
-    Enqueued, EventId, Evidence, Intent, Memory, MemoryOrder, MemoryState, Seat, Source,
+    Enqueued, EventId, Evidence, Intent, Memory, MemoryRequest, MemoryState, Seat, Source,
     TEXT_BYTES, Turn,
 };
 use courier_core::protocol::Request;
@@ -102,7 +102,7 @@ impl Args {
         match self.verb {
             Verb::Remember(remember) => desk()?.remember(remember),
             Verb::Enqueue { file } => desk()?.enqueue(&file),
-            Verb::Stage(Event { event_id }) => desk()?.change(MemoryOrder::Stage { event_id }),
+            Verb::Stage(Event { event_id }) => desk()?.change(MemoryRequest::Stage { event_id }),
             Verb::Drain { max } => desk()?.drain(max),
             Verb::Status => desk()?.status(MemoryState::ALL),
             Verb::DeliveryStatus => desk()?.status(&[
@@ -112,7 +112,7 @@ impl Args {
                 MemoryState::Dead,
             ]),
             Verb::Inspect { limit } => desk()?.inspect(limit),
-            Verb::Resend(Event { event_id }) => desk()?.change(MemoryOrder::Resend { event_id }),
+            Verb::Resend(Event { event_id }) => desk()?.change(MemoryRequest::Resend { event_id }),
             Verb::Resolve(resolve) => desk()?.resolve(resolve),
             Verb::Conformance(args) => args.run(context),
         }
@@ -126,12 +126,12 @@ struct Desk<'a> {
 }
 
 impl Desk<'_> {
-    fn order<T: DeserializeOwned>(&self, order: MemoryOrder) -> Result<T> {
-        self.context.client()?.request(&Request::Memory { seat: self.seat.clone(), order })
+    fn ask<T: DeserializeOwned>(&self, request: MemoryRequest) -> Result<T> {
+        self.context.client()?.request(&Request::Memory { seat: self.seat.clone(), request })
     }
 
-    fn change(&self, order: MemoryOrder) -> Result<ExitCode> {
-        let record: Memory = self.order(order)?;
+    fn change(&self, request: MemoryRequest) -> Result<ExitCode> {
+        let record: Memory = self.ask(request)?;
         self.context.show(&record, || views::memories(std::slice::from_ref(&record)))
     }
 
@@ -146,7 +146,7 @@ impl Desk<'_> {
         let event_id = event_id
             .map_or_else(|| format!("remember-{}", RequestKey::generate().as_str()).parse(), Ok)?;
         let turn = Turn::remembered(&self.seat.owner, source, event_id, text.clone()).into();
-        self.change(MemoryOrder::Remember {
+        self.change(MemoryRequest::Remember {
             turn,
             intent: Intent::to_remember(text, source, topic, importance),
         })
@@ -154,7 +154,7 @@ impl Desk<'_> {
 
     fn enqueue(&self, file: &Path) -> Result<ExitCode> {
         let turn = Turn::parse(&parse_json(&read(file, limits::REQUEST_BYTES)?)?)?.into();
-        let stored: Enqueued = self.order(MemoryOrder::Enqueue { turn })?;
+        let stored: Enqueued = self.ask(MemoryRequest::Enqueue { turn })?;
         let known = if stored.inserted { "" } else { ", and was already known" };
         self.context.show(&stored, || {
             format!("{} is {} ({}){known}.", stored.event_id, stored.state, stored.reason)
@@ -163,7 +163,7 @@ impl Desk<'_> {
 
     fn drain(&self, most: u8) -> Result<ExitCode> {
         let tried: Vec<Memory> =
-            ticker::during("Delivering", || self.order(MemoryOrder::Drain { most: most.into() }))?;
+            ticker::during("Delivering", || self.ask(MemoryRequest::Drain { most: most.into() }))?;
         self.context.show(&tried, || {
             if tried.is_empty() { "Nothing is waiting.".into() } else { views::memories(&tried) }
         })
@@ -222,7 +222,7 @@ impl Desk<'_> {
                 abandon.unwrap_or_default()
             )?),
         };
-        self.change(MemoryOrder::Resolve { event_id, evidence })
+        self.change(MemoryRequest::Resolve { event_id, evidence })
     }
 }
 

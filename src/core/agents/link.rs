@@ -1,4 +1,4 @@
-//! A keeper's socket: one order to a line, and one reply to each.
+//! A keeper's socket: one request to a line, and one reply to each.
 
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -21,7 +21,7 @@ const LOOK_PATIENCE: Duration = Duration::from_secs(5);
 /// Each variant names the type of its reply, if it has one.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
-pub enum Order {
+pub enum KeeperRequest {
     /// [`Picture`]
     Look,
     /// Text as a paste, if the host takes pastes.
@@ -91,10 +91,10 @@ impl Address {
         Ok(Link(BufReader::new(platform::connect(&self.0).map_err(silent)?)))
     }
 
-    /// One order, given up on if the keeper hangs.
-    pub fn ask<T: DeserializeOwned + Send + 'static>(&self, order: Order) -> Result<T> {
+    /// One request, given up on if the keeper hangs.
+    pub fn ask<T: DeserializeOwned + Send + 'static>(&self, request: KeeperRequest) -> Result<T> {
         let address = self.clone();
-        within(LOOK_PATIENCE, move || address.connect()?.ask(&order))
+        within(LOOK_PATIENCE, move || address.connect()?.ask(&request))
             .unwrap_or_else(|| Err(silent(io::ErrorKind::TimedOut.into())))
     }
 
@@ -108,9 +108,9 @@ impl Address {
 pub struct Link(BufReader<Stream>);
 
 impl Link {
-    pub fn ask<T: DeserializeOwned>(&mut self, order: &Order) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &KeeperRequest) -> Result<T> {
         let mut line = String::new();
-        frame::write(self.0.get_mut(), order).map_err(silent)?;
+        frame::write(self.0.get_mut(), request).map_err(silent)?;
         if self.0.read_line(&mut line).map_err(silent)? == 0 {
             return Err(silent(io::ErrorKind::UnexpectedEof.into()));
         }

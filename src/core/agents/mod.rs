@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use link::{Address, Link, Order, Picture, Size};
+pub use link::{Address, KeeperRequest, Link, Picture, Size};
 pub use roster::Roster;
 pub use spawn::{NewAgent, Spawn};
 

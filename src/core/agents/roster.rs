@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use super::{Address, AgentId, KEEPER_VARIABLE, Order, Record, State};
+use super::{Address, AgentId, KEEPER_VARIABLE, KeeperRequest, Record, State};
 use crate::lock::{HeldLock, Lock};
 use crate::mailbox::{Durability, View};
 use crate::model::Session;
@@ -133,7 +133,7 @@ impl Roster {
         let (address, began) = (self.address(&record.id)?, Instant::now());
         while address.is_kept()? && began.elapsed() < STOP_PATIENCE {
             // A keeper that is starting or ending does not answer.
-            let _ = address.ask::<()>(Order::Stop);
+            let _ = address.ask::<()>(KeeperRequest::Stop);
             thread::sleep(POLL_INTERVAL);
         }
         // The keeper has done this, unless it hangs or was killed.

@@ -10,7 +10,7 @@ mod secrets;
 pub use envelope::{Source, TEXT_BYTES, Turn};
 pub use evidence::{Evidence, Observation};
 pub use record::{
-    Enqueued, EventId, Failure, Memory, MemoryOrder, MemoryState, Progress, VerifiedBy,
+    Enqueued, EventId, Failure, Memory, MemoryRequest, MemoryState, Progress, VerifiedBy,
 };
 pub use request::{CONTENT_TYPE, Frozen, Intent, OPERATION};
 pub use seat::{MemoryConfig, Mode, Owner, Seat, Service, Zone};

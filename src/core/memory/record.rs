@@ -133,7 +133,7 @@ pub enum Progress {
 /// A seat's request to the worker. Each variant names the type of its reply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
-pub enum MemoryOrder {
+pub enum MemoryRequest {
     /// [`Enqueued`]
     Enqueue { turn: Box<Turn> },
     /// [`Memory`]

@@ -1,7 +1,7 @@
 //! Agents that Courier starts, with a script for a host.
 
 use courier_core::MailboxPaths;
-use courier_core::agents::{Order, Roster};
+use courier_core::agents::{KeeperRequest, Roster};
 use serde_json::{Value, json};
 
 use crate::support::{Mcp, Staffed, assert_contains, is_running, kill, text, until};
@@ -40,11 +40,11 @@ fn a_draft_holds_the_wake_and_the_users_keys_wait_while_courier_types() {
     let roster = Roster::of(&MailboxPaths::new(&team.db).unwrap());
     let address = roster.address(&text(&agent["id"]).parse().unwrap()).unwrap();
     let mut courier = address.connect().unwrap();
-    courier.ask::<()>(&Order::Hold).unwrap();
-    address.ask::<()>(Order::Keys { bytes: b"later\r".into() }).unwrap();
-    let stale = Order::Press { keys: "stale".into(), over: Some("another screen".into()) };
+    courier.ask::<()>(&KeeperRequest::Hold).unwrap();
+    address.ask::<()>(KeeperRequest::Keys { bytes: b"later\r".into() }).unwrap();
+    let stale = KeeperRequest::Press { keys: "stale".into(), over: Some("another screen".into()) };
     assert!(!courier.ask::<bool>(&stale).unwrap());
-    assert!(courier.ask::<bool>(&Order::Press { keys: "!\r".into(), over: None }).unwrap());
+    assert!(courier.ask::<bool>(&KeeperRequest::Press { keys: "!\r".into(), over: None }).unwrap());
     drop(courier);
     team.await_job(&id, "state", "submitted");
     assert_eq!(team.prompts()[..2], ["a draft!", "later"]);

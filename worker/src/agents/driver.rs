@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::process::Command;
 use std::time::Duration;
 
-use courier_core::agents::{Address, GREETING, Order};
+use courier_core::agents::{Address, GREETING, KeeperRequest};
 use courier_core::{Error, Result, SessionId, text};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -117,7 +117,11 @@ impl Driver<'_> {
             // Set apart, so that the model cannot pose as a question of Courier's.
             Event::Step(step) => step.lines().for_each(|line| say(&format!("  | {line}"))),
             Event::Tokens(total) => {
-                let _ = self.drive.keeper.as_ref().map(|it| it.ask::<()>(Order::Tokens { total }));
+                let _ = self
+                    .drive
+                    .keeper
+                    .as_ref()
+                    .map(|it| it.ask::<()>(KeeperRequest::Tokens { total }));
             }
             Event::Asked(question) => {
                 self.questions.push_back(question);

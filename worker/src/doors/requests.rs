@@ -90,7 +90,7 @@ pub async fn answer(
         Request::Attest { pattern, attestation } => {
             json(ops::patterns::attest(call, pattern, attestation).await?)
         }
-        Request::Memory { seat, order } => json(ops::memory::command(call, seat, order).await?),
+        Request::Memory { seat, request } => json(ops::memory::command(call, seat, request).await?),
     }
 }
 

@@ -12,7 +12,9 @@ use std::sync::{Arc, Mutex};
 
 use courier_core::SessionKey;
 use courier_core::mailbox::OUTBOX;
-use courier_core::memory::{Evidence, Intent, Memory, MemoryOrder, MemoryState, Owner, Seat, Turn};
+use courier_core::memory::{
+    Evidence, Intent, Memory, MemoryRequest, MemoryState, Owner, Seat, Turn,
+};
 use courier_core::{Result, locked};
 use serde_json::{Value, json};
 
@@ -65,31 +67,31 @@ impl Outbox {
 }
 
 /// Carries out one of the commands of `courier memory`.
-pub async fn answer(outbox: &Outbox, seat: Seat, order: MemoryOrder) -> Result<Value> {
+pub async fn answer(outbox: &Outbox, seat: Seat, request: MemoryRequest) -> Result<Value> {
     let worker = &outbox.worker;
     let owner = seat.owner.clone();
-    Ok(match order {
-        MemoryOrder::Enqueue { turn } => {
+    Ok(match request {
+        MemoryRequest::Enqueue { turn } => {
             json!(worker.write(move |tx| tx.enqueue(&owner, &turn)).await?)
         }
-        MemoryOrder::Remember { turn, intent } => {
+        MemoryRequest::Remember { turn, intent } => {
             json!(remember(worker, owner, *turn, intent).await?)
         }
-        MemoryOrder::Stage { event_id } => {
+        MemoryRequest::Stage { event_id } => {
             json!(worker.write(move |tx| tx.stage(&owner, &event_id, None)).await?)
         }
-        MemoryOrder::Resend { event_id } => {
+        MemoryRequest::Resend { event_id } => {
             let service = seat.service?;
             let _delivering = outbox.delivering.lock().await;
             let record = worker.write(move |tx| tx.allow_another_post(&owner, &event_id)).await?;
             json!(delivery::deliver(worker, &Ok(service), record.seq).await?)
         }
-        MemoryOrder::Resolve { event_id, evidence } => {
+        MemoryRequest::Resolve { event_id, evidence } => {
             let evidence = Evidence::parse(evidence)?;
             let _delivering = outbox.delivering.lock().await;
             json!(worker.write(move |tx| tx.resolve(&owner, &event_id, &evidence)).await?)
         }
-        MemoryOrder::Drain { most } => json!(drain_now(outbox, &seat, most).await?),
+        MemoryRequest::Drain { most } => json!(drain_now(outbox, &seat, most).await?),
     })
 }
 

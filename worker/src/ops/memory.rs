@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use courier_core::mailbox::OUTBOX;
-use courier_core::memory::{Intent, Memory, MemoryOrder, MemoryState, Mode, Seat, Source, Turn};
+use courier_core::memory::{Intent, Memory, MemoryRequest, MemoryState, Mode, Seat, Source, Turn};
 use courier_core::{Error, Result, digest};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -31,10 +31,10 @@ pub struct Health {
 }
 
 /// Carries out a command of `courier memory`.
-pub async fn command(call: &Call, seat: Seat, order: MemoryOrder) -> Result<Value> {
+pub async fn command(call: &Call, seat: Seat, request: MemoryRequest) -> Result<Value> {
     call.services.outbox.admit(&seat, call.config_file());
     // Boxed, so that other requests do not carry its state.
-    Box::pin(memory::answer(&call.services.outbox, seat, order)).await
+    Box::pin(memory::answer(&call.services.outbox, seat, request)).await
 }
 
 /// The seat that a relay was started with, as its config file now has it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use courier_core::agents::{Address, Link, Order, Picture};
+use courier_core::agents::{Address, KeeperRequest, Link, Picture};
 use courier_core::config::Config;
 use courier_core::locked;
 use courier_core::model::{Pane, Process, Route, Session};
@@ -75,14 +75,14 @@ impl Device {
     pub async fn hold_keys(&self) -> Result<bool, String> {
         match self {
             Self::Tmux { .. } => Ok(false),
-            Self::Kept(keeper) => keeper.ask(Order::Hold).await.map(|()| true),
+            Self::Kept(keeper) => keeper.ask(KeeperRequest::Hold).await.map(|()| true),
         }
     }
 
     pub async fn paste(&self, text: &str) -> Result<(), String> {
         match self {
             Self::Tmux { pane, .. } => tmux::paste(pane, text).await,
-            Self::Kept(keeper) => keeper.ask(Order::Paste { text: text.into() }).await,
+            Self::Kept(keeper) => keeper.ask(KeeperRequest::Paste { text: text.into() }).await,
         }
     }
 
@@ -90,14 +90,16 @@ impl Device {
     pub async fn press_enter(&self, over: Option<String>) -> Result<bool, String> {
         match self {
             Self::Tmux { pane, .. } => tmux::press_enter(pane).await.map(|()| true),
-            Self::Kept(keeper) => keeper.ask(Order::Press { keys: "\r".into(), over }).await,
+            Self::Kept(keeper) => {
+                keeper.ask(KeeperRequest::Press { keys: "\r".into(), over }).await
+            }
         }
     }
 }
 
 impl Keeper {
     async fn look(&self) -> Result<Shown, String> {
-        let Picture { size, text, drawing, title, host } = self.ask(Order::Look).await?;
+        let Picture { size, text, drawing, title, host } = self.ask(KeeperRequest::Look).await?;
         // A host that the agent runs as a tool inherits the keeper's address too.
         if host != self.host {
             return Err("the session's host is not the program that the terminal shows".into());
@@ -107,12 +109,15 @@ impl Keeper {
         Ok(Shown { screen: parser.screen().clone(), title, text: Some(text) })
     }
 
-    async fn ask<T: DeserializeOwned + Send + 'static>(&self, order: Order) -> Result<T, String> {
+    async fn ask<T: DeserializeOwned + Send + 'static>(
+        &self,
+        request: KeeperRequest,
+    ) -> Result<T, String> {
         let address = self.address.clone();
         let link = self.link.clone();
         let answer = blocking(move || match &mut *locked(&link) {
-            Some(link) => link.ask(&order),
-            unopened => unopened.insert(address.connect()?).ask(&order),
+            Some(link) => link.ask(&request),
+            unopened => unopened.insert(address.connect()?).ask(&request),
         });
         answer.await.flatten().map_err(|error| error.message)
     }
