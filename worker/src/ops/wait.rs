@@ -71,7 +71,7 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
     let deadline = deadline_in(wait.seconds);
     wait.goal.messages = call.whole_ids(wait.goal.messages)?;
     reserved.awaited = wait.goal.messages.iter().map(|id| worker.awaited.enter(id)).collect();
-    let statuses = worker.read(|view| view.statuses_of(&wait.goal.messages))?;
+    let mut statuses = worker.read(|view| view.statuses_of(&wait.goal.messages))?;
     let mut sessions: Vec<_> = statuses.iter().map(|status| status.message.recipient()).collect();
     if let Some(waiter) = wait.waiter() {
         // While it waits, the session hears of everything by this call's answer, and needs no wake.
@@ -82,7 +82,7 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
     loop {
         let next_probe = wait.watches_receiver().then(|| Instant::now() + PROBE_INTERVAL);
         let round_ends = deadline.into_iter().chain(next_probe).min();
-        let mut probe = wait.probe(worker, deadline).await?;
+        let mut probe = wait.probe(worker, &statuses, deadline).await?;
         let mut latest = None;
         let look = || {
             // A look in the middle of a round follows a change, which may have outdated the probe.
@@ -95,8 +95,10 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
             Ok(is_over.then_some(()))
         };
         let is_over = worker.changes.wait_for(&sessions, round_ends, look).await?.is_some();
-        if let Some(waited) = latest.filter(|_| is_over || round_ends == deadline) {
-            return Ok(waited);
+        match latest {
+            Some(waited) if is_over || round_ends == deadline => return Ok(waited),
+            Some(waited) => statuses = waited.statuses,
+            None => {}
         }
     }
 }
@@ -114,12 +116,14 @@ impl Wait {
     }
 
     /// Asks the receiver's host what it is doing, if that is watched and the wait is not over yet.
-    async fn probe(&self, worker: &Worker, deadline: Option<Instant>) -> Result<Probe> {
-        if !self.watches_receiver() {
-            return Ok(Probe::none());
-        }
-        let statuses = worker.read(|view| view.statuses_of(&self.goal.messages))?;
-        let Some(status) = statuses.first().filter(|_| !self.goal.is_met_by(&statuses)) else {
+    async fn probe(
+        &self,
+        worker: &Worker,
+        statuses: &[Status],
+        deadline: Option<Instant>,
+    ) -> Result<Probe> {
+        let is_watched = self.watches_receiver() && !self.goal.is_met_by(statuses);
+        let Some(status) = statuses.first().filter(|_| is_watched) else {
             return Ok(Probe::none());
         };
         let has_time = deadline.is_none_or(|deadline| Instant::now() + TIME_TO_PROBE < deadline);

@@ -26,14 +26,14 @@ pub struct Changes {
 pub struct Subscription(Vec<watch::Receiver<()>>);
 
 impl Subscription {
-    /// Sleeps until a change, and returns `false` if the deadline comes first.
-    pub async fn changed_before(&mut self, deadline: Option<Instant>) -> bool {
+    /// Sleeps until a change or the deadline, whichever comes first.
+    pub async fn sleep(&mut self, deadline: Option<Instant>) {
         // A sender is kept for as long as it has a receiver, so none of these fails.
         let mut changes: FuturesUnordered<_> =
             self.0.iter_mut().map(watch::Receiver::changed).collect();
         tokio::select! {
-            Some(_) = changes.next() => true,
-            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
+            Some(_) = changes.next() => {}
+            () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
             else => std::future::pending().await,
         }
     }
@@ -101,12 +101,12 @@ impl Changes {
     ) -> Result<Option<T>> {
         let mut subscription = self.subscribe_all(sessions.iter().cloned());
         loop {
-            if let Some(found) = look()? {
-                return Ok(Some(found));
+            let is_last = deadline.is_some_and(|deadline| deadline <= Instant::now());
+            let found = look()?;
+            if found.is_some() || is_last {
+                return Ok(found);
             }
-            if !subscription.changed_before(deadline).await {
-                return look();
-            }
+            subscription.sleep(deadline).await;
         }
     }
 

@@ -34,6 +34,6 @@ pub async fn run(worker: &Worker, mut changes: Subscription, mut steps: impl Ste
                 Some(Instant::now() + AFTER_MAILBOX_ERROR)
             }
         };
-        worker.stopping.run_until_cancelled(changes.changed_before(timer)).await;
+        worker.stopping.run_until_cancelled(changes.sleep(timer)).await;
     }
 }
