@@ -4,6 +4,7 @@ mod arguments;
 mod authority;
 mod configs;
 mod id_starts;
+mod repeats;
 mod waiting;
 
 use serde_json::{Value, json};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use courier_core::agents::{NewAgent, Record};
 use courier_core::config::Config;
-use courier_core::mailbox::Staged;
+use courier_core::mailbox::{Staged, View};
+use courier_core::model::Attachment;
 use courier_core::{ErrorCode, MessageId, RequestKey, Result, Setup};
 
 use super::Who;
@@ -107,11 +108,28 @@ impl Call {
     }
 
     /// Copies files to where the mailbox can take them over as attachments.
-    pub(super) async fn stage(&self, sources: Vec<PathBuf>) -> Result<Vec<Staged>> {
+    ///
+    /// A client may repeat a request after deleting its files. `first_time` then gives what the
+    /// first request attached, and the mailbox's own copy stands in for each file that is gone. So
+    /// the mailbox still judges whether the content is the same.
+    pub(super) async fn stage(
+        &self,
+        mut sources: Vec<PathBuf>,
+        first_time: impl FnOnce(&View) -> Result<Vec<Attachment>>,
+    ) -> Result<Vec<Staged>> {
         if sources.is_empty() {
             return Ok(Vec::new());
         }
+        let kept = self.worker().read(first_time)?;
         let paths = self.worker().paths.clone();
-        blocking(move || Staged::copy_all(&paths, &sources)).await?
+        blocking(move || {
+            for (source, copy) in sources.iter_mut().zip(kept) {
+                if !source.exists() && source.file_name() == copy.path.file_name() {
+                    *source = copy.path;
+                }
+            }
+            Staged::copy_all(&paths, &sources)
+        })
+        .await?
     }
 }

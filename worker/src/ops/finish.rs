@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use courier_core::mailbox::{Outcome, Tx};
+use courier_core::mailbox::{Outcome, Tx, View};
 use courier_core::model::{ResultKind, Status};
 use courier_core::{MessageId, Result, limits};
 
@@ -20,7 +20,13 @@ pub async fn finish(call: &Call, request: Finish) -> Result<Status> {
     let receiver = call.receiver()?;
     let id = call.received_id(request.message)?;
     limits::check_result(&request.result)?;
-    let attachments = call.stage(request.attachments).await?;
+    let attached_before = |view: &View| {
+        Ok(view
+            .find_status(&id)?
+            .map(|status| status.message.result_attachments)
+            .unwrap_or_default())
+    };
+    let attachments = call.stage(request.attachments, attached_before).await?;
     let outcome = Outcome { kind: request.kind, text: request.result, attachments };
     // A broken config file must not lose a result.
     let config = call.config().unwrap_or_default();

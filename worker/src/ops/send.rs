@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use courier_core::mailbox::NewMessage;
-use courier_core::model::{JobOptions, Status};
+use courier_core::mailbox::{NewMessage, View};
+use courier_core::model::{Attachment, JobOptions, Status};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, SessionKey, limits};
 
@@ -26,6 +26,7 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     {
         return Ok(Sent { messages, sender_can_be_woken });
     }
+    let key = chosen_key.unwrap_or_else(|| call.key.clone());
     let message = NewMessage {
         aliases: request.aliases,
         reply_to: request.reply_to.map(|id| call.whole_id(id)).transpose()?,
@@ -33,7 +34,7 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         body: request.body,
         sender,
         tag: request.tag,
-        attachments: call.stage(request.attachments).await?,
+        attachments: call.stage(request.attachments, |view| attached_under(view, &key)).await?,
         deadline: request.deadline,
         after: call.whole_ids(request.after)?,
         wake: request.dispatch.then_some(JobOptions {
@@ -43,7 +44,6 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         max_hops: config.policy.max_hops,
         expect_revision: request.expect_revision,
     };
-    let key = chosen_key.unwrap_or_else(|| call.key.clone());
     Ok(Sent {
         messages: worker.write(move |tx| tx.send(&key, message)).await?,
         sender_can_be_woken,
@@ -81,4 +81,11 @@ fn already_sent(worker: &Worker, key: &RequestKey) -> Result<Option<Vec<Status>>
     worker.read(|view| {
         view.outcome_of::<Vec<MessageId>>(key)?.map(|ids| view.statuses_of(&ids)).transpose()
     })
+}
+
+/// What an earlier send with this key attached. All of its messages have the same.
+fn attached_under(view: &View, key: &RequestKey) -> Result<Vec<Attachment>> {
+    let ids: Vec<MessageId> = view.outcome_of(key)?.unwrap_or_default();
+    let kept = ids.iter().find_map(|id| view.find_status(id).transpose()).transpose()?;
+    Ok(kept.map(|status| status.message.attachments).unwrap_or_default())
 }

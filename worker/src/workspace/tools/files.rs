@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use courier_core::platform::canonical;
@@ -214,19 +214,24 @@ impl Files {
         edits.commit().map(|()| data(written))
     }
 
-    /// Each gets a folder of its own, since two may share a name.
-    fn copy_into(&self, folder: &Path, path: &str) -> Result<PathBuf> {
+    /// Adds a copy of the file, in a folder of its own since two may share a name.
+    fn copy_into(&self, copies: &mut Copies, path: &str) -> Result<()> {
         let project = self.project()?;
         let file = project.resolve(path)?;
-        let source = project.open_file(&file)?.ok_or_else(|| absent(&file))?;
+        let folder = copies.folder.path().join(copies.paths.len().to_string());
         let copy = folder.join(file.path().file_name().unwrap_or_default());
+        copies.paths.push(copy.clone());
+        let Some(source) = project.open_file(&file)? else {
+            copies.absent.get_or_insert(absent(&file));
+            return Ok(());
+        };
         fs::create_dir(folder)
             .and_then(|()| File::create(&copy))
             .and_then(|mut copy| {
                 io::copy(&mut source.take(limits::ATTACHMENT_BYTES + 1), &mut copy)
             })
             .map_err(|cause| file.failure("copy", cause))?;
-        Ok(copy)
+        Ok(())
     }
 }
 
@@ -268,12 +273,17 @@ pub fn page(content: &str, lines: Lines, remark: Option<&str>) -> Result<Value> 
     Ok(texts([shown].into_iter().chain(remarks.iter().map(|remark| format!("\n{remark}")))))
 }
 
-/// The mailbox opens attachments by path, so it is given copies that no link can redirect. They
-/// last as long as the folder that is returned.
-pub async fn copy_attachments(
-    scope: &Scope,
-    paths: Vec<String>,
-) -> Result<(TempDir, Vec<PathBuf>)> {
+/// Copies of a project's files, which last as long as this does.
+pub struct Copies {
+    pub paths: Vec<PathBuf>,
+    /// The refusal for the first file that is not there, and so has no copy at its path. That is
+    /// no error in a repeat, for which the mailbox has a copy already.
+    pub absent: Option<Error>,
+    folder: TempDir,
+}
+
+/// The mailbox opens attachments by path, so it is given copies that no link can redirect.
+pub async fn copy_attachments(scope: &Scope, paths: Vec<String>) -> Result<Copies> {
     if paths.len() > limits::ATTACHMENTS {
         return Err(Error::invalid(format!(
             "at most {} files can be attached. Pack them into one.",
@@ -282,11 +292,9 @@ pub async fn copy_attachments(
     }
     Files::work_in(scope, move |files| {
         let folder = super::shell::scratch_folder()?;
-        let copy = |(index, path): (usize, &String)| {
-            files.copy_into(&folder.path().join(index.to_string()), path)
-        };
-        let copies = paths.iter().enumerate().map(copy).collect::<Result<_>>()?;
-        Ok((folder, copies))
+        let mut copies = Copies { paths: Vec::new(), absent: None, folder };
+        paths.iter().try_for_each(|path| files.copy_into(&mut copies, path))?;
+        Ok(copies)
     })
     .await
 }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use delegate::Codex;
-pub use files::{ApplyPatch, ListDir, ReadFile, ViewImage, WriteFile, copy_attachments};
+pub use files::{ApplyPatch, Copies, ListDir, ReadFile, ViewImage, WriteFile, copy_attachments};
 pub use rules::{GetContext, GetSkill};
 pub use search::WebSearch;
 pub use servers::McpServers;

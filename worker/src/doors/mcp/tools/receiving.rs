@@ -102,9 +102,11 @@ impl Tool for ReturnResult {
             message: self.message_id,
             kind: self.result_kind.unwrap_or(ResultKind::Completed),
             result: self.body,
-            attachments: attachments.paths,
+            attachments: attachments.paths.clone(),
         };
-        Ok(invocation.receipt_for_receiver(&ops::finish::finish(&invocation.call, finish).await?))
+        let status = ops::finish::finish(&invocation.call, finish).await;
+        Ok(invocation
+            .receipt_for_receiver(&status.map_err(|failure| attachments.explain(failure))?))
     }
 }
 

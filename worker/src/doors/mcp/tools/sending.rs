@@ -126,7 +126,7 @@ impl Tool for SendMessage {
             },
             deadline: self.deadline.map(|seconds| seconds.0),
             after: self.after,
-            attachments: attachments.paths,
+            attachments: attachments.paths.clone(),
             idempotency_key: self.idempotency_key,
             tag: self.tag,
             dispatch,
@@ -134,7 +134,8 @@ impl Tool for SendMessage {
             allow_busy_navigation: self.allow_busy_navigation.unwrap_or(true),
             ..SendRequest::new(aliases.values, self.body)
         };
-        let sent = ops::send::send(&invocation.call, request).await?;
+        let sent = ops::send::send(&invocation.call, request).await;
+        let sent = sent.map_err(|failure| attachments.explain(failure))?;
         locked(&invocation.server.senders)
             .extend(sent.messages.first().map(|status| status.message.sender()));
         let extras =
