@@ -3,6 +3,7 @@
 // A wrong reply should simply end the run.
 #![allow(clippy::unwrap_used)]
 
+mod bulk;
 mod console;
 mod courier;
 mod fill;
@@ -26,6 +27,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("delivery", latency::delivery),
     ("rate", rate::measure),
     ("scale", scale::measure),
+    ("bulk", bulk::measure),
     ("console", console::measure),
     ("idle", idle::measure),
 ];

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
 use courier_core::command::own_command;
-use courier_core::launch::{self, Start, StartFailure};
+use courier_core::launch::{self, Start, StartFailure, UpgradeWatch};
 use courier_core::lock::{HeldLock, LOOK_INTERVAL, Lock, SETTLING_TIME};
 use courier_core::protocol::{Request, Version, WorkerInfo};
 use courier_core::{Error, ErrorCode, Result, Setup, locked, platform, poll};
@@ -39,7 +39,11 @@ pub fn clear_the_way(setup: &Setup) {
 
 /// Returns once a worker that is under supervision answers.
 pub fn await_worker(setup: &Setup) -> Result<WorkerInfo> {
+    let mut upgrade = UpgradeWatch::new(Start::Typed);
     let outcome = poll::until(READY_PATIENCE, POLL_INTERVAL, || {
+        while upgrade.is_running(&setup.mailbox) {
+            thread::sleep(POLL_INTERVAL);
+        }
         let worker = client::ping(setup).filter(|worker| worker.supervised || is_newer(worker));
         worker.map(Ok).or_else(|| StartFailure::cause(&setup.mailbox).map(Err))
     });

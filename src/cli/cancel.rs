@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
-use courier_core::mailbox::Cancelled;
-use courier_core::model::{CancelOutcome, MessageState};
+use courier_core::model::MessageState;
 use courier_core::protocol::Request;
+use courier_core::wire::{CancelOutcome, Cancelled};
 use courier_core::{MessageId, Result};
 
 use super::{Context, failure_if};
@@ -21,15 +21,12 @@ impl Args {
         let cancelled: Cancelled = context
             .client()?
             .request(&Request::Cancel { message: self.id, reason: self.reason })?;
-        let (message, outcome) = (&cancelled.status.message, cancelled.outcome);
-        context.show(&cancelled, || match outcome {
-            CancelOutcome::AlreadyFinished => {
-                format!("{}: It had already finished, and is {}.", message.id, message.state)
-            }
-            _ => format!("{}: {}", message.id, outcome.explanation()),
+        let message = &cancelled.status.message;
+        let had_finished = cancelled.outcome == CancelOutcome::AlreadyFinished;
+        context.show(&cancelled, || match had_finished && cancelled.notices_cleared == 0 {
+            true => format!("{}: It had already finished, and is {}.", message.id, message.state),
+            false => format!("{}: {}", message.id, cancelled.explanation()),
         })?;
-        Ok(failure_if(
-            outcome == CancelOutcome::AlreadyFinished && message.state != MessageState::Cancelled,
-        ))
+        Ok(failure_if(had_finished && message.state != MessageState::Cancelled))
     }
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use courier_core::Result;
-use courier_core::model::{Event, Status};
+use courier_core::wire::{Event, Status};
 use courier_tui::{Access, Options, Signals};
 use serde_json::json;
 

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use courier_core::client::{self, Watcher};
 use courier_core::mailbox::Reader;
-use courier_core::model::Event;
+use courier_core::wire::Event;
 use courier_core::{Result, text};
 
 use super::{Context, output, views};

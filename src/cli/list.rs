@@ -30,7 +30,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let page = context.read(|view| {
-            let party = |name: Option<Alias>| name.map(|name| view.party(&name)).transpose();
+            let party =
+                |name: Option<Alias>| name.map(|name| view.correspondent(&name)).transpose();
             let filter = MessageFilter {
                 open: self.open,
                 from: party(self.from)?,

@@ -49,7 +49,7 @@ mod workspace;
 use std::process::ExitCode;
 
 use courier_core::client::{self, Client};
-use courier_core::launch::Start;
+use courier_core::launch::{Start, show_upgrades_with};
 use courier_core::mailbox::View;
 use courier_core::{ErrorCode, Result, Setup};
 use serde::Serialize;
@@ -72,6 +72,7 @@ pub fn main() -> ExitCode {
         }
         Err(usage) => usage.exit(),
     };
+    show_upgrades_with(output::note);
     let outcome = Setup::resolve(globals.db, globals.apps)
         .and_then(|setup| chosen.run(&Context { setup, json: globals.json }));
     outcome.unwrap_or_else(|error| {

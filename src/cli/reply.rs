@@ -1,7 +1,8 @@
 use std::process::ExitCode;
 
-use courier_core::model::{ResultKind, Status};
+use courier_core::model::ResultKind;
 use courier_core::protocol::Request;
+use courier_core::wire::Status;
 use courier_core::{Alias, MessageId, Result, limits};
 
 use super::input::Content;

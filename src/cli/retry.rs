@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
-use courier_core::model::Status;
 use courier_core::protocol::Request;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
 use super::Context;

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use courier_core::model::{Kind, Milestone};
+use courier_core::model::{Milestone, TaskKind};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Alias, MessageId, Result, Tag, limits};
 
@@ -94,7 +94,7 @@ impl Args {
         limits::check_body(&body)?;
         Ok(SendRequest {
             reply_to: self.reply_to,
-            kind: if self.note { Kind::Note } else { Kind::Task },
+            kind: if self.note { TaskKind::Note } else { TaskKind::Task },
             deadline: self.deadline,
             after: self.after,
             from: self.from,

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use courier_core::mailbox::{MessageFilter, Scope, View, Window};
+use courier_core::mailbox::{Scope, View, Window};
 use courier_core::memory::Memory;
-use courier_core::model::{Binding, MessageState, Page, Session, Standing, Status};
+use courier_core::model::{Binding, MessageState, Session, Standing};
+use courier_core::wire::{Page, Status};
 use courier_core::{MessageId, Result, Tag, client};
 use serde::Serialize;
 
@@ -80,27 +81,22 @@ fn show_message(context: &Context, prefix: &MessageId) -> Result<bool> {
 
 impl Overview {
     fn read(view: &View, pid: Option<u32>, tag: Option<Tag>) -> Result<Self> {
-        let counts = view.message_counts(tag.as_ref().map_or(Scope::All, Scope::Tagged))?;
-        let (filter, window) =
-            (MessageFilter { tag, ..MessageFilter::default() }, Window::first(LISTED));
+        let scope = tag.as_ref().map_or(Scope::All, Scope::Tagged);
+        let counts = view.message_counts(scope)?;
         let bindings = view.bindings()?;
         Ok(Self {
             schema_version: SCHEMA_VERSION,
             worker: WorkerState { running: pid.is_some(), pid },
             counts: counts.filled(MessageState::ALL),
-            sessions: view.sessions(window)?,
+            sessions: view.sessions(Window::first(LISTED))?,
             bindings: Page::new(
                 bindings.iter().take(LISTED).cloned().collect(),
                 bindings.len() as u64,
             ),
-            queue: view.jobs(Standing::QUEUE, &filter, window)?,
-            held: view.jobs(Standing::HELD, &filter, window)?,
-            attention: view.jobs(Standing::ATTENTION, &filter, window)?,
-            memory: if filter.tag.is_some() {
-                Page::default()
-            } else {
-                view.memories_in_trouble(LISTED)?
-            },
+            queue: view.deliveries(Standing::QUEUE, scope, LISTED)?,
+            held: view.deliveries(Standing::HELD, scope, LISTED)?,
+            attention: view.deliveries(Standing::ATTENTION, scope, LISTED)?,
+            memory: if tag.is_some() { Page::default() } else { view.memories_in_trouble(LISTED)? },
         })
     }
 

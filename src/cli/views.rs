@@ -1,7 +1,8 @@
 //! Records as people read them.
 
 use courier_core::memory::Memory;
-use courier_core::model::{Attachment, Binding, Event, Job, Kind, Message, Page, Session, Status};
+use courier_core::model::{Attachment, Binding, Kind, Session};
+use courier_core::wire::{Event, Job, Message, Page, Status};
 use courier_core::{Timestamp, short_duration};
 
 use super::output::{brief, quoted, table};

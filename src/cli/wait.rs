@@ -5,8 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use courier_core::client::{self, Client, Watcher};
-use courier_core::model::{Message, MessageState, Milestone, Status};
+use courier_core::model::{MessageState, Milestone};
 use courier_core::protocol::{Goal, Request};
+use courier_core::wire::{Message, Status};
 use courier_core::{Alias, Error, ErrorCode, MessageId, Result, Setup};
 
 use super::input::{self, one_of};

@@ -16,8 +16,8 @@ pub use watcher::Watcher;
 use crate::launch::{self, Start};
 use crate::lock::{self, DatabaseLock, Lock};
 use crate::mailbox::Reader;
-use crate::model::Status;
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
+use crate::wire::Status;
 use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame, platform, poll};
 
 /// How often one request may lose its worker before the client gives up.

@@ -1,5 +1,5 @@
-//! The named steps at which tests/faults/ ends a process. Without debug assertions, as in an
-//! installed program, all of this compiles to nothing.
+//! What tests can do to a running Courier: end it at a named step, and move its clock. Without debug
+//! assertions, as in an installed program, all of this compiles to nothing.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -47,9 +47,22 @@ pub(crate) fn is_under_test() -> bool {
 /// instead, as a bug would. Only one process can remove either file.
 #[inline]
 pub fn reach(step: Step) {
-    let Some(trigger) = folder().map(|folder| folder.join(step.as_str())) else { return };
+    reach_named(step.as_str());
+}
+
+/// The same for a step that no running mailbox comes to, such as one of an upgrade.
+#[inline]
+pub(crate) fn reach_named(step: &str) {
+    let Some(trigger) = folder().map(|folder| folder.join(step)) else { return };
     if fs::remove_file(&trigger).is_ok() {
         process::abort();
     }
     assert!(fs::remove_file(trigger.with_extension("panic")).is_err(), "a test's fault at {step}");
+}
+
+/// How many seconds a test has put the clock ahead, by writing them to the file `clock` in the folder.
+#[inline]
+pub(crate) fn clock_offset() -> f64 {
+    let written = folder().and_then(|folder| fs::read_to_string(folder.join("clock")).ok());
+    written.and_then(|seconds| seconds.parse().ok()).unwrap_or(0.0)
 }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::model::Party;
 use crate::{Error, Result, limits};
 
 text_enum! {
@@ -92,19 +93,14 @@ impl SessionKey {
         Self { harness, session_id }
     }
 
-    /// Whoever types commands or uses the console.
-    pub fn operator() -> Self {
-        Self::new(Harness::Shell, SessionId("operator".into()))
-    }
-
-    /// No session can have this id, since it holds a space.
-    pub(crate) fn memory_outbox() -> Self {
-        Self::new(Harness::Shell, SessionId("memory outbox".into()))
+    /// For an id that is a constant of this crate.
+    pub(crate) fn unchecked(harness: Harness, session_id: &'static str) -> Self {
+        Self::new(harness, SessionId(session_id.into()))
     }
 
     /// An MCP sender that gave no id; harness-courier's name for it.
     pub fn anonymous(harness: Harness) -> Self {
-        Self::new(harness, SessionId("controller".into()))
+        Self::unchecked(harness, "controller")
     }
 
     /// The session that `courier join ALIAS` makes.
@@ -129,7 +125,7 @@ impl RequestKey {
     }
 
     /// A key that the sender chose. It is the sender's own: two agents may both pick `task-1`.
-    pub fn chosen(sender: &SessionKey, key: &str) -> Result<Self> {
+    pub fn chosen(sender: &Party, key: &str) -> Result<Self> {
         if key.is_empty() || key.chars().count() > limits::KEY_CHARS {
             let most = limits::KEY_CHARS;
             return Err(Error::invalid(format!(

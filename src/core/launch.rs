@@ -1,5 +1,6 @@
 //! Finding, starting and stopping the one worker of a mailbox.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::command::own_command;
 use crate::lock::{Lock, open_beside};
-use crate::mailbox::Durability;
+use crate::mailbox::{Durability, upgrade_progress};
 use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, platform};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
@@ -43,7 +44,7 @@ pub fn connect(setup: &Setup, start: Start) -> Result<Stream> {
         Start::Unattended => StartFailure::read(mailbox).map_or(Ok(()), StartFailure::back_off)?,
         Start::Typed => allow_start(mailbox),
     }
-    start_and_connect(setup)
+    start_and_connect(setup, start)
 }
 
 fn unreachable_worker(cause: &io::Error) -> Error {
@@ -52,10 +53,11 @@ fn unreachable_worker(cause: &io::Error) -> Error {
     Error::new(ErrorCode::WorkerUnavailable, format!("cannot reach the worker: {cause}. {remedy}"))
 }
 
-fn start_and_connect(setup: &Setup) -> Result<Stream> {
+fn start_and_connect(setup: &Setup, start: Start) -> Result<Stream> {
     let mailbox = &setup.mailbox;
     let earlier_failure = StartFailure::read(mailbox);
-    let began = Instant::now();
+    let mut began = Instant::now();
+    let mut upgrade = UpgradeWatch::new(start);
     let supervised = !Lock::Supervisor.is_free(mailbox)?;
     let mut next_spawn = if supervised { began + SUPERVISOR_HEAD_START } else { began };
     while began.elapsed() < START_PATIENCE {
@@ -69,6 +71,9 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
             next_spawn = Instant::now() + RESPAWN_INTERVAL;
         }
         thread::sleep(POLL_INTERVAL);
+        if upgrade.is_running(mailbox) {
+            began = Instant::now();
+        }
         if let Ok(stream) = platform::connect(mailbox) {
             return Ok(stream);
         }
@@ -87,6 +92,37 @@ fn start_and_connect(setup: &Setup) -> Result<Stream> {
         mailbox.log().display()
     );
     Err(Error::new(ErrorCode::WorkerUnavailable, message))
+}
+
+/// Where the steps of an upgrade are shown.
+static SHOW_UPGRADE: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Has a typed command show each step of an upgrade that it waits for. Hooks and relays wait in silence.
+pub fn show_upgrades_with(show: fn(&str)) {
+    SHOW_UPGRADE.get_or_init(|| show);
+}
+
+/// Follows a starting worker's upgrade of the mailbox, which may take longer than any start.
+pub struct UpgradeWatch {
+    show: Option<fn(&str)>,
+    shown: String,
+}
+
+impl UpgradeWatch {
+    pub fn new(start: Start) -> Self {
+        let show = SHOW_UPGRADE.get().copied().filter(|_| start == Start::Typed);
+        Self { show, shown: String::new() }
+    }
+
+    /// Also shows the upgrade's step, if that is new.
+    pub fn is_running(&mut self, mailbox: &MailboxPaths) -> bool {
+        let Some(step) = upgrade_progress(mailbox) else { return false };
+        if let Some(show) = self.show.filter(|_| step != self.shown) {
+            show(&step);
+        }
+        self.shown = step;
+        true
+    }
 }
 
 /// Starts a worker in the background. It ends at once if another serves the mailbox.

@@ -4,6 +4,8 @@
 mod text_enum;
 #[macro_use]
 mod name_type;
+#[macro_use]
+mod row_number;
 
 pub mod agents;
 pub mod claim;
@@ -30,6 +32,7 @@ mod sync;
 pub mod text;
 mod time;
 pub mod wake;
+pub mod wire;
 pub mod workspace;
 
 pub use error::{Error, ErrorCode, Result};
@@ -39,4 +42,4 @@ pub use ids::{
 pub use paths::{MailboxPaths, Setup, absolute, variable};
 pub use project::Project;
 pub use sync::locked;
-pub use time::{Timestamp, short_duration};
+pub use time::{Stopwatch, Timestamp, short_duration};

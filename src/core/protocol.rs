@@ -14,7 +14,8 @@ pub use hook::{
 };
 
 use crate::memory::{MemoryRequest, Seat};
-use crate::model::{Access, Attestation, Kind, Message, Milestone, NewPattern, ResultKind, Status};
+use crate::model::{Access, Attestation, Milestone, NewPattern, Party, ResultKind, TaskKind};
+use crate::wire::{Message, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
     Alias, Error, Harness, MessageId, PatternId, RequestKey, SessionKey, Tag, Timestamp, mailbox,
@@ -200,7 +201,7 @@ pub struct SendRequest {
     /// One message goes to each. With none, one goes to the other party of `reply_to`.
     pub aliases: Vec<Alias>,
     pub reply_to: Option<MessageId>,
-    pub kind: Kind,
+    pub kind: TaskKind,
     /// Seconds from now, or a Unix time.
     pub deadline: Option<f64>,
     pub after: Vec<MessageId>,
@@ -222,7 +223,7 @@ impl SendRequest {
         Self {
             aliases,
             reply_to: None,
-            kind: Kind::Task,
+            kind: TaskKind::Task,
             deadline: None,
             after: Vec::new(),
             body,
@@ -266,7 +267,8 @@ impl Goal {
 /// sent this back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
-    pub session: SessionKey,
+    #[serde(rename = "session")]
+    pub party: Party,
     pub messages: Vec<MessageId>,
     pub at: Timestamp,
 }

@@ -1,4 +1,4 @@
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(pub f64);
 
 impl Timestamp {
+    /// The one place where Courier reads the time of day.
     pub fn now() -> Self {
         let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self(elapsed.as_micros() as f64 / 1e6)
+        Self(elapsed.as_micros() as f64 / 1e6 + crate::fault::clock_offset())
     }
 
     /// Zero if the clock has been set back since.
@@ -41,6 +42,24 @@ impl ToSql for Timestamp {
 impl FromSql for Timestamp {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         f64::column_result(value).map(Self)
+    }
+}
+
+/// Time that has really passed, whatever is done to the time of day. A test's clock moves it too.
+#[derive(Clone, Copy, Debug)]
+pub struct Stopwatch {
+    started: Instant,
+    test_offset: f64,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self { started: Instant::now(), test_offset: crate::fault::clock_offset() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        let skipped = crate::fault::clock_offset() - self.test_offset;
+        self.started.elapsed() + Duration::try_from_secs_f64(skipped).unwrap_or_default()
     }
 }
 

@@ -10,7 +10,7 @@ const MARKER: &str = "[COURIER_WAKE:";
 const HARNESS_COURIER_MARKER: &str = "[HARNESS_BRIDGE_WAKE:";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wake {
+pub struct WakePrompt {
     pub recipient: SessionKey,
     pub message: MessageId,
     /// Rises with each wake for the message, because some hosts drop repeated text.
@@ -20,7 +20,7 @@ pub struct Wake {
     pub news: Vec<MessageId>,
 }
 
-impl Wake {
+impl WakePrompt {
     /// It must stand alone: a steered prompt skips the prompt hook, and Kimi hides MCP instructions.
     pub fn text(&self) -> String {
         let Self { recipient, message, number, .. } = self;

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use courier_core::client::Client;
 use courier_core::launch::Start;
-use courier_core::mailbox::Cancelled;
-use courier_core::model::{JobState, MessageState, Milestone, Status};
+use courier_core::model::{MessageState, Milestone};
 use courier_core::protocol::{Goal, Request, SendRequest, Sent};
+use courier_core::wire::{Cancelled, JobState, Status};
 use courier_core::{Alias, Error, Harness, MessageId, Result, Setup, short_duration};
 
 use super::{Check, Verdict};

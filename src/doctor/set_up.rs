@@ -127,7 +127,7 @@ fn mailbox(setup: &Setup) -> Result<Check> {
     let mut reader = Reader::open(&setup.mailbox)?;
     reader.check_integrity()?;
     let (messages, jobs) =
-        reader.read(|view| Ok((view.message_counts(Scope::All)?, view.job_counts()?)))?;
+        reader.read(|view| Ok((view.message_counts(Scope::All)?, view.standing_counts()?)))?;
     let (path, all, open) = (
         setup.mailbox.database().display(),
         messages.of(MessageState::ALL),

@@ -31,6 +31,7 @@ mod surface;
 mod uninstall;
 #[cfg(unix)]
 mod unix;
+mod upgrade;
 mod upkeep;
 mod verbs;
 #[cfg(windows)]

@@ -1,5 +1,7 @@
 //! Sessions' two-word names.
 
+use serde_json::json;
+
 use crate::support::{Sandbox, assert_contains, text};
 
 fn name_of(sandbox: &Sandbox, session: &str) -> String {
@@ -70,4 +72,20 @@ fn a_whole_name_wins_over_an_id_that_only_starts_with_it() {
         sandbox.ok(&["join", &format!("{name}-{longer}")]);
         assert_eq!(sandbox.json(&["bind", "x", "--session", &name])["session_id"], "first");
     }
+}
+
+#[test]
+fn nothing_is_sent_or_moved_to_the_name_of_a_pruned_session_until_it_returns() {
+    let sandbox = Sandbox::joined();
+    sandbox.hook("kimi", "k1", "SessionStart", json!({}));
+    let name = name_of(&sandbox, "k1");
+    sandbox.hook("kimi", "k1", "SessionEnd", json!({}));
+    assert_eq!(sandbox.json(&["prune", "--older-than", "0"])["sessions"], 1);
+    let task = sandbox.send("eng", "task");
+    for command in [&["send", &name, "task"][..], &["resend", &task, "--to", &name]] {
+        assert_contains(&sandbox.refused(command), &[&name, "pruned"]);
+    }
+    assert_eq!(sandbox.message_count(), 1);
+    sandbox.hook("kimi", "k1", "SessionStart", json!({}));
+    sandbox.send(&name, "task");
 }

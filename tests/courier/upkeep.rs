@@ -126,6 +126,6 @@ fn a_send_repeated_after_its_message_has_gone_is_refused() {
     let send = ["send", "eng", "task", "--key", "k"];
     sandbox.ok(&send);
     sandbox.ok(&["worker", "--stop"]);
-    rusqlite::Connection::open(&sandbox.db).unwrap().execute("DELETE FROM messages", []).unwrap();
+    rusqlite::Connection::open(&sandbox.db).unwrap().execute("DELETE FROM tasks", []).unwrap();
     assert_contains(&sandbox.refused(&send), &["no longer in the mailbox", "new key"]);
 }

@@ -5,7 +5,8 @@ use std::fmt::{self, Debug};
 use std::path::Path;
 
 use courier_core::MessageId;
-use courier_core::model::{Event, EventKind, HoldReason, Kind, MessageState, Release, Status};
+use courier_core::model::{EventKind, HoldReason, Kind, MessageState, Release};
+use courier_core::wire::{Event, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::result_for;

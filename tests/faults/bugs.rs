@@ -54,7 +54,7 @@ impl Bug {
         match self {
             Self::RecoveryDropsMail => {
                 "AFTER INSERT ON events WHEN new.kind = 'worker_started' BEGIN
-                 DELETE FROM messages WHERE state = 'queued' AND kind = 'task'"
+                 DELETE FROM tasks WHERE seq IN (SELECT task FROM assignments WHERE live AND receipt = 'queued')"
             }
             Self::KeysAreForgotten => "BEFORE INSERT ON requests BEGIN SELECT RAISE(IGNORE)",
             Self::RecoveryMovesAnAlias => {
@@ -62,16 +62,17 @@ impl Bug {
                  UPDATE bindings SET session_id = 'codex-b' WHERE alias = 'codex-a'"
             }
             Self::AnUncertainWakeIsRepeated => {
-                "AFTER UPDATE OF reason ON jobs WHEN new.reason = 'uncertain' BEGIN
-                 UPDATE jobs SET state = 'pending', reason = NULL WHERE seq = new.seq"
+                "AFTER UPDATE OF wake ON deliveries WHEN new.wake ->> '$.state.held.reason' = 'uncertain' BEGIN
+                 UPDATE deliveries SET standing = 'pending', wake = json_set(wake, '$.state', json_object('pending', json_object()))
+                 WHERE seq = new.seq"
             }
             Self::AWakeCountsAsDelivery => {
                 "AFTER INSERT ON events WHEN new.kind = 'wake_submitted' BEGIN
                  INSERT INTO events (at, kind, actor, message_id, alias, detail)
-                 SELECT new.at, 'delivered', new.actor, id, alias, '' FROM messages
-                 WHERE id = new.message_id AND state = 'queued' AND kind = 'task';
-                 UPDATE messages SET state = 'delivered'
-                 WHERE id = new.message_id AND state = 'queued' AND kind = 'task'"
+                 SELECT new.at, 'delivered', new.actor, id, target, '' FROM tasks JOIN assignments ON task = seq
+                 WHERE id = new.message_id AND live AND receipt = 'queued';
+                 UPDATE assignments SET receipt = 'delivered'
+                 WHERE task = (SELECT seq FROM tasks WHERE id = new.message_id) AND live AND receipt = 'queued'"
             }
         }
     }

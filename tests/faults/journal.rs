@@ -6,7 +6,8 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 
 use courier_core::MessageId;
-use courier_core::model::{Event, Kind};
+use courier_core::model::Kind;
+use courier_core::wire::Event;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use courier_core::fault::Step;
 use courier_core::mailbox::{MessageFilter, Reader, Window};
-use courier_core::model::{EventKind, Job, JobState, Release, Status};
+use courier_core::model::{EventKind, Release};
+use courier_core::wire::{Job, JobState, Status};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -201,7 +202,7 @@ impl Round<'_> {
 
     fn open_mail(&self) -> Vec<Status> {
         let open = self.site.read(|view| {
-            let mail = NAMES.map(|name| view.open_mail(&agent::session(name), 10));
+            let mail = NAMES.map(|name| view.open_mail(&agent::session(name).into(), 10));
             let mail = mail.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
             mail.iter().map(|message| view.status(&message.id)).collect()
         });

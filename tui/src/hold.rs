@@ -1,7 +1,8 @@
 //! A held wake in the operator's words.
 
 use courier_core::Timestamp;
-use courier_core::model::{HoldReason, JobState, Release, Status};
+use courier_core::model::{HoldReason, Release};
+use courier_core::wire::{JobState, Status};
 use ratatui::text::Span;
 
 use crate::theme;

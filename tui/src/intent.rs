@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use courier_core::agents::Record;
 use courier_core::mailbox::View;
-use courier_core::model::{Binding, CancelOutcome, Status};
+use courier_core::model::Binding;
 use courier_core::protocol::Request;
+use courier_core::wire::{Cancelled, Status};
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
 use courier_core::{Alias, Error, Harness, MessageId, Result, SessionKey, limits};
 use serde::Deserialize;
@@ -62,7 +63,8 @@ pub struct Decision {
 /// What the console reads of the worker's reply. The rest arrives with the next load.
 #[derive(Deserialize)]
 pub struct Reply {
-    outcome: Option<CancelOutcome>,
+    #[serde(flatten)]
+    cancelled: Option<Cancelled>,
 }
 
 /// A task that the operator is typing.
@@ -86,8 +88,8 @@ impl Decision {
 
     /// A cancellation's outcome is known only once the worker has made it.
     pub fn report(self, reply: &Reply) -> String {
-        match reply.outcome {
-            Some(outcome) => format!("{}: {}", self.done, outcome.explanation()),
+        match &reply.cancelled {
+            Some(cancelled) => format!("{}: {}", self.done, cancelled.explanation()),
             None => self.done,
         }
     }

@@ -3,7 +3,8 @@
 use courier_core::Result;
 use courier_core::agents::{KeeperRequest, Picture, Roster, State};
 use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Sort, Source, View};
-use courier_core::model::{MessageState, Standing, Status};
+use courier_core::model::{MessageState, Standing};
+use courier_core::wire::Status;
 use courier_core::workspace::WorkspaceStatus;
 
 use crate::pane::{Content, Pane, chosen};
@@ -61,7 +62,7 @@ pub fn add_screen(roster: &Roster, detail: &mut Detail) {
 fn summary(view: &View) -> Result<Summary> {
     Ok(Summary {
         messages: view.message_counts(Scope::All)?,
-        jobs: view.job_counts()?,
+        jobs: view.standing_counts()?,
         throughput: view.throughput()?,
         failed_memories: view.memories_in_trouble(0)?.total,
         most_urgent: most_urgent(view)?,
@@ -70,8 +71,11 @@ fn summary(view: &View) -> Result<Summary> {
 }
 
 fn most_urgent(view: &View) -> Result<Option<Status>> {
-    let listing =
-        Listing { source: Source::Jobs(Standing::ATTENTION), sort: Sort::ByState, search: "" };
+    let listing = Listing {
+        source: Source::Deliveries(Standing::ATTENTION),
+        sort: Sort::ByState,
+        search: "",
+    };
     let first = view.walk(&listing, None, Direction::Down, 1)?.pop();
     first.map_or(Ok(None), |place| view.status_at(place))
 }
@@ -93,7 +97,7 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
         }
         Some(Row::Session(row)) => {
             detail.agent = view.agents().hosting(&row.session)?;
-            detail.open_tasks = view.open_mail(&row.session.key(), TASKS_IN_DETAIL)?;
+            detail.open_tasks = view.open_mail(&row.session.party(), TASKS_IN_DETAIL)?;
             detail.open_tasks.retain(|message| !message.kind.is_notice());
         }
         Some(Row::Workspace(_) | Row::Pattern(_) | Row::Memory(_)) => {}
@@ -130,7 +134,7 @@ fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Resu
                 Source::Messages(states) if !lens.search.is_empty() => {
                     ranked(view, &lens.search, states, anchor)
                 }
-                Source::Jobs(standings)
+                Source::Deliveries(standings)
                     if query.pane == Pane::Held
                         && standings.contains(&Standing::Blocked)
                         && lens.search.is_empty() =>
@@ -251,7 +255,7 @@ fn row(view: &View, anchor: &Anchor, given: &[WorkspaceRow]) -> Result<Option<Ro
     Ok(match anchor {
         Anchor::Mail(place) => view.status_at(*place)?.map(|status| Row::Mail(status.into())),
         Anchor::Session(key, _) => {
-            let open_tasks = view.message_counts(Scope::To(key))?.of(&MessageState::OPEN);
+            let open_tasks = view.message_counts(Scope::To(&key.into()))?.of(&MessageState::OPEN);
             view.session(key)?
                 .map(|session| Row::Session(SessionRow { session, open_tasks }.into()))
         }

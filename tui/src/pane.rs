@@ -42,9 +42,12 @@ const HELD: Content = {
     use Standing::*;
     Content::Mail {
         filters: &[
-            ("all", Source::Jobs(&[Blocked, Exhausted, Unfetched, Stalled, Waiting, Deferred])),
-            ("needs you", Source::Jobs(Standing::ATTENTION)),
-            ("clears itself", Source::Jobs(&[Waiting, Deferred])),
+            (
+                "all",
+                Source::Deliveries(&[Blocked, Exhausted, Unfetched, Stalled, Waiting, Deferred]),
+            ),
+            ("needs you", Source::Deliveries(Standing::ATTENTION)),
+            ("clears itself", Source::Deliveries(&[Waiting, Deferred])),
         ],
         sorts: &[
             ("urgent first", Sort::ByState),
@@ -60,10 +63,10 @@ const QUEUES: Content = {
         &[Working, Pending, Waiting, Deferred, Outstanding, Unfetched, Exhausted, Blocked];
     Content::Mail {
         filters: &[
-            ("all", Source::Jobs(ALL)),
-            ("going out", Source::Jobs(Standing::QUEUE)),
-            ("submitted", Source::Jobs(&[Outstanding, Unfetched])),
-            ("stopped", Source::Jobs(&[Waiting, Deferred, Exhausted, Blocked])),
+            ("all", Source::Deliveries(ALL)),
+            ("going out", Source::Deliveries(Standing::QUEUE)),
+            ("submitted", Source::Deliveries(&[Outstanding, Unfetched])),
+            ("stopped", Source::Deliveries(&[Waiting, Deferred, Exhausted, Blocked])),
         ],
         sorts: &[
             ("dispatch order", Sort::ByState),

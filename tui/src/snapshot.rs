@@ -6,9 +6,8 @@ use courier_core::SessionKey;
 use courier_core::agents::Record;
 use courier_core::mailbox::{Counts, Hit, Place, Throughput};
 use courier_core::memory::Memory;
-use courier_core::model::{
-    Binding, Event, Message, MessageState, Pattern, Session, Standing, Status,
-};
+use courier_core::model::{Binding, MessageState, Party, Pattern, Session, Standing};
+use courier_core::wire::{Event, Message, Status};
 use courier_core::workspace::WorkspaceStatus;
 
 use crate::pane::{Lens, Pane};
@@ -163,11 +162,11 @@ impl Summary {
     }
 
     /// Its alias, if it has one.
-    pub fn name_of(&self, session: &SessionKey) -> String {
-        match self.bindings_of(session).next() {
-            Some(binding) => binding.alias.to_string(),
-            None if *session == SessionKey::operator() => session.session_id.to_string(),
-            None => session.to_string(),
+    pub fn name_of(&self, party: &Party) -> String {
+        match (self.bindings_of(&party.key()).next(), party) {
+            (Some(binding), _) => binding.alias.to_string(),
+            (None, Party::Operator) => "operator".into(),
+            (None, Party::Session(session)) => session.to_string(),
         }
     }
 }

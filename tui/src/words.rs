@@ -1,6 +1,7 @@
 //! The words and marks that the panes and dialogs share.
 
-use courier_core::model::{Binding, Message, MessageState, Status};
+use courier_core::model::{Binding, MessageState};
+use courier_core::wire::{Message, Status};
 use courier_core::{Timestamp, short_duration, text};
 use ratatui::style::Style;
 use ratatui::text::Span;

@@ -173,7 +173,7 @@ async fn recover(worker: &Worker) -> Result<()> {
         .write(move |tx| {
             tx.record_worker_event(EventKind::WorkerStarted, &detail)
                 .and_then(|()| tx.recover())
-                .and_then(|()| tx.expire())
+                .and_then(|()| tx.expire_tasks())
         })
         .await
 }

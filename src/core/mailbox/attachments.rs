@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::rows::Json;
+use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::model::Attachment;
 use crate::{Error, MailboxPaths, Result, limits, platform};
@@ -86,14 +86,11 @@ fn copy_and_hash(mut source: impl Read, copy: &mut impl Write) -> io::Result<(u6
 impl View<'_> {
     /// Every copy that a message names, relative to the attachments folder.
     pub(super) fn kept_files(&self) -> Result<BTreeSet<PathBuf>> {
-        let sql =
-            "SELECT attachments, result_attachments FROM messages INDEXED BY messages_with_files
-                   WHERE attachments <> '[]' OR result_attachments <> '[]'";
-        let lists = self.all(sql, [], |row| {
-            let (Json(sent), Json(returned)): (Json<Vec<Attachment>>, _) = row.try_into()?;
-            Ok([sent, returned])
-        })?;
-        Ok(lists.into_iter().flatten().flatten().map(|file| file.path).collect())
+        let sql = "SELECT attachments FROM tasks INDEXED BY tasks_with_files WHERE attachments <> '[]'
+                   UNION ALL SELECT attachments FROM reports INDEXED BY reports_with_files WHERE attachments <> '[]'
+                   UNION ALL SELECT attachments FROM notices INDEXED BY notices_with_files WHERE attachments <> '[]'";
+        let lists: Vec<Json<Vec<Attachment>>> = self.all(sql, [], first)?;
+        Ok(lists.into_iter().flat_map(|Json(files)| files).map(|file| file.path).collect())
     }
 }
 

@@ -1,9 +1,11 @@
+//! Aliases, and the sessions that they are bound to.
+
 use rusqlite::{Row, params};
 
 use super::rows::Columns;
 use super::sessions::unknown_session;
 use super::{Sighting, Tx, View};
-use crate::model::{Actor, Binding, Endpoint, EventKind, Session};
+use crate::model::{Actor, Binding, Endpoint, EventKind, Party, Session};
 use crate::protocol::{BindRequest, Folder};
 use crate::{Alias, Error, Harness, RequestKey, Result, SessionKey, limits, text};
 
@@ -53,18 +55,19 @@ impl View<'_> {
         self.all(&sql, params![session.harness, session.session_id], binding)
     }
 
-    /// What to call a session that was reached with no alias: one that names it, or else its id.
-    pub(super) fn name_of(&self, session: &SessionKey) -> Result<Alias> {
-        self.bindings_of(session)?
+    /// What to call a party that was reached with no alias: one that names it, or else its id.
+    pub(super) fn name_of(&self, party: &Party) -> Result<Alias> {
+        let session = party.key();
+        self.bindings_of(&session)?
             .into_iter()
             .next()
             .map_or_else(|| session.session_id.as_str().parse(), |binding| Ok(binding.alias))
     }
 
-    /// The `shell` session that `--as ALIAS` means. It outlives its alias, to answer the mail that it has.
-    pub fn shell_session(&self, alias: &Alias) -> Result<SessionKey> {
-        let joined = SessionKey::shell(alias);
-        if joined == SessionKey::operator() || self.session(&joined)?.is_some() {
+    /// The operator or script that `--as ALIAS` means. A script outlives its alias, to answer the mail that it has.
+    pub fn script(&self, alias: &Alias) -> Result<Party> {
+        let joined = Party::script(alias);
+        if joined == Party::Operator || self.session(&joined.key())?.is_some() {
             return Ok(joined);
         }
         let bound = self.binding(alias).map_err(|error| {
@@ -79,17 +82,12 @@ impl View<'_> {
                 "`{alias}` names {session}, and --as speaks only for shell sessions. Make one with `courier join`."
             )));
         }
-        Ok(bound.session())
+        Ok(bound.party())
     }
 }
 
 impl Tx<'_> {
-    pub fn bind(
-        &self,
-        key: &RequestKey,
-        request: &BindRequest,
-        actor: &SessionKey,
-    ) -> Result<Binding> {
+    pub fn bind(&self, key: &RequestKey, request: &BindRequest, actor: &Party) -> Result<Binding> {
         self.once(key, "bind", || {
             self.refuse_name(&request.alias)?;
             let session =
@@ -107,14 +105,14 @@ impl Tx<'_> {
         })
     }
 
-    pub fn unbind(&self, key: &RequestKey, alias: &Alias, actor: &SessionKey) -> Result<Binding> {
+    pub fn unbind(&self, key: &RequestKey, alias: &Alias, actor: &Party) -> Result<Binding> {
         self.once(key, "unbind", || {
             self.refuse_name(alias)?;
             let binding = self.binding(alias)?;
             self.run("UPDATE bindings SET active = 0 WHERE alias = ?", [alias])?;
             self.record_alias_event(
                 EventKind::Unbound,
-                Actor::Session(actor),
+                Actor::Party(actor),
                 Some(alias),
                 &binding.session().to_string(),
             )?;
@@ -151,7 +149,7 @@ impl Tx<'_> {
             replace: false,
             expect_revision: None,
         };
-        self.bind(key, &request, &request.session)
+        self.bind(key, &request, &Party::script(alias))
     }
 
     fn store_binding(
@@ -159,7 +157,7 @@ impl Tx<'_> {
         request: &BindRequest,
         title: &str,
         moved: bool,
-        actor: &SessionKey,
+        actor: &Party,
     ) -> Result<Binding> {
         let BindRequest { alias, session, .. } = request;
         let former = self.find_binding(alias)?;
@@ -168,8 +166,8 @@ impl Tx<'_> {
         self.run(sql, params![alias, session.harness, session.session_id, title, self.now, moved])?;
         let binding = self.binding(alias)?;
         let detail = format!("{session} at revision {}", binding.revision);
-        self.record_alias_event(EventKind::Bound, Actor::Session(actor), Some(alias), &detail)?;
-        self.touch(session);
+        self.record_alias_event(EventKind::Bound, Actor::Party(actor), Some(alias), &detail)?;
+        self.touch(&session.into());
         if let Some(former) = former.filter(|_| moved) {
             self.hold_unsent_wakes_of(&former)?;
         }

@@ -3,23 +3,24 @@
 
 use rusqlite::params;
 
-use super::rows::MESSAGES;
+use super::rows::first;
 use super::{Scope, View};
 use crate::Result;
-use crate::model::{MessageState, Standing, Status};
+use crate::model::{DeliverySeq, MessageState, Standing, TaskSeq};
+use crate::wire::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Messages(&'static [MessageState]),
-    Jobs(&'static [Standing]),
+    Deliveries(&'static [Standing]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sort {
     Newest,
     Oldest,
-    /// In the order of the source's states. Within each, messages are newest first and jobs are in
-    /// dispatch order.
+    /// In the order of the source's states. Within each, messages are newest first and deliveries
+    /// are in dispatch order.
     ByState,
 }
 
@@ -34,13 +35,21 @@ pub struct Listing<'a> {
 /// A position in a listing. It stays valid after its row has left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
+    table: Table,
     group: usize,
     seq: i64,
 }
 
+/// Whose `seq` a place has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Table {
+    Tasks,
+    Deliveries,
+}
+
 impl Place {
-    pub(super) fn of(seq: i64) -> Self {
-        Self { group: 0, seq }
+    pub(super) fn of(task: TaskSeq) -> Self {
+        Self { table: Table::Tasks, group: 0, seq: task.0 }
     }
 }
 
@@ -54,14 +63,22 @@ pub enum Direction {
 #[derive(Clone, Copy)]
 enum Run {
     Messages(MessageState),
-    Jobs { standing: Standing, priority: bool },
+    Deliveries { standing: Standing, wake_order: u8 },
 }
 
-const MATCHES: &str = r"
-    m.id LIKE ?4 ESCAPE '\' OR m.alias LIKE ?4 ESCAPE '\' OR m.tag LIKE ?4 ESCAPE '\'
-    OR m.session_id LIKE ?4 ESCAPE '\' OR m.sender_session_id LIKE ?4 ESCAPE '\'
-    OR m.sender_session_id IN (SELECT session_id FROM bindings WHERE active AND alias LIKE ?4 ESCAPE '\')
-    OR m.body LIKE ?4 ESCAPE '\' OR m.result LIKE ?4 ESCAPE '\'";
+/// Whether the pattern ?4 matches the task `t`, with its assignment `a`.
+const TASK_MATCHES: &str = r"
+    t.id LIKE ?4 ESCAPE '\' OR t.target LIKE ?4 ESCAPE '\' OR t.tag LIKE ?4 ESCAPE '\'
+    OR substr(a.party, instr(a.party, '/') + 1) LIKE ?4 ESCAPE '\'
+    OR substr(t.sender, instr(t.sender, '/') + 1) LIKE ?4 ESCAPE '\'
+    OR t.sender IN (SELECT harness || '/' || session_id FROM bindings WHERE active AND alias LIKE ?4 ESCAPE '\')
+    OR t.body LIKE ?4 ESCAPE '\' OR EXISTS (SELECT 1 FROM reports r WHERE r.task = t.seq AND text LIKE ?4 ESCAPE '\')";
+
+/// The same for the delivery `d`, with the notice `n` that it may carry.
+const DELIVERY_MATCHES: &str = r"
+    n.id LIKE ?4 ESCAPE '\' OR n.target LIKE ?4 ESCAPE '\' OR n.tag LIKE ?4 ESCAPE '\' OR n.body LIKE ?4 ESCAPE '\'
+    OR substr(d.recipient, instr(d.recipient, '/') + 1) LIKE ?4 ESCAPE '\'
+    OR d.wake ->> '$.state.held.reason' LIKE ?4 ESCAPE '\' OR d.wake ->> 'last_error' LIKE ?4 ESCAPE '\'";
 
 /// A LIKE pattern, with `\` as its escape, for any text that holds `search`.
 pub(super) fn containing(search: &str) -> String {
@@ -72,10 +89,10 @@ impl Listing<'_> {
     fn groups(&self) -> Vec<Vec<Run>> {
         let runs: Vec<Run> = match self.source {
             Source::Messages(states) => states.iter().copied().map(Run::Messages).collect(),
-            Source::Jobs(standings) => standings
+            Source::Deliveries(standings) => standings
                 .iter()
                 .flat_map(|&standing| {
-                    [true, false].map(|priority| Run::Jobs { standing, priority })
+                    (0..4).map(move |wake_order| Run::Deliveries { standing, wake_order })
                 })
                 .collect(),
         };
@@ -85,10 +102,22 @@ impl Listing<'_> {
         }
     }
 
+    fn table(&self) -> Table {
+        match self.source {
+            Source::Messages(_) => Table::Tasks,
+            Source::Deliveries(_) => Table::Deliveries,
+        }
+    }
+
+    /// The `seq` from which a walk down sees every row.
+    fn top(&self) -> i64 {
+        if self.seq_rises(Direction::Down) { 0 } else { i64::MAX - 1 }
+    }
+
     fn seq_rises(&self, direction: Direction) -> bool {
         let oldest_first = matches!(
             (self.sort, self.source),
-            (Sort::Oldest, _) | (Sort::ByState, Source::Jobs(_))
+            (Sort::Oldest, _) | (Sort::ByState, Source::Deliveries(_))
         );
         oldest_first == (direction == Direction::Down)
     }
@@ -116,10 +145,8 @@ impl View<'_> {
         if direction == Direction::Up {
             groups.reverse();
         }
-        // Notices are not listed as messages, but their wakes are jobs like any other.
-        let least = if matches!(listing.source, Source::Jobs(_)) { i64::MIN } else { 0 };
         let (start, last, step) =
-            if listing.seq_rises(direction) { (least, i64::MAX, 1) } else { (i64::MAX, least, -1) };
+            if listing.seq_rises(direction) { (0, i64::MAX, 1) } else { (i64::MAX, 0, -1) };
         let mut places = Vec::new();
         let is_behind = |group: usize| from.is_some_and(|from| from.group != group);
         for (group, runs) in groups.into_iter().skip_while(|(group, _)| is_behind(*group)) {
@@ -130,13 +157,16 @@ impl View<'_> {
             };
             let span = Span { first, last, limit: limit - places.len() };
             let seqs = self.scan_group(listing, &runs, span)?;
-            places.extend(seqs.into_iter().map(|seq| Place { group, seq }));
+            places.extend(seqs.into_iter().map(|seq| Place { table: listing.table(), group, seq }));
         }
         Ok(places)
     }
 
     /// Where the row that was at `place` is now, or `place` itself if the row has left the listing.
     pub fn follow(&self, listing: &Listing, place: Place) -> Result<Place> {
+        let Some(place) = self.in_table(place, listing.table())? else {
+            return Ok(Place { table: listing.table(), group: 0, seq: listing.top() });
+        };
         let span = Span { first: place.seq, last: place.seq, limit: 1 };
         let groups = listing.groups();
         for (group, runs) in groups.iter().enumerate() {
@@ -147,16 +177,39 @@ impl View<'_> {
         Ok(Place { group: place.group.min(groups.len().saturating_sub(1)), ..place })
     }
 
-    pub fn status_at(&self, place: Place) -> Result<Option<Status>> {
-        Ok(self.statuses(&format!("{MESSAGES} WHERE m.seq = ?"), [place.seq])?.pop())
+    /// `None` if the row has been pruned.
+    pub fn status_at(&self, Place { table, seq, .. }: Place) -> Result<Option<Status>> {
+        match table {
+            Table::Tasks if self.exists("SELECT 1 FROM tasks WHERE seq = ?", [seq])? => {
+                self.task_status(TaskSeq(seq)).map(Some)
+            }
+            Table::Deliveries
+                if self.exists("SELECT 1 FROM deliveries WHERE seq = ?", [seq])? =>
+            {
+                Ok(Some(Status::of(self.mail_in(DeliverySeq(seq))?, self.paths)))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// From the stored counts.
     pub fn size_of(&self, source: Source) -> Result<u64> {
         match source {
             Source::Messages(states) => Ok(self.message_counts(Scope::All)?.of(states)),
-            Source::Jobs(standings) => Ok(self.job_counts()?.of(standings)),
+            Source::Deliveries(standings) => Ok(self.standing_counts()?.of(standings)),
         }
+    }
+
+    /// The same message's row in `table`. A notice has none among the tasks.
+    fn in_table(&self, place: Place, table: Table) -> Result<Option<Place>> {
+        let sql = match table {
+            _ if place.table == table => return Ok(Some(place)),
+            Table::Tasks => "SELECT task FROM deliveries WHERE seq = ? AND task IS NOT NULL",
+            Table::Deliveries => {
+                "SELECT max(delivery) FROM assignments WHERE task = ? GROUP BY task"
+            }
+        };
+        Ok(self.one(sql, [place.seq], first)?.map(|seq| Place { table, seq, ..place }))
     }
 
     fn scan_group(&self, listing: &Listing, runs: &[Run], span: Span) -> Result<Vec<i64>> {
@@ -169,32 +222,54 @@ impl View<'_> {
         Ok(seqs)
     }
 
-    fn scan(&self, run: Run, search: &str, Span { first, last, limit }: Span) -> Result<Vec<i64>> {
-        let (rows, name) = match run {
-            Run::Messages(state) => {
-                ("messages m INDEXED BY messages_by_state WHERE state = ?1".into(), state.as_str())
-            }
-            Run::Jobs { standing, priority } => {
-                let join = if search.is_empty() { "" } else { "CROSS JOIN messages m USING (seq)" };
-                let priority = u8::from(priority);
-                let rows = format!(
-                    "jobs INDEXED BY jobs_in_order {join} WHERE standing = ?1 AND priority = {priority}"
-                );
-                (rows, standing.as_str())
-            }
-        };
-        let matches = match run {
-            _ if search.is_empty() => "1".into(),
-            Run::Messages(_) => MATCHES.into(),
-            Run::Jobs { .. } => {
-                format!(r"{MATCHES} OR reason LIKE ?4 ESCAPE '\' OR last_error LIKE ?4 ESCAPE '\'")
-            }
-        };
-        let order = if first <= last { "ASC" } else { "DESC" };
+    fn scan(&self, run: Run, search: &str, span: Span) -> Result<Vec<i64>> {
+        let (seq, rows) = run.rows(!search.is_empty());
+        let order = if span.first <= span.last { "ASC" } else { "DESC" };
         let sql = format!(
-            "SELECT seq FROM {rows} AND seq BETWEEN ?2 AND ?3 AND ({matches}) ORDER BY seq {order} LIMIT ?5"
+            "SELECT {seq} FROM {rows} AND {seq} BETWEEN ?2 AND ?3 ORDER BY {seq} {order} LIMIT ?5"
         );
-        let values = params![name, first.min(last), first.max(last), containing(search), limit];
-        self.all(&sql, values, |row| row.get(0))
+        let name = match run {
+            Run::Messages(state) => state.as_str(),
+            Run::Deliveries { standing, .. } => standing.as_str(),
+        };
+        let (least, most) = (span.first.min(span.last), span.first.max(span.last));
+        self.all(&sql, params![name, least, most, containing(search), span.limit], first)
+    }
+}
+
+impl Run {
+    /// Its `seq` column, and what follows FROM. The state or standing is ?1, and a search's pattern ?4.
+    fn rows(self, is_searched: bool) -> (&'static str, String) {
+        let (seq, table, condition, joins) = match self {
+            Self::Messages(state) if state.is_open() => (
+                "a.task",
+                "assignments a INDEXED BY assignments_live_by_receipt",
+                "a.live AND a.receipt = ?1".to_owned(),
+                "CROSS JOIN tasks t ON t.seq = a.task",
+            ),
+            Self::Messages(_) => (
+                "t.seq",
+                "tasks t INDEXED BY tasks_by_ending",
+                "t.ending = ?1".to_owned(),
+                "CROSS JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment)",
+            ),
+            Self::Deliveries { wake_order, .. } => (
+                "d.seq",
+                "deliveries d INDEXED BY deliveries_by_standing",
+                format!("d.standing = ?1 AND d.wake_order = {wake_order}"),
+                "LEFT JOIN tasks t ON t.seq = d.task LEFT JOIN notices n ON n.delivery = d.seq
+                 LEFT JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment)",
+            ),
+        };
+        let rows = match self {
+            _ if !is_searched => format!("{table} WHERE {condition}"),
+            Self::Messages(_) => format!("{table} {joins} WHERE {condition} AND ({TASK_MATCHES})"),
+            Self::Deliveries { .. } => {
+                format!(
+                    "{table} {joins} WHERE {condition} AND ({TASK_MATCHES} OR {DELIVERY_MATCHES})"
+                )
+            }
+        };
+        (seq, rows)
     }
 }

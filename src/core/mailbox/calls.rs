@@ -45,7 +45,7 @@ struct Claim {
 }
 
 impl Tx<'_> {
-    pub fn note_call(&self, session: &SessionKey, report: &CallReport) -> Result<()> {
+    pub fn record_call(&self, session: &SessionKey, report: &CallReport) -> Result<()> {
         let (harness, session_id) = (session.harness, &session.session_id);
         match report {
             CallReport::Begins { call_id, digest } => {

@@ -6,13 +6,14 @@ use rusqlite::types::FromSql;
 use serde::Serialize;
 
 use super::View;
-use crate::model::{MessageState, Standing};
-use crate::{Result, SessionKey, Tag, Timestamp};
+use crate::model::{MessageState, Party, Standing};
+use crate::{Result, Tag, Timestamp};
 
+/// Which messages a count or a list covers.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope<'a> {
     All,
-    To(&'a SessionKey),
+    To(&'a Party),
     Tagged(&'a Tag),
 }
 
@@ -42,7 +43,7 @@ impl<K> Default for Counts<K> {
 pub struct Throughput(BTreeMap<i64, u64>);
 
 impl Throughput {
-    /// The trigger `message_finished` divides by the same number.
+    /// The trigger `task_ended` divides by the same number.
     pub const SLOT_SECONDS: f64 = 10.0;
 
     /// The last `slots` slots, ending with the one that holds `now`.
@@ -62,13 +63,13 @@ impl View<'_> {
     pub fn message_counts(&self, scope: Scope) -> Result<Counts<MessageState>> {
         self.counts(&match scope {
             Scope::All => String::new(),
-            Scope::To(session) => format!("to:{session}"),
+            Scope::To(party) => format!("to:{}", party.stored()),
             Scope::Tagged(tag) => format!("tag:{tag}"),
         })
     }
 
-    pub fn job_counts(&self) -> Result<Counts<Standing>> {
-        self.counts("jobs")
+    pub fn standing_counts(&self) -> Result<Counts<Standing>> {
+        self.counts("standings")
     }
 
     fn counts<K: FromSql + Ord>(&self, scope: &str) -> Result<Counts<K>> {

@@ -1,17 +1,24 @@
-//! `after`: a task that is withheld until others have completed.
+//! `after`: a task that waits until others have completed.
 
 use rusqlite::params;
 
+use super::endings::Conclusion;
+use super::rows::first;
 use super::{Tx, View};
-use crate::model::{Actor, EventKind, HoldReason, Input, Message, MessageState};
+use crate::model::{
+    Actor, Ending, HoldReason, Stage, StallCause, TaskRecord, TaskSeq, TaskState, WaitsFor,
+};
+use crate::wire::{Input, Message};
 use crate::{MessageId, Result};
 
+/// The open tasks that come after the task whose seq is given.
+const FOLLOWERS: &str =
+    "dependencies CROSS JOIN tasks ON seq = follower WHERE earlier = ? AND ending IS NULL";
+
 impl View<'_> {
-    /// The open tasks that come after this one.
+    /// The open tasks that come after this message.
     pub fn followers_of(&self, id: &MessageId) -> Result<Vec<MessageId>> {
-        let sql = "SELECT m.id FROM dependencies d JOIN messages m ON m.seq = d.follower
-                   WHERE d.earlier = ? AND m.completed_at IS NULL";
-        self.all(sql, [self.seq_of(id)?], |row| row.get(0))
+        self.all(&format!("SELECT id FROM {FOLLOWERS}"), [self.find_seq(id)?], first)
     }
 
     /// Gives a task the results that it waited for.
@@ -27,93 +34,109 @@ impl View<'_> {
         }
         Ok(message)
     }
+
+    fn ending_of(&self, id: &MessageId) -> Result<Option<Ending>> {
+        Ok(self.one("SELECT ending FROM tasks WHERE id = ?", [id], first)?.flatten())
+    }
 }
 
 impl Tx<'_> {
-    pub(super) fn depend(&self, seq: i64, after: &[MessageId]) -> Result<()> {
-        after.iter().try_for_each(|id| {
-            self.run(
-                "INSERT OR IGNORE INTO dependencies VALUES (?, ?)",
-                params![self.seq_of(id)?, seq],
-            )
-            .map(drop)
-        })
+    pub(super) fn depend(&self, follower: TaskSeq, after: &[MessageId]) -> Result<()> {
+        for id in after {
+            let sql = "INSERT OR IGNORE INTO dependencies VALUES (?, ?)";
+            self.run(sql, params![self.seq_of(id)?, follower])?;
+        }
+        Ok(())
     }
 
-    /// Lets the session have the task if all that it follows has completed; else withholds or fails it.
-    pub(super) fn admit(&self, id: &MessageId) -> Result<()> {
-        let (seq, status) = (self.seq_of(id)?, self.status(id)?);
-        let earlier: Vec<_> = status
-            .message
-            .after
-            .iter()
-            .map(|id| Ok((id, self.status(id)?.message.state)))
-            .collect::<Result<_>>()?;
-        if let Some((failed, state)) =
-            earlier.iter().find(|(_, state)| !state.is_open() && *state != MessageState::Completed)
-        {
-            return self.conclude(
-                id,
-                MessageState::Failed,
-                Some(&never_started(failed, *state)),
-                Actor::Worker,
-            );
-        }
-        let open: Vec<_> =
-            earlier.iter().filter(|(_, state)| state.is_open()).map(|(id, _)| id.short()).collect();
-        self.run("UPDATE messages SET withheld = ? WHERE seq = ?", params![!open.is_empty(), seq])?;
-        self.touch(&status.message.recipient());
-        match status.job {
-            Some(_) if !open.is_empty() => self.hold(
-                &[seq],
-                HoldReason::Dependency,
-                &format!("it comes after {}", open.join(", ")),
-            ),
-            Some(job) if job.reason == Some(HoldReason::Dependency) => {
-                self.arm(seq, &status.message.recipient(), job.options())?;
-                self.record(
-                    EventKind::WakeRequested,
-                    Actor::Worker,
-                    &[seq],
-                    "the tasks before it have completed",
-                )?;
-                self.hold_if_rebound(seq)
+    /// Lets the receiver have the task if all that it follows has completed. Otherwise it waits, or fails.
+    pub(super) fn admit(&self, seq: TaskSeq) -> Result<()> {
+        let mut record = self.task(seq)?;
+        let mut open = Vec::new();
+        for id in record.task.brief.after.clone() {
+            match self.ending_of(&id)? {
+                None => open.push(id.short().to_owned()),
+                Some(Ending::Completed) => {}
+                Some(ending) => {
+                    return self.conclude(&mut record, never_started(&id, ending), Actor::Worker);
+                }
             }
-            _ => Ok(()),
+        }
+        if open.is_empty() {
+            return self.release(record);
+        }
+        let detail = format!("it comes after {}", open.join(", "));
+        self.withhold(&mut record, WaitsFor::Dependencies, &detail)
+    }
+
+    /// Keeps the task from its receiver, and holds its wake if it has one.
+    pub(super) fn withhold(
+        &self,
+        record: &mut TaskRecord,
+        cause: WaitsFor,
+        detail: &str,
+    ) -> Result<()> {
+        self.set_waiting(record, Some(cause))?;
+        let reason = match cause {
+            WaitsFor::Dependencies => HoldReason::Dependency,
+            WaitsFor::HopLimit => HoldReason::HopLimit,
+        };
+        match record.delivery.wake_standing() {
+            Some(_) => self.hold(&mut record.delivery, reason, detail),
+            None => Ok(()),
         }
     }
 
-    /// Moves on the tasks that follow one which has ended. Returns those that must fail, with the reason.
+    /// Moves on the tasks that follow one which has ended. Returns those that must fail, and why.
     pub(super) fn release_followers(
         &self,
-        seq: i64,
-        ended: &Message,
-    ) -> Result<Vec<(MessageId, String)>> {
-        let sql = "SELECT m.id, j.reason IS 'hop_limit' FROM dependencies d JOIN messages m ON m.seq = d.follower
-                   LEFT JOIN jobs j ON j.seq = m.seq WHERE d.earlier = ? AND m.completed_at IS NULL";
-        let followers: Vec<(MessageId, bool)> = self.all(sql, [seq], |row| row.try_into())?;
-        if ended.state != MessageState::Completed {
-            return Ok(followers
-                .into_iter()
-                .map(|(id, _)| (id, never_started(&ended.id, ended.state)))
-                .collect());
+        ended: &TaskRecord,
+    ) -> Result<Vec<(TaskSeq, Conclusion)>> {
+        let task = &ended.task;
+        let followers: Vec<(TaskSeq, Option<WaitsFor>)> =
+            self.all(&format!("SELECT seq, waits_for FROM {FOLLOWERS}"), [task.seq], |row| {
+                row.try_into()
+            })?;
+        let mut doomed = Vec::new();
+        for (seq, waits_for) in followers {
+            match task.state.end().map(|end| end.ending) {
+                Some(Ending::Completed) if waits_for == Some(WaitsFor::HopLimit) => {}
+                Some(Ending::Completed) | None => self.admit(seq)?,
+                Some(ending) => doomed.push((seq, never_started(&task.id, ending))),
+            }
         }
-        followers
-            .iter()
-            .filter(|(_, at_hop_limit)| !at_hop_limit)
-            .try_for_each(|(id, _)| self.admit(id))?;
-        Ok(Vec::new())
+        Ok(doomed)
     }
 
     /// Makes the tasks that waited for `old` wait for `new`.
     pub(super) fn pass_followers(&self, old: &MessageId, new: &MessageId) -> Result<()> {
         let seqs = [self.seq_of(old)?, self.seq_of(new)?];
-        let sql = "UPDATE messages SET after = replace(after, ?, ?) WHERE seq IN (SELECT follower FROM dependencies WHERE earlier = ?)";
+        let sql = "UPDATE tasks SET after = replace(after, ?, ?) WHERE seq IN (SELECT follower FROM dependencies WHERE earlier = ?)";
         self.run(sql, params![old, new, seqs[0]])?;
         self.run("UPDATE dependencies SET earlier = ?2 WHERE earlier = ?1", seqs).map(drop)
     }
+
+    fn release(&self, mut record: TaskRecord) -> Result<()> {
+        self.set_waiting(&mut record, None)?;
+        let delivery = &mut record.delivery;
+        if delivery.hold_reason() == Some(HoldReason::Dependency) {
+            self.wake_again(delivery, "the tasks before it have completed")?;
+        } else if delivery.wake_standing().is_none() && self.has_gone(&delivery.recipient)? {
+            // It was to wait for the next turn, and no wake will find out that none is coming.
+            self.stall(delivery, StallCause::SessionClosed)?;
+        }
+        Ok(())
+    }
+
+    fn set_waiting(&self, record: &mut TaskRecord, cause: Option<WaitsFor>) -> Result<()> {
+        self.run("UPDATE tasks SET waits_for = ? WHERE seq = ?", params![cause, record.task.seq])?;
+        record.task.state = cause.map_or(TaskState::Assigned, TaskState::Waiting);
+        record.delivery.stage = if cause.is_some() { Stage::Withheld } else { Stage::Due };
+        self.save(&record.delivery)
+    }
 }
 
-fn never_started(earlier: &MessageId, state: MessageState) -> String {
-    format!("it never started: it came after {earlier}, which ended as {state}")
+fn never_started(earlier: &MessageId, ending: Ending) -> Conclusion {
+    let reason = format!("it never started: it came after {earlier}, which ended as {ending}");
+    Conclusion::because(Ending::Failed, reason)
 }

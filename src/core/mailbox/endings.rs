@@ -1,172 +1,150 @@
-//! How a message ends, with or without its receiver, and what follows from that.
+//! How a task ends, with or without its receiver, and what follows from that.
 
 use rusqlite::params;
-use serde::{Deserialize, Serialize};
 
+use super::rows::first;
 use super::{Tx, View};
-use crate::model::{Actor, CancelOutcome, EventKind, Kind, Message, MessageState, Status};
-use crate::{Error, MessageId, RequestKey, Result, SessionKey, Timestamp, limits, text};
+use crate::model::{
+    Actor, Cure, End, Ending, NoticeKind, Party, Receipt, Stage, Task, TaskKind, TaskRecord,
+    TaskState,
+};
+use crate::{MessageId, Result, Timestamp};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cancelled {
-    #[serde(flatten)]
-    pub status: Status,
-    pub outcome: CancelOutcome,
+/// How a task is about to end.
+#[derive(Clone, Debug)]
+pub(super) struct Conclusion {
+    pub ending: Ending,
+    pub reason: Option<String>,
+    pub superseded_by: Option<MessageId>,
+}
+
+impl Conclusion {
+    /// By its receiver's own report, which needs no reason.
+    pub fn reported(ending: Ending) -> Self {
+        Self { ending, reason: None, superseded_by: None }
+    }
+
+    pub fn because(ending: Ending, reason: impl Into<String>) -> Self {
+        Self { ending, reason: Some(reason.into()), superseded_by: None }
+    }
 }
 
 impl View<'_> {
+    /// When the next task passes its deadline.
     pub fn next_deadline(&self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT min(deadline) FROM messages WHERE deadline IS NOT NULL AND completed_at IS NULL";
-        Ok(self.one(sql, [], |row| row.get(0))?.flatten())
+        let sql = "SELECT min(deadline) FROM tasks WHERE deadline IS NOT NULL AND ending IS NULL";
+        Ok(self.one(sql, [], first)?.flatten())
     }
 
-    /// Only a message's sender, or the operator, may withdraw it.
-    pub(super) fn check_owner(&self, message: &Message, actor: &SessionKey) -> Result<()> {
-        let sender = message.sender();
-        if *actor == sender
-            || *actor == SessionKey::operator()
-            || self.heir_of(&sender)?.as_ref() == Some(actor)
-        {
-            return Ok(());
-        }
-        Err(Error::session_mismatch(format!(
-            "{} was sent by {sender}, not by {actor}. Only its sender or the operator can withdraw it.",
-            message.id
-        )))
+    /// When the next unread notice expires.
+    pub fn next_notice_expiry(&self) -> Result<Option<Timestamp>> {
+        let sql = "SELECT min(expires_at) FROM notices WHERE expires_at IS NOT NULL AND closed_at IS NULL";
+        Ok(self.one(sql, [], first)?.flatten())
     }
 }
 
 impl Tx<'_> {
-    pub fn cancel(
-        &self,
-        key: &RequestKey,
-        id: &MessageId,
-        reason: Option<&str>,
-        actor: &SessionKey,
-    ) -> Result<Cancelled> {
-        let outcome = self.once(key, "cancel", || {
-            let message = self.status(id)?.message;
-            if let Some(task) = &message.about {
-                return Err(Error::refused(format!(
-                    "{id} is a notice, which cannot be cancelled. Its task is {task}."
-                )));
-            }
-            self.check_owner(&message, actor)?;
-            if !message.state.is_open() {
-                return Ok(CancelOutcome::AlreadyFinished);
-            }
-            // Quoted, since they stand among Courier's own words.
-            let why = reason
-                .map(|reason| {
-                    format!(
-                        ", saying {}",
-                        text::quoted_json(text::cut(reason, limits::ERROR_CHARS))
-                    )
-                })
-                .unwrap_or_default();
-            self.end_early(
-                &message,
-                MessageState::Cancelled,
-                &format!("{actor} cancelled it{why}"),
-                Actor::Session(actor),
-            )
-        })?;
-        Ok(Cancelled { status: self.status(id)?, outcome })
-    }
-
     /// Expires every task whose deadline has passed.
-    pub fn expire(&self) -> Result<()> {
-        let sql = "SELECT id FROM messages WHERE deadline <= ? AND completed_at IS NULL";
-        for id in self.all(sql, [self.now], |row| row.get(0))? {
+    pub fn expire_tasks(&self) -> Result<()> {
+        let sql = "SELECT seq FROM tasks WHERE deadline <= ? AND ending IS NULL";
+        for seq in self.all(sql, [self.now], first)? {
+            let mut record = self.task(seq)?;
             // An earlier one's expiry may have failed it already.
-            let task = self.status(&id)?.message;
-            if task.state.is_open() {
-                self.end_early(&task, MessageState::Expired, "its deadline passed", Actor::Worker)?;
+            if record.task.state.is_open() {
+                let expiry = Conclusion::because(Ending::Expired, "its deadline passed");
+                self.end_early(&mut record, expiry, Actor::Worker)?;
             }
         }
         Ok(())
     }
 
-    /// Ends an open message that has no result, and tells its receiver if that may have seen it.
+    /// Ends an open task that has no report. Returns whether its receiver may have seen it, and is therefore told to stop.
     pub(super) fn end_early(
         &self,
-        message: &Message,
-        state: MessageState,
-        why: &str,
+        record: &mut TaskRecord,
+        conclusion: Conclusion,
         actor: Actor,
-    ) -> Result<CancelOutcome> {
-        let sql = "SELECT state <> 'queued' OR offered_at IS NOT NULL OR offered_chars > 0 FROM messages WHERE id = ?";
-        let seen = self.number(sql, [&message.id])? == 1;
-        self.conclude(&message.id, state, Some(why), actor)?;
-        if seen && !message.kind.is_notice() {
-            self.tell_to_stop(&self.status(&message.id)?.message)?;
+    ) -> Result<bool> {
+        let seen = record.assignment.receipt != Receipt::Queued || record.delivery.was_offered();
+        self.conclude(record, conclusion, actor)?;
+        if seen {
+            self.tell_to_stop(record)?;
         }
-        Ok(if seen { CancelOutcome::Seen } else { CancelOutcome::NeverSeen })
+        Ok(seen)
     }
 
-    /// Finishes a message, and then each task that can no longer follow it.
+    /// Ends a task, and then each task that can no longer follow it.
     pub(super) fn conclude(
         &self,
-        id: &MessageId,
-        state: MessageState,
-        why: Option<&str>,
+        record: &mut TaskRecord,
+        conclusion: Conclusion,
         actor: Actor,
     ) -> Result<()> {
+        self.conclude_one(record, conclusion, actor)?;
         // A list, not recursion: a chain of tasks can be as long as its sender likes.
-        let mut doomed = self.conclude_one(id, state, why, actor)?;
-        while let Some((id, why)) = doomed.pop() {
-            if self.status(&id)?.message.state.is_open() {
-                doomed.extend(self.conclude_one(
-                    &id,
-                    MessageState::Failed,
-                    Some(&why),
-                    Actor::Worker,
-                )?);
+        let mut doomed = self.release_followers(record)?;
+        while let Some((seq, failure)) = doomed.pop() {
+            let mut follower = self.task(seq)?;
+            if follower.task.state.is_open() {
+                self.conclude_one(&mut follower, failure, Actor::Worker)?;
+                doomed.extend(self.release_followers(&follower)?);
             }
         }
         Ok(())
     }
 
-    /// Returns the tasks that must now fail, each with the reason.
     fn conclude_one(
         &self,
-        id: &MessageId,
-        state: MessageState,
-        why: Option<&str>,
+        record: &mut TaskRecord,
+        conclusion: Conclusion,
         actor: Actor,
-    ) -> Result<Vec<(MessageId, String)>> {
-        let seq = self.seq_of(id)?;
-        self.run(
-            "UPDATE messages SET state = ?, end_reason = ?, completed_at = ? WHERE seq = ?",
-            params![state, why, self.now, seq],
-        )?;
-        self.close_job(seq)?;
-        self.withdraw(id, &[Kind::Stall, Kind::Reminder, Kind::Recap])?;
-        let message = self.status(id)?.message;
-        let detail =
-            why.or(message.receiver_identity.map(|identity| identity.as_str())).unwrap_or_default();
-        self.record(event_of(state), actor, &[seq], detail)?;
-        self.touch(&message.recipient());
-        if let Some(task) =
-            message.reply_to.as_ref().filter(|_| message.recipient() == SessionKey::operator())
-        {
-            self.touch(&message.sender());
-            self.unstall(self.seq_of(task)?)?;
-        }
-        let is_news = state != MessageState::Cancelled
-            || !matches!(actor, Actor::Session(session) if *session == message.sender());
-        if message.kind == Kind::Task && is_news && message.superseded_by.is_none() {
-            self.tell_of_end(&message)?;
-        }
-        self.release_followers(seq, &message)
+    ) -> Result<()> {
+        self.store_end(record, &conclusion, self.now)?;
+        let Conclusion { ending, reason, superseded_by } = conclusion;
+        let Task { id, brief, .. } = &record.task;
+        self.withdraw_notices(id, &[NoticeKind::Stall, NoticeKind::Reminder, NoticeKind::Recap])?;
+        let identity = record.assignment.identity().map(|identity| identity.as_str());
+        let detail = reason.as_deref().or(identity).unwrap_or_default();
+        self.record(ending.event(), actor, &record.delivery, detail)?;
+        self.close_question(record)?;
+        // A sender needs no word of its own cancel, and a resend tells of itself.
+        let is_own_cancel =
+            ending == Ending::Cancelled && actor == Actor::Party(&brief.sender.party);
+        let is_news = brief.kind == TaskKind::Task && !is_own_cancel && superseded_by.is_none();
+        if is_news { self.tell_of_end(record) } else { Ok(()) }
     }
-}
 
-fn event_of(state: MessageState) -> EventKind {
-    match state {
-        MessageState::Failed => EventKind::Failed,
-        MessageState::Cancelled => EventKind::Cancelled,
-        MessageState::Expired => EventKind::Expired,
-        _ => EventKind::Completed,
+    /// Ends the task, its assignment and its delivery, and tells nobody.
+    pub(super) fn store_end(
+        &self,
+        record: &mut TaskRecord,
+        conclusion: &Conclusion,
+        at: Timestamp,
+    ) -> Result<()> {
+        let Conclusion { ending, reason, superseded_by } = conclusion.clone();
+        let task = &mut record.task;
+        let sql = "UPDATE tasks SET ending = ?, ended_at = ?, end_reason = ?, superseded_by = ? WHERE seq = ?";
+        self.run(sql, params![ending, at, reason, superseded_by, task.seq])?;
+        self.run("UPDATE assignments SET live = 0 WHERE task = ? AND live", [task.seq])?;
+        let waited_for = task.state.withheld_for();
+        task.state = TaskState::Ended(End { ending, at, reason, superseded_by, waited_for });
+        record.assignment.stalls.clear();
+        self.settle(&mut record.delivery, Stage::Closed)
+    }
+
+    /// If the ended task was the last open question to the operator about another, that one no longer stalls on it.
+    fn close_question(&self, question: &TaskRecord) -> Result<()> {
+        let brief = &question.task.brief;
+        let is_for_operator = question.assignment.pin.party == Party::Operator;
+        let Some(subject) = brief.reply_to.as_ref().filter(|_| is_for_operator) else {
+            return Ok(());
+        };
+        self.touch(&brief.sender.party);
+        let has_another = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_thread CROSS JOIN assignments ON task = seq
+                           WHERE thread = ? AND ending IS NULL AND reply_to = ? AND kind = 'task' AND live AND party = ?";
+        if self.exists(has_another, params![brief.thread, subject, Party::Operator])? {
+            return Ok(());
+        }
+        self.find_task(subject)?.map_or(Ok(()), |it| self.cure(&it.delivery, Cure::Answered))
     }
 }

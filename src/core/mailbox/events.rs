@@ -1,8 +1,11 @@
+//! The numbered record of every change.
+
 use rusqlite::{Row, params};
 
 use super::rows::Columns;
 use super::{Tx, View};
-use crate::model::{Actor, Event, EventKind};
+use crate::model::{Actor, Delivery, EventKind};
+use crate::wire::Event;
 use crate::{Alias, MessageId, Result};
 
 const EVENTS: &str = "SELECT seq, at, kind, actor, message_id, alias, detail FROM events";
@@ -54,19 +57,16 @@ impl Tx<'_> {
         self.run(sql, params![self.now, kind, actor.to_string(), alias, detail]).map(drop)
     }
 
-    /// Records the same event for each of the messages, given by their `seq`.
+    /// Records an event of the task or notice that the delivery carries.
     pub(super) fn record(
         &self,
         kind: EventKind,
         actor: Actor,
-        messages: &[i64],
+        about: &Delivery,
         detail: &str,
     ) -> Result<()> {
-        let sql = "INSERT INTO events (at, kind, actor, message_id, alias, detail)
-                   SELECT ?, ?, ?, id, alias, ? FROM messages WHERE seq = ?";
-        let actor = actor.to_string();
-        messages.iter().try_for_each(|seq| {
-            self.run(sql, params![self.now, kind, actor, detail, seq]).map(drop)
-        })
+        let sql = "INSERT INTO events (at, kind, actor, message_id, alias, detail) VALUES (?, ?, ?, ?, ?, ?)";
+        let values = params![self.now, kind, actor.to_string(), about.message, about.alias, detail];
+        self.run(sql, values).map(drop)
     }
 }

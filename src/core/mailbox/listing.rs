@@ -1,11 +1,13 @@
-//! Lists of messages and jobs, a page at a time.
+//! Lists of tasks and of deliveries, a page at a time.
 
-use rusqlite::params_from_iter;
-use rusqlite::types::Value;
+use rusqlite::types::ToSql;
+use rusqlite::{params, params_from_iter};
 
+use super::rows::first;
 use super::{Scope, View};
-use crate::model::{MessageState, Page, Standing, Status};
-use crate::{Alias, MessageId, Result, SessionKey, Tag};
+use crate::model::{MessageState, Party, Standing};
+use crate::wire::{Page, Status};
+use crate::{Alias, Harness, MessageId, Result, SessionKey, Tag};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -17,108 +19,126 @@ impl Window {
     pub fn first(limit: usize) -> Self {
         Self { offset: 0, limit }
     }
+
+    /// The limit and the offset, within what SQLite can count.
+    fn bounds(self) -> [i64; 2] {
+        [self.limit, self.offset].map(|bound| bound.try_into().unwrap_or(i64::MAX))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Order {
+pub enum ListOrder {
     #[default]
     NewestFirst,
     OldestFirst,
 }
 
+/// The sender or the recipient that a list is narrowed to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Party {
-    /// A recipient: whichever session the alias named at the time. A sender: the one it names now.
+pub enum Correspondent {
+    /// As a recipient, whichever session the alias named at the time. As a sender, the one it names now.
     Alias(Alias),
-    Session(SessionKey),
+    Party(Party),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MessageFilter {
     pub open: bool,
-    pub from: Option<Party>,
-    pub to: Option<Party>,
+    pub from: Option<Correspondent>,
+    pub to: Option<Correspondent>,
     pub tag: Option<Tag>,
     /// The first message of a thread.
     pub thread: Option<MessageId>,
-    pub order: Order,
+    pub order: ListOrder,
 }
 
-/// A WHERE clause with its parameters.
-#[derive(Default)]
-struct Conditions {
-    clauses: Vec<String>,
-    values: Vec<Value>,
+/// The tasks that a filter picks, as what follows FROM, with its parameters.
+struct Selection {
+    rows: String,
+    /// The column that has each task's seq in the order of the index that is walked.
+    seq: &'static str,
+    values: Vec<Box<dyn ToSql>>,
 }
 
-impl Conditions {
-    fn add(&mut self, clause: &str, values: &[&str]) {
-        self.clauses.push(clause.to_owned());
-        self.values.extend(values.iter().map(|value| Value::Text((*value).to_owned())));
+impl Selection {
+    /// Names the index to walk. Left to itself, SQLite may pass through all the finished tasks to find the open ones.
+    fn walking_the_index_for(filter: &MessageFilter) -> Self {
+        let to_party = matches!(filter.to, Some(Correspondent::Party(_)));
+        let (rows, seq) = match (filter.open, to_party, &filter.from) {
+            _ if filter.thread.is_some() && to_party => {
+                ("tasks CROSS JOIN assignments ON task = seq WHERE 1", "seq")
+            }
+            _ if filter.thread.is_some() => ("tasks WHERE 1", "seq"),
+            (true, true, _) => (
+                "assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task WHERE live",
+                "task",
+            ),
+            (false, true, _) => (
+                "assignments INDEXED BY assignments_by_party CROSS JOIN tasks ON seq = task WHERE 1",
+                "task",
+            ),
+            (true, false, Some(_)) => ("tasks INDEXED BY tasks_open_by_sender WHERE 1", "seq"),
+            (true, false, None) => ("tasks INDEXED BY tasks_open WHERE 1", "seq"),
+            (false, false, _) => ("tasks WHERE 1", "seq"),
+        };
+        let only_open = if filter.open { " AND ending IS NULL" } else { "" };
+        Self { rows: format!("{rows}{only_open}"), seq, values: Vec::new() }
     }
 
-    fn add_session(&mut self, column_prefix: &str, session: &SessionKey) {
-        let clause = format!("{column_prefix}harness = ? AND {column_prefix}session_id = ?");
-        self.add(&clause, &[session.harness.as_str(), session.session_id.as_str()]);
-    }
-
-    fn sql(&self) -> String {
-        if self.clauses.is_empty() { "1".into() } else { self.clauses.join(" AND ") }
+    /// `condition` has one `?`, which may stand in it more than once.
+    fn require(&mut self, condition: &str, value: impl ToSql + 'static) {
+        self.values.push(Box::new(value));
+        let numbered = condition.replace('?', &format!("?{}", self.values.len()));
+        self.rows += &format!(" AND {numbered}");
     }
 }
 
 impl View<'_> {
+    /// Tasks and notes. Notices are not listed.
     pub fn messages(&self, filter: &MessageFilter, window: Window) -> Result<Page<Status>> {
-        let mut conditions = self.conditions(filter)?;
-        conditions.add("m.seq > 0", &[]);
-        let direction = if filter.order == Order::OldestFirst { "ASC" } else { "DESC" };
-        let page = format!(
-            "SELECT seq FROM messages m WHERE {} ORDER BY seq {direction}",
-            conditions.sql()
-        );
-        let items = self.page_of(&page, &format!("m.seq {direction}"), &conditions, window)?;
+        let Selection { rows, seq, values } = self.selection(filter)?;
+        let direction = if filter.order == ListOrder::OldestFirst { "ASC" } else { "DESC" };
+        let bounds = window.bounds();
+        let all_values =
+            values.iter().map(|value| &**value).chain(bounds.iter().map(|it| it as &dyn ToSql));
+        let sql = format!("SELECT {seq} FROM {rows} ORDER BY {seq} {direction} LIMIT ? OFFSET ?");
+        let items = self.task_statuses(self.all(&sql, params_from_iter(all_values), first)?)?;
         let total = match self.stored_total(filter)? {
             Some(total) => total,
-            None => self.number(
-                &format!("SELECT count(*) FROM ({page})"),
-                params_from_iter(&conditions.values),
-            )?,
+            None => {
+                self.number(&format!("SELECT count(*) FROM {rows}"), params_from_iter(&values))?
+            }
         };
         Ok(Page::new(items, total))
     }
 
-    /// Jobs by the given order of standings, and within each in dispatch order.
-    pub fn jobs(
+    /// The first `limit` deliveries, by the given order of standings and within each in dispatch order.
+    pub fn deliveries(
         &self,
         standings: &[Standing],
-        filter: &MessageFilter,
-        window: Window,
+        scope: Scope,
+        limit: usize,
     ) -> Result<Page<Status>> {
+        let (condition, value): (_, &dyn ToSql) = match &scope {
+            Scope::All => ("?2", &true),
+            Scope::To(party) => ("recipient = ?2", party),
+            Scope::Tagged(tag) => (
+                "?2 = coalesce((SELECT tag FROM tasks WHERE seq = d.task), (SELECT tag FROM notices WHERE delivery = d.seq))",
+                tag,
+            ),
+        };
+        let rows = format!("deliveries d WHERE standing = ?1 AND {condition}");
+        let page = format!("SELECT seq FROM {rows} ORDER BY wake_order, seq LIMIT ?3");
         let (mut items, mut total) = (Vec::new(), 0);
         for &standing in standings {
-            let mut conditions = self.conditions(filter)?;
-            if let Some(Party::Session(session)) = &filter.to {
-                conditions.add_session("j.", session);
+            for seq in self.all(&page, params![standing, value, limit - items.len()], first)? {
+                items.push(Status::of(self.mail_in(seq)?, self.paths));
             }
-            let filtered = !conditions.clauses.is_empty();
-            conditions.add("j.standing = ?", &[standing.as_str()]);
-            let source =
-                if filtered { "jobs j CROSS JOIN messages m USING (seq)" } else { "jobs j" };
-            let page = format!(
-                "SELECT seq FROM {source} WHERE {} ORDER BY j.priority DESC, j.seq",
-                conditions.sql()
-            );
-            let rest = Window {
-                offset: window.offset.saturating_sub(total as usize),
-                limit: window.limit - items.len(),
-            };
-            items.extend(self.page_of(&page, "j.priority DESC, j.seq", &conditions, rest)?);
-            total += match filtered {
-                true => self.number(
-                    &format!("SELECT count(*) FROM ({page})"),
-                    params_from_iter(&conditions.values),
-                )?,
-                false => self.job_counts()?.of(&[standing]),
+            total += match scope {
+                Scope::All => self.standing_counts()?.of(&[standing]),
+                _ => {
+                    self.number(&format!("SELECT count(*) FROM {rows}"), params![standing, value])?
+                }
             };
         }
         Ok(Page::new(items, total))
@@ -130,70 +150,58 @@ impl View<'_> {
         Ok(message.thread.unwrap_or(message.id))
     }
 
-    /// What `name` means as `--from` or `--to`: an alias, or else a session id.
-    pub fn party(&self, name: &Alias) -> Result<Party> {
+    /// What `name` means as `--from` or `--to`: a session's name, an alias, or else a session id.
+    pub fn correspondent(&self, name: &Alias) -> Result<Correspondent> {
         if let Some(named) = self.find_name(name)? {
-            return Ok(Party::Session(named.session()));
+            return Ok(Correspondent::Party(named.party()));
         }
-        if self.number("SELECT 1 FROM bindings WHERE alias = ?", [name])? == 1 {
-            return Ok(Party::Alias(name.clone()));
+        if self.exists("SELECT 1 FROM bindings WHERE alias = ?", [name])? {
+            return Ok(Correspondent::Alias(name.clone()));
         }
-        let sql = "SELECT harness, session_id FROM messages WHERE session_id = ?1
-                   UNION ALL SELECT sender_harness, sender_session_id FROM messages WHERE sender_session_id = ?1 LIMIT 1";
-        match self.one(sql, [name], super::rows::session_key)? {
-            Some(session) => Ok(Party::Session(session)),
-            None => self.binding(name).map(|binding| Party::Alias(binding.alias)),
-        }
-    }
-
-    /// Picks the page from an index first, so that skipped rows are never read.
-    fn page_of(
-        &self,
-        seqs: &str,
-        order: &str,
-        conditions: &Conditions,
-        window: Window,
-    ) -> Result<Vec<Status>> {
-        let source = format!(
-            "({seqs} LIMIT ? OFFSET ?) CROSS JOIN messages m USING (seq) LEFT JOIN jobs j USING (seq) ORDER BY {order}"
-        );
-        let bounds = [window.limit, window.offset]
-            .map(|bound| Value::Integer(bound.try_into().unwrap_or(i64::MAX)));
-        self.statuses(&source, params_from_iter(conditions.values.iter().chain(&bounds)))
-    }
-
-    fn conditions(&self, filter: &MessageFilter) -> Result<Conditions> {
-        let mut conditions = Conditions::default();
-        if filter.open {
-            conditions.add("m.completed_at IS NULL", &[]);
-        }
-        match &filter.from {
-            Some(Party::Alias(alias)) => {
-                conditions.add_session("m.sender_", &self.binding(alias)?.session())
+        for &harness in Harness::ALL {
+            let party = SessionKey::new(harness, name.as_str().parse()?).into();
+            if self.has_tasks_with(&party)? {
+                return Ok(Correspondent::Party(party));
             }
-            Some(Party::Session(session)) => conditions.add_session("m.sender_", session),
-            None => {}
         }
-        match &filter.to {
-            Some(Party::Alias(alias)) => conditions.add("m.alias = ?", &[alias.as_str()]),
-            Some(Party::Session(session)) => conditions.add_session("m.", session),
-            None => {}
-        }
-        if let Some(first) = &filter.thread {
-            conditions.add("(m.thread = ? OR m.id = ?)", &[first.as_str(), first.as_str()]);
-        }
-        if let Some(tag) = &filter.tag {
-            conditions.add("m.tag = ?", &[tag.as_str()]);
-        }
-        Ok(conditions)
+        self.binding(name).map(|binding| Correspondent::Alias(binding.alias))
     }
 
+    fn has_tasks_with(&self, party: &Party) -> Result<bool> {
+        let sql = "SELECT 1 FROM assignments WHERE party = ?1 UNION ALL SELECT 1 FROM tasks WHERE sender = ?1";
+        self.exists(sql, [party])
+    }
+
+    fn selection(&self, filter: &MessageFilter) -> Result<Selection> {
+        let mut selection = Selection::walking_the_index_for(filter);
+        match filter.from.clone() {
+            Some(Correspondent::Alias(alias)) => {
+                selection.require("sender = ?", self.binding(&alias)?.party())
+            }
+            Some(Correspondent::Party(party)) => selection.require("sender = ?", party),
+            None => {}
+        }
+        match filter.to.clone() {
+            Some(Correspondent::Alias(alias)) => selection.require("target = ?", alias),
+            Some(Correspondent::Party(party)) => selection.require("party = ?", party),
+            None => {}
+        }
+        if let Some(opener) = filter.thread.clone() {
+            selection.require("(thread = ? OR id = ?)", opener);
+        }
+        if let Some(tag) = filter.tag.clone() {
+            selection.require("tag = ?", tag);
+        }
+        Ok(selection)
+    }
+
+    /// The list's length, if the stored counts have it.
     fn stored_total(&self, filter: &MessageFilter) -> Result<Option<u64>> {
         let scope = match (&filter.from, &filter.to, &filter.tag) {
             _ if filter.thread.is_some() => return Ok(None),
             (None, None, None) => Scope::All,
             (None, None, Some(tag)) => Scope::Tagged(tag),
-            (None, Some(Party::Session(session)), None) => Scope::To(session),
+            (None, Some(Correspondent::Party(party)), None) => Scope::To(party),
             _ => return Ok(None),
         };
         let states = if filter.open { &MessageState::OPEN } else { MessageState::ALL };

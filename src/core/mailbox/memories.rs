@@ -1,21 +1,16 @@
 //! The memory outbox's records. Every query but the operator's list of failures is for one owner.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
 use rusqlite::{Row, params};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 use super::rows::{Columns, Json};
 use super::{Tx, View};
 use crate::memory::{
     Enqueued, EventId, Evidence, Failure, Intent, Memory, MemoryState, Owner, Progress, Turn,
 };
-use crate::model::Page;
-use crate::{Error, Result, SessionKey};
-
-/// Stands in for a session in the notices of changes, so that the outbox can be waited on as a lane is.
-pub static OUTBOX: LazyLock<SessionKey> = LazyLock::new(SessionKey::memory_outbox);
+use crate::wire::Page;
+use crate::{Error, Result};
 
 const MEMORIES: &str = "SELECT seq, presence, zone, event_id, state, reason, enqueued_at, updated_at, post_attempted, object_id,
     verified_by, attempts, coalesce(failure, 'null'), coalesce(observation, 'null'), coalesce(resolution, 'null'), envelope,
@@ -159,7 +154,7 @@ impl Tx<'_> {
         }
         let sql = "UPDATE memories SET state = 'pending', request = ?, updated_at = ? WHERE seq = ? AND state = 'shadow'";
         self.run(sql, params![Json(request), self.now, stored.seq])?;
-        self.touch(&OUTBOX);
+        self.touch_outbox();
         self.memory(owner, id)
     }
 
@@ -202,7 +197,7 @@ impl Tx<'_> {
             "UPDATE memories SET {change}, updated_at = ?2 WHERE seq = ?3 AND state IN ('pending', 'accepted')"
         );
         self.run(&sql, params![Json(value), self.now, seq])?;
-        self.touch(&OUTBOX);
+        self.touch_outbox();
         Ok(self.memory_at(seq)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
     }
 

@@ -1,25 +1,35 @@
-//! Finding a message.
+//! Finding a task or a notice by its id.
 
 use super::View;
-use super::rows::MESSAGES;
-use crate::model::{Message, Status};
+use super::rows::first;
+use crate::model::{Mail, RetryVerdict, TaskRecord, TaskSeq};
+use crate::wire::Status;
 use crate::{Error, MessageId, Result};
 
 impl View<'_> {
     pub fn find_status(&self, id: &MessageId) -> Result<Option<Status>> {
-        Ok(self.statuses(&format!("{MESSAGES} WHERE m.id = ?"), [id])?.pop())
+        Ok(self.find_mail(id)?.map(|mail| Status::of(mail, self.paths)))
     }
 
     pub fn status(&self, id: &MessageId) -> Result<Status> {
         self.find_status(id)?.ok_or_else(|| unknown_message(id))
     }
 
+    pub fn statuses_of(&self, ids: &[MessageId]) -> Result<Vec<Status>> {
+        ids.iter().map(|id| self.status(id)).collect()
+    }
+
+    pub fn retry_verdict(&self, id: &MessageId) -> Result<RetryVerdict> {
+        self.mail(id).map(|mail| RetryVerdict::of(&mail))
+    }
+
     /// The one message whose id starts with `prefix`, which may leave out `msg_`.
     pub fn resolve_message(&self, prefix: &MessageId) -> Result<MessageId> {
         let digits = prefix.as_str().strip_prefix(MessageId::PREFIX).unwrap_or(prefix.as_str());
-        let sql = "SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2";
+        let sql = "SELECT id FROM tasks WHERE id >= ?1 AND id < ?1 || '~'
+                   UNION ALL SELECT id FROM notices WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2";
         let found: Vec<MessageId> =
-            self.all(sql, [format!("{}{digits}", MessageId::PREFIX)], |row| row.get(0))?;
+            self.all(sql, [format!("{}{digits}", MessageId::PREFIX)], first)?;
         match found.as_slice() {
             [] => Err(unknown_message(prefix)),
             [only] => Ok(only.clone()),
@@ -29,26 +39,42 @@ impl View<'_> {
         }
     }
 
-    pub fn statuses_of(&self, ids: &[MessageId]) -> Result<Vec<Status>> {
-        ids.iter().map(|id| self.status(id)).collect()
+    /// The messages of the thread that `opener` began, oldest first.
+    pub fn thread(&self, opener: &MessageId, limit: usize) -> Result<Vec<Status>> {
+        let sql = "SELECT seq FROM tasks WHERE thread = ? ORDER BY seq LIMIT ?";
+        self.task_statuses(self.all(sql, rusqlite::params![opener, limit], first)?)
     }
 
-    /// The messages of a thread, oldest first.
-    pub fn thread(&self, first: &MessageId, limit: usize) -> Result<Vec<Status>> {
-        self.statuses(
-            &format!("{MESSAGES} WHERE m.thread = ? ORDER BY m.seq LIMIT ?"),
-            rusqlite::params![first, limit],
-        )
+    pub(super) fn find_mail(&self, id: &MessageId) -> Result<Option<Mail>> {
+        if let Some(task) = self.find_task(id)? {
+            return Ok(Some(Mail::Task(task.into())));
+        }
+        let notice = self.one("SELECT delivery FROM notices WHERE id = ?", [id], first)?;
+        notice.map(|seq| Ok(Mail::Notice(self.notice(seq)?.into()))).transpose()
     }
 
-    pub(super) fn message_at(&self, seq: i64) -> Result<Message> {
-        let found = self.statuses(&format!("{MESSAGES} WHERE m.seq = ?"), [seq])?.pop();
-        Ok(found.ok_or(rusqlite::Error::QueryReturnedNoRows)?.message)
+    pub(super) fn mail(&self, id: &MessageId) -> Result<Mail> {
+        self.find_mail(id)?.ok_or_else(|| unknown_message(id))
     }
 
-    pub(super) fn seq_of(&self, id: &MessageId) -> Result<i64> {
-        self.one("SELECT seq FROM messages WHERE id = ?", [id], |row| row.get(0))?
-            .ok_or_else(|| unknown_message(id))
+    pub(super) fn find_task(&self, id: &MessageId) -> Result<Option<TaskRecord>> {
+        self.find_seq(id)?.map(|seq| self.task(seq)).transpose()
+    }
+
+    pub(super) fn find_seq(&self, id: &MessageId) -> Result<Option<TaskSeq>> {
+        self.one("SELECT seq FROM tasks WHERE id = ?", [id], first)
+    }
+
+    pub(super) fn seq_of(&self, id: &MessageId) -> Result<TaskSeq> {
+        self.find_seq(id)?.ok_or_else(|| unknown_message(id))
+    }
+
+    pub(super) fn task_status(&self, seq: TaskSeq) -> Result<Status> {
+        Ok(Status::of(Mail::Task(self.task(seq)?.into()), self.paths))
+    }
+
+    pub(super) fn task_statuses(&self, seqs: Vec<TaskSeq>) -> Result<Vec<Status>> {
+        seqs.into_iter().map(|seq| self.task_status(seq)).collect()
     }
 }
 

@@ -1,158 +1,213 @@
-//! Notices: Courier's own mail about a task. They travel as messages, so that they share the
-//! outbox, the holds and the batching of wakes, and they are finished once they have been delivered.
+//! Writing and closing notices. They travel in deliveries as tasks do, and so share their wakes and holds.
 
 use rusqlite::params;
 
+use super::deliveries::Carrying;
+use super::rows::{Json, first};
 use super::{Tx, View};
-use crate::model::{Actor, EventKind, JobOptions, Kind, Message, MessageState};
+use crate::model::{
+    Actor, Delivery, EventKind, Identity, Kind, Notice, NoticeKind, NoticeOutcome, NoticeRecord,
+    Party, Stage, StallCause, TaskRecord, WakeOptions,
+};
 use crate::wake::RESULT_TOOL;
-use crate::{Harness, MessageId, Result, SessionKey};
-
-/// Below every task's `seq`: notices are fetched first, and lists leave them out by a range.
-const FIRST_NOTICE: i64 = -(1 << 52);
-const MOST_SUCCESSIONS: usize = 100;
+use crate::{MessageId, Result, Timestamp};
 
 impl View<'_> {
     /// The ids of the reader's unread result and stall notices about the task.
-    pub fn unread_notices(&self, reader: &SessionKey, task: &MessageId) -> Result<Vec<MessageId>> {
-        let sql = "SELECT id FROM messages INDEXED BY notices_open WHERE about = ? AND completed_at IS NULL
-                   AND kind IN ('result', 'stall') AND harness = ? AND session_id = ?";
-        self.all(sql, params![task, reader.harness, reader.session_id], |row| row.get(0))
+    pub fn unread_news(&self, reader: &Party, task: &MessageId) -> Result<Vec<MessageId>> {
+        let sql = "SELECT id FROM notices CROSS JOIN deliveries ON seq = delivery
+                   WHERE about = ? AND closed_at IS NULL AND recipient = ? AND kind IN ('result', 'stall')";
+        self.all(sql, params![task, reader], first)
     }
 
-    /// The session that has taken this one's place in its host, or else itself. `None` if it is not registered.
-    pub fn heir_of(&self, session: &SessionKey) -> Result<Option<SessionKey>> {
-        let mut heir = session.clone();
-        for _ in 0..MOST_SUCCESSIONS {
-            let sql = "SELECT successor FROM sessions WHERE harness = ? AND session_id = ?";
-            match self.one(sql, params![heir.harness, heir.session_id], |row| row.get(0))? {
-                None => return Ok(None),
-                Some(None) => break,
-                Some(Some(successor)) => heir.session_id = successor,
-            }
-        }
-        Ok(Some(heir))
+    pub(super) fn unread_notices_about(&self, task: &MessageId) -> Result<Vec<NoticeRecord>> {
+        let sql = "SELECT delivery FROM notices WHERE about = ? AND closed_at IS NULL";
+        self.all(sql, [task], first)?.into_iter().map(|seq| self.notice(seq)).collect()
+    }
+
+    pub(super) fn unread_notices_to(&self, party: &Party) -> Result<Vec<NoticeRecord>> {
+        let sql = "SELECT seq FROM deliveries WHERE recipient = ? AND fetch_order = 0 ORDER BY seq";
+        self.all(sql, [party], first)?.into_iter().map(|seq| self.notice(seq)).collect()
+    }
+
+    /// Whether the party is a session that has closed, or whose host has ended.
+    pub(super) fn has_gone(&self, party: &Party) -> Result<bool> {
+        let Some(session) = party.session() else { return Ok(false) };
+        let sql = "SELECT 1 FROM sessions WHERE harness = ? AND session_id = ? AND NOT online";
+        self.exists(sql, params![session.harness, session.session_id])
     }
 }
 
 impl Tx<'_> {
-    /// The reader has seen the message's Status, so it needs no notice of it.
-    pub fn mark_read(&self, reader: &SessionKey, id: &MessageId) -> Result<()> {
-        let sql = "SELECT seq FROM messages WHERE about = ? AND completed_at IS NULL AND kind IN ('result', 'stall')
-                   AND harness = ? AND session_id = ?";
-        self.touch(reader);
-        self.all(sql, params![id, reader.harness, reader.session_id], |row| row.get(0))?
-            .into_iter()
-            .try_for_each(|seq| self.retire_notice(seq, MessageState::Cancelled))
-    }
-
-    /// Takes back the notices of these kinds that events have outdated.
-    pub(super) fn withdraw(&self, id: &MessageId, kinds: &[Kind]) -> Result<()> {
-        let sql = "SELECT harness, session_id, seq, kind FROM messages WHERE about = ? AND completed_at IS NULL";
-        let open = self
-            .all(sql, [id], |row| Ok((super::rows::session_key(row)?, row.get(2)?, row.get(3)?)))?;
-        for (session, seq, _) in open.into_iter().filter(|(.., kind)| kinds.contains(kind)) {
-            self.touch(&session);
-            self.retire_notice(seq, MessageState::Cancelled)?;
+    /// The reader has seen the task's Status, so it needs no notice that says the same.
+    pub fn mark_read(&self, reader: &Party, task: &MessageId) -> Result<()> {
+        for NoticeRecord { notice, mut delivery } in self.unread_notices_about(task)? {
+            if notice.kind.is_news() && delivery.recipient == *reader {
+                self.close_notice(&mut delivery, NoticeOutcome::Withdrawn)?;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn retire_notice(&self, seq: i64, state: MessageState) -> Result<()> {
-        let sql = "UPDATE messages SET state = ?1, completed_at = ?2, delivered_at = iif(?1 = 'completed', ?2, NULL) WHERE seq = ?3";
-        self.run(sql, params![state, self.now, seq])?;
-        self.close_job(seq)
+    /// Takes back the task's unread notices of these kinds, which events have outdated.
+    pub(super) fn withdraw_notices(&self, task: &MessageId, kinds: &[NoticeKind]) -> Result<()> {
+        for NoticeRecord { notice, mut delivery } in self.unread_notices_about(task)? {
+            if kinds.contains(&notice.kind) {
+                self.close_notice(&mut delivery, NoticeOutcome::Withdrawn)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn close_notice(
+        &self,
+        delivery: &mut Delivery,
+        outcome: NoticeOutcome,
+    ) -> Result<()> {
+        let sql = "UPDATE notices SET state = ?, closed_at = ? WHERE delivery = ?";
+        self.run(sql, params![outcome, self.now, delivery.seq])?;
+        self.settle(delivery, Stage::Closed)
+    }
+
+    /// Closes a notice that its recipient was owed and now will not get.
+    pub(super) fn drop_unread(
+        &self,
+        delivery: &mut Delivery,
+        outcome: NoticeOutcome,
+        actor: Actor,
+    ) -> Result<()> {
+        self.close_notice(delivery, outcome)?;
+        let event = if outcome == NoticeOutcome::Expired {
+            EventKind::Expired
+        } else {
+            EventKind::Cancelled
+        };
+        let detail =
+            format!("the {} notice for {} was not read", delivery.kind, delivery.recipient);
+        self.record(event, actor, delivery, &detail)?;
+        self.follow_up_if_at_rest(&delivery.recipient)
+    }
+
+    /// Drops the agents' unread notices whose [`Notice::LIFE`] was over by that time.
+    pub fn expire_notices(&self, due_by: Timestamp) -> Result<()> {
+        let sql = "SELECT delivery FROM notices WHERE expires_at <= ? AND closed_at IS NULL";
+        for seq in self.all(sql, [due_by], first)? {
+            let mut delivery = self.delivery(seq)?;
+            // Following up on an earlier one may have withdrawn it.
+            if delivery.stage != Stage::Closed {
+                self.drop_unread(&mut delivery, NoticeOutcome::Expired, Actor::Worker)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Withdraws the reminders and the notices to stop of a session that has gone.
+    pub(super) fn drop_receivers_notices(&self, party: &Party) -> Result<()> {
+        for NoticeRecord { notice, mut delivery } in self.unread_notices_to(party)? {
+            if notice.kind.is_for_receiver() {
+                self.close_notice(&mut delivery, NoticeOutcome::Withdrawn)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for every session that has gone, since an older release left such notices open.
+    pub(super) fn drop_lapsed_notices(&self) -> Result<()> {
+        let sql = "SELECT DISTINCT recipient FROM notices CROSS JOIN deliveries ON seq = delivery
+                   WHERE expires_at IS NOT NULL AND closed_at IS NULL AND kind IN ('reminder', 'cancellation')";
+        for party in self.all(sql, [], first)? {
+            if self.has_gone(&party)? {
+                self.drop_receivers_notices(&party)?;
+            }
+        }
+        Ok(())
     }
 
     /// Gives the sender the result, or the reason that there is none.
-    pub(super) fn tell_of_end(&self, task: &Message) -> Result<()> {
-        let text = task.result.as_deref().or(task.end_reason.as_deref()).unwrap_or_default();
-        self.notify(&task.sender(), Kind::Result, task, text)
+    pub(super) fn tell_of_end(&self, record: &TaskRecord) -> Result<()> {
+        let result = record.assignment.report.as_ref().map(|report| report.text.as_str());
+        let reason = record.task.state.end().and_then(|end| end.reason.as_deref());
+        self.notify(NoticeKind::Result, record, result.or(reason).unwrap_or_default())
     }
 
-    pub(super) fn tell_of_stall(&self, task: &Message, cause: &str) -> Result<()> {
-        let (id, alias, cause) = (&task.id, &task.alias, cause.trim_end_matches('.'));
+    pub(super) fn tell_of_stall(&self, record: &TaskRecord, cause: StallCause) -> Result<()> {
         let text = format!(
-            "Your task {id} to `{alias}` has stalled: {cause}. It stays open. Wait, cancel it, resend it to another session, or tell the user."
+            "Your task {} to `{}` has stalled: {cause}. It stays open. Wait, cancel it, resend it to another session, or tell the user.",
+            record.task.id, record.task.target
         );
-        self.notify(&task.sender(), Kind::Stall, task, &text)
+        self.notify(NoticeKind::Stall, record, &text)
     }
 
     /// Hooks pass this on with their own authority, so it holds none of the sender's words.
-    pub(super) fn tell_to_stop(&self, task: &Message) -> Result<()> {
-        let (id, why) = (
-            &task.id,
-            match &task.superseded_by {
-                Some(new) => format!("it was superseded by {new}"),
-                None => format!("it is {}, and courier_get_message_status says why", task.state),
-            },
-        );
-        self.notify(
-            &task.recipient(),
-            Kind::Cancellation,
-            task,
-            &format!("Stop working on {id}: {why}. No result is needed."),
-        )
+    pub(super) fn tell_to_stop(&self, record: &TaskRecord) -> Result<()> {
+        let why = match record.task.state.end().and_then(|end| end.superseded_by.as_ref()) {
+            Some(new) => format!("it was superseded by {new}"),
+            None => format!("it is {}, and courier_get_message_status says why", record.state()),
+        };
+        let text = format!("Stop working on {}: {why}. No result is needed.", record.task.id);
+        self.notify(NoticeKind::Cancellation, record, &text)
     }
 
-    pub(super) fn remind(&self, task: &Message) -> Result<()> {
+    pub(super) fn remind(&self, record: &TaskRecord) -> Result<()> {
         let text = format!(
             "Task {} is still open, and its sender cannot see this chat. Finish it with {RESULT_TOOL}, as `failed` if you cannot do it.",
-            task.id
+            record.task.id
         );
-        self.notify(&task.recipient(), Kind::Reminder, task, &text)
+        self.notify(NoticeKind::Reminder, record, &text)
     }
 
-    pub(super) fn notify(
+    /// Writes a notice about the task to its receiver or its sender, as the kind demands.
+    pub(super) fn notify(&self, kind: NoticeKind, about: &TaskRecord, body: &str) -> Result<()> {
+        let (sender, receiver) = (&about.task.brief.sender.party, &about.assignment.pin.party);
+        let (recipient, author) = match kind.is_for_receiver() {
+            true if self.has_gone(receiver)? => (None, sender),
+            true => (Some(receiver.clone()), sender),
+            false => (self.heir_of(sender)?, receiver),
+        };
+        let Some(recipient) = recipient else { return Ok(()) };
+        // A script has no wake but its own inbox, and a recap can wait for the next prompt.
+        let wake = (recipient.is_agent() && kind != NoticeKind::Recap)
+            .then(|| WakeOptions::with_priority(Kind::from(kind).is_urgent()));
+        let carrying = Carrying {
+            message: MessageId::generate(),
+            alias: self.name_of(&recipient)?,
+            kind: kind.into(),
+            task: None,
+        };
+        let delivery = self.add_delivery(carrying, &recipient, wake)?;
+        self.insert_notice(&delivery, about, author, body)?;
+        let detail = format!("{kind} notice for {recipient}");
+        self.record(EventKind::Notified, Actor::Worker, &about.delivery, &detail)
+    }
+
+    fn insert_notice(
         &self,
-        to: &SessionKey,
-        kind: Kind,
-        task: &Message,
+        delivery: &Delivery,
+        about: &TaskRecord,
+        author: &Party,
         body: &str,
     ) -> Result<()> {
-        // What is said to a task's receiver concerns that very conversation.
-        let is_for_receiver = matches!(kind, Kind::Reminder | Kind::Cancellation);
-        let Some(to) = (if is_for_receiver { Some(to.clone()) } else { self.heir_of(to)? }) else {
-            return Ok(());
-        };
-        let from = if is_for_receiver { task.sender() } else { task.recipient() };
-        let seq = self
-            .one("SELECT max(seq) + 1 FROM messages WHERE seq < 0", [], |row| row.get(0))?
-            .flatten()
-            .unwrap_or(FIRST_NOTICE);
-        let sql = "INSERT INTO messages (seq, id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id,
-                       sender_identity, state, kind, about, about_state, tag, hop, created_at, attachments, body)
-                   SELECT ?1, ?2, ?3, 0, ?4, ?5, ?6, ?7, iif(?8 = 'result', coalesce(receiver_identity, 'asserted'), 'asserted'),
-                       'queued', ?8, id, state, tag, hop - 1, ?9, iif(?8 = 'result', result_attachments, '[]'), ?10
-                   FROM messages WHERE id = ?11";
-        let (id, alias) = (MessageId::generate(), self.name_of(&to)?);
-        self.run(
-            sql,
-            params![
-                seq,
-                id,
-                alias,
-                to.harness,
-                to.session_id,
-                from.harness,
-                from.session_id,
-                kind,
-                self.now,
-                body,
-                task.id
-            ],
-        )?;
-        self.record(
-            EventKind::Notified,
-            Actor::Worker,
-            &[self.seq_of(&task.id)?],
-            &format!("{kind} notice for {to}"),
-        )?;
-        self.touch(&to);
-        // A script has no wake but its own inbox, and a recap can wait for the next prompt.
-        if to.harness == Harness::Shell || kind == Kind::Recap {
-            return Ok(());
-        }
-        self.arm(seq, &to, JobOptions::with_priority(kind.is_urgent()))
+        // Only a result is the receiver's own word, with its identity and its files.
+        let assignment = Some(&about.assignment).filter(|_| delivery.kind == Kind::Result);
+        let identity = assignment.and_then(|it| it.identity()).unwrap_or(Identity::Asserted);
+        let files = assignment.and_then(|it| it.report.as_ref()).map(|it| &it.attachments[..]);
+        let sql = "INSERT INTO notices (delivery, id, about, about_state, target, author, author_identity, tag, hop,
+                       created_at, expires_at, attachments, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let values = params![
+            delivery.seq,
+            delivery.message,
+            about.task.id,
+            about.state(),
+            delivery.alias,
+            author,
+            identity,
+            about.task.brief.tag,
+            about.task.brief.hop.saturating_sub(1),
+            self.now,
+            delivery.recipient.is_agent().then(|| self.now.after(Notice::LIFE)),
+            Json(files.unwrap_or_default()),
+            body
+        ];
+        self.run(sql, values).map(drop)
     }
 }

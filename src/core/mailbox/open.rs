@@ -1,4 +1,4 @@
-//! Opening a mailbox file: recognising it, refusing what is not ours, and migrating what is older.
+//! Opening a mailbox file: recognising it, and refusing what is damaged, newer or not ours.
 
 use std::fs;
 use std::path::Path;
@@ -8,15 +8,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::failure::DAMAGED_REMEDY;
+use super::upgrade::{self, APPLICATION_ID, FORMAT_VERSION};
 use crate::fault::{self, Step};
 use crate::{Error, ErrorCode, MailboxPaths, Result};
 
-/// Append only: a released migration never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001_mailbox.sql"), include_str!("migrations/002_memory.sql")];
-pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
-
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const NEW_PAGE_BYTES: u32 = 2_048;
 const CACHED_STATEMENTS: usize = 256;
@@ -37,14 +32,14 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
             connect(paths, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
         // Keeps the WAL files after a close: a reader in a read-only sandbox cannot create them.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        // A send changes one row in each of some seventeen pages, and every page is written whole.
+        // A send changes one row in each of some twenty pages, and every page is written whole.
         connection.pragma_update(None, "page_size", NEW_PAGE_BYTES)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
              PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000",
         )?;
         fault::reach(Step::MailboxOpened);
-        migrate(&mut connection, version)?;
+        upgrade::upgrade(&mut connection, paths, version)?;
         // A restored backup has no log until its first read, and the writer notes which file that is.
         format_of(&connection)?;
         Ok(connection)
@@ -73,7 +68,7 @@ pub(super) fn for_reading(paths: &MailboxPaths) -> Result<Option<Connection>> {
 /// A mailbox that lives in memory, so that readers treat a missing file as an empty one.
 pub(super) fn empty() -> Result<Connection> {
     let mut connection = Connection::open_in_memory()?;
-    migrate(&mut connection, 0)?;
+    upgrade::create(&mut connection)?;
     Ok(connection)
 }
 
@@ -133,20 +128,6 @@ fn format_of(connection: &Connection) -> Result<u32> {
         _ => "this database is not a Courier mailbox. It was left as it is. Name another file with --db.".into(),
     };
     Err(refusal(cause))
-}
-
-/// All steps commit together, so a failed upgrade leaves the old format whole.
-fn migrate(connection: &mut Connection, from: u32) -> Result<()> {
-    if from == FORMAT_VERSION {
-        return Ok(());
-    }
-    let transaction = connection.transaction()?;
-    for migration in &MIGRATIONS[from as usize..] {
-        transaction.execute_batch(migration)?;
-    }
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
-    Ok(transaction.commit()?)
 }
 
 fn size(path: &Path) -> u64 {

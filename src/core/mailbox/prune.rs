@@ -9,13 +9,15 @@ use crate::{MessageId, Result, Timestamp};
 /// Rows looked at in one commit. Hooks and sends go on between two.
 const STEP: usize = 500;
 
-/// Of a message `m`, given the cut-off as ?1.
-const IS_SPENT: &str = "m.completed_at < ?1
-    AND NOT EXISTS (SELECT 1 FROM messages notice WHERE notice.about = m.id AND notice.completed_at IS NULL)
-    AND NOT EXISTS (SELECT 1 FROM dependencies JOIN messages later ON later.seq = follower
-                    WHERE earlier = m.seq AND later.completed_at IS NULL)
-    AND NOT EXISTS (SELECT 1 FROM messages reply WHERE reply.thread = m.thread AND reply.completed_at IS NULL)
-    AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.seq = m.seq AND standing = 'working')";
+/// Whether nothing needs the task `t` any more, given the cut-off as ?1.
+const TASK_IS_SPENT: &str = "t.ended_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM notices WHERE about = t.id AND closed_at IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM dependencies CROSS JOIN tasks later ON later.seq = follower
+                    WHERE earlier = t.seq AND later.ending IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM tasks reply INDEXED BY tasks_open_by_thread
+                    WHERE reply.thread = t.thread AND reply.ending IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM assignments a CROSS JOIN deliveries d ON d.seq = a.delivery
+                    WHERE a.task = t.seq AND standing = 'working')";
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Pruned {
@@ -24,6 +26,9 @@ pub struct Pruned {
     pub attachments: u64,
     pub memories: u64,
 }
+
+/// A row's number, its message's id, and whether it is spent.
+type Candidate = (i64, MessageId, bool);
 
 /// A prune under way.
 #[derive(Clone, Debug)]
@@ -35,7 +40,8 @@ pub struct Pruning {
 
 #[derive(Clone, Debug)]
 enum Stage {
-    Messages { after: i64 },
+    Notices { after: i64 },
+    Tasks { after: i64 },
     Keys { after: String },
     Rest,
     Done,
@@ -43,7 +49,7 @@ enum Stage {
 
 impl Pruning {
     pub fn of_all_before(before: Timestamp) -> Self {
-        Self { before, stage: Stage::Messages { after: i64::MIN }, removed: Pruned::default() }
+        Self { before, stage: Stage::Notices { after: 0 }, removed: Pruned::default() }
     }
 
     pub fn outcome(&self) -> Option<Pruned> {
@@ -53,24 +59,17 @@ impl Pruning {
 
 impl View<'_> {
     pub fn prunable_messages(&self, before: Timestamp) -> Result<u64> {
-        self.number(
-            &format!("SELECT count(*) FROM messages m WHERE seq > 0 AND {IS_SPENT}"),
-            [before],
-        )
+        self.number(&format!("SELECT count(*) FROM tasks t WHERE {TASK_IS_SPENT}"), [before])
     }
 }
 
 impl Tx<'_> {
     /// The `spared` messages stay, however old: somebody is waiting for them.
-    pub fn prune_step(
-        &self,
-        Pruning { before, stage, mut removed }: Pruning,
-        spared: &[MessageId],
-    ) -> Result<Pruning> {
+    pub fn prune_step(&self, pruning: Pruning, spared: &[MessageId]) -> Result<Pruning> {
+        let Pruning { before, stage, mut removed } = pruning;
         let stage = match stage {
-            Stage::Messages { after } => {
-                self.prune_messages(before, after, spared, &mut removed)?
-            }
+            Stage::Notices { after } => self.prune_notices(before, after, spared)?,
+            Stage::Tasks { after } => self.prune_tasks(before, after, spared, &mut removed)?,
             Stage::Keys { after } => self.prune_keys(before, &after)?,
             Stage::Rest | Stage::Done => {
                 removed.sessions = self.prune_sessions(before)?;
@@ -84,7 +83,22 @@ impl Tx<'_> {
         Ok(Pruning { before, stage, removed })
     }
 
-    fn prune_messages(
+    fn prune_notices(&self, before: Timestamp, after: i64, spared: &[MessageId]) -> Result<Stage> {
+        let sql = format!(
+            "SELECT seq, id, coalesce(closed_at < ?1 AND standing IS NULL, 0)
+             FROM notices CROSS JOIN deliveries ON seq = delivery WHERE delivery > ?2 ORDER BY delivery LIMIT {STEP}"
+        );
+        let rows: Vec<Candidate> = self.all(&sql, params![before, after], |row| row.try_into())?;
+        for (seq, id, _) in
+            rows.iter().filter(|(_, id, is_spent)| *is_spent && !spared.contains(id))
+        {
+            self.run("DELETE FROM events WHERE message_id = ?", [id])?;
+            self.run("DELETE FROM deliveries WHERE seq = ?", [seq])?;
+        }
+        Ok(rows.last().map_or(Stage::Tasks { after: 0 }, |&(after, ..)| Stage::Notices { after }))
+    }
+
+    fn prune_tasks(
         &self,
         before: Timestamp,
         after: i64,
@@ -92,23 +106,19 @@ impl Tx<'_> {
         removed: &mut Pruned,
     ) -> Result<Stage> {
         let sql = format!(
-            "SELECT seq, id, coalesce({IS_SPENT}, 0) FROM messages m WHERE seq > ?2 ORDER BY seq LIMIT {STEP}"
+            "SELECT seq, id, coalesce({TASK_IS_SPENT}, 0) FROM tasks t WHERE seq > ?2 ORDER BY seq LIMIT {STEP}"
         );
-        let rows: Vec<(i64, MessageId, bool)> =
-            self.all(&sql, params![before, after], |row| row.try_into())?;
+        let rows: Vec<Candidate> = self.all(&sql, params![before, after], |row| row.try_into())?;
         for (seq, id, _) in
             rows.iter().filter(|(_, id, is_spent)| *is_spent && !spared.contains(id))
         {
             self.run("DELETE FROM events WHERE message_id = ?", [id])?;
-            self.run("DELETE FROM messages WHERE seq = ?", [seq])?;
-            if *seq > 0 {
-                self.unindex(*seq)?;
-                removed.messages += 1;
-            }
+            self.run("DELETE FROM tasks WHERE seq = ?", [seq])?;
+            self.unindex(*seq)?;
+            removed.messages += 1;
         }
-        Ok(rows
-            .last()
-            .map_or(Stage::Keys { after: String::new() }, |&(after, ..)| Stage::Messages { after }))
+        let first_key = Stage::Keys { after: String::new() };
+        Ok(rows.last().map_or(first_key, |&(after, ..)| Stage::Tasks { after }))
     }
 
     /// A send's key lasts as long as its message, so that repeating the send stays harmless.
@@ -121,7 +131,7 @@ impl Tx<'_> {
             return Ok(Stage::Rest);
         };
         let sql = "DELETE FROM requests WHERE key > ? AND key <= ? AND created_at < ?
-                   AND NOT EXISTS (SELECT 1 FROM json_each(outcome) sent CROSS JOIN messages m ON m.id = sent.value)";
+                   AND NOT EXISTS (SELECT 1 FROM json_each(outcome) sent CROSS JOIN tasks ON tasks.id = sent.value)";
         self.run(sql, params![after, last, before])?;
         Ok(Stage::Keys { after: last })
     }
@@ -140,8 +150,9 @@ impl Tx<'_> {
     fn prune_sessions(&self, before: Timestamp) -> Result<u64> {
         let sql = "DELETE FROM sessions AS s WHERE NOT online AND seen_at < ?
             AND NOT EXISTS (SELECT 1 FROM bindings b WHERE active AND b.harness = s.harness AND b.session_id = s.session_id)
-            AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.session_id = s.session_id)
-            AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.sender_session_id = s.session_id)
+            AND NOT EXISTS (SELECT 1 FROM assignments WHERE party = s.harness || '/' || s.session_id)
+            AND NOT EXISTS (SELECT 1 FROM tasks WHERE sender = s.harness || '/' || s.session_id)
+            AND NOT EXISTS (SELECT 1 FROM deliveries WHERE recipient = s.harness || '/' || s.session_id AND fetch_order = 0)
             AND session_id NOT IN (SELECT successor FROM sessions WHERE successor IS NOT NULL)";
         let removed = self.run(sql, [before])?;
         self.run("DELETE FROM calls WHERE (harness, session_id) NOT IN (SELECT harness, session_id FROM sessions)", [])?;

@@ -2,14 +2,17 @@
 
 use rusqlite::params;
 
+use super::endings::Conclusion;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Attachment, Caller, EventKind, Kind, Message, MessageState, ResultKind, Route, Status,
+    Actor, Caller, Cure, Ending, EventKind, Kind, Mail, MessageState, NoticeKind, NoticeOutcome,
+    Receipt, Report, ResultKind, Route, Stage, TaskKind, TaskRecord,
 };
 use crate::protocol::Offer;
 use crate::wake::RECEIVE_TOOL;
-use crate::{Error, Harness, MessageId, RequestKey, Result, SessionKey, Timestamp, limits};
+use crate::wire::Status;
+use crate::{Error, MessageId, RequestKey, Result, Timestamp, limits};
 
 /// What a receiver returns.
 #[derive(Debug)]
@@ -20,13 +23,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn is_stored_in(&self, message: &Message) -> bool {
-        let stored = message
-            .result_attachments
-            .iter()
-            .map(|Attachment { name, sha256, .. }| (name.as_str(), sha256.as_str()));
-        message.result_kind == Some(self.kind)
-            && message.result.as_ref() == Some(&self.text)
+    fn repeats(&self, report: &Report) -> bool {
+        let stored = report.attachments.iter().map(|file| (&*file.name, &*file.sha256));
+        report.kind == self.kind
+            && report.text == self.text
             && stored.eq(self.attachments.iter().map(Staged::identity))
     }
 }
@@ -34,26 +34,29 @@ impl Outcome {
 impl Tx<'_> {
     /// The client has flushed these messages. `route` is given when the fetch itself was the wake.
     pub fn confirm(&self, offer: &Offer, route: Option<Route>) -> Result<()> {
+        let mut has_fetched = false;
         for id in &offer.messages {
-            let message = self.own_status(&offer.session, id)?.message;
-            self.run("UPDATE messages SET hook_due = 0 WHERE id = ? AND hook_due", [id])?;
-            if message.state.awaits_ack() {
-                self.deliver(&message, offer.at, route)?;
+            match self.own_mail(&offer.party, id)? {
+                // The notice itself was never handed over: it stands for a Status that says the same.
+                Mail::Notice(mut record) if !record.delivery.was_offered() => {
+                    if record.delivery.stage == Stage::Due {
+                        self.close_notice(&mut record.delivery, NoticeOutcome::Withdrawn)?;
+                    }
+                }
+                mut mail => {
+                    has_fetched = true;
+                    self.clear_hook_due(mail.delivery())?;
+                    if mail.delivery().stage == Stage::Due {
+                        self.deliver(&mut mail, offer.at, route)?;
+                    }
+                }
             }
         }
-        let sql = "UPDATE jobs SET passed_over = 1
-                   WHERE harness = ? AND session_id = ? AND standing IN ('working', 'outstanding', 'unfetched') AND NOT passed_over";
-        self.run(sql, params![offer.session.harness, offer.session.session_id]).map(drop)
+        if has_fetched { self.pass_over_the_rest(&offer.party) } else { Ok(()) }
     }
 
-    /// A note asks for nothing more, so its ACK finishes it.
     pub fn acknowledge(&self, caller: &Caller, id: &MessageId) -> Result<Status> {
-        self.accept(caller, id)?;
-        let status = self.status(id)?;
-        if status.message.kind != Kind::Note || !status.message.state.is_open() {
-            return Ok(status);
-        }
-        self.conclude(id, MessageState::Completed, None, Actor::Session(&caller.session))?;
+        self.take(caller, id)?;
         self.status(id)
     }
 
@@ -66,159 +69,210 @@ impl Tx<'_> {
         text: &str,
     ) -> Result<Status> {
         limits::check_progress(text)?;
-        self.once(key, "progress", || {
-            if !self.acknowledge(caller, id)?.message.state.is_open() {
-                return Ok(());
+        self.once(key, "progress", || match self.take(caller, id)? {
+            Mail::Task(record) if record.task.state.is_open() => {
+                let sql =
+                    "UPDATE assignments SET progress = ?, progress_at = ? WHERE task = ? AND live";
+                self.run(sql, params![text, self.now, record.task.seq])?;
+                self.cure(&record.delivery, Cure::Moved)?;
+                self.record_receipt(EventKind::Progress, &record, text)
             }
-            self.run(
-                "UPDATE messages SET progress = ?, progress_at = ? WHERE id = ?",
-                params![text, self.now, id],
-            )?;
-            self.unstall(self.seq_of(id)?)?;
-            self.record_receipt(EventKind::Progress, &caller.session, id, text)
+            _ => Ok(()),
         })?;
         self.status(id)
     }
 
-    /// A result that comes after a cancellation or the deadline is kept and marked late; the state stays.
+    /// It implies the ACK. A result that comes after a cancellation or the deadline is kept and marked late.
     pub fn finish(&self, caller: &Caller, id: &MessageId, outcome: Outcome) -> Result<Status> {
         limits::check_result(&outcome.text)?;
-        let message = match self.accept(caller, id)? {
-            Some(unchanged) => unchanged,
-            None => self.status(id)?.message,
+        let mut record = match self.accept(caller, id)? {
+            Mail::Task(record) => *record,
+            notice => return Err(already_over(&notice)),
         };
-        let late = matches!(message.state, MessageState::Cancelled | MessageState::Expired)
-            && message.result.is_none()
-            && !message.kind.is_notice();
-        if !message.state.is_open() && !late {
-            return if outcome.is_stored_in(&message) {
-                self.status(id)
-            } else {
-                Err(already_over(&message))
-            };
+        let ending = record.task.state.end().map(|end| end.ending);
+        match (ending, &record.assignment.report) {
+            (None, _) => {
+                let ending = outcome.kind.into();
+                self.store_report(&mut record, caller, outcome)?;
+                let actor = Actor::Party(&caller.party);
+                self.conclude(&mut record, Conclusion::reported(ending), actor)?;
+            }
+            (_, Some(report)) if outcome.repeats(report) => {}
+            (Some(Ending::Cancelled | Ending::Expired), None) if was_given(&record) => {
+                self.store_report(&mut record, caller, outcome)?;
+                self.tell_of_late_result(&record, caller)?;
+            }
+            _ => return Err(already_over(&Mail::Task(record.into()))),
         }
-        if late {
-            self.offered_at(&message)?;
-        }
-        // 'asserted' sorts before 'verified', so min() keeps the weaker.
-        let sql =
-            "UPDATE messages SET result_kind = ?2, result = ?3, result_attachments = ?4, late = ?5,
-                       receiver_identity = min(coalesce(receiver_identity, ?6), ?6) WHERE id = ?1";
-        let files = Json(self.keep(outcome.attachments)?);
-        self.run(sql, params![id, outcome.kind, outcome.text, files, late, caller.identity])?;
-        // A script's loop is deliberate: each task that it finishes ends a chain.
-        if caller.session.harness == Harness::Shell {
-            self.set_hop(&caller.session, 0)?;
-        }
-        let state = if outcome.kind == ResultKind::Failed {
-            MessageState::Failed
-        } else {
-            MessageState::Completed
-        };
-        if late {
-            self.note_late_result(caller, id)?
-        } else {
-            self.conclude(id, state, None, Actor::Session(&caller.session))?
-        }
-        self.status(id)
+        self.task_status(record.task.seq)
     }
 
-    fn note_late_result(&self, caller: &Caller, id: &MessageId) -> Result<()> {
-        self.record_receipt(EventKind::LateResult, &caller.session, id, caller.identity.as_str())?;
-        self.withdraw(id, &[Kind::Cancellation])?;
-        let task = self.status(id)?.message;
+    fn store_report(
+        &self,
+        record: &mut TaskRecord,
+        caller: &Caller,
+        outcome: Outcome,
+    ) -> Result<()> {
+        let report = Report {
+            kind: outcome.kind,
+            identity: caller.identity,
+            late: !record.task.state.is_open(),
+            attachments: self.keep(outcome.attachments)?,
+            text: outcome.text,
+        };
+        self.insert_report(record, report)?;
+        // A script's loop is deliberate: each task that it finishes ends a chain of hops.
+        if caller.party.is_agent() { Ok(()) } else { self.set_hop(&caller.party, 0) }
+    }
+
+    pub(super) fn insert_report(&self, record: &mut TaskRecord, report: Report) -> Result<()> {
+        let values = params![
+            record.task.seq,
+            record.assignment.number,
+            report.kind,
+            report.identity,
+            report.late,
+            Json(&report.attachments),
+            report.text
+        ];
+        self.run("INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
+        record.assignment.report = Some(report);
+        Ok(())
+    }
+
+    fn tell_of_late_result(&self, record: &TaskRecord, caller: &Caller) -> Result<()> {
+        self.record_receipt(EventKind::LateResult, record, caller.identity.as_str())?;
+        self.withdraw_notices(&record.task.id, &[NoticeKind::Cancellation])?;
         // Whoever cancelled a task wants no more of it; whoever ran out of time may still use the result.
-        if task.state == MessageState::Expired {
-            self.withdraw(id, &[Kind::Result])?;
-            self.tell_of_end(&task)?;
+        if record.state() == MessageState::Expired {
+            self.withdraw_notices(&record.task.id, &[NoticeKind::Result])?;
+            self.tell_of_end(record)?;
         }
         Ok(())
     }
 
-    /// Records the ACK if it is due. If it is not, returns the message, which needs no second read.
-    fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Option<Message>> {
-        self.expire()?;
-        let message = self.own_status(&caller.session, id)?.message;
-        if !message.state.awaits_ack() {
-            return Ok(Some(message));
+    /// Records the ACK. A note asks for nothing more, so that completes it.
+    fn take(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
+        let mut mail = self.accept(caller, id)?;
+        if let Mail::Task(record) = &mut mail
+            && record.task.brief.kind == TaskKind::Note
+            && record.task.state.is_open()
+        {
+            let actor = Actor::Party(&caller.party);
+            self.conclude(record, Conclusion::reported(Ending::Completed), actor)?;
         }
-        if message.state == MessageState::Queued {
-            self.deliver(&message, self.offered_at(&message)?, None)?;
-        }
-        if !message.kind.is_notice() {
-            let sql = "UPDATE messages SET state = 'acknowledged', acknowledged_at = ?, receiver_identity = ?, hook_due = 0 WHERE id = ?";
-            self.run(sql, params![self.now, caller.identity, id])?;
-            self.record_receipt(
-                EventKind::Acknowledged,
-                &caller.session,
-                id,
-                caller.identity.as_str(),
-            )?;
-            self.close_job(self.seq_of(id)?)?;
-        }
-        Ok(None)
+        Ok(mail)
     }
 
-    /// A session can answer only what it was given in full.
-    fn offered_at(&self, message: &Message) -> Result<Timestamp> {
-        let id = &message.id;
-        let offered_at = self
-            .one("SELECT offered_at FROM messages WHERE id = ?", [id], |row| row.get(0))?
-            .flatten();
-        offered_at.or(message.delivered_at).ok_or_else(|| match message.state {
-            MessageState::Queued => Error::refused(format!(
-                "{id} has not been fetched in full. Fetch it first, with {RECEIVE_TOOL} or `courier inbox`."
-            )),
-            _ => already_over(message),
-        })
+    /// Records the delivery and the ACK that a receiver's word implies, if they are still due.
+    fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
+        // A result must not beat a deadline only because the timer is late.
+        self.expire_tasks()?;
+        let mut mail = self.own_mail(&caller.party, id)?;
+        if mail.state() == MessageState::Queued {
+            let offered_at = mail.delivery().offered_at.ok_or_else(|| not_fetched(id))?;
+            self.deliver(&mut mail, offered_at, None)?;
+        }
+        if let Mail::Task(record) = &mut mail
+            && record.state() == MessageState::Delivered
+        {
+            let receipt = Receipt::Acknowledged {
+                delivered_at: record.assignment.receipt.delivered_at(),
+                at: Some(self.now),
+                identity: caller.identity,
+            };
+            self.set_receipt(record, receipt)?;
+            self.clear_hook_due(&record.delivery)?;
+            self.record_receipt(EventKind::Acknowledged, record, caller.identity.as_str())?;
+            self.settle(&mut record.delivery, Stage::Acknowledged)?;
+        }
+        Ok(mail)
     }
 
-    fn deliver(&self, message: &Message, at: Timestamp, route: Option<Route>) -> Result<()> {
-        let (id, recipient) = (&message.id, message.recipient());
-        let seq = self.seq_of(id)?;
-        self.touch(&recipient);
-        // What the session sends next follows from this. A result takes it back to where it sent the task.
-        if matches!(message.kind, Kind::Task | Kind::Note | Kind::Result) {
-            self.set_hop(&recipient, message.hop)?;
+    /// The recipient's next message follows from this one, and so takes its hop. A result takes a
+    /// sender back to the hop at which it sent the task.
+    fn deliver(&self, mail: &mut Mail, at: Timestamp, route: Option<Route>) -> Result<()> {
+        match mail {
+            Mail::Task(record) => {
+                self.set_hop(&record.delivery.recipient, record.task.brief.hop)?;
+                self.deliver_task(record, at, route)
+            }
+            Mail::Notice(record) => {
+                if record.notice.kind == NoticeKind::Result {
+                    self.set_hop(&record.delivery.recipient, record.notice.hop)?;
+                }
+                self.close_notice(&mut record.delivery, NoticeOutcome::Delivered)?;
+                *mail = self.mail_in(record.delivery.seq)?;
+                Ok(())
+            }
         }
-        if message.kind.is_notice() {
-            return self.retire_notice(seq, MessageState::Completed);
-        }
-        self.run(
-            "UPDATE messages SET state = 'delivered', delivered_at = coalesce(delivered_at, ?) WHERE id = ?",
-            params![at, id],
-        )?;
-        if recipient.harness != Harness::Shell {
+    }
+
+    fn deliver_task(
+        &self,
+        record: &mut TaskRecord,
+        at: Timestamp,
+        route: Option<Route>,
+    ) -> Result<()> {
+        // An agent can die with a task in hand, and only the patrol would notice.
+        if record.delivery.recipient.is_agent() {
             self.set_timer();
         }
-        if let Some(route) = route {
-            self.credit_route(seq, route)?;
+        // The receiver was waiting for its mail, so this wake needed no stored intent: it cannot be repeated.
+        if let Some(route) = route.filter(|_| record.delivery.is_unsent()) {
+            self.change_wake(&mut record.delivery, |wake| wake.credit(route, self.now))?;
+            self.record(EventKind::WakeSubmitted, Actor::Worker, &record.delivery, route.as_str())?;
         }
-        if message.state == MessageState::Queued {
-            self.record_receipt(EventKind::Delivered, &recipient, id, "")?;
+        if record.assignment.receipt == Receipt::Queued {
+            self.set_receipt(record, Receipt::Delivered { at: Some(at) })?;
+            self.record_receipt(EventKind::Delivered, record, "")?;
         }
-        self.note_fetched(seq)
+        self.settle(&mut record.delivery, Stage::Due)
     }
 
-    fn record_receipt(
-        &self,
-        kind: EventKind,
-        session: &SessionKey,
-        id: &MessageId,
-        detail: &str,
-    ) -> Result<()> {
-        self.touch(session);
-        self.record(kind, Actor::Session(session), &[self.seq_of(id)?], detail)
+    pub(super) fn set_receipt(&self, record: &mut TaskRecord, receipt: Receipt) -> Result<()> {
+        let sql = "UPDATE assignments SET receipt = ?, delivered_at = ?, acknowledged_at = ?, identity = ?
+                   WHERE task = ? AND number = ?";
+        let values = params![
+            MessageState::from(receipt),
+            receipt.delivered_at(),
+            receipt.acknowledged_at(),
+            receipt.identity(),
+            record.task.seq,
+            record.assignment.number
+        ];
+        record.assignment.receipt = receipt;
+        self.run(sql, values).map(drop)
+    }
+
+    fn record_receipt(&self, kind: EventKind, record: &TaskRecord, detail: &str) -> Result<()> {
+        let receiver = &record.assignment.pin.party;
+        self.touch(receiver);
+        self.record(kind, Actor::Party(receiver), &record.delivery, detail)
     }
 }
 
-fn already_over(message: &Message) -> Error {
-    let (id, state) = (&message.id, message.state);
-    Error::refused(match &message.end_reason {
+/// A party can answer only what it was given in full.
+fn was_given(record: &TaskRecord) -> bool {
+    record.delivery.offered_at.is_some() || record.assignment.receipt != Receipt::Queued
+}
+
+fn not_fetched(id: &MessageId) -> Error {
+    Error::refused(format!(
+        "{id} has not been fetched in full. Fetch it first, with {RECEIVE_TOOL} or `courier inbox`."
+    ))
+}
+
+fn already_over(mail: &Mail) -> Error {
+    let (id, kind, state) = (&mail.delivery().message, mail.delivery().kind, mail.state());
+    let reason = match mail {
+        Mail::Task(record) => record.task.state.end().and_then(|end| end.reason.as_ref()),
+        Mail::Notice(_) => None,
+    };
+    Error::refused(match reason {
         Some(why) => format!("{id} is already {state}: {why}. No result is needed."),
-        None if message.kind != Kind::Task => format!(
-            "{id} is a {} and takes no result. To answer it, send a message with `reply_to`.",
-            message.kind
+        None if kind != Kind::Task => format!(
+            "{id} is a {kind} and takes no result. To answer it, send a message with `reply_to`."
         ),
         None => format!(
             "{id} is already {state}, and its result stands. Send anything more as a new message."

@@ -1,98 +1,81 @@
-//! Moving an open task to another session, as a new message that supersedes the old.
+//! Moving an open task to another session, as a new task that supersedes the old.
 
 use super::Tx;
-use super::rows::Json;
-use super::sending::{Address, NewMessage, Shared};
-use crate::model::{Actor, Caller, JobOptions, Kind, Message, MessageState, Status};
-use crate::{Alias, Error, MessageId, RequestKey, Result, SessionKey};
+use super::addresses::Address;
+use super::endings::Conclusion;
+use crate::model::{Actor, Ending, Mail, NoticeKind, Party, TaskRecord, WakeOptions};
+use crate::wire::Status;
+use crate::{Alias, Error, MessageId, RequestKey, Result};
 
 impl Tx<'_> {
-    /// Sends an open task anew, to the session that `alias` names now.
+    /// Sends an open task anew, to the session that `alias` names now. Without one, the task's own alias.
     pub fn resend(
         &self,
         key: &RequestKey,
         id: &MessageId,
         (alias, expect_revision): (Option<&Alias>, Option<u32>),
-        wake: JobOptions,
-        actor: &SessionKey,
+        wake: WakeOptions,
+        actor: &Party,
     ) -> Result<Status> {
         let new = self.once(key, "resend", || {
-            let Status { message: old, job, .. } = self.status(id)?;
-            self.check_owner(&old, actor)?;
-            if let Some(limit) = job
-                .and_then(|job| job.reason)
-                .filter(|reason| reason.is_a_limit() && *actor != SessionKey::operator())
-            {
-                return Err(Error::refused(format!("{id} is held at a limit. {}", limit.remedy())));
-            }
-            let address = self.address_of(alias.unwrap_or(&old.alias))?;
-            check_resend(&old, &address)?;
-            let message =
-                NewMessage { wake: Some(wake), expect_revision, ..copy_of(&old, &address) };
-            self.check_reachable(&message, &address)?;
-            let new = self.insert(&message, &address, &self.shared_with(&old)?, actor)?;
-            self.supersede(&old, &new, &address, actor)?;
+            let Mail::Task(old) = self.mail(id)? else { return Err(not_an_open_task(id)) };
+            self.check_owner(&old.task, actor)?;
+            check_limit(&old, actor)?;
+            let to = self.address_of(alias.unwrap_or(&old.task.target))?;
+            check_resend(&old, &to)?;
+            self.check_reachable(&to, expect_revision, Some(wake))?;
+            let new = self.store_task(&old.task.brief, &to, Some(wake), u32::MAX, actor)?;
+            self.supersede(*old, &new, &to.alias, actor)?;
             Ok(new)
         })?;
         self.status(&new)
     }
 
-    fn shared_with(&self, old: &Message) -> Result<Shared> {
-        let sql = "SELECT attachments FROM messages WHERE id = ?";
-        let attachments = self.one(sql, [&old.id], |row| row.get(0).map(|Json(stored)| stored))?;
-        Ok(Shared {
-            attachments: attachments.unwrap_or_default(),
-            deadline: old.deadline,
-            thread: old.thread.clone(),
-            hop: old.hop,
-        })
-    }
-
     fn supersede(
         &self,
-        old: &Message,
+        mut old: TaskRecord,
         new: &MessageId,
-        to: &Address,
-        actor: &SessionKey,
+        moved_to: &Alias,
+        actor: &Party,
     ) -> Result<()> {
-        let id = &old.id;
-        self.run("UPDATE messages SET superseded_by = ? WHERE id = ?", [new, id])?;
-        self.pass_followers(id, new)?;
-        let reason = format!("it was superseded by {new}");
-        self.end_early(old, MessageState::Cancelled, &reason, Actor::Session(actor))?;
-        if *actor != old.sender() {
-            let text = format!("Your task {id} was moved to `{}`, and is now {new}.", to.alias);
-            self.notify(&old.sender(), Kind::Recap, old, &text)?;
+        self.pass_followers(&old.task.id, new)?;
+        let superseded = Conclusion {
+            superseded_by: Some(new.clone()),
+            ..Conclusion::because(Ending::Cancelled, format!("it was superseded by {new}"))
+        };
+        self.end_early(&mut old, superseded, Actor::Party(actor))?;
+        if *actor == old.task.brief.sender.party {
+            return Ok(());
         }
-        Ok(())
+        let text =
+            format!("Your task {} was moved to `{moved_to}`, and is now {new}.", old.task.id);
+        self.notify(NoticeKind::Recap, &old, &text)
     }
 }
 
-fn copy_of(old: &Message, to: &Address) -> NewMessage {
-    let sender = Caller { session: old.sender(), identity: old.sender_identity };
-    NewMessage {
-        reply_to: old.reply_to.clone(),
-        kind: old.kind,
-        tag: old.tag.clone(),
-        after: old.after.clone(),
-        ..NewMessage::task(to.alias.clone(), old.body.clone(), sender)
+/// An agent may not get a task past a limit by moving it.
+fn check_limit(old: &TaskRecord, actor: &Party) -> Result<()> {
+    match old.delivery.hold_reason() {
+        Some(limit) if limit.is_a_limit() && *actor != Party::Operator => {
+            Err(Error::refused(format!("{} is held at a limit. {}", old.task.id, limit.remedy())))
+        }
+        _ => Ok(()),
     }
 }
 
-fn check_resend(old: &Message, to: &Address) -> Result<()> {
-    let id = &old.id;
-    let refusal = match &old.superseded_by {
-        Some(new) => format!("{id} was already superseded by {new}."),
-        None if !old.can_be_withdrawn() => {
-            format!("{id} is not an open task. Send a new message instead.")
-        }
-        None if to.session == old.recipient() => {
-            format!(
-                "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
-                to.alias
-            )
-        }
-        None => return Ok(()),
-    };
-    Err(Error::refused(refusal))
+fn check_resend(old: &TaskRecord, to: &Address) -> Result<()> {
+    let id = &old.task.id;
+    match old.task.state.end().map(|end| &end.superseded_by) {
+        Some(Some(new)) => Err(Error::refused(format!("{id} was already superseded by {new}."))),
+        Some(None) => Err(not_an_open_task(id)),
+        None if to.pin.party == old.assignment.pin.party => Err(Error::refused(format!(
+            "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
+            to.alias
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn not_an_open_task(id: &MessageId) -> Error {
+    Error::refused(format!("{id} is not an open task. Send a new message instead."))
 }

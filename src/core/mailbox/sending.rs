@@ -1,17 +1,19 @@
-//! Storing what a sender sends: one message for each recipient, each pinned to its session.
+//! Storing what a sender sends: one task for each recipient, with an assignment that is pinned to it.
 
 use rusqlite::params;
 
+use super::addresses::Address;
+use super::deliveries::Carrying;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Attachment, Caller, EventKind, HoldReason, Job, JobOptions, Kind, Message, Status,
+    Actor, Brief, Caller, Delivery, EventKind, Mail, Party, StallCause, TaskKind, TaskRecord,
+    TaskSeq, WaitsFor, WakeOptions,
 };
-use crate::{
-    Alias, Error, MessageId, RequestKey, Result, SessionKey, Tag, Timestamp, digest, limits,
-};
+use crate::wire::Status;
+use crate::{Alias, Error, MessageId, RequestKey, Result, Tag, Timestamp, digest, limits};
 
-/// No deadline is thirty years ahead, and none is before 2001.
+/// A smaller number is seconds from now. No deadline is thirty years ahead, and none is before 2001.
 const EARLIEST_UNIX_TIME: f64 = 1e9;
 
 #[derive(Debug)]
@@ -19,7 +21,7 @@ pub struct NewMessage {
     /// With none, it goes to the other party of `reply_to`.
     pub aliases: Vec<Alias>,
     pub reply_to: Option<MessageId>,
-    pub kind: Kind,
+    pub kind: TaskKind,
     pub body: String,
     pub sender: Caller,
     pub tag: Option<Tag>,
@@ -28,7 +30,7 @@ pub struct NewMessage {
     pub deadline: Option<f64>,
     pub after: Vec<MessageId>,
     /// `None` leaves the message for the session's next turn.
-    pub wake: Option<JobOptions>,
+    pub wake: Option<WakeOptions>,
     pub max_hops: u32,
     pub expect_revision: Option<u32>,
 }
@@ -36,61 +38,44 @@ pub struct NewMessage {
 impl NewMessage {
     /// A task with no extras and no wake.
     pub fn task(alias: Alias, body: String, sender: Caller) -> Self {
-        let (attachments, after) = (Vec::new(), Vec::new());
         Self {
             aliases: vec![alias],
             reply_to: None,
-            kind: Kind::Task,
+            kind: TaskKind::Task,
             body,
             sender,
             tag: None,
-            attachments,
+            attachments: Vec::new(),
             deadline: None,
-            after,
+            after: Vec::new(),
             wake: None,
             max_hops: u32::MAX,
             expect_revision: None,
         }
     }
 
+    /// Stands for its content. Keys that earlier releases stored are compared with it, so it must not change.
     fn fingerprint(&self) -> String {
         let files: Vec<_> = self.attachments.iter().map(Staged::identity).collect();
-        digest(
-            serde_json::json!([
-                self.aliases,
-                self.reply_to,
-                self.kind,
-                self.body,
-                self.tag,
-                files,
-                self.after
-            ])
-            .to_string(),
-        )
+        let content = serde_json::json!([
+            self.aliases,
+            self.reply_to,
+            self.kind,
+            self.body,
+            self.tag,
+            files,
+            self.after
+        ]);
+        digest(content.to_string())
     }
 }
 
-pub(super) struct Address {
-    pub alias: Alias,
-    /// 0 for a reply, which no binding governs.
-    pub revision: u32,
-    pub session: SessionKey,
-}
-
-/// What the messages of one send have in common, once it has been checked.
-pub(super) struct Shared {
-    pub attachments: Vec<Attachment>,
-    pub deadline: Option<Timestamp>,
-    pub thread: Option<MessageId>,
-    pub hop: u32,
-}
-
 impl Tx<'_> {
-    /// Stores every message with its job and its event, or none of them.
+    /// Stores a task for each recipient, or none at all.
     pub fn send(&self, key: &RequestKey, message: NewMessage) -> Result<Vec<Status>> {
         limits::check_body(&message.body)?;
         let ids: Vec<MessageId> =
-            self.once(key, &message.fingerprint(), || self.insert_all(message))?;
+            self.once(key, &message.fingerprint(), || self.send_new(message))?;
         // Of a send to several, those that finished may have been pruned since.
         let kept = ids.iter().filter_map(|id| self.find_status(id).transpose());
         Some(kept.collect::<Result<Vec<_>>>()?).filter(|kept| !kept.is_empty()).ok_or_else(|| {
@@ -100,188 +85,127 @@ impl Tx<'_> {
         })
     }
 
-    fn insert_all(&self, mut message: NewMessage) -> Result<Vec<MessageId>> {
-        let sender = &message.sender.session;
-        let parent = message.reply_to.as_ref().map(|id| self.parent(id)).transpose()?;
-        let addresses = match (&parent, message.aliases.as_slice()) {
-            (Some(parent), []) => vec![self.other_party(parent, sender)?],
-            (None, []) => return Err(Error::invalid("name an `alias`, or a message to reply to.")),
-            (_, aliases) => {
-                aliases.iter().map(|alias| self.address_of(alias)).collect::<Result<_>>()?
-            }
-        };
-        addresses.iter().try_for_each(|address| self.check_reachable(&message, address))?;
-        message.after =
-            message.after.iter().map(|id| Ok(self.parent(id)?.id)).collect::<Result<_>>()?;
-        let sql = "SELECT hop FROM sessions WHERE harness = ? AND session_id = ?";
-        let inherited = self.number(sql, params![sender.harness, sender.session_id])? as u32;
-        let shared = Shared {
-            hop: inherited.max(parent.as_ref().map_or(0, |parent| parent.hop)).saturating_add(1),
-            deadline: message.deadline.map(|deadline| self.deadline(deadline)).transpose()?,
-            thread: parent
-                .as_ref()
-                .map(|parent| parent.thread.clone().unwrap_or_else(|| parent.id.clone())),
-            attachments: self.keep(std::mem::take(&mut message.attachments))?,
-        };
+    fn send_new(&self, message: NewMessage) -> Result<Vec<MessageId>> {
+        let parent = message.reply_to.as_ref().map(|id| self.task_behind(id)).transpose()?;
+        let addresses = self.addresses(&message.aliases, parent.as_ref(), &message.sender.party)?;
+        for address in &addresses {
+            self.check_reachable(address, message.expect_revision, message.wake)?;
+        }
+        let (wake, max_hops) = (message.wake, message.max_hops);
+        let brief = self.brief_of(message, parent.as_ref())?;
         if let Some(parent) = parent {
-            self.run(
-                "UPDATE messages SET thread = id WHERE id = ? AND thread IS NULL",
-                [&parent.id],
-            )?;
-            message.reply_to = Some(parent.id);
+            let sql = "UPDATE tasks SET thread = id WHERE seq = ? AND thread IS NULL";
+            self.run(sql, [parent.task.seq])?;
         }
-        addresses
-            .iter()
-            .map(|address| self.insert(&message, address, &shared, &message.sender.session))
-            .collect()
+        let store = |to| self.store_task(&brief, to, wake, max_hops, &brief.sender.party);
+        addresses.iter().map(store).collect()
     }
 
-    pub(super) fn insert(
-        &self,
-        message: &NewMessage,
-        to: &Address,
-        shared: &Shared,
-        actor: &SessionKey,
-    ) -> Result<MessageId> {
-        let id = MessageId::generate();
-        let seq = self.insert_row(&id, message, to, shared)?;
-        self.record(
-            EventKind::Queued,
-            Actor::Session(actor),
-            &[seq],
-            &format!("for {}", to.session),
-        )?;
-        self.touch(&to.session);
-        self.depend(seq, &message.after)?;
-        if shared.deadline.is_some() {
-            self.set_timer();
-        }
-        self.flag_question_for_operator(message, to)?;
-        self.schedule((seq, &id), message, to, shared.hop)?;
-        Ok(id)
-    }
-
-    fn insert_row(
-        &self,
-        id: &MessageId,
-        message: &NewMessage,
-        to: &Address,
-        shared: &Shared,
-    ) -> Result<i64> {
-        let from = &message.sender;
-        let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id,
-                       sender_identity, state, kind, tag, reply_to, thread, hop, deadline, after, created_at, attachments, body)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        self.run(
-            sql,
-            params![
-                id,
-                to.alias,
-                to.revision,
-                to.session.harness,
-                to.session.session_id,
-                from.session.harness,
-                from.session.session_id,
-                from.identity,
-                message.kind,
-                message.tag,
-                message.reply_to,
-                shared.thread,
-                shared.hop,
-                shared.deadline,
-                Json(&message.after),
-                self.now,
-                Json(&shared.attachments),
-                message.body
-            ],
-        )?;
-        Ok(self.connection.last_insert_rowid())
-    }
-
-    /// Whoever typed the task may be in `courier wait`, which shows only that task's obstacles.
-    fn flag_question_for_operator(&self, message: &NewMessage, to: &Address) -> Result<()> {
-        if let Some(task) = message
-            .reply_to
-            .as_ref()
-            .filter(|_| message.kind == Kind::Task && to.session == SessionKey::operator())
-        {
-            self.stall(self.seq_of(task)?, Job::AWAITS_OPERATOR)?;
-        }
-        Ok(())
-    }
-
-    /// Gives the message its wake, and holds it at the hop limit or for the tasks before it.
-    fn schedule(
-        &self,
-        (seq, id): (i64, &MessageId),
-        message: &NewMessage,
-        to: &Address,
-        hop: u32,
-    ) -> Result<()> {
-        let at_limit = hop > message.max_hops;
-        if let Some(options) = message.wake.or(at_limit.then_some(JobOptions::with_priority(false)))
-        {
-            self.arm(seq, &to.session, options)?;
-        }
-        if at_limit {
-            self.run("UPDATE messages SET withheld = 1 WHERE seq = ?", [seq])?;
-            let cause = format!(
-                "it is hop {hop} of a chain of agents' messages, past [policy] max_hops; they may be talking in circles"
-            );
-            self.hold(&[seq], HoldReason::HopLimit, &cause)?;
-        } else if !message.after.is_empty() {
-            self.admit(id)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn address_of(&self, alias: &Alias) -> Result<Address> {
-        self.binding(alias).map(|binding| Address {
-            session: binding.session(),
-            revision: binding.revision,
-            alias: binding.alias,
+    /// Checks what the sender asked for, resolves it, and puts its attachments in place.
+    fn brief_of(&self, message: NewMessage, parent: Option<&TaskRecord>) -> Result<Brief> {
+        let parent = parent.map(|parent| &parent.task);
+        let after = message.after.iter().map(|id| Ok(self.task_behind(id)?.task.id));
+        let earlier_hops = parent.map_or(0, |parent| parent.brief.hop);
+        Ok(Brief {
+            kind: message.kind,
+            tag: message.tag,
+            reply_to: parent.map(|parent| parent.id.clone()),
+            thread: parent.map(|parent| parent.brief.thread.as_ref().unwrap_or(&parent.id).clone()),
+            after: after.collect::<Result<_>>()?,
+            hop: self.hop_of(&message.sender.party)?.max(earlier_hops).saturating_add(1),
+            deadline: message.deadline.map(|given| self.deadline(given)).transpose()?,
+            attachments: self.keep(message.attachments)?,
+            sender: message.sender,
+            body: message.body,
         })
     }
 
-    /// A notice's id stands for its task: an agent that has read a result has both at hand.
-    fn parent(&self, id: &MessageId) -> Result<Message> {
-        let message = self.status(id)?.message;
-        match &message.about {
-            Some(task) => Ok(self.status(task)?.message),
-            None => Ok(message),
+    /// Stores one task with its assignment and delivery. It waits if it is past `max_hops` or comes after others.
+    pub(super) fn store_task(
+        &self,
+        brief: &Brief,
+        to: &Address,
+        wake: Option<WakeOptions>,
+        max_hops: u32,
+        actor: &Party,
+    ) -> Result<MessageId> {
+        let is_past_limit = brief.hop > max_hops;
+        // The operator sees a task at the limit by its held wake, so it gets one even if none was asked for.
+        let wake = wake.or(is_past_limit.then_some(WakeOptions::with_priority(false)));
+        let (seq, delivery) = self.insert_task(MessageId::generate(), brief, to, wake, self.now)?;
+        let detail = format!("for {}", to.pin.party);
+        self.record(EventKind::Queued, Actor::Party(actor), &delivery, &detail)?;
+        self.depend(seq, &brief.after)?;
+        if brief.deadline.is_some() {
+            self.set_timer();
         }
+        self.flag_question_for_operator(brief, to)?;
+        if is_past_limit {
+            let cause = format!(
+                "it is hop {} of a chain of agents' messages, past [policy] max_hops; they may be talking in circles",
+                brief.hop
+            );
+            self.withhold(&mut self.task(seq)?, WaitsFor::HopLimit, &cause)?;
+        } else if !brief.after.is_empty() {
+            self.admit(seq)?;
+        }
+        Ok(delivery.message)
     }
 
-    fn other_party(&self, parent: &Message, sender: &SessionKey) -> Result<Address> {
-        let session = if *sender == parent.recipient() {
-            self.heir_of(&parent.sender())?.unwrap_or_else(|| parent.sender())
-        } else {
-            let stranger = |_| {
-                Error::session_mismatch(format!(
-                    "{sender} is neither party of {}. Name an alias to send to.",
-                    parent.id
-                ))
-            };
-            self.check_owner(parent, sender).map(|()| parent.recipient()).map_err(stranger)?
+    pub(super) fn insert_task(
+        &self,
+        id: MessageId,
+        brief: &Brief,
+        to: &Address,
+        wake: Option<WakeOptions>,
+        created_at: Timestamp,
+    ) -> Result<(TaskSeq, Delivery)> {
+        let sql = "INSERT INTO tasks (id, target, created_at, kind, sender, sender_identity, tag, reply_to, thread, hop,
+                       deadline, after, attachments, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let values = params![
+            id,
+            to.alias,
+            created_at,
+            brief.kind,
+            brief.sender.party,
+            brief.sender.identity,
+            brief.tag,
+            brief.reply_to,
+            brief.thread,
+            brief.hop,
+            brief.deadline,
+            Json(&brief.after),
+            Json(&brief.attachments),
+            brief.body
+        ];
+        let seq = TaskSeq(self.insert(sql, values)?);
+        let carrying = Carrying {
+            message: id,
+            alias: to.alias.clone(),
+            kind: brief.kind.into(),
+            task: Some(seq),
         };
-        Ok(Address { alias: self.name_of(&session)?, revision: 0, session })
+        let delivery = self.add_delivery(carrying, &to.pin.party, wake)?;
+        let sql = "INSERT INTO assignments (task, number, party, revision, delivery) VALUES (?, 1, ?, ?, ?)";
+        self.run(sql, params![seq, to.pin.party, to.pin.revision, delivery.seq])?;
+        Ok((seq, delivery))
     }
 
-    pub(super) fn check_reachable(&self, message: &NewMessage, to: &Address) -> Result<()> {
-        if message.expect_revision.is_some_and(|expected| expected != to.revision) {
-            let Address { alias, session, .. } = to;
-            return Err(Error::refused(format!(
-                "`{alias}` has moved to {session}, and nothing was sent. Look again."
-            )));
+    /// A question stalls the task that it is about. Whoever typed that task may be in `courier wait`,
+    /// which shows only that task's obstacles.
+    fn flag_question_for_operator(&self, brief: &Brief, to: &Address) -> Result<()> {
+        let is_question = brief.kind == TaskKind::Task && to.pin.party == Party::Operator;
+        let Some(subject) = brief.reply_to.as_ref().filter(|_| is_question) else { return Ok(()) };
+        let Some(mut subject) = self.find_task(subject)? else { return Ok(()) };
+        self.stall(&mut subject.delivery, StallCause::Question)
+    }
+
+    /// The task that an id stands for. That of a notice serves too: an agent that has read a result has both at hand.
+    fn task_behind(&self, id: &MessageId) -> Result<TaskRecord> {
+        match self.mail(id)? {
+            Mail::Task(record) => Ok(*record),
+            Mail::Notice(record) => self.task(self.seq_of(&record.notice.about)?),
         }
-        if message.wake.is_some() || self.session(&to.session)?.is_none_or(|session| session.online)
-        {
-            return Ok(());
-        }
-        let session = &to.session;
-        Err(Error::refused(format!(
-            "{session} is offline and has no next turn. Send with dispatch, so that it is woken when it returns."
-        )))
     }
 
     fn deadline(&self, given: f64) -> Result<Timestamp> {

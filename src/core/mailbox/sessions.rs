@@ -1,11 +1,14 @@
+//! Sessions, and what their hooks report.
+
 use std::path::Path;
 
 use rusqlite::{Row, params};
 
 use super::rows::{Columns, Json};
 use super::{Tx, View, Window};
-use crate::model::{Endpoint, HookRecord, Page, Process, Session, Signal};
+use crate::model::{Endpoint, HookRecord, Party, Process, Session, Signal, StallCause};
 use crate::protocol::Folder;
+use crate::wire::Page;
 use crate::{Error, Harness, Result, SessionId, SessionKey, limits, platform, text};
 
 /// What a host says of one of its sessions. Whatever is absent keeps its stored value.
@@ -33,7 +36,6 @@ fn session(row: &Row) -> rusqlite::Result<Session> {
         title: columns.next()?,
         cwd: columns.next()?,
         seen_at: columns.next()?,
-        guard_ready: true,
         online: columns.next()?,
         endpoint: columns.json()?,
         subagents: columns.next()?,
@@ -118,6 +120,13 @@ impl View<'_> {
         }
     }
 
+    /// See [`Tx::set_hop`].
+    pub(super) fn hop_of(&self, party: &Party) -> Result<u32> {
+        let key = party.key();
+        let sql = "SELECT hop FROM sessions WHERE harness = ? AND session_id = ?";
+        Ok(self.number(sql, params![key.harness, key.session_id])? as u32)
+    }
+
     fn session_named(&self, given: &SessionId) -> Result<Option<SessionKey>> {
         let Ok(name) = given.as_str().parse() else { return Ok(None) };
         Ok(self.find_name(&name)?.map(|name| name.session()))
@@ -155,12 +164,12 @@ impl Tx<'_> {
         if sighting.endpoint.is_some() {
             self.give_name(key)?;
         }
-        self.touch(key);
+        self.touch(&key.into());
         Ok(())
     }
 
     /// Records a hook event of a registered session.
-    pub fn note_signal(&self, key: &SessionKey, signal: Signal, event: &str) -> Result<()> {
+    pub fn record_signal(&self, key: &SessionKey, signal: Signal, event: &str) -> Result<()> {
         let sql = "UPDATE sessions SET last_signal = ?3, last_event = ?4, event_at = ?5, revision = revision + 1,
                        last_submit_at = iif(?3 = 'prompted', ?5, last_submit_at),
                        last_progress_at = iif(?3 IN ('prompted', 'progressed'), ?5, last_progress_at),
@@ -180,21 +189,22 @@ impl Tx<'_> {
                 self.now
             ],
         )?;
-        self.touch(key);
+        let party = &Party::from(key);
+        self.touch(party);
         match signal {
             Signal::Started => {
                 self.run(
                     "UPDATE sessions SET successor = NULL WHERE harness = ? AND session_id = ?",
                     params![key.harness, key.session_id],
                 )?;
-                self.restate(key)?;
-                self.wake_again(key)?;
-                self.end_back_off(key)?;
+                self.restate(party)?;
+                self.wake_for_unacknowledged(party)?;
+                self.end_back_off(party)?;
             }
-            Signal::Compacted => self.restate(key)?,
-            Signal::Prompted => self.announce_anew(key)?,
-            Signal::Stopped => self.follow_up_on_stop(key)?,
-            Signal::Ended => self.stall_tasks_in_hand(key, "its receiver's session was closed")?,
+            Signal::Compacted => self.restate(party)?,
+            Signal::Prompted => self.announce_anew(party)?,
+            Signal::Stopped => self.follow_up_on_stop(party)?,
+            Signal::Ended => self.leave(party, StallCause::SessionClosed)?,
             _ => {}
         }
         if matches!(signal, Signal::Started | Signal::Stopped | Signal::Interrupted | Signal::Ended)
@@ -204,8 +214,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// What the session sends next is this many hops from a person's word, and one more.
-    pub fn set_hop(&self, key: &SessionKey, hop: u32) -> Result<()> {
+    /// Records how many agents' messages lie between a person's word and what the party is acting on.
+    pub fn set_hop(&self, party: &Party, hop: u32) -> Result<()> {
+        let key = party.key();
         self.run(
             "UPDATE sessions SET hop = ?1 WHERE harness = ?2 AND session_id = ?3 AND hop <> ?1",
             params![hop, key.harness, key.session_id],
@@ -214,22 +225,28 @@ impl Tx<'_> {
     }
 
     /// The hook of a Stop has given the model more to do, so its turn goes on.
-    pub fn note_turn_continued(&self, key: &SessionKey) -> Result<()> {
+    pub fn record_turn_continued(&self, key: &SessionKey) -> Result<()> {
         let sql =
             "UPDATE sessions SET last_signal = 'progressed' WHERE harness = ? AND session_id = ?";
         self.run(sql, params![key.harness, key.session_id]).map(drop)
     }
 
     /// Marks the session offline, unless it has moved to another process since `host` was found dead.
-    pub fn note_host_ended(&self, key: &SessionKey, host: &Process) -> Result<()> {
+    pub fn record_host_ended(&self, key: &SessionKey, host: &Process) -> Result<()> {
         if self.session(key)?.is_some_and(|session| session.endpoint.host.as_ref() == Some(host)) {
             self.run(
                 "UPDATE sessions SET online = 0 WHERE harness = ? AND session_id = ?",
                 params![key.harness, key.session_id],
             )?;
-            self.touch(key);
-            self.stall_tasks_in_hand(key, "its receiver's host has ended")?;
+            self.leave(&key.into(), StallCause::HostEnded)?;
         }
         Ok(())
+    }
+
+    /// What follows when a session has gone: its tasks stall, and what it was to be told of them lapses.
+    pub(super) fn leave(&self, party: &Party, cause: StallCause) -> Result<()> {
+        self.touch(party);
+        self.drop_receivers_notices(party)?;
+        self.stall_tasks_of(party, cause)
     }
 }

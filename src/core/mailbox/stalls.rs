@@ -3,135 +3,183 @@
 
 use rusqlite::params;
 
-use super::rows::session_key;
+use super::rows::{Json, first};
 use super::{Tx, View};
-use crate::model::{Actor, EventKind, Kind, MessageState};
-use crate::{MessageId, Result, SessionKey, Timestamp};
+use crate::model::{
+    Actor, Cure, Delivery, EventKind, Kind, NoticeKind, Party, Receipt, Reminder, Signal, Stage,
+    StallCause, TaskSeq, Wake, WakeOptions, WakeState,
+};
+use crate::{MessageId, Result, Timestamp};
+
+/// Joins each online session `s` with the assignments `a` and tasks `t` that it has in hand.
+const ONLINE_WITH_TASKS: &str = "sessions s
+    CROSS JOIN assignments a INDEXED BY assignments_in_hand ON a.party = s.harness || '/' || s.session_id
+    CROSS JOIN tasks t ON t.seq = a.task WHERE s.online AND a.live AND a.receipt <> 'queued' AND t.kind = 'task'";
 
 impl View<'_> {
-    /// The sessions that were reminded of a task whose sender has not been told since.
-    pub fn reminded_sessions(&self) -> Result<Vec<SessionKey>> {
-        self.all("SELECT DISTINCT harness, session_id FROM messages WHERE reminded = 1 AND completed_at IS NULL", [], session_key)
-    }
-
-    /// The tasks that the session has been given and has not finished, each with whether it was reminded of it.
-    pub fn tasks_in_hand(&self, session: &SessionKey) -> Result<Vec<(MessageId, bool)>> {
-        let sql = "SELECT id, reminded > 0 FROM messages INDEXED BY messages_in_hand
-                   WHERE harness = ? AND session_id = ? AND state IN ('delivered', 'acknowledged') AND kind = 'task' ORDER BY seq";
-        self.all(sql, params![session.harness, session.session_id], |row| row.try_into())
-    }
-
-    pub(super) fn awaited_by(&self, session: &SessionKey) -> Result<Vec<MessageId>> {
-        let sql = "SELECT id FROM messages INDEXED BY messages_awaited
-                   WHERE sender_session_id = ? AND sender_harness = ? AND completed_at IS NULL AND kind = 'task'";
-        self.all(sql, params![session.session_id, session.harness], |row| row.get(0))
+    /// The parties that were reminded of a task whose sender has not been told since.
+    pub fn reminded_parties(&self) -> Result<Vec<Party>> {
+        let sql = "SELECT DISTINCT party FROM assignments INDEXED BY assignments_reminded WHERE live AND reminder = 'sent'";
+        self.all(sql, [], first)
     }
 
     /// Whether any agent holds a task, and so could die or be interrupted with it.
     pub fn has_tasks_in_hand(&self) -> Result<bool> {
-        let sql = "SELECT 1 FROM sessions s CROSS JOIN messages m INDEXED BY messages_in_hand USING (harness, session_id)
-                   WHERE s.online AND s.harness <> 'shell' AND m.state IN ('delivered', 'acknowledged') AND m.kind = 'task' LIMIT 1";
-        Ok(self.number(sql, [])? == 1)
+        self.exists(&format!("SELECT 1 FROM {ONLINE_WITH_TASKS} AND s.harness <> 'shell'"), [])
     }
 
-    /// The sessions that their user interrupted before `since` and has left alone, with a task that is not flagged yet.
-    pub fn left_interrupted(&self, since: Timestamp) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT DISTINCT s.harness, s.session_id
-                   FROM sessions s CROSS JOIN messages m INDEXED BY messages_in_hand USING (harness, session_id) LEFT JOIN jobs j USING (seq)
-                   WHERE s.online AND s.last_signal = 'interrupted' AND s.event_at <= ?
-                     AND m.state IN ('delivered', 'acknowledged') AND m.kind = 'task' AND j.stalled IS NULL";
-        self.all(sql, [since], session_key)
+    /// The agents that their user interrupted before `since` and has left alone, with a task that is not yet stalled for that.
+    pub fn left_interrupted(&self, since: Timestamp) -> Result<Vec<Party>> {
+        let sql = format!(
+            "SELECT DISTINCT a.party FROM {ONLINE_WITH_TASKS} AND s.last_signal = 'interrupted' AND s.event_at <= ?
+             AND NOT EXISTS (SELECT 1 FROM stalls WHERE task = t.seq AND cause = ?)"
+        );
+        self.all(&sql, params![since, Json(StallCause::Interrupted)], first)
     }
 
-    /// A session may rest from a task while it waits for something that it has sent since, or has yet
-    /// to read an answer. What it sent before is no excuse: two agents would then wait for each other.
-    fn has_reason_to_rest(&self, session: &SessionKey, task: i64) -> Result<bool> {
-        let sql = "SELECT 1 FROM messages INDEXED BY messages_awaited
-                   WHERE sender_session_id = ? AND sender_harness = ? AND completed_at IS NULL AND kind = 'task' AND seq > ? LIMIT 1";
-        let awaits = self.number(sql, params![session.session_id, session.harness, task])? == 1;
-        let unread_answer = self
-            .open_mail(session, crate::limits::MESSAGES_PER_FETCH)?
-            .iter()
-            .any(|mail| mail.kind == Kind::Result);
-        Ok(awaits || unread_answer)
+    /// The open tasks that the party has sent, oldest first.
+    pub(super) fn awaited_by(&self, party: &Party) -> Result<Vec<TaskSeq>> {
+        let sql = "SELECT seq FROM tasks INDEXED BY tasks_open_by_sender WHERE sender = ? AND ending IS NULL AND kind = 'task'";
+        self.all(sql, [party], first)
+    }
+
+    /// The tasks that the party has been given and has not finished, oldest first.
+    fn tasks_in_hand(&self, party: &Party) -> Result<Vec<TaskSeq>> {
+        let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand CROSS JOIN tasks ON seq = task
+                   WHERE party = ? AND live AND receipt <> 'queued' AND kind = 'task' ORDER BY task";
+        self.all(sql, [party], first)
+    }
+
+    /// A party may rest from a task while it waits for something that it has sent since, or has yet to
+    /// read a result. What it sent before is no excuse: two agents would then wait for each other.
+    fn has_reason_to_rest(&self, party: &Party, task: TaskSeq) -> Result<bool> {
+        let awaits_a_task = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_sender
+                             WHERE sender = ? AND ending IS NULL AND kind = 'task' AND seq > ?";
+        let has_unread_result =
+            "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind = 'result'";
+        Ok(self.exists(awaits_a_task, params![party, task])?
+            || self.exists(has_unread_result, [party])?)
     }
 }
 
 impl Tx<'_> {
-    /// The session's turn has ended.
-    pub(super) fn follow_up_on_stop(&self, session: &SessionKey) -> Result<()> {
-        for (id, was_reminded) in self.tasks_in_hand(session)? {
-            if self.has_reason_to_rest(session, self.seq_of(&id)?)? {
+    /// The party's turn has ended: it is reminded of each task in hand, or the task stalls if it was reminded before.
+    pub(super) fn follow_up_on_stop(&self, party: &Party) -> Result<()> {
+        for seq in self.tasks_in_hand(party)? {
+            if self.has_reason_to_rest(party, seq)? {
                 continue;
             }
-            let is_unread = "SELECT 1 FROM messages WHERE about = ? AND completed_at IS NULL AND kind = 'reminder'";
-            if !was_reminded {
-                self.run("UPDATE messages SET reminded = 1 WHERE id = ?", [&id])?;
-                self.remind(&self.status(&id)?.message)?;
+            let mut record = self.task(seq)?;
+            if record.assignment.reminder == Reminder::NotSent {
+                self.set_reminder(seq, Reminder::Sent)?;
+                self.remind(&record)?;
                 self.set_timer();
-            } else if self.number(is_unread, [&id])? == 0 {
-                self.stall(
-                    self.seq_of(&id)?,
-                    "its receiver was reminded, and stopped again without a result",
-                )?;
+            } else if !self.has_unread_reminder(&record.task.id)? {
+                self.stall(&mut record.delivery, StallCause::StoppedAfterReminder)?;
             }
         }
         Ok(())
     }
 
-    /// The session was reminded some time ago and is not working. Kimi fires no second Stop to say so.
-    pub fn give_up_on(&self, session: &SessionKey) -> Result<()> {
-        let sql = "UPDATE messages SET reminded = 2 WHERE harness = ? AND session_id = ? AND reminded = 1 AND completed_at IS NULL RETURNING seq";
-        for seq in self.all(sql, params![session.harness, session.session_id], |row| row.get(0))? {
-            if !self.has_reason_to_rest(session, seq)? {
-                self.stall(
-                    seq,
-                    "its receiver has stopped without a result, and a reminder brought none",
-                )?;
+    /// For a party whose excuse to rest has been taken away unread. No hook will come to prompt a follow-up.
+    pub(super) fn follow_up_if_at_rest(&self, party: &Party) -> Result<()> {
+        let session = self.session(&party.key())?.filter(|session| session.online);
+        match session.and_then(|session| session.last_signal()) {
+            Some(Signal::Stopped) => self.follow_up_on_stop(party),
+            _ => Ok(()),
+        }
+    }
+
+    /// The party was reminded some time ago and is not working. Kimi fires no second Stop to say so.
+    pub fn give_up_on(&self, party: &Party) -> Result<()> {
+        let sql = "SELECT task FROM assignments INDEXED BY assignments_reminded WHERE party = ? AND live AND reminder = 'sent'";
+        for seq in self.all(sql, [party], first)? {
+            self.set_reminder(seq, Reminder::FollowedUp)?;
+            if !self.has_reason_to_rest(party, seq)? {
+                self.stall(&mut self.task(seq)?.delivery, StallCause::QuietAfterReminder)?;
             }
         }
         Ok(())
     }
 
-    /// Also those that wait for its next turn. One that is owed a wake is flagged when that is held.
-    pub fn stall_tasks_in_hand(&self, session: &SessionKey, cause: &str) -> Result<()> {
-        let sql = "SELECT seq FROM messages m INDEXED BY messages_open_by_session LEFT JOIN jobs j USING (seq)
-                   WHERE m.harness = ? AND m.session_id = ? AND m.completed_at IS NULL AND NOT m.withheld AND j.state IS NULL";
-        let unwoken =
-            self.all(sql, params![session.harness, session.session_id], |row| row.get(0))?;
-        unwoken.into_iter().try_for_each(|seq| self.stall(seq, cause))?;
-        self.tasks_in_hand(session)?
-            .iter()
-            .try_for_each(|(id, _)| self.stall(self.seq_of(id)?, cause))
+    /// Stalls the tasks that the party has in hand, and those that were to wait for its next turn.
+    /// A task that still awaits its wake is skipped: holding that wake will stall it.
+    pub fn stall_tasks_of(&self, party: &Party, cause: StallCause) -> Result<()> {
+        let sql = "SELECT task FROM deliveries WHERE recipient = ? AND fetch_order = 1
+                     AND coalesce(wake ->> 'state' = 'not_needed', 1)";
+        let unwoken: Vec<TaskSeq> = self.all(sql, [party], first)?;
+        for seq in unwoken.into_iter().chain(self.tasks_in_hand(party)?) {
+            self.stall(&mut self.task(seq)?.delivery, cause)?;
+        }
+        Ok(())
     }
 
-    /// Flags an open task and tells its sender, unless it is flagged already.
-    pub(super) fn stall(&self, seq: i64, cause: &str) -> Result<()> {
-        // The flag lives on the job, so a task that was sent with no wake gets one that is not needed.
-        let sql = "INSERT INTO jobs (seq, harness, session_id, state, open, priority, allow_busy_navigation, updated_at, stalled)
-                   SELECT seq, harness, session_id, 'cancelled', state <> 'acknowledged', 0, 1, ?3, ?2 FROM messages
-                   WHERE seq = ?1 AND kind = 'task' AND completed_at IS NULL
-                   ON CONFLICT DO UPDATE SET stalled = ?2, updated_at = iif(standing IS NULL, ?3, updated_at) WHERE stalled IS NULL";
-        if self.run(sql, params![seq, cause, self.now])? == 0 {
+    /// Adds a cause to the stall of the delivery's task. Only the first cause is told to its sender.
+    /// A note, a notice or an ended task cannot stall.
+    pub(super) fn stall(&self, delivery: &mut Delivery, cause: StallCause) -> Result<()> {
+        let can_stall = delivery.kind == Kind::Task && delivery.stage != Stage::Closed;
+        let Some(task) = delivery.task.filter(|_| can_stall) else { return Ok(()) };
+        let was_moving = self.stalls_of(task)?.is_empty();
+        let sql = "INSERT OR IGNORE INTO stalls VALUES (?, ?, ?)";
+        self.run(sql, params![task, Json(cause), self.now])?;
+        if !was_moving {
             return Ok(());
         }
-        let task = self.message_at(seq)?;
-        if task.state != MessageState::Queued {
-            self.run("UPDATE messages SET reminded = 2 WHERE seq = ? AND reminded = 1", [seq])?;
-            self.record(EventKind::Stalled, Actor::Worker, &[seq], cause)?;
+        // A Status shows a stall, and how long it has lasted, as a part of the wake.
+        if delivery.wake_standing().is_none() {
+            let unneeded = || Wake {
+                state: WakeState::NotNeeded,
+                ..Wake::requested(None, WakeOptions::with_priority(false), self.now)
+            };
+            delivery.wake.get_or_insert_with(unneeded).updated_at = self.now;
         }
-        self.touch(&task.recipient());
-        self.tell_of_stall(&task, cause)
+        self.save(delivery)?;
+        self.report_stall(task, cause)
     }
 
-    /// The task has moved again.
-    pub(super) fn unstall(&self, seq: i64) -> Result<()> {
-        if self
-            .run("UPDATE jobs SET stalled = NULL WHERE seq = ? AND stalled IS NOT NULL", [seq])?
-            == 0
-        {
+    /// Removes the causes that `cure` ends. If it ends only the one that the sender was told of, the sender is told of the next.
+    pub(super) fn cure(&self, delivery: &Delivery, cure: Cure) -> Result<()> {
+        let Some(task) = delivery.task else { return Ok(()) };
+        let causes = self.stalls_of(task)?;
+        let (cured, left): (Vec<_>, Vec<StallCause>) =
+            causes.iter().partition(|cause| cause.is_cured_by(cure));
+        if cured.is_empty() {
             return Ok(());
         }
-        self.withdraw(&self.message_at(seq)?.id, &[Kind::Stall])
+        for cause in cured {
+            self.run(
+                "DELETE FROM stalls WHERE task = ? AND cause = ?",
+                params![task, Json(cause)],
+            )?;
+        }
+        self.save(delivery)?;
+        if left.first() == causes.first() {
+            return Ok(());
+        }
+        self.withdraw_notices(&delivery.message, &[NoticeKind::Stall])?;
+        left.first().map_or(Ok(()), |&cause| self.report_stall(task, cause))
+    }
+
+    fn report_stall(&self, task: TaskSeq, cause: StallCause) -> Result<()> {
+        let record = self.task(task)?;
+        // Before its delivery, the event of the wake that failed says it all.
+        if record.assignment.receipt != Receipt::Queued {
+            self.record(EventKind::Stalled, Actor::Worker, &record.delivery, &cause.to_string())?;
+        }
+        // A question may be answered, after which the reminder's timer must still be running.
+        if record.assignment.reminder == Reminder::Sent && cause != StallCause::Question {
+            self.set_reminder(task, Reminder::FollowedUp)?;
+        }
+        self.tell_of_stall(&record, cause)
+    }
+
+    fn set_reminder(&self, task: TaskSeq, reminder: Reminder) -> Result<()> {
+        let sql = "UPDATE assignments SET reminder = ? WHERE task = ? AND live";
+        self.run(sql, params![reminder, task]).map(drop)
+    }
+
+    fn has_unread_reminder(&self, task: &MessageId) -> Result<bool> {
+        let unread = self.unread_notices_about(task)?;
+        Ok(unread.iter().any(|record| record.notice.kind == NoticeKind::Reminder))
     }
 }

@@ -2,11 +2,30 @@
 
 use rusqlite::params;
 
-use super::Tx;
-use super::rows::{Json, session_key};
-use crate::model::Kind;
+use super::rows::{Json, first, session_key};
+use super::{Tx, View};
+use crate::model::{NoticeKind, NoticeOutcome, NoticeRecord, Party, StallCause};
 use crate::protocol::BindRequest;
 use crate::{RequestKey, Result, SessionKey};
+
+const MOST_SUCCESSIONS: usize = 100;
+
+impl View<'_> {
+    /// The session that has taken this party's place in its host, or else the party itself.
+    /// `None` if it is not registered, as the operator usually is not.
+    pub fn heir_of(&self, party: &Party) -> Result<Option<Party>> {
+        let mut heir = party.key();
+        for _ in 0..MOST_SUCCESSIONS {
+            let sql = "SELECT successor FROM sessions WHERE harness = ? AND session_id = ?";
+            match self.one(sql, params![heir.harness, heir.session_id], first)? {
+                None => return Ok(None),
+                Some(None) => break,
+                Some(Some(successor)) => heir.session_id = successor,
+            }
+        }
+        Ok(Some(heir.into()))
+    }
+}
 
 impl Tx<'_> {
     /// `new` gets the aliases of its process's last session and the results that it awaited. The
@@ -16,7 +35,6 @@ impl Tx<'_> {
         let sql =
             "UPDATE sessions SET successor = ?, online = 0 WHERE harness = ? AND session_id = ?";
         self.run(sql, params![new.session_id, old.harness, old.session_id])?;
-        self.touch(&old);
         for binding in self.bindings_of(&old)? {
             let request = BindRequest {
                 alias: binding.alias,
@@ -25,17 +43,18 @@ impl Tx<'_> {
                 replace: true,
                 expect_revision: None,
             };
-            self.bind(&RequestKey::generate(), &request, new)?;
+            self.bind(&RequestKey::generate(), &request, &new.into())?;
         }
-        self.stall_tasks_in_hand(&old, "its receiver's conversation was cleared")?;
-        self.forward_news(&old, new)?;
-        for id in self.awaited_by(&old)? {
-            let task = self.status(&id)?.message;
+        let old = Party::from(old);
+        self.leave(&old, StallCause::ConversationCleared)?;
+        self.forward_notices(&old)?;
+        for seq in self.awaited_by(&old)? {
+            let record = self.task(seq)?;
             let text = format!(
-                "Before this conversation was cleared, it sent task {id} to `{}`. The result will come here.",
-                task.alias
+                "Before this conversation was cleared, it sent task {} to `{}`. The result will come here.",
+                record.task.id, record.task.target
             );
-            self.notify(new, Kind::Recap, &task, &text)?;
+            self.notify(NoticeKind::Recap, &record, &text)?;
         }
         Ok(())
     }
@@ -49,19 +68,11 @@ impl Tx<'_> {
         self.one(sql, params![new.harness, new.session_id, Json(host)], session_key)
     }
 
-    /// Gives the heir the notices that the old session never read. Those for a task's receiver lapse.
-    fn forward_news(&self, old: &SessionKey, new: &SessionKey) -> Result<()> {
-        let sql = "SELECT seq FROM messages WHERE session_id = ? AND harness = ? AND seq < 0 AND completed_at IS NULL";
-        for seq in self.all(sql, params![old.session_id, old.harness], |row| row.get(0))? {
-            let notice = self.message_at(seq)?;
-            self.retire_notice(seq, crate::model::MessageState::Cancelled)?;
-            if let Some(about) = notice
-                .about
-                .as_ref()
-                .filter(|_| matches!(notice.kind, Kind::Result | Kind::Stall | Kind::Recap))
-            {
-                self.notify(new, notice.kind, &self.status(about)?.message, &notice.body)?;
-            }
+    /// Writes the notices that the old session never read again, which sends them to its heir.
+    fn forward_notices(&self, old: &Party) -> Result<()> {
+        for NoticeRecord { notice, mut delivery } in self.unread_notices_to(old)? {
+            self.close_notice(&mut delivery, NoticeOutcome::Withdrawn)?;
+            self.notify(notice.kind, &self.task(self.seq_of(&notice.about)?)?, &notice.body)?;
         }
         Ok(())
     }

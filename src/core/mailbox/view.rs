@@ -83,6 +83,12 @@ impl View<'_> {
             .collect::<rusqlite::Result<_>>()?)
     }
 
+    /// Whether the query finds a row. It stops at the first.
+    pub(super) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.exists(params)?)
+    }
+
+    /// The number that the query gives, or 0 if it gives none.
     pub(super) fn number(&self, sql: &str, params: impl Params) -> Result<u64> {
         Ok(self.one(sql, params, |row| row.get::<_, Option<u64>>(0))?.flatten().unwrap_or(0))
     }

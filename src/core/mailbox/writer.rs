@@ -1,4 +1,6 @@
-use std::cell::RefCell;
+//! The writable connection: commits, the changes in them, and who must hear of each.
+
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
@@ -6,7 +8,12 @@ use rusqlite::{Connection, Params};
 
 use super::{View, failure, open};
 use crate::fault::{self, Step};
-use crate::{Error, ErrorCode, MailboxPaths, Result, SessionKey, Timestamp, platform};
+use crate::model::Party;
+use crate::{Error, ErrorCode, MailboxPaths, Result, Timestamp, platform};
+
+/// After this many writes, a change gives up its savepoint. Under one, each statement costs as much as all
+/// those before it, because SQLite walks a journal that it keeps in memory. Refusals come long before this.
+const WRITES_UNDER_SAVEPOINT: u32 = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
@@ -18,16 +25,18 @@ pub enum Durability {
 /// Who must hear of a commit.
 #[derive(Debug, Default)]
 pub struct Touched {
-    pub sessions: BTreeSet<SessionKey>,
-    /// Sessions that are now owed a wake. They are in `sessions` too.
-    pub owed_a_wake: BTreeSet<SessionKey>,
+    pub parties: BTreeSet<Party>,
+    /// Those that are now owed a wake. They are in `parties` too.
+    pub owed_a_wake: BTreeSet<Party>,
+    /// The memory outbox has changed.
+    pub outbox: bool,
     /// A deadline was set, or an agent was given a task or reminded of one.
     pub timers: bool,
 }
 
 /// The only writable connection.
 pub struct Mailbox {
-    connection: Connection,
+    pub(super) connection: Connection,
     paths: MailboxPaths,
     durability: Durability,
     files: Files,
@@ -61,6 +70,16 @@ impl Mailbox {
         durability: Durability,
         changes: impl FnOnce(&Batch),
     ) -> Result<Touched> {
+        self.commit_at(Timestamp::now(), durability, changes)
+    }
+
+    /// The same at a given time. No change reads the clock itself, so a test can move it at will.
+    pub fn commit_at(
+        &mut self,
+        now: Timestamp,
+        durability: Durability,
+        changes: impl FnOnce(&Batch),
+    ) -> Result<Touched> {
         if durability == Durability::Synced && self.is_lost() {
             let message = "the mailbox was moved or removed while its worker ran, and nothing was stored. The worker is stopping; try again.";
             return Err(Error::new(ErrorCode::Mailbox, message));
@@ -68,10 +87,10 @@ impl Mailbox {
         self.set_durability(durability)?;
         let view = View { connection: &self.connection, paths: &self.paths };
         let batch = Batch {
-            tx: Tx { view, now: Timestamp::now(), touched: RefCell::default() },
+            tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default() },
             abort: RefCell::default(),
         };
-        batch.tx.run("BEGIN IMMEDIATE", [])?;
+        batch.tx.control("BEGIN IMMEDIATE")?;
         changes(&batch);
         fault::reach(Step::BeforeCommit);
         let committed = match batch.abort.take() {
@@ -81,7 +100,7 @@ impl Mailbox {
                 .map_err(failure::of_commit),
         };
         if !self.connection.is_autocommit() {
-            batch.tx.run("ROLLBACK", [])?;
+            batch.tx.control("ROLLBACK")?;
         }
         fault::reach(Step::AfterCommit);
         committed.map(|()| batch.tx.touched.take())
@@ -121,19 +140,35 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Runs one change under a savepoint: if it fails, it alone is undone.
+    /// Runs one change under a savepoint: if it fails, it alone is undone. A very large one that
+    /// fails takes the whole batch with it.
     pub fn apply<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         if let Some(error) = self.abort.borrow().clone() {
             return Err(error);
         }
-        self.tx.run("SAVEPOINT change", [])?;
+        self.tx.writes.set(0);
+        self.tx.control("SAVEPOINT change")?;
         let outcome = change(&self.tx);
-        let undone = if outcome.is_err() { self.tx.run("ROLLBACK TO change", []) } else { Ok(0) };
-        if let Err(lost) = undone.and_then(|_| self.tx.run("RELEASE change", [])) {
+        if let Err(lost) = self.end_change(outcome.is_ok()) {
             let cause = outcome.as_ref().err().filter(|error| error.code == ErrorCode::Mailbox);
             self.abort.replace(Some(cause.cloned().unwrap_or(lost)));
         }
         outcome
+    }
+
+    fn end_change(&self, succeeded: bool) -> Result<()> {
+        let has_savepoint = self.tx.writes.get() < WRITES_UNDER_SAVEPOINT;
+        match (succeeded, has_savepoint) {
+            (true, true) => self.tx.control("RELEASE change"),
+            (false, true) => {
+                self.tx.control("ROLLBACK TO change")?;
+                self.tx.control("RELEASE change")
+            }
+            (true, false) => Ok(()),
+            (false, false) => Err(Error::other(
+                "a large change that shared this commit failed, and nothing was stored. Try again.",
+            )),
+        }
     }
 }
 
@@ -141,6 +176,8 @@ impl Batch<'_> {
 pub struct Tx<'a> {
     view: View<'a>,
     pub(super) now: Timestamp,
+    /// How many statements the present change has run.
+    writes: Cell<u32>,
     touched: RefCell<Touched>,
 }
 
@@ -153,20 +190,42 @@ impl<'a> Deref for Tx<'a> {
 }
 
 impl Tx<'_> {
+    /// Runs a statement that writes, and counts the rows that it changed.
     pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.writes.set(self.writes.get().saturating_add(1));
+        if self.writes.get() == WRITES_UNDER_SAVEPOINT {
+            self.control("RELEASE change")?;
+        }
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
-    pub(super) fn touch(&self, session: &SessionKey) {
-        self.touched.borrow_mut().sessions.insert(session.clone());
+    /// Runs an INSERT, and returns the new row's number.
+    pub(super) fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
+        self.run(sql, params).map(|_| self.connection.last_insert_rowid())
+    }
+
+    /// Begins or ends a transaction or a savepoint.
+    fn control(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.prepare_cached(sql)?.execute([]).map(drop)?)
+    }
+
+    pub(super) fn touch(&self, party: &Party) {
+        let parties = &mut self.touched.borrow_mut().parties;
+        if !parties.contains(party) {
+            parties.insert(party.clone());
+        }
+    }
+
+    pub(super) fn touch_outbox(&self) {
+        self.touched.borrow_mut().outbox = true;
     }
 
     pub(super) fn set_timer(&self) {
         self.touched.borrow_mut().timers = true;
     }
 
-    pub(super) fn owe_wake(&self, session: &SessionKey) {
-        self.touch(session);
-        self.touched.borrow_mut().owed_a_wake.insert(session.clone());
+    pub(super) fn owe_wake(&self, party: &Party) {
+        self.touch(party);
+        self.touched.borrow_mut().owed_a_wake.insert(party.clone());
     }
 }

@@ -1,8 +1,8 @@
+//! The kinds of change that the mailbox records, and who makes them.
+
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Alias, MessageId, SessionKey, Timestamp};
+use super::Party;
 
 text_enum! {
     EventKind {
@@ -15,31 +15,18 @@ text_enum! {
     }
 }
 
-/// One numbered entry of the append-only record of changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    pub seq: u64,
-    pub at: Timestamp,
-    pub kind: EventKind,
-    /// `worker`, or a session as `harness/id`; the CLI and the console are `shell/operator`.
-    pub actor: String,
-    pub message_id: Option<MessageId>,
-    pub alias: Option<Alias>,
-    pub detail: String,
-}
-
 /// Who makes a change.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Actor<'a> {
     Worker,
-    Session(&'a SessionKey),
+    Party(&'a Party),
 }
 
 impl fmt::Display for Actor<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Worker => formatter.write_str("worker"),
-            Self::Session(session) => session.fmt(formatter),
+            Self::Party(party) => party.fmt(formatter),
         }
     }
 }

@@ -53,7 +53,8 @@ impl HoldReason {
         matches!(self, Self::HopLimit | Self::WakeLimit)
     }
 
-    /// Whether a sender that has gone to rest must hear of it. Waking one at a limit would go on with the circle.
+    /// Whether the hold stalls its task, which tells the sender. A limit does not: waking the sender
+    /// would carry on the very circle that the limit has stopped.
     pub(crate) fn stalls_task(self) -> bool {
         let is_stuck = self.release() == Release::Operator && self != Self::ForOperator;
         self == Self::SessionOffline || (is_stuck && !self.is_a_limit())

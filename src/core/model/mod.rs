@@ -1,37 +1,34 @@
-//! The records of a mailbox. Their JSON is the public one: fields may be added, never changed.
+//! What a mailbox holds, and the rules by which it changes. docs/architecture.md explains the words.
+//!
+//! These types are free to change from one release to the next. The JSON that must not change is in
+//! [`crate::wire`], which is built from them.
 
+mod assignment;
+mod delivery;
 mod event;
 mod hold;
-mod job;
-mod message;
-mod page;
+mod mail;
+mod notice;
+mod party;
 mod pattern;
 mod retry;
 mod session;
+mod stall;
+mod task;
+mod wake;
 
-pub use event::{Actor, Event, EventKind};
+pub use assignment::{Assignment, Pin, Progress, Receipt, Reminder, Report, ResultKind};
+pub use delivery::{Delivery, DeliverySeq, Kind, Stage, Standing};
+pub use event::{Actor, EventKind};
 pub use hold::{HoldReason, Release};
-pub use job::{Delivery, Job, JobOptions, JobState, Route, Standing};
-pub use message::{
-    Attachment, Caller, CancelOutcome, Identity, Input, Kind, Message, MessageState, Milestone,
-    ResultKind, Status,
-};
-pub use page::Page;
+pub use mail::{Mail, MessageState, Milestone, NoticeRecord, TaskRecord};
+pub use notice::{Notice, NoticeKind, NoticeOutcome, NoticeState};
+pub use party::{Caller, Identity, Party};
 pub use pattern::{Attestation, NewPattern, Pattern, PatternOutcome, PatternStanding};
 pub use retry::RetryVerdict;
 pub use session::{
     Access, Activity, Binding, Endpoint, HookRecord, Pane, Process, Session, Signal, TurnState,
 };
-
-/// harness-courier's JSON has 0 and 1 for its flags.
-mod flag {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u8(u8::from(*flag))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-        u8::deserialize(deserializer).map(|flag| flag != 0)
-    }
-}
+pub use stall::{Cure, StallCause};
+pub use task::{Attachment, Brief, End, Ending, Task, TaskKind, TaskSeq, TaskState, WaitsFor};
+pub use wake::{Attempt, Fetch, Route, Wake, WakeOptions, WakeState};

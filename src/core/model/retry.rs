@@ -1,6 +1,8 @@
-use super::{HoldReason, JobState, MessageState, Status};
+//! Whether a message's wake may be sent again.
 
-/// Whether a message may be dispatched again. The worker enforces it; the CLI and console explain it.
+use super::{HoldReason, Mail, MessageState, TaskState, WaitsFor, WakeState};
+
+/// The worker enforces it, and the console explains it before it asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RetryVerdict {
     Safe,
@@ -9,29 +11,30 @@ pub enum RetryVerdict {
 }
 
 impl RetryVerdict {
-    pub fn of(status: &Status) -> Self {
-        let state = status.message.state;
+    pub fn of(mail: &Mail) -> Self {
+        let state = mail.state();
         if !state.is_open() {
             return Self::Refused("it is finished");
         }
         if !state.awaits_ack() {
             return Self::Refused("the session has acknowledged it and is working on it");
         }
-        if status.message.withheld
-            && status.job.as_ref().is_none_or(|job| job.reason != Some(HoldReason::HopLimit))
+        if let Mail::Task(record) = mail
+            && record.task.state == TaskState::Waiting(WaitsFor::Dependencies)
         {
             return Self::Refused("it waits for the tasks before it");
         }
-        let Some(job) = &status.job else { return Self::Safe };
-        match (job.state, job.reason) {
-            (JobState::Working, _) => Self::Refused("its wake is going out at this moment"),
-            (JobState::Held, Some(HoldReason::Uncertain)) => Self::NeedsForce(
+        match mail.delivery().wake_state() {
+            Some(WakeState::Sending { .. }) => {
+                Self::Refused("its wake is going out at this moment")
+            }
+            Some(WakeState::Held { reason: HoldReason::Uncertain }) => Self::NeedsForce(
                 "the last wake may have reached the session, which could then be woken twice",
             ),
-            (JobState::Held, Some(HoldReason::BindingChanged)) => Self::NeedsForce(
+            Some(WakeState::Held { reason: HoldReason::BindingChanged }) => Self::NeedsForce(
                 "the alias has moved, and the wake would go to the session that it named before",
             ),
-            (JobState::Submitted, _) if state == MessageState::Queued => Self::NeedsForce(
+            Some(WakeState::Submitted { .. }) if state == MessageState::Queued => Self::NeedsForce(
                 "the host took the last wake and may still run it, so the session could be woken twice",
             ),
             _ => Self::Safe,

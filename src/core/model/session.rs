@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::flag;
+use super::Party;
 use crate::{Alias, Harness, SessionId, SessionKey, Timestamp, short_duration};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// One conversation in a host, or a script that has joined.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Session {
     pub harness: Harness,
     pub session_id: SessionId,
@@ -14,23 +15,20 @@ pub struct Session {
     pub title: String,
     pub cwd: String,
     pub seen_at: Timestamp,
-    /// Always set: only a host's own word registers a session.
-    #[serde(with = "flag")]
-    pub guard_ready: bool,
-    #[serde(with = "flag")]
     pub online: bool,
-    #[serde(skip)]
     pub endpoint: Endpoint,
-    #[serde(skip)]
     pub last_hook: Option<HookRecord>,
     /// Subagents now running, on a host whose hooks do not tell them from their parent.
-    #[serde(skip)]
     pub subagents: u32,
 }
 
 impl Session {
     pub fn key(&self) -> SessionKey {
         SessionKey::new(self.harness, self.session_id.clone())
+    }
+
+    pub fn party(&self) -> Party {
+        self.key().into()
     }
 
     pub fn last_signal(&self) -> Option<Signal> {
@@ -173,6 +171,10 @@ pub struct Binding {
 }
 
 impl Binding {
+    pub fn party(&self) -> Party {
+        self.session().into()
+    }
+
     pub fn session(&self) -> SessionKey {
         SessionKey::new(self.harness, self.session_id.clone())
     }

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::{Offer, Origin};
 use crate::memory::Seat;
-use crate::model::{Kind, Message, MessageState, Signal};
+use crate::model::{Kind, MessageState, Signal};
+use crate::wire::Message;
 use crate::{MessageId, SessionKey, digest};
 
 /// A hook event, stripped of prompts and tool data.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Team, notice, notices};
-use crate::support::{assert_contains, text};
+use crate::support::{Mcp, Sandbox, assert_contains, text};
 
 #[test]
 fn a_cancelled_task_is_never_offered_and_the_answer_says_how_far_it_had_got() {
@@ -159,4 +159,20 @@ fn a_sender_hears_of_the_operators_resend_and_a_notices_id_stands_for_its_task()
     );
     lead.send_with(json!({"alias": "second", "body": "next", "after": [mail[1]["id"]]}));
     assert_eq!(second.fetch()[0]["inputs"][0]["result"], "done");
+}
+
+#[test]
+fn cancelling_a_long_chain_fails_all_of_it_and_the_worker_goes_on() {
+    const LENGTH: u64 = 1_000;
+    let sandbox = Sandbox::joined();
+    let mut mcp = Mcp::both(&sandbox, "shell");
+    let head = sandbox.send("eng", "first");
+    (1..LENGTH).fold(head.clone(), |last, _| {
+        let task = json!({"alias": "eng", "body": "next", "after": [last]});
+        text(&mcp.call("courier_send_message", task)["id"])
+    });
+    sandbox.ok(&["cancel", &head]);
+    assert_eq!(sandbox.json(&["status"])["counts"]["failed"], LENGTH - 1);
+    assert_eq!(sandbox.json(&["list", "--open"])["total"], 0);
+    sandbox.send("eng", "after all that");
 }

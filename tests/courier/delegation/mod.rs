@@ -2,6 +2,7 @@
 
 mod control;
 mod limits;
+mod notices;
 mod results;
 mod stalls;
 mod threads;

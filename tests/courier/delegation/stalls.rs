@@ -135,3 +135,36 @@ fn a_stop_hook_points_to_a_message_once() {
     assert_contains(&stop(), &[&id]);
     assert!(!stop().contains(&id));
 }
+
+#[test]
+fn an_answer_does_not_hide_that_the_receiver_has_gone() {
+    let team = Team::new("");
+    let [mut coder] = team.agents(["coder"]);
+    let task = team.sandbox.send("coder", "task");
+    coder.take(&task);
+    let question = coder.send_with(json!({"reply_to": task, "body": "Which branch?"}));
+    coder.hook("SessionEnd");
+    team.sandbox.ok(&["inbox", "--as", "operator"]);
+    team.sandbox.ok(&["reply", &question, "main", "--as", "operator"]);
+    assert_eq!(team.sandbox.job(&task)["stalled"], "its receiver's session was closed");
+    assert_eq!(team.sandbox.run(&["status", "--check"]).code, Some(1));
+}
+
+#[test]
+fn a_task_stays_stalled_until_its_last_question_is_answered_whatever_else_happens() {
+    let team = Team::new("");
+    let [mut coder] = team.agents(["coder"]);
+    let task = team.sandbox.send("coder", "task");
+    coder.take(&task);
+    let questions = ["Which branch?", "Which file?"]
+        .map(|body| coder.send_with(json!({"reply_to": task, "body": body})));
+    let note = coder.send_with(json!({"reply_to": task, "body": "Still here.", "kind": "note"}));
+    coder.call("report_progress", json!({"message_id": task, "body": "reading"}));
+    team.sandbox.ok(&["inbox", "--as", "operator"]);
+    team.sandbox.ok(&["ack", &note, "--as", "operator"]);
+    for question in &questions {
+        assert_eq!(team.sandbox.job(&task)["stalled"], "its receiver has a question for you");
+        team.sandbox.ok(&["reply", question, "that one", "--as", "operator"]);
+    }
+    assert_eq!(team.sandbox.job(&task)["stalled"], json!(null));
+}

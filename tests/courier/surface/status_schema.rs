@@ -2,7 +2,8 @@
 
 use courier_core::Harness;
 use courier_core::memory::MemoryState;
-use courier_core::model::{HoldReason, JobState, Kind, MessageState, Route};
+use courier_core::model::{HoldReason, Kind, MessageState, Route};
+use courier_core::wire::JobState;
 use serde_json::{Value, json};
 
 use crate::stored::populated;

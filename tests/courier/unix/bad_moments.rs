@@ -94,7 +94,7 @@ fn a_sender_is_not_woken_between_reading_a_result_and_confirming_it() {
     // A released relay sends back these fields and no others.
     let confirm = json!({"op": "confirm", "session": offer["session"], "messages": offer["messages"], "at": offer["at"]});
     assert_eq!(Connection::open(&sandbox).ask(confirm), json!({"ok": null}));
-    assert_eq!(sandbox.status(&notice)["state"], "completed");
+    assert_eq!(sandbox.status(&notice)["state"], "cancelled");
     assert_eq!(kimi.wakes(), []);
 }
 

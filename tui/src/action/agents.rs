@@ -34,7 +34,8 @@ pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
     let Some(agent) = agent.flatten() else {
         return Ok(Dialog::refusal("Stop refused", "Courier did not start this session."));
     };
-    let (mut prose, open) = (Prose::default(), view.open_count(key)?);
+    let open = view.open_count(&key.into())?;
+    let mut prose = Prose::default();
     prose.field("Session", key.to_string(), theme::PLAIN);
     prose.field("Effect", "Its host and all that it started are ended.", theme::PLAIN);
     if open > 0 {

@@ -24,7 +24,8 @@ impl Verb {
         match (self, row) {
             (Self::Stop, _) => detail.agent.is_some(),
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
-            (Self::Cancel | Self::Resend, Row::Mail(status)) => status.message.can_be_withdrawn(),
+            (Self::Cancel, Row::Mail(status)) => status.message.state.is_open(),
+            (Self::Resend, Row::Mail(status)) => withdraw::can_be_resent(&status.message),
             _ => self.on(Some(row)).is_some(),
         }
     }

@@ -1,9 +1,10 @@
 //! Sending a message's wake again.
 
 use courier_core::mailbox::View;
-use courier_core::model::{HoldReason, Release, RetryVerdict, Status};
+use courier_core::model::{HoldReason, Release, RetryVerdict};
 use courier_core::protocol::Request;
 use courier_core::text::brief;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result, Timestamp};
 
 use crate::dialog::{Dialog, Guard};
@@ -15,7 +16,7 @@ use crate::words;
 
 pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let status = view.status(&id)?;
-    let risk = match RetryVerdict::of(&status) {
+    let risk = match view.retry_verdict(&id)? {
         RetryVerdict::Refused(why) => {
             let reason = format!("{} cannot be retried: {why}.", id.short());
             return Ok(Dialog::refusal("Retry refused", &reason));

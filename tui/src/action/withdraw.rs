@@ -1,9 +1,10 @@
 //! Taking a message from its receiver: to cancel it, or to send it to another.
 
 use courier_core::mailbox::View;
-use courier_core::model::{Binding, Message, MessageState};
+use courier_core::model::{Binding, MessageState};
 use courier_core::protocol::Request;
 use courier_core::text::brief;
+use courier_core::wire::Message;
 use courier_core::{MessageId, Result};
 
 use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
@@ -13,7 +14,7 @@ use crate::theme;
 
 pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
     let message = view.status(&id)?.message;
-    if !message.can_be_withdrawn() {
+    if !message.state.is_open() {
         return Ok(refusal("Cancel refused", &message));
     }
     let mut prose = facts(&message);
@@ -32,9 +33,13 @@ pub fn cancel(view: &View, id: MessageId) -> Result<Dialog> {
     Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), decision))
 }
 
+pub fn can_be_resent(message: &Message) -> bool {
+    message.state.is_open() && !message.kind.is_notice()
+}
+
 pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
     let message = view.status(&id)?.message;
-    if !message.can_be_withdrawn() {
+    if !can_be_resent(&message) {
         return Ok(refusal("Resend refused", &message));
     }
     let choice = |to: Binding| Choice {
@@ -42,7 +47,7 @@ pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
         keywords: to.alias.to_string(),
         intent: Intent::Resend(id.clone(), to),
     };
-    let others = view.bindings()?.into_iter().filter(|to| to.session() != message.recipient());
+    let others = view.bindings()?.into_iter().filter(|to| to.party() != message.recipient());
     let (title, choices) =
         (format!("Resend {} to whom?", id.short()), others.map(choice).collect::<Vec<_>>());
     if choices.is_empty() {
@@ -76,7 +81,7 @@ fn refusal(title: &str, message: &Message) -> Dialog {
     let (id, state) = (message.id.short(), message.state);
     Dialog::refusal(
         title,
-        &match &message.about {
+        &match message.about.as_ref().filter(|_| state.is_open()) {
             Some(task) => {
                 format!("{id} is a notice about {}, and ends when it is read.", task.short())
             }
@@ -98,6 +103,7 @@ fn facts(message: &Message) -> Prose {
 
 fn effect(message: &Message) -> &'static str {
     match message.state {
+        _ if message.kind.is_notice() => "This notice is dropped unread. Its task stays as it is.",
         MessageState::Queued => "Its receiver has not fetched it, and is no longer offered it.",
         _ => "Its receiver has seen it, and is told to stop. Work already done is not undone.",
     }

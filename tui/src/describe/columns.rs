@@ -1,7 +1,7 @@
 //! Each pane's table.
 
 use courier_core::Timestamp;
-use courier_core::model::{Job, JobState, Status};
+use courier_core::wire::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};

@@ -1,6 +1,7 @@
 //! One message: what holds it up, who it is between, its text and its timeline.
 
-use courier_core::model::{Attachment, Event, Identity, Job, Message, Status};
+use courier_core::model::{Attachment, Identity};
+use courier_core::wire::{Event, Job, Message, Status};
 use courier_core::{Timestamp, short_duration};
 use ratatui::text::Span;
 
@@ -75,7 +76,7 @@ fn parties(prose: &mut Prose, app: &App, status: &Status) {
         Some(Identity::Asserted) => " · asserted, not verified",
         None => "",
     };
-    let sender = message.sender();
+    let sender = message.sender().key();
     let alias = app.summary.bindings_of(&sender).next().map(|bound| format!("{} = ", bound.alias));
     let vouched = identity(Some(message.sender_identity));
     prose.field("From", format!("{}{sender}{vouched}", alias.unwrap_or_default()), theme::PLAIN);

@@ -1,7 +1,7 @@
 //! Moving through lists, and the guards.
 
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, JobOptions};
+use courier_core::model::{HoldReason, WakeOptions};
 use courier_core::protocol::Request;
 use courier_core::{Error, RequestKey};
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -16,7 +16,7 @@ const EXHAUSTED: usize = 6;
 const IN_THE_BUSY_OFFICE: usize = 8;
 
 fn retry(office: &Office, message: usize) {
-    let options = JobOptions::with_priority(true);
+    let options = WakeOptions::with_priority(true);
     let id = office.id(message).parse().unwrap();
     office.write(|tx| tx.retry(&RequestKey::generate(), &id, true, options).map(drop));
 }

@@ -7,7 +7,7 @@ use courier_core::mailbox::{
     Durability, Mailbox, NewMessage, Outcome, Reader, Sighting, Tx, View, WakeOutcome,
 };
 use courier_core::model::{
-    Caller, Endpoint, HoldReason, Identity, JobOptions, ResultKind, Route, Signal,
+    Caller, Endpoint, HoldReason, Identity, Party, ResultKind, Route, Signal, WakeOptions,
 };
 use courier_core::protocol::{BindRequest, Folder, Offer, Version, WorkerInfo};
 use courier_core::{Harness, MailboxPaths, MessageId, RequestKey, Result, SessionKey, Timestamp};
@@ -55,7 +55,7 @@ impl Office {
             open(tx, "spare", "A fresh session")?;
             office.finished_work(tx)?;
             office.stuck_work(tx)?;
-            office.ids.borrow().iter().try_for_each(|id| tx.mark_read(&session("lead"), id))
+            office.ids.borrow().iter().try_for_each(|id| tx.mark_read(&session("lead").into(), id))
         });
         office.opened = office.read(|view| view.events_after(0, 1))[0].at;
         office
@@ -84,8 +84,8 @@ impl Office {
                 ..message
             };
             office.send_with(tx, "lead", "Which chunk size?", question)?;
-            tx.note_signal(&session("coder"), Signal::Ended, "SessionEnd")?;
-            tx.mark_read(&session("lead"), &task)
+            tx.record_signal(&session("coder"), Signal::Ended, "SessionEnd")?;
+            tx.mark_read(&session("lead").into(), &task)
         });
         office.opened = office.read(|view| view.events_after(0, 1))[0].at;
         office
@@ -98,7 +98,7 @@ impl Office {
         finish(tx, "tester", &id, Some((ResultKind::Failed, HOSTILE)))?;
         let id = self.send(tx, "reviewer", "Check 100% of the chunk index.")?;
         finish(tx, "reviewer", &id, None)?;
-        tx.note_signal(&session("tester"), Signal::Stopped, "Stop")
+        tx.record_signal(&session("tester"), Signal::Stopped, "Stop")
     }
 
     fn stuck_work(&self, tx: &Tx) -> Result<()> {
@@ -110,14 +110,14 @@ impl Office {
             "把快速开始翻译成中文，保留所有命令和链接，并更新目录与截图说明。",
         )?;
         let draft = held(HoldReason::Draft, "the user has an unsent draft in the composer");
-        tx.skip_wake(&session("writer"), &draft, &[])?;
+        tx.skip_wake(&session("writer").into(), &draft, &[])?;
         self.send(tx, "deploy", "Deploy to staging.")?;
         let unsure =
             held(HoldReason::Uncertain, "the wake may or may not have reached the session");
         wake(tx, "deploy", &unsure, &[])?;
         self.send(tx, "quiet", "Draft the release notes.")?;
         wake(tx, "quiet", &WakeOutcome::Submitted { priority_action: None }, &[])?;
-        tx.flag_unfetched(&session("quiet"))?;
+        tx.flag_unfetched(&session("quiet").into())?;
         self.send(tx, "flaky", "Run the benchmarks.")?;
         wake(tx, "flaky", &refused, &[])?;
         self.send(tx, "tester", "Run the upload tests.")?;
@@ -135,8 +135,8 @@ impl Office {
         body: &str,
         adjust: impl FnOnce(NewMessage) -> NewMessage,
     ) -> Result<MessageId> {
-        let sender = Caller { session: session("lead"), identity: Identity::Verified };
-        let wake = Some(JobOptions::with_priority(!body.contains("later")));
+        let sender = Caller { party: session("lead").into(), identity: Identity::Verified };
+        let wake = Some(WakeOptions::with_priority(!body.contains("later")));
         let message = NewMessage { wake, ..NewMessage::task(alias.parse()?, body.into(), sender) };
         let id = tx.send(&RequestKey::generate(), adjust(message))?.remove(0).message.id;
         self.ids.borrow_mut().push(id.clone());
@@ -201,12 +201,12 @@ fn open(tx: &Tx, name: &str, title: &str) -> Result<()> {
 pub fn bind(tx: &Tx, alias: &str, name: &str) -> Result<()> {
     let (alias, session) = (alias.parse()?, session(name));
     let request = BindRequest { alias, session, title: None, replace: true, expect_revision: None };
-    tx.bind(&RequestKey::generate(), &request, &SessionKey::operator()).map(drop)
+    tx.bind(&RequestKey::generate(), &request, &Party::Operator).map(drop)
 }
 
 pub fn wake(tx: &Tx, name: &str, outcome: &WakeOutcome, pauses: &[Duration]) -> Result<()> {
-    tx.begin_wake(&session(name), Route::KimiRest, false)?;
-    tx.end_wake(&session(name), outcome, pauses).map(drop)
+    tx.begin_wake(&session(name).into(), Route::KimiRest, false)?;
+    tx.end_wake(&session(name).into(), outcome, pauses).map(drop)
 }
 
 /// Wakes, delivers and acknowledges; and returns the result, if one is given.
@@ -218,7 +218,8 @@ pub fn finish(
 ) -> Result<()> {
     wake(tx, name, &WakeOutcome::Submitted { priority_action: None }, &[])?;
     let caller = Caller::asserted(session(name));
-    let offer = Offer { session: session(name), messages: vec![id.clone()], at: Timestamp::now() };
+    let offer =
+        Offer { party: session(name).into(), messages: vec![id.clone()], at: Timestamp::now() };
     tx.confirm(&offer, None)?;
     tx.acknowledge(&caller, id)?;
     let Some((kind, text)) = result else { return Ok(()) };

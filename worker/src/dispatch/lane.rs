@@ -1,13 +1,13 @@
-//! One session's wakes, one at a time. Its timers are monotonic: setting the clock moves none of them.
+//! One party's wakes, one at a time. Its timers are monotonic: setting the clock moves none of them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use courier_core::Result;
 use courier_core::config::Config;
 use courier_core::fault::{self, Step};
 use courier_core::mailbox::{Lane, Unsent, WakeOutcome};
-use courier_core::model::HoldReason;
-use courier_core::{Result, SessionKey};
+use courier_core::model::{HoldReason, Party};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{error, info};
 
@@ -27,7 +27,7 @@ const REST_AFTER_HOLD: Duration = Duration::from_millis(200);
 struct Driver<'a> {
     worker: &'a Worker,
     recent_wakes: &'a RecentWakes,
-    session: &'a SessionKey,
+    party: &'a Party,
     /// When a submitted wake that the session has not fetched is flagged.
     grace_ends: Option<Instant>,
     /// When the pause after a failed attempt ends.
@@ -39,11 +39,11 @@ struct Driver<'a> {
     rest_until: Option<Instant>,
 }
 
-pub async fn run(worker: &Worker, recent_wakes: &RecentWakes, session: &SessionKey, start: Start) {
+pub async fn run(worker: &Worker, recent_wakes: &RecentWakes, party: &Party, start: Start) {
     let driver = Driver {
         worker,
         recent_wakes,
-        session,
+        party,
         grace_ends: None,
         retry_at: None,
         look_at: None,
@@ -58,13 +58,14 @@ pub async fn run(worker: &Worker, recent_wakes: &RecentWakes, session: &SessionK
             error!("{cause}");
         }
     }
-    schedule::run(worker, worker.changes.subscribe(session), driver).await;
+    schedule::run(worker, worker.changes.subscribe([party]), driver).await;
 }
 
 impl Steps for Driver<'_> {
     async fn step(&mut self) -> Result<Next> {
-        let (lane, session) =
-            self.worker.read(|view| Ok((view.lane(self.session)?, view.session(self.session)?)))?;
+        let (lane, session) = self
+            .worker
+            .read(|view| Ok((view.lane(self.party)?, view.session(&self.party.key())?)))?;
         let settings = &self.worker.settings;
         let config =
             session.map_or_else(|| settings.own(), |session| settings.of_session(&session));
@@ -97,7 +98,7 @@ impl Steps for Driver<'_> {
         if self.retry_at.is_some()
             || self.look_at.is_some()
             || is_covered(&lane, &unsent)
-            || self.worker.attending.contains(self.session)
+            || self.worker.attending.contains(self.party)
         {
             return Ok(self.sleep());
         }
@@ -112,12 +113,12 @@ impl Driver<'_> {
 
     /// A wake may sit in a busy session's queue for as long as the turn lasts.
     async fn end_grace(&mut self, grace: Duration) -> Result<()> {
-        if liveness::is_in_turn(self.worker, self.session, grace.as_secs_f64()).await? {
+        if liveness::is_in_turn(self.worker, self.party, grace.as_secs_f64()).await? {
             self.grace_ends = Some(Instant::now() + grace);
             return Ok(());
         }
-        let session = self.session.clone();
-        self.worker.write(move |tx| tx.flag_unfetched(&session)).await
+        let party = self.party.clone();
+        self.worker.write(move |tx| tx.flag_unfetched(&party)).await
     }
 
     /// Courier's own reasons to hold a wake, whatever its route.
@@ -128,13 +129,13 @@ impl Driver<'_> {
     ) -> Result<Option<WakeOutcome>> {
         let most = config.policy.max_wakes_per_hour;
         if unsent.insisted {
-            self.recent_wakes.forget(self.session);
+            self.recent_wakes.forget(self.party);
             return Ok(None);
         }
         if unsent.only_news
             && liveness::is_in_turn(
                 self.worker,
-                self.session,
+                self.party,
                 config.dispatch.grace_seconds.0.as_secs_f64(),
             )
             .await?
@@ -149,7 +150,7 @@ impl Driver<'_> {
                 "the session was woken {most} times within the hour, which is [policy] max_wakes_per_hour; agents may be talking in circles"
             )
         };
-        Ok((self.recent_wakes.count(self.session) >= most as usize)
+        Ok((self.recent_wakes.count(self.party) >= most as usize)
             .then(|| WakeOutcome::Held(HoldReason::WakeLimit, cause())))
     }
 
@@ -158,8 +159,8 @@ impl Driver<'_> {
         if let Some(hold) = self.reason_to_hold(&unsent, config).await? {
             return self.skip(lane, hold, pauses).await;
         }
-        let Some(session) = liveness::refreshed(self.worker, self.session).await? else {
-            return self.skip(lane, unregistered(self.session), pauses).await;
+        let Some(session) = liveness::refreshed(self.worker, &self.party.key()).await? else {
+            return self.skip(lane, unregistered(self.party), pauses).await;
         };
         let target = Target { session, unsent, config: config.clone() };
         match routes::prepare(&target).await {
@@ -175,11 +176,10 @@ impl Driver<'_> {
         force_priority: bool,
         pauses: Vec<Duration>,
     ) -> Result<Next> {
-        let session = self.session.clone();
+        let party = self.party.clone();
         let route = ready.route;
         let outcome =
-            match self.worker.write(move |tx| tx.begin_wake(&session, route, force_priority)).await
-            {
+            match self.worker.write(move |tx| tx.begin_wake(&party, route, force_priority)).await {
                 Ok(None) => return Ok(Next::Again),
                 Ok(Some(wake)) => {
                     fault::reach(Step::WakeBegun);
@@ -190,11 +190,11 @@ impl Driver<'_> {
                 // The intent may have been stored all the same, and nothing else would ever end it.
                 Err(cause) => WakeOutcome::Failed(cause.message),
             };
-        info!(session = %self.session, %route, ?outcome, "wake");
+        info!(session = %self.party, %route, ?outcome, "wake");
         if matches!(outcome, WakeOutcome::Submitted { .. }) {
             self.grace_ends = None;
             self.look_pause = FIRST_LOOK;
-            self.recent_wakes.add(self.session);
+            self.recent_wakes.add(self.party);
         }
         let pause = self.store_end(&outcome, &pauses).await?;
         self.retry_at = pause.map(|pause| Instant::now() + pause);
@@ -210,10 +210,10 @@ impl Driver<'_> {
         pauses: &[Duration],
     ) -> Result<Option<Duration>> {
         loop {
-            let session = self.session.clone();
+            let party = self.party.clone();
             let outcome = outcome.clone();
             let pauses = pauses.to_vec();
-            match self.worker.write(move |tx| tx.end_wake(&session, &outcome, &pauses)).await {
+            match self.worker.write(move |tx| tx.end_wake(&party, &outcome, &pauses)).await {
                 Err(_) if !self.worker.stopping.is_cancelled() => sleep(AFTER_MAILBOX_ERROR).await,
                 stored => return stored,
             }
@@ -230,12 +230,12 @@ impl Driver<'_> {
             matches!(outcome, WakeOutcome::Held(reason, _) if lane.waiting_reason == Some(reason));
         if lane.has_pending || !is_known {
             if !is_known {
-                info!(session = %self.session, ?outcome, "no wake");
+                info!(session = %self.party, ?outcome, "no wake");
             }
-            let session = self.session.clone();
+            let party = self.party.clone();
             let outcome = outcome.clone();
             let pause =
-                self.worker.write(move |tx| tx.skip_wake(&session, &outcome, &pauses)).await?;
+                self.worker.write(move |tx| tx.skip_wake(&party, &outcome, &pauses)).await?;
             self.retry_at = pause.map(|pause| Instant::now() + pause);
         }
         if matches!(outcome, WakeOutcome::Held(..)) {
@@ -267,10 +267,10 @@ fn is_covered(lane: &Lane, unsent: &Unsent) -> bool {
         .is_some_and(|had_priority| (had_priority || !unsent.priority) && !unsent.insisted)
 }
 
-fn unregistered(session: &SessionKey) -> WakeOutcome {
-    let (reason, cause) = match *session == SessionKey::operator() {
-        true => (HoldReason::ForOperator, "an agent has written to you"),
-        false => (
+fn unregistered(party: &Party) -> WakeOutcome {
+    let (reason, cause) = match party {
+        Party::Operator => (HoldReason::ForOperator, "an agent has written to you"),
+        Party::Session(_) => (
             HoldReason::NoListener,
             "the recipient is not a registered session, so it must fetch its mail itself",
         ),

@@ -6,7 +6,8 @@ mod wake_limit;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use courier_core::{SessionKey, locked};
+use courier_core::locked;
+use courier_core::model::Party;
 use tracing::error;
 
 use self::wake_limit::RecentWakes;
@@ -16,7 +17,7 @@ use crate::runtime::tasks::supervise;
 pub struct Dispatcher {
     worker: Arc<Worker>,
     recent_wakes: RecentWakes,
-    open_lanes: Mutex<HashMap<SessionKey, SinceOpening>>,
+    open_lanes: Mutex<HashMap<Party, SinceOpening>>,
 }
 
 /// Whether more work has come since a lane opened. It may have decided to end just before that.
@@ -38,30 +39,30 @@ impl Dispatcher {
     /// Opens a lane for the wakes that the mailbox holds, and then for each that a commit adds.
     pub async fn run(self: &Arc<Self>) {
         match self.worker.read(|view| view.busy_lanes()) {
-            Ok(left_over) => left_over.into_iter().for_each(|session| self.open_lane(session)),
+            Ok(left_over) => left_over.into_iter().for_each(|party| self.open_lane(party)),
             Err(cause) => error!("{cause}"),
         }
-        while let Some(session) = self.worker.changes.next_owed_a_wake().await {
-            self.open_lane(session);
+        while let Some(party) = self.worker.changes.next_owed_a_wake().await {
+            self.open_lane(party);
         }
     }
 
-    fn open_lane(self: &Arc<Self>, session: SessionKey) {
+    fn open_lane(self: &Arc<Self>, party: Party) {
         let mut lanes = locked(&self.open_lanes);
-        if let Some(since) = lanes.get_mut(&session) {
+        if let Some(since) = lanes.get_mut(&party) {
             *since = SinceOpening::MoreWork;
             return;
         }
-        lanes.insert(session.clone(), SinceOpening::NothingNew);
-        self.worker.busy.spawn(self.clone().drive_lane(session));
+        lanes.insert(party.clone(), SinceOpening::NothingNew);
+        self.worker.busy.spawn(self.clone().drive_lane(party));
     }
 
-    async fn drive_lane(self: Arc<Self>, session: SessionKey) {
-        let lane = |start| lane::run(&self.worker, &self.recent_wakes, &session, start);
-        supervise(&format!("the lane of {session}"), &self.worker.stopping, lane).await;
-        let since = locked(&self.open_lanes).remove(&session);
+    async fn drive_lane(self: Arc<Self>, party: Party) {
+        let lane = |start| lane::run(&self.worker, &self.recent_wakes, &party, start);
+        supervise(&format!("the lane of {party}"), &self.worker.stopping, lane).await;
+        let since = locked(&self.open_lanes).remove(&party);
         if since == Some(SinceOpening::MoreWork) {
-            self.open_lane(session);
+            self.open_lane(party);
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use courier_core::mailbox::Tx;
 use courier_core::memory::{Mode, Seat, Source, TEXT_BYTES, Turn};
-use courier_core::model::{Message, Signal};
+use courier_core::model::Signal;
 use courier_core::protocol::{HookMemory, HookReport};
+use courier_core::wire::Message;
 use courier_core::{Result, digest, locked};
 use tracing::warn;
 

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use courier_core::config::{Config, back_off};
-use courier_core::mailbox::OUTBOX;
 use courier_core::memory::{MemoryState, Mode, Owner, Seat};
 use courier_core::{Result, locked};
 use tokio::time::Instant;
@@ -12,6 +11,7 @@ use tokio::time::Instant;
 use super::Outbox;
 use super::delivery::deliver;
 use crate::runtime::Worker;
+use crate::runtime::changes::Topic;
 use crate::runtime::schedule::{self, AFTER_MAILBOX_ERROR, Next, Steps};
 use crate::runtime::tasks::supervise;
 
@@ -28,7 +28,7 @@ pub async fn drain(outbox: Arc<Outbox>) {
     let worker = &outbox.worker;
     let start = |_| {
         let drain = Drain { worker, outbox: &outbox, due: HashMap::new(), resting: HashMap::new() };
-        schedule::run(worker, worker.changes.subscribe(&OUTBOX), drain)
+        schedule::run(worker, worker.changes.subscribe([Topic::Outbox]), drain)
     };
     supervise("the memory outbox", &worker.stopping, start).await;
 }

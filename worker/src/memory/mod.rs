@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use courier_core::SessionKey;
-use courier_core::mailbox::OUTBOX;
 use courier_core::memory::{
     Evidence, Intent, Memory, MemoryRequest, MemoryState, Owner, Seat, Turn,
 };
@@ -22,6 +21,7 @@ pub use self::capture::{capture_task, follow_hook};
 pub use self::drain::drain;
 pub use self::musubi::Musubi;
 use crate::runtime::Worker;
+use crate::runtime::changes::Topic;
 
 /// The outbox's state that is not in the mailbox.
 pub struct Outbox {
@@ -62,7 +62,7 @@ impl Outbox {
         if seat.service.is_ok() || !seats.contains_key(&seat.owner) {
             seats.insert(seat.owner.clone(), Admitted { seat: seat.clone(), config });
         }
-        self.worker.changes.nudge(&OUTBOX);
+        self.worker.changes.nudge(Topic::Outbox);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A receiver says that it has a message, and is starting on it.
 
-use courier_core::model::Status;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
 use super::Call;

@@ -1,6 +1,6 @@
 //! Binds an alias to one exact session.
 
-use courier_core::model::Binding;
+use courier_core::model::{Binding, Party};
 use courier_core::protocol::BindRequest;
 use courier_core::{Result, SessionKey};
 
@@ -16,8 +16,8 @@ pub async fn bind(call: &Call, mut request: BindRequest) -> Result<Binding> {
         request.session = worker.read(|view| view.resolve_session(Some(*harness), session_id))?;
     }
     // Neither the operator's session nor the operator's name is a chat client's to give away.
-    call.refuse_operator_to_chat(&request.session)?;
-    call.refuse_operator_to_chat(&SessionKey::shell(&request.alias))?;
+    call.refuse_operator_to_chat(&Party::from(&request.session))?;
+    call.refuse_operator_to_chat(&Party::script(&request.alias))?;
     liveness::refreshed(worker, &request.session).await?;
     let key = call.key.clone();
     worker.write(move |tx| tx.bind(&key, &request, &actor)).await

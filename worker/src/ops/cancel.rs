@@ -1,12 +1,12 @@
 //! A sender, or the operator, withdraws a message.
 
-use courier_core::mailbox::Cancelled;
+use courier_core::wire::Cancelled;
 use courier_core::{MessageId, Result};
 
 use super::Call;
 
 pub async fn cancel(call: &Call, id: MessageId, reason: Option<String>) -> Result<Cancelled> {
-    let actor = call.sender()?.session;
+    let actor = call.sender()?.party;
     let id = call.whole_id(id)?;
     let key = call.key.clone();
     call.worker().write(move |tx| tx.cancel(&key, &id, reason.as_deref(), &actor)).await

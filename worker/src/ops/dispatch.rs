@@ -1,6 +1,7 @@
 //! An agent asks for a stored message's wake. One that may have gone out is never repeated.
 
-use courier_core::model::{JobOptions, Status};
+use courier_core::model::WakeOptions;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
 use super::Call;
@@ -13,9 +14,9 @@ pub struct Dispatch {
 }
 
 pub async fn dispatch(call: &Call, request: Dispatch) -> Result<Status> {
-    let actor = call.sender()?.session;
+    let actor = call.sender()?.party;
     let id = call.whole_id(request.message)?;
-    let wake = JobOptions {
+    let wake = WakeOptions {
         priority: call.config()?.policy.priority(request.priority),
         allow_busy_navigation: request.allow_busy_navigation,
     };

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use courier_core::mailbox::{Outcome, Tx, View};
-use courier_core::model::{ResultKind, Status};
+use courier_core::model::ResultKind;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result, limits};
 
 use super::Call;

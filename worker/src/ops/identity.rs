@@ -1,6 +1,6 @@
 //! Who a call may act as. The host's word verifies a session; the caller's own only asserts it.
 
-use courier_core::model::{Caller, Identity};
+use courier_core::model::{Caller, Identity, Party};
 use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey};
 
 use super::Call;
@@ -42,26 +42,27 @@ impl ToolCaller {
 
 impl Call {
     /// Who is calling, for the record and for what only reads. No policy is asked.
-    pub fn actor(&self) -> Result<SessionKey> {
-        let session = match &self.who {
-            Who::Operator => SessionKey::operator(),
-            Who::Script(alias) => self.worker().read(|view| view.shell_session(alias))?,
-            Who::Tool(caller) => {
-                caller.named_session().unwrap_or_else(|| SessionKey::anonymous(caller.harness))
-            }
+    pub fn actor(&self) -> Result<Party> {
+        let party = match &self.who {
+            Who::Operator => Party::Operator,
+            Who::Script(alias) => self.worker().read(|view| view.script(alias))?,
+            Who::Tool(caller) => caller
+                .named_session()
+                .unwrap_or_else(|| SessionKey::anonymous(caller.harness))
+                .into(),
         };
-        self.refuse_operator_to_chat(&session).map(|()| session)
+        self.refuse_operator_to_chat(&party).map(|()| party)
     }
 
     /// Who is calling, for a verb that sends or withdraws. A tool's caller may stay anonymous.
     pub fn sender(&self) -> Result<Caller> {
         let actor = self.actor()?;
         let Who::Tool(caller) = &self.who else { return self.admit(actor) };
-        let label = caller.label.clone().map(|label| SessionKey::new(caller.harness, label));
-        match label.filter(|label| *label != actor) {
+        let label = caller.label.clone().map(|label| SessionKey::new(caller.harness, label).into());
+        match label.filter(|label: &Party| *label != actor) {
             Some(label) if caller.named_session().is_none() => self.admit(label),
             // Only a label that names another real session contradicts the caller's own id.
-            Some(label) if self.worker().read(|view| view.session(&label))?.is_some() => {
+            Some(label) if self.worker().read(|view| view.session(&label.key()))?.is_some() => {
                 Err(Error::session_mismatch(format!(
                     "this call comes from {actor}, not {label}. Leave sender_session_id out."
                 )))
@@ -91,8 +92,8 @@ impl Call {
     }
 
     /// The operator can lift every hold and withdraw any task, and a chat client is not that person.
-    pub(super) fn refuse_operator_to_chat(&self, session: &SessionKey) -> Result<()> {
-        if self.is_from_chat() && *session == SessionKey::operator() {
+    pub(super) fn refuse_operator_to_chat(&self, party: &Party) -> Result<()> {
+        if self.is_from_chat() && *party == Party::Operator {
             return Err(Error::refused(
                 "`operator` stands for the user, and a chat client cannot act as the user. Choose another id, or give none.",
             ));
@@ -100,18 +101,18 @@ impl Call {
         Ok(())
     }
 
-    fn admit(&self, session: SessionKey) -> Result<Caller> {
-        self.refuse_operator_to_chat(&session)?;
+    fn admit(&self, party: Party) -> Result<Caller> {
+        self.refuse_operator_to_chat(&party)?;
         if self.is_verified() {
-            return Ok(Caller { session, identity: Identity::Verified });
+            return Ok(Caller { party, identity: Identity::Verified });
         }
         // A script has no host that could vouch for it.
-        if session.harness != Harness::Shell && self.config()?.policy.require_verified_identity {
+        if party.is_agent() && self.config()?.policy.require_verified_identity {
             return Err(Error::refused(
                 "[policy] require_verified_identity is set, and the host did not show which session this call comes \
                  from. Try again with caller_session_id; if that fails, have the user run `courier doctor`.",
             ));
         }
-        Ok(Caller::asserted(session))
+        Ok(Caller::asserted(party))
     }
 }

@@ -1,16 +1,17 @@
 //! A script fetches its mail, and may first wait for some.
 
 use courier_core::Result;
+use courier_core::limits;
 use courier_core::mailbox::View;
+use courier_core::model::Party;
 use courier_core::protocol::Inbox;
-use courier_core::{SessionKey, limits};
 
 use super::wait::deadline_in;
 use super::{Call, Reserved};
 
 /// All of the caller's open mail.
 pub async fn inbox(call: &Call) -> Result<Inbox> {
-    offer_mail(call, call.receiver()?.session, Which::Open).await
+    offer_mail(call, call.receiver()?.party, Which::Open).await
 }
 
 /// Waits for mail that lacks its ACK, and returns only that. It is empty only if time ran out.
@@ -20,13 +21,13 @@ pub async fn wait_for_mail(
     reserved: &mut Reserved,
 ) -> Result<Inbox> {
     let worker = call.worker();
-    let session = call.receiver()?.session;
+    let party = call.receiver()?.party;
     let deadline = deadline_in(seconds);
-    reserved.attendance = Some(worker.attend(&session));
-    let look = || Ok(worker.read(|view| has_unacknowledged(view, &session))?.then_some(()));
-    while worker.changes.wait_for(std::slice::from_ref(&session), deadline, look).await?.is_some() {
+    reserved.attendance = Some(worker.attend(&party));
+    let look = || Ok(worker.read(|view| has_unacknowledged(view, &party))?.then_some(()));
+    while worker.changes.wait_for([&party], deadline, look).await?.is_some() {
         // What was seen may be cancelled or expire before it is offered. The wait then goes on.
-        let inbox = offer_mail(call, session.clone(), Which::Unacknowledged).await?;
+        let inbox = offer_mail(call, party.clone(), Which::Unacknowledged).await?;
         if !inbox.messages.is_empty() {
             return Ok(inbox);
         }
@@ -41,17 +42,17 @@ enum Which {
 }
 
 /// Acknowledged mail is listed last, so the first message tells.
-fn has_unacknowledged(view: &View, session: &SessionKey) -> Result<bool> {
-    Ok(view.open_mail(session, 1)?.iter().any(|first| first.state.awaits_ack()))
+fn has_unacknowledged(view: &View, party: &Party) -> Result<bool> {
+    Ok(view.open_mail(party, 1)?.iter().any(|first| first.state.awaits_ack()))
 }
 
-async fn offer_mail(call: &Call, session: SessionKey, which: Which) -> Result<Inbox> {
+async fn offer_mail(call: &Call, party: Party, which: Which) -> Result<Inbox> {
     call.worker()
         .write_unsynced(move |tx| {
-            let mut messages = tx.open_mail(&session, limits::MESSAGES_PER_FETCH)?;
+            let mut messages = tx.open_mail(&party, limits::MESSAGES_PER_FETCH)?;
             messages.retain(|message| which == Which::Open || message.state.awaits_ack());
-            let offer = tx.offer(&session, &mut messages)?;
-            Ok(Inbox { left: tx.open_count(&session)? - messages.len() as u64, messages, offer })
+            let offer = tx.offer(&party, &mut messages)?;
+            Ok(Inbox { left: tx.open_count(&party)? - messages.len() as u64, messages, offer })
         })
         .await
 }

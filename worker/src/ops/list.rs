@@ -1,7 +1,7 @@
 //! Lists messages, the newest first.
 
 use courier_core::mailbox::{MessageFilter, Window};
-use courier_core::model::{Page, Status};
+use courier_core::wire::{Page, Status};
 use courier_core::{Alias, MessageId, Result, Tag};
 
 use super::Call;
@@ -26,8 +26,8 @@ pub fn list(call: &Call, request: List) -> Result<Page<Status>> {
         let filter = MessageFilter {
             open: request.open,
             thread: request.thread.map(|id| view.thread_of(&id)).transpose()?,
-            from: request.from.map(|name| view.party(&name)).transpose()?,
-            to: request.to.map(|name| view.party(&name)).transpose()?,
+            from: request.from.map(|name| view.correspondent(&name)).transpose()?,
+            to: request.to.map(|name| view.correspondent(&name)).transpose()?,
             tag: request.tag,
             ..MessageFilter::default()
         };

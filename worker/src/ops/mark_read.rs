@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use courier_core::mailbox::{Tx, View};
-use courier_core::model::Status;
+use courier_core::model::Party;
 use courier_core::protocol::Offer;
-use courier_core::{MessageId, Result, SessionKey, Timestamp};
+use courier_core::wire::Status;
+use courier_core::{MessageId, Result, Timestamp};
 use tokio::time::Instant;
 
 use super::Call;
@@ -32,12 +33,12 @@ pub async fn mark_read(call: &Call, shown: Vec<Status>) -> Result<()> {
 
 /// For a reply that has yet to reach its reader. The notices that say the same are offered with it,
 /// so they stay unread until the client confirms, and a reply that is lost still ends in a wake.
-pub fn offer_notices(call: &Call, reader: &SessionKey, shown: &[Status]) -> Result<Option<Offer>> {
+pub fn offer_notices(call: &Call, reader: &Party, shown: &[Status]) -> Result<Option<Offer>> {
     let notices = call.worker().read(|view| notices_repeating(view, reader, shown))?;
     if notices.is_empty() {
         return Ok(None);
     }
-    let offer = Offer { session: reader.clone(), messages: notices, at: Timestamp::now() };
+    let offer = Offer { party: reader.clone(), messages: notices, at: Timestamp::now() };
     delay_wakes_until_confirmed(call, offer.clone());
     Ok(Some(offer))
 }
@@ -45,25 +46,24 @@ pub fn offer_notices(call: &Call, reader: &SessionKey, shown: &[Status]) -> Resu
 /// Keeps the reader's lane from waking it for the very notices that are on their way to it.
 fn delay_wakes_until_confirmed(call: &Call, offer: Offer) {
     let worker = call.worker().clone();
-    let attendance = worker.attend(&offer.session);
+    let attendance = worker.attend(&offer.party);
     let deadline = Instant::now() + CONFIRMATION_PATIENCE;
     tokio::spawn(async move {
         let confirmed = || {
             let notices = worker.read(|view| view.statuses_of(&offer.messages))?;
             Ok(notices.iter().all(|notice| !notice.message.state.is_open()).then_some(()))
         };
-        let reader = std::slice::from_ref(&offer.session);
         // However this ends, the lane may go on: at worst it sends a spare wake.
-        let _ = worker.changes.wait_for(reader, Some(deadline), confirmed).await;
+        let _ = worker.changes.wait_for([&offer.party], Some(deadline), confirmed).await;
         drop(attendance);
     });
 }
 
 /// The reader's unread notices that say no more than `shown` does.
-fn notices_repeating(view: &View, reader: &SessionKey, shown: &[Status]) -> Result<Vec<MessageId>> {
+fn notices_repeating(view: &View, reader: &Party, shown: &[Status]) -> Result<Vec<MessageId>> {
     let mut all = Vec::new();
     for status in shown {
-        let notices = view.unread_notices(reader, &status.message.id)?;
+        let notices = view.unread_news(reader, &status.message.id)?;
         if !notices.is_empty() && is_still_true(view, status)? {
             all.extend(notices);
         }

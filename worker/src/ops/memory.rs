@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use courier_core::mailbox::OUTBOX;
 use courier_core::memory::{Intent, Memory, MemoryRequest, MemoryState, Mode, Seat, Source, Turn};
 use courier_core::{Error, Result, digest};
 use serde_json::Value;
@@ -12,6 +11,7 @@ use tokio::time::Instant;
 use super::Call;
 use crate::memory::{self, Musubi};
 use crate::runtime::blocking;
+use crate::runtime::changes::Topic;
 
 const QUERY_CHARS: usize = 2_000;
 const VERIFY_PATIENCE: Duration = Duration::from_secs(5);
@@ -64,10 +64,7 @@ pub async fn remember(call: &Call, seat: &Seat, request: Remember) -> Result<Mem
         Ok((record.failure.is_some() || record.state == MemoryState::Verified).then_some(record))
     };
     let deadline = Instant::now() + VERIFY_PATIENCE;
-    let tried = worker
-        .changes
-        .wait_for(std::slice::from_ref(&OUTBOX), Some(deadline), first_outcome)
-        .await?;
+    let tried = worker.changes.wait_for([Topic::Outbox], Some(deadline), first_outcome).await?;
     Ok(tried.unwrap_or(staged))
 }
 

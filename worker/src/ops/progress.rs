@@ -1,6 +1,6 @@
 //! A receiver says how a task is going.
 
-use courier_core::model::Status;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
 use super::Call;

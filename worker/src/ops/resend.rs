@@ -1,7 +1,8 @@
 //! Moves an open task to another session, as a new message that supersedes the old.
 
 use courier_core::mailbox::Tx;
-use courier_core::model::{JobOptions, Status};
+use courier_core::model::WakeOptions;
+use courier_core::wire::Status;
 use courier_core::{Alias, MessageId, Result};
 
 use super::Call;
@@ -20,9 +21,9 @@ pub struct Resent {
 }
 
 pub async fn resend(call: &Call, request: Resend) -> Result<Resent> {
-    let actor = call.sender()?.session;
+    let actor = call.sender()?.party;
     let superseded = call.whole_id(request.message)?;
-    let wake = JobOptions::with_priority(call.config()?.policy.priority(None));
+    let wake = WakeOptions::with_priority(call.config()?.policy.priority(None));
     let key = call.key.clone();
     let id = superseded.clone();
     let resend = move |tx: &Tx| {

@@ -1,13 +1,14 @@
 //! The operator asks for a message's wake again. No tool leads here.
 
-use courier_core::model::{JobOptions, Status};
+use courier_core::model::WakeOptions;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
 use super::Call;
 
 /// With `force`, also if the last wake may have gone out.
 pub async fn retry(call: &Call, id: MessageId, force: bool) -> Result<Status> {
-    let wake = JobOptions::with_priority(call.config()?.policy.priority(None));
+    let wake = WakeOptions::with_priority(call.config()?.policy.priority(None));
     let id = call.whole_id(id)?;
     let key = call.key.clone();
     call.worker().write(move |tx| tx.retry(&key, &id, force, wake)).await

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use courier_core::mailbox::{NewMessage, View};
-use courier_core::model::{Attachment, JobOptions, Status};
+use courier_core::model::{Attachment, Party, WakeOptions};
 use courier_core::protocol::{SendRequest, Sent};
-use courier_core::{Error, MessageId, RequestKey, Result, SessionKey, limits};
+use courier_core::wire::Status;
+use courier_core::{MessageId, RequestKey, Result, limits};
 
 use super::Call;
 use crate::routes;
@@ -18,8 +19,8 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     check(&mut request)?;
     let config = call.config()?;
     let chosen_key = request.idempotency_key.as_deref();
-    let chosen_key = chosen_key.map(|key| RequestKey::chosen(&sender.session, key)).transpose()?;
-    let sender_can_be_woken = can_be_woken(worker, &sender.session).await?;
+    let chosen_key = chosen_key.map(|key| RequestKey::chosen(&sender.party, key)).transpose()?;
+    let sender_can_be_woken = can_be_woken(worker, &sender.party).await?;
     // A repeat of this very request must succeed even if the files have changed or gone since.
     if !request.attachments.is_empty()
         && let Some(messages) = already_sent(worker, &call.key)?
@@ -37,7 +38,7 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         attachments: call.stage(request.attachments, |view| attached_under(view, &key)).await?,
         deadline: request.deadline,
         after: call.whole_ids(request.after)?,
-        wake: request.dispatch.then_some(JobOptions {
+        wake: request.dispatch.then_some(WakeOptions {
             priority: config.policy.priority(request.priority),
             allow_busy_navigation: request.allow_busy_navigation,
         }),
@@ -55,18 +56,13 @@ fn check(request: &mut SendRequest) -> Result<()> {
     limits::check_body(&request.body)?;
     let longest_list = request.aliases.len().max(request.after.len());
     limits::check_list(longest_list, "aliases, or tasks to come after,")?;
-    if request.kind.is_notice() {
-        return Err(Error::invalid("only a task or a note can be sent."));
-    }
     let mut seen = HashSet::new();
     request.aliases.retain(|alias| seen.insert(alias.clone()));
     Ok(())
 }
 
-async fn can_be_woken(worker: &Worker, sender: &SessionKey) -> Result<bool> {
-    if *sender == SessionKey::operator() {
-        return Ok(false);
-    }
+async fn can_be_woken(worker: &Worker, sender: &Party) -> Result<bool> {
+    let Some(sender) = sender.session() else { return Ok(false) };
     match worker.read(|view| view.session(sender))? {
         // A script that has only joined has nothing that a route could lead to.
         Some(session) if session.endpoint != Default::default() => {

@@ -1,8 +1,9 @@
 //! Lists and registers sessions, and finds out which have ended.
 
 use courier_core::mailbox::{Sighting, Window};
-use courier_core::model::{Binding, Endpoint, Page, Session};
+use courier_core::model::{Binding, Endpoint, Session};
 use courier_core::protocol::{Folder, Origin};
+use courier_core::wire::Page;
 use courier_core::{Result, SessionKey};
 
 use super::Call;

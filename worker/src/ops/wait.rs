@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use courier_core::model::{JobState, MessageState, Release, Status, TurnState};
+use courier_core::model::{MessageState, Party, Release, TurnState};
 use courier_core::protocol::Goal;
-use courier_core::{MessageId, Result, SessionKey, Timestamp};
+use courier_core::wire::{JobState, Status};
+use courier_core::{MessageId, Result, Timestamp};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -35,7 +36,7 @@ pub enum EarlyEnd {
 }
 
 pub struct Waiter {
-    pub session: SessionKey,
+    pub party: Party,
     /// Mail that does not end the wait, since the waiter has been told of it and cannot fetch it.
     pub known_mail: Option<MessageId>,
     /// Whether to watch the receiver's host too. Only for a wait on one message.
@@ -72,11 +73,11 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
     wait.goal.messages = call.whole_ids(wait.goal.messages)?;
     reserved.awaited = wait.goal.messages.iter().map(|id| worker.awaited.enter(id)).collect();
     let mut statuses = worker.read(|view| view.statuses_of(&wait.goal.messages))?;
-    let mut sessions: Vec<_> = statuses.iter().map(|status| status.message.recipient()).collect();
+    let mut parties: Vec<_> = statuses.iter().map(|status| status.message.recipient()).collect();
     if let Some(waiter) = wait.waiter() {
         // While it waits, the session hears of everything by this call's answer, and needs no wake.
-        reserved.attendance = Some(worker.attend(&waiter.session));
-        sessions.push(waiter.session.clone());
+        reserved.attendance = Some(worker.attend(&waiter.party));
+        parties.push(waiter.party.clone());
     }
     // A host says nothing by itself, so a watched one is asked again at the start of each round.
     loop {
@@ -94,7 +95,7 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
             latest = Some(seen);
             Ok(is_over.then_some(()))
         };
-        let is_over = worker.changes.wait_for(&sessions, round_ends, look).await?.is_some();
+        let is_over = worker.changes.wait_for(&parties, round_ends, look).await?.is_some();
         match latest {
             Some(waited) if is_over || round_ends == deadline => return Ok(waited),
             Some(waited) => statuses = waited.statuses,
@@ -128,13 +129,13 @@ impl Wait {
         };
         let has_time = deadline.is_none_or(|deadline| Instant::now() + TIME_TO_PROBE < deadline);
         // Boxed, so that the waits that ask no host do not carry its state.
-        Box::pin(Probe::take(worker, &status.message.recipient(), has_time)).await
+        Box::pin(Probe::take(worker, &status.message.recipient().key(), has_time)).await
     }
 
     /// The reply if the wait ended now. Its reason is `Timeout` if nothing else would end it.
     fn look(&self, worker: &Worker, probe: &Probe) -> Result<Waited> {
         let (statuses, unfetched) = worker.read(|view| {
-            let unfetched = self.waiter().map(|waiter| view.newest_unfetched(&waiter.session));
+            let unfetched = self.waiter().map(|waiter| view.newest_unfetched(&waiter.party));
             Ok((view.statuses_of(&self.goal.messages)?, unfetched.transpose()?.flatten()))
         })?;
         let watched = statuses.first().filter(|_| self.watches_receiver());

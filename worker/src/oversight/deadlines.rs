@@ -10,13 +10,14 @@ use crate::runtime::Worker;
 /// A deadline is a time of day, and the clock may jump or the machine sleep before it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
-/// Returns when to look at the deadlines again.
+/// Returns when to look again, if any task has a deadline.
 pub async fn expire(worker: &Worker) -> Result<Option<Instant>> {
-    let next = || worker.read(|view| view.next_deadline());
-    if next()?.is_some_and(|deadline| deadline <= Timestamp::now()) {
-        worker.write(|tx| tx.expire()).await?;
+    let mut deadline = worker.read(|view| view.next_deadline())?;
+    if deadline.is_some_and(|deadline| deadline <= Timestamp::now()) {
+        deadline = worker.write(|tx| tx.expire_tasks().and_then(|()| tx.next_deadline())).await?;
     }
-    let left = next()?
-        .map(|deadline| deadline.seconds_since(Timestamp::now()).min(LONGEST_SLEEP.as_secs_f64()));
-    Ok(left.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds)))
+    Ok(deadline.map(|deadline| {
+        let left = deadline.seconds_since(Timestamp::now());
+        Instant::now() + Duration::from_secs_f64(left.min(LONGEST_SLEEP.as_secs_f64()))
+    }))
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use courier_core::model::Activity;
-use courier_core::{Result, SessionKey, Timestamp};
+use courier_core::model::{Activity, Party, StallCause};
+use courier_core::{Result, Timestamp};
 use tokio::time::Instant;
 use tracing::error;
 
@@ -15,7 +15,7 @@ use crate::runtime::Worker;
 #[derive(Default)]
 pub struct Patrol {
     /// When each session that was reminded of a task is next looked at.
-    reminded: HashMap<SessionKey, Instant>,
+    reminded: HashMap<Party, Instant>,
     /// When all hosts are next looked at. One that is killed fires no hook, so only a look tells.
     next_round: Option<Instant>,
 }
@@ -25,13 +25,13 @@ impl Patrol {
     pub fn step(&mut self, worker: &Arc<Worker>) -> Result<Option<Instant>> {
         let patience = worker.settings.own().unwrap_or_default().dispatch.stall_seconds.0;
         let now = Instant::now();
-        let sessions = worker.read(|view| view.reminded_sessions())?;
-        self.reminded.retain(|session, _| sessions.contains(session));
-        for session in sessions {
-            let due = self.reminded.entry(session.clone()).or_insert(now + patience);
+        let parties = worker.read(|view| view.reminded_parties())?;
+        self.reminded.retain(|party, _| parties.contains(party));
+        for party in parties {
+            let due = self.reminded.entry(party.clone()).or_insert(now + patience);
             if *due <= now {
                 *due = now + patience;
-                in_background(give_up_if_idle(worker.clone(), session));
+                in_background(give_up_if_idle(worker.clone(), party));
             }
         }
         if self.next_round.take_if(|due| *due <= now).is_some() {
@@ -49,19 +49,18 @@ fn in_background(check: impl Future<Output = Result<()>> + Send + 'static) {
     tokio::spawn(async { check.await.inspect_err(|cause| error!("{cause}")) });
 }
 
-async fn give_up_if_idle(worker: Arc<Worker>, session: SessionKey) -> Result<()> {
-    if liveness::is_in_turn(&worker, &session, Activity::STALE_AFTER_SECONDS).await? {
+async fn give_up_if_idle(worker: Arc<Worker>, party: Party) -> Result<()> {
+    if liveness::is_in_turn(&worker, &party, Activity::STALE_AFTER_SECONDS).await? {
         return Ok(());
     }
-    worker.write(move |tx| tx.give_up_on(&session)).await
+    worker.write(move |tx| tx.give_up_on(&party)).await
 }
 
 async fn make_round(worker: Arc<Worker>, patience: Duration) -> Result<()> {
     liveness::refresh(&worker).await?;
     let since = Timestamp(Timestamp::now().0 - patience.as_secs_f64());
-    for session in worker.read(|view| view.left_interrupted(since))? {
-        let cause = "its receiver was interrupted by its user, and has not gone on";
-        worker.write(move |tx| tx.stall_tasks_in_hand(&session, cause)).await?;
+    for party in worker.read(|view| view.left_interrupted(since))? {
+        worker.write(move |tx| tx.stall_tasks_of(&party, StallCause::Interrupted)).await?;
     }
     Ok(())
 }

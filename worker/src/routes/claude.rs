@@ -7,7 +7,7 @@ use std::path::Path;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, Signal, TurnState};
 use courier_core::text;
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
@@ -44,7 +44,7 @@ pub async fn observe(session: &Session) -> Native {
 
 /// The socket outlives `/clear`: without `session_id`, the line would go to whichever conversation
 /// is open. Claude Code's own `"priority": "now"` would cancel the running tool.
-fn line(wake: &Wake) -> String {
+fn line(wake: &WakePrompt) -> String {
     let message = json!({"role": "user", "content": wake.text()});
     let mut line =
         json!({"type": "user", "session_id": wake.recipient.session_id, "message": message});

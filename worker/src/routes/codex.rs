@@ -6,7 +6,7 @@ use courier_core::command::clean_command;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, TurnState};
 use courier_core::platform;
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use serde_json::{Value, json};
 
 use super::app_server::{AppServer, Fault};
@@ -111,18 +111,18 @@ async fn was_interrupted(daemon: &mut AppServer, session: &Session) -> bool {
         .is_ok_and(|turns| turns["data"][0]["status"] == "interrupted")
 }
 
-fn input(wake: &Wake) -> Value {
+fn input(wake: &WakePrompt) -> Value {
     json!([{"type": "text", "text": wake.text()}])
 }
 
 /// Joins a running turn after its current tool call. `turn/steer` would abandon the model's request.
-async fn start_turn(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
+async fn start_turn(daemon: &mut AppServer, wake: &WakePrompt) -> Result<Value, Fault> {
     daemon
         .call("turn/start", json!({"threadId": wake.recipient.session_id, "input": input(wake)}))
         .await
 }
 
-async fn enqueue(daemon: &mut AppServer, wake: &Wake) -> Result<Value, Fault> {
+async fn enqueue(daemon: &mut AppServer, wake: &WakePrompt) -> Result<Value, Fault> {
     let thread = &wake.recipient.session_id;
     let id = wake.submission_id();
     daemon

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, TurnState};
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use courier_core::{Result, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -140,7 +140,7 @@ impl Server {
         }
     }
 
-    fn submit(&self, wake: &Wake) -> WakeOutcome {
+    fn submit(&self, wake: &WakePrompt) -> WakeOutcome {
         let id = wake.submission_id();
         let prompt = json!({"content": [{"type": "text", "text": wake.text()}], "prompt_id": id});
         let Envelope { code, data } = match self.post("prompts", &prompt) {

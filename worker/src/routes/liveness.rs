@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::{Endpoint, Process, Session, Signal, TurnState};
+use courier_core::model::{Endpoint, Party, Process, Session, Signal, TurnState};
 use courier_core::protocol::Origin;
 use courier_core::{Result, SessionKey, Timestamp, desktop, platform};
 
@@ -54,7 +54,7 @@ async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
         return Ok(());
     }
     worker
-        .write(move |tx| ended.iter().try_for_each(|(key, host)| tx.note_host_ended(key, host)))
+        .write(move |tx| ended.iter().try_for_each(|(key, host)| tx.record_host_ended(key, host)))
         .await
 }
 
@@ -73,8 +73,8 @@ async fn without_host(sessions: Vec<Session>) -> Result<Vec<(Session, Process)>>
 }
 
 /// Whether the session is at work: by its host's word, or else by a hook of the last `seconds`.
-pub async fn is_in_turn(worker: &Worker, key: &SessionKey, seconds: f64) -> Result<bool> {
-    let Some(session) = refreshed(worker, key).await? else { return Ok(false) };
+pub async fn is_in_turn(worker: &Worker, party: &Party, seconds: f64) -> Result<bool> {
+    let Some(session) = refreshed(worker, &party.key()).await? else { return Ok(false) };
     let seen = routes::observe(&session, &worker.settings.of_session(&session).unwrap_or_default())
         .await
         .ok();

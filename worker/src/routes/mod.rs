@@ -21,7 +21,7 @@ use std::time::Duration;
 use courier_core::config::Config;
 use courier_core::mailbox::{Unsent, WakeOutcome};
 use courier_core::model::{HoldReason, Route, Session, Signal};
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use courier_core::{Harness, Result, desktop, platform};
 use tokio::time::timeout;
 
@@ -42,7 +42,8 @@ pub struct Target {
     pub config: Arc<Config>,
 }
 
-type Submit = Box<dyn FnOnce(Wake) -> Pin<Box<dyn Future<Output = WakeOutcome> + Send>> + Send>;
+type Submit =
+    Box<dyn FnOnce(WakePrompt) -> Pin<Box<dyn Future<Output = WakeOutcome> + Send>> + Send>;
 
 /// A route that has passed its checks and written nothing.
 pub struct Ready {
@@ -56,12 +57,12 @@ type Prepared = Result<Option<Ready>, WakeOutcome>;
 impl Ready {
     fn new<F: Future<Output = WakeOutcome> + Send + 'static>(
         route: Route,
-        submit: impl FnOnce(Wake) -> F + Send + 'static,
+        submit: impl FnOnce(WakePrompt) -> F + Send + 'static,
     ) -> Self {
         Self { route, submit: Box::new(|wake| Box::pin(submit(wake))) }
     }
 
-    pub async fn submit(self, target: &Target, wake: Wake) -> WakeOutcome {
+    pub async fn submit(self, target: &Target, wake: WakePrompt) -> WakeOutcome {
         let patience = match self.route {
             // Its open connection is the proof that the app runs, whichever process the session last had.
             Route::CdpClient | Route::CdpComposer => PAGE_PATIENCE,

@@ -1,15 +1,31 @@
-//! Tells those who wait that something has changed, so that nothing polls the mailbox.
+//! Tells those who wait that something has changed, so that they need not poll the mailbox.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
 use courier_core::mailbox::Touched;
-use courier_core::{Result, SessionKey, locked};
+use courier_core::model::Party;
+use courier_core::{Result, locked};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+
+/// Something whose changes can be waited for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// A party's session, and the mail that is for it.
+    Party(Party),
+    /// The memory outbox.
+    Outbox,
+}
+
+impl From<&Party> for Topic {
+    fn from(party: &Party) -> Self {
+        Self::Party(party.clone())
+    }
+}
 
 /// The signals that follow each commit.
 pub struct Changes {
@@ -17,9 +33,9 @@ pub struct Changes {
     /// A task has got a deadline, or has reached a receiver that must now be watched.
     pub timer_set: Notify,
     commits: watch::Sender<u64>,
-    sessions: Mutex<HashMap<SessionKey, watch::Sender<()>>>,
-    owed_a_wake: mpsc::UnboundedSender<SessionKey>,
-    to_dispatch: tokio::sync::Mutex<mpsc::UnboundedReceiver<SessionKey>>,
+    topics: Mutex<HashMap<Topic, watch::Sender<()>>>,
+    owed_a_wake: mpsc::UnboundedSender<Party>,
+    to_dispatch: tokio::sync::Mutex<mpsc::UnboundedReceiver<Party>>,
 }
 
 /// Subscribe first and read second, and no change can fall between the two.
@@ -46,17 +62,20 @@ impl Changes {
             stopping: CancellationToken::new(),
             timer_set: Notify::new(),
             commits: watch::Sender::new(0),
-            sessions: Mutex::default(),
+            topics: Mutex::default(),
             owed_a_wake,
             to_dispatch: to_dispatch.into(),
         }
     }
 
     pub fn publish(&self, touched: Touched) {
-        touched.sessions.iter().for_each(|session| self.nudge(session));
-        for session in touched.owed_a_wake {
+        touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
+        if touched.outbox {
+            self.nudge(Topic::Outbox);
+        }
+        for party in touched.owed_a_wake {
             // This cannot fail, because the receiver is a field too.
-            let _ = self.owed_a_wake.send(session);
+            let _ = self.owed_a_wake.send(party);
         }
         if touched.timers {
             self.timer_set.notify_one();
@@ -64,42 +83,32 @@ impl Changes {
         self.commits.send_modify(|count| *count += 1);
     }
 
-    /// Has those who wait on the session look again, though nothing was committed.
-    pub fn nudge(&self, session: &SessionKey) {
-        let mut sessions = locked(&self.sessions);
-        if sessions.get(session).is_some_and(|sender| sender.send(()).is_err()) {
-            sessions.remove(session);
+    /// Has those who wait on the topic look again, even if nothing was committed.
+    pub fn nudge(&self, topic: impl Into<Topic>) {
+        let topic = topic.into();
+        let mut senders = locked(&self.topics);
+        if senders.get(&topic).is_some_and(|sender| sender.send(()).is_err()) {
+            senders.remove(&topic);
         }
     }
 
-    /// Any change to the session, or to a message or job of its.
-    pub fn subscribe(&self, session: &SessionKey) -> Subscription {
-        self.subscribe_all([session.clone()])
+    pub fn subscribe(&self, topics: impl IntoIterator<Item: Into<Topic>>) -> Subscription {
+        let mut senders = locked(&self.topics);
+        let subscribe = |topic| senders.entry(topic).or_default().subscribe();
+        Subscription(topics.into_iter().map(Into::into).map(subscribe).collect())
     }
 
-    fn subscribe_all(&self, sessions: impl IntoIterator<Item = SessionKey>) -> Subscription {
-        let mut senders = locked(&self.sessions);
-        Subscription(
-            sessions
-                .into_iter()
-                .map(|session| {
-                    senders.entry(session).or_insert_with(|| watch::Sender::new(())).subscribe()
-                })
-                .collect(),
-        )
-    }
-
-    /// The one way to wait for the mailbox. It subscribes to the sessions, calls `look`, and only
+    /// The one way to wait for the mailbox. It subscribes to the topics, calls `look`, and only
     /// then sleeps, so that neither the present state nor any later change can be missed.
     ///
     /// Returns the first thing that `look` finds, or `None` if it has found nothing at the deadline.
     pub async fn wait_for<T>(
         &self,
-        sessions: &[SessionKey],
+        topics: impl IntoIterator<Item: Into<Topic>>,
         deadline: Option<Instant>,
         mut look: impl FnMut() -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let mut subscription = self.subscribe_all(sessions.iter().cloned());
+        let mut subscription = self.subscribe(topics);
         loop {
             let is_last = deadline.is_some_and(|deadline| deadline <= Instant::now());
             let found = look()?;
@@ -110,8 +119,8 @@ impl Changes {
         }
     }
 
-    /// The next session that a commit has left owed a wake.
-    pub async fn next_owed_a_wake(&self) -> Option<SessionKey> {
+    /// The next party that a commit has left owed a wake.
+    pub async fn next_owed_a_wake(&self) -> Option<Party> {
         self.to_dispatch.lock().await.recv().await
     }
 

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use courier_core::mailbox::{Durability, Reader, Tx, View};
+use courier_core::model::Party;
 use courier_core::protocol::{Version, WorkerInfo};
-use courier_core::{Error, MailboxPaths, MessageId, Result, SessionKey, Setup, Timestamp, locked};
+use courier_core::{Error, MailboxPaths, MessageId, Result, Setup, Timestamp, locked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -33,7 +34,7 @@ pub struct Worker {
     pub changes: Arc<Changes>,
     pub writer: Writer,
     /// Sessions that are about to hear of their mail without a wake: by an inbox, a wait or a hook.
-    pub attending: Presence<SessionKey>,
+    pub attending: Presence<Party>,
     /// Messages that a client is waiting for, which a prune must spare.
     pub awaited: Presence<MessageId>,
     /// Messages that a hook is passing on, so that a parallel hook does not.
@@ -79,8 +80,8 @@ impl Worker {
     }
 
     /// Keeps the session's lane from waking it until the guard is dropped.
-    pub fn attend(&self, session: &SessionKey) -> Attendance {
-        Attendance { present: Some(self.attending.enter(session)), changes: self.changes.clone() }
+    pub fn attend(&self, party: &Party) -> Attendance {
+        Attendance { present: Some(self.attending.enter(party)), changes: self.changes.clone() }
     }
 
     /// Runs in place: an indexed read costs less than a hop to another thread, and never waits for a sync.
@@ -108,14 +109,14 @@ impl Worker {
 
 /// While this lives, its session is about to hear of its mail, and is not woken.
 pub struct Attendance {
-    present: Option<Present<SessionKey>>,
+    present: Option<Present<Party>>,
     changes: Arc<Changes>,
 }
 
 impl Drop for Attendance {
     fn drop(&mut self) {
-        if let Some(session) = self.present.take().map(|present| present.key().clone()) {
-            self.changes.nudge(&session);
+        if let Some(party) = self.present.take().map(|present| present.key().clone()) {
+            self.changes.nudge(&party);
         }
     }
 }

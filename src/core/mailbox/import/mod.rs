@@ -1,17 +1,19 @@
 //! Bringing harness-courier's records into the mailbox. A second import adds only what is new.
 
-mod jobs;
 mod source;
+mod tasks;
+mod wakes;
 
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 pub use source::{LegacyFiles, LegacySnapshot};
 
+use self::tasks::LegacyTask;
 use super::Tx;
-use super::rows::{Columns, session_key};
-use crate::model::{Actor, EventKind, MessageState, ResultKind, Signal};
-use crate::{Alias, Error, Harness, MessageId, Result, SessionId, SessionKey, Timestamp};
+use super::rows::session_key;
+use crate::model::{Actor, EventKind, Party, Signal};
+use crate::{Alias, Error, Harness, Result, SessionId, SessionKey, Timestamp};
 
 /// What one import added.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ impl Tx<'_> {
                             created_at, delivered_at, acknowledged_at, completed_at, result, result_kind
                         FROM messages ORDER BY created_at, id";
         each_row(source, "messages", messages, |row| {
-            self.import_message(source, &Message::read(row)?, &mut imported)
+            self.import_task(source, &LegacyTask::read(row)?, &mut imported)
         })?;
         Ok(imported)
     }
@@ -113,7 +115,7 @@ impl Tx<'_> {
             let detail = format!("{session} at revision {revision}, from harness-courier");
             self.record_alias_event(
                 EventKind::Bound,
-                Actor::Session(&SessionKey::operator()),
+                Actor::Party(&Party::Operator),
                 Some(&alias),
                 &detail,
             )?;
@@ -121,70 +123,6 @@ impl Tx<'_> {
             imported.kept_aliases.push(alias);
         }
         Ok(())
-    }
-
-    fn import_message(
-        &self,
-        source: &LegacySnapshot,
-        message: &Message,
-        imported: &mut Imported,
-    ) -> Result<()> {
-        let Message { id, recipient, state, .. } = message;
-        let known: Option<MessageState> =
-            self.one("SELECT state FROM messages WHERE id = ?", [id], |row| row.get(0))?;
-        if known.is_some_and(|known| !known.is_open() || known >= *state) {
-            return Ok(());
-        }
-        self.store_imported(message)?;
-        let (seq, operator) = (self.seq_of(id)?, SessionKey::operator());
-        let detail = format!("{state} in harness-courier");
-        self.record(EventKind::Imported, Actor::Session(&operator), &[seq], &detail)?;
-        self.touch(recipient);
-        if known.is_some() {
-            imported.advanced += 1;
-        } else {
-            imported.messages += 1;
-            self.import_job(source, seq, message, imported)?;
-        }
-        match state {
-            MessageState::Queued => Ok(()),
-            MessageState::Delivered => self.note_fetched(seq),
-            // It was open here, so its sender and other tasks may be waiting for its end.
-            MessageState::Completed | MessageState::Failed if known.is_some() => {
-                self.conclude(id, *state, None, Actor::Session(&operator))?;
-                let sql = "UPDATE messages SET completed_at = ? WHERE seq = ?";
-                self.run(sql, params![message.finished_at(), seq]).map(drop)
-            }
-            _ => self.close_job(seq),
-        }
-    }
-
-    fn store_imported(&self, message: &Message) -> Result<()> {
-        let sql = "INSERT INTO messages (id, alias, binding_revision, harness, session_id, sender_harness, sender_session_id, body,
-                       created_at, state, delivered_at, acknowledged_at, completed_at, result, result_kind, sender_identity, receiver_identity)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, 'asserted', ?16)
-                   ON CONFLICT (id) DO UPDATE SET state = ?10, delivered_at = coalesce(delivered_at, ?11),
-                       acknowledged_at = coalesce(acknowledged_at, ?12), completed_at = ?13, result = ?14, result_kind = ?15,
-                       receiver_identity = ?16";
-        let values = params![
-            message.id,
-            message.alias,
-            message.revision,
-            message.recipient.harness,
-            message.recipient.session_id,
-            message.sender.harness,
-            message.sender.session_id,
-            message.body,
-            message.created_at,
-            message.state,
-            message.delivered_at,
-            message.acknowledged_at,
-            message.finished_at(),
-            message.result,
-            message.result_kind,
-            (!message.state.awaits_ack()).then_some("asserted"),
-        ];
-        self.run(sql, values).map(drop)
     }
 }
 
@@ -210,46 +148,4 @@ fn each_row(
         })?;
     }
     Ok(())
-}
-
-struct Message {
-    id: MessageId,
-    alias: Alias,
-    revision: u32,
-    recipient: SessionKey,
-    sender: SessionKey,
-    body: String,
-    state: MessageState,
-    created_at: Timestamp,
-    delivered_at: Option<Timestamp>,
-    acknowledged_at: Option<Timestamp>,
-    completed_at: Option<Timestamp>,
-    result: Option<String>,
-    result_kind: Option<ResultKind>,
-}
-
-impl Message {
-    /// The mailbox takes a message with no such time for an open one.
-    fn finished_at(&self) -> Option<Timestamp> {
-        (!self.state.is_open()).then(|| self.completed_at.unwrap_or(self.created_at))
-    }
-
-    fn read(row: &Row) -> rusqlite::Result<Self> {
-        let mut columns = Columns::of(row);
-        Ok(Self {
-            id: columns.next()?,
-            alias: columns.next()?,
-            revision: columns.next()?,
-            recipient: SessionKey::new(columns.next()?, columns.next()?),
-            sender: SessionKey::new(columns.next()?, columns.next()?),
-            body: columns.next()?,
-            state: columns.next()?,
-            created_at: columns.next()?,
-            delivered_at: columns.next()?,
-            acknowledged_at: columns.next()?,
-            completed_at: columns.next()?,
-            result: columns.next()?,
-            result_kind: columns.next()?,
-        })
-    }
 }

@@ -6,8 +6,8 @@ use rusqlite::params;
 
 use super::words::spaced;
 use crate::mailbox::{Tx, View};
-use crate::model::{Message, Pattern};
-use crate::{MessageId, Project, Result, SessionKey};
+use crate::model::{Party, Pattern, TaskRecord};
+use crate::{MessageId, Project, Result};
 
 /// Events to a commit: few enough that a hook which waits behind it is not delayed for long.
 const STEP: u64 = 200;
@@ -17,12 +17,12 @@ const ADDS_TEXT: &str = "kind IN ('queued', 'imported', 'completed', 'failed', '
 
 impl View<'_> {
     pub fn index_lacks_any_up_to(&self, event: u64) -> Result<bool> {
-        Ok(self.number(&format!("SELECT 1 FROM {BEHIND} AND seq <= ? LIMIT 1"), [event])? == 1)
+        self.exists(&format!("SELECT 1 FROM {BEHIND} AND seq <= ?"), [event])
     }
 
     /// Whether a search would miss a text.
     pub fn index_is_behind(&self) -> Result<bool> {
-        Ok(self.number(&format!("SELECT 1 FROM {BEHIND} AND {ADDS_TEXT} LIMIT 1"), [])? == 1)
+        self.exists(&format!("SELECT 1 FROM {BEHIND} AND {ADDS_TEXT}"), [])
     }
 }
 
@@ -34,58 +34,42 @@ impl Tx<'_> {
         );
         let events: Vec<(i64, Option<MessageId>)> = self.all(&sql, [], |row| row.try_into())?;
         let Some(&(last, _)) = events.last() else { return Ok(()) };
-        let (mut marks, mut entries) = (HashMap::new(), Vec::new());
+        let mut marks = HashMap::new();
+        let mut entries = Vec::new();
         for id in events.into_iter().filter_map(|(_, id)| id).collect::<BTreeSet<_>>() {
-            let message = self.status(&id)?.message;
-            let seq = self.seq_of(&id)?;
+            let Some(record) = self.find_task(&id)? else { continue };
             // A session may have moved to another folder since the task was first indexed.
-            let earlier =
-                self.one("SELECT projects FROM search WHERE rowid = ?", [seq], |row| row.get(0))?;
-            let parties = [message.sender(), message.recipient()]
+            let sql = "SELECT projects FROM search WHERE rowid = ?";
+            let earlier = self.one(sql, [record.task.seq], |row| row.get(0))?;
+            let parties = [&record.task.brief.sender.party, &record.assignment.pin.party]
                 .map(|party| self.project_mark(party, &mut marks));
             let projects = earlier.map(Ok).into_iter().chain(parties);
-            entries.push((seq, message, projects.collect::<Result<Vec<_>>>()?.join(" ")));
+            entries.push((projects.collect::<Result<Vec<_>>>()?.join(" "), record));
         }
         // FTS5 writes out a segment whenever a rowid is lower than the last.
-        entries.sort_by_key(|(seq, ..)| *seq);
-        entries
-            .iter()
-            .filter(|(seq, ..)| *seq > 0)
-            .try_for_each(|(seq, message, projects)| self.index_message(*seq, message, projects))?;
+        entries.sort_by_key(|(_, record)| record.task.seq);
+        entries.iter().try_for_each(|(projects, record)| self.index_task(record, projects))?;
         self.run("UPDATE search_progress SET event = ?", [last]).map(drop)
     }
 
-    fn project_mark(
-        &self,
-        party: SessionKey,
-        known: &mut HashMap<SessionKey, String>,
-    ) -> Result<String> {
-        if !known.contains_key(&party) {
-            let folder = self
-                .session(&party)?
-                .map(|session| session.cwd)
-                .filter(|folder| !folder.is_empty());
-            known.insert(
-                party.clone(),
-                folder.map(|folder| Project::of(folder).mark()).unwrap_or_default(),
-            );
+    fn project_mark(&self, party: &Party, known: &mut HashMap<Party, String>) -> Result<String> {
+        if !known.contains_key(party) {
+            let session = self.session(&party.key())?;
+            let folder = session.map(|session| session.cwd).filter(|folder| !folder.is_empty());
+            let mark = folder.map(|folder| Project::of(folder).mark());
+            known.insert(party.clone(), mark.unwrap_or_default());
         }
-        Ok(known[&party].clone())
+        Ok(known[party].clone())
     }
 
-    fn index_message(&self, seq: i64, message: &Message, projects: &str) -> Result<()> {
-        let tag = message.tag.as_ref().map_or("", |tag| tag.as_str());
-        let names = format!(
-            "{} {} {tag} {} {}",
-            message.id,
-            message.alias,
-            message.session_id,
-            self.name_of(&message.sender())?
-        );
-        self.index(
-            seq,
-            [&message.body, message.result.as_deref().unwrap_or_default(), &names, projects],
-        )
+    fn index_task(&self, record: &TaskRecord, projects: &str) -> Result<()> {
+        let TaskRecord { task, assignment, .. } = record;
+        let tag = task.brief.tag.as_ref().map_or("", |tag| tag.as_str());
+        let receiver = assignment.pin.party.key().session_id;
+        let sender = self.name_of(&task.brief.sender.party)?;
+        let names = format!("{} {} {tag} {receiver} {sender}", task.id, task.target);
+        let result = assignment.report.as_ref().map_or("", |report| &report.text);
+        self.index(task.seq.0, [&task.brief.body, result, &names, projects])
     }
 
     pub(in crate::mailbox) fn index_pattern(&self, seq: i64, pattern: &Pattern) -> Result<()> {

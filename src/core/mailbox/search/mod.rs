@@ -6,9 +6,9 @@ mod words;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::rows::MESSAGES;
 use super::{Place, View};
-use crate::model::{MessageState, Pattern, Status};
+use crate::model::{MessageState, Pattern, TaskSeq};
+use crate::wire::Status;
 use crate::{Project, Result, Timestamp, text};
 
 /// A term in more entries than this says little, and ranking by it would take seconds.
@@ -34,14 +34,14 @@ pub enum Manner {
     Narrowing(&'static [MessageState]),
 }
 
-/// An entry of the index.
+/// An entry of the index: a task's seq, or the negative of a pattern's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hit(i64);
 
 impl Hit {
     /// Where its message stands in a listing that is not searched.
     pub fn place(self) -> Option<Place> {
-        (self.0 > 0).then(|| Place::of(self.0))
+        (self.0 > 0).then(|| Place::of(TaskSeq(self.0)))
     }
 }
 
@@ -75,7 +75,8 @@ impl View<'_> {
             Manner::Narrowing(states) if states != MessageState::ALL => {
                 let states: Vec<_> = states.iter().map(|state| format!("'{state}'")).collect();
                 format!(
-                    "(SELECT state FROM messages WHERE seq = search.rowid) IN ({})",
+                    "(SELECT coalesce(ending, receipt) FROM tasks CROSS JOIN assignments ON (assignments.task, number) = (seq, assignment)
+                      WHERE seq = search.rowid) IN ({})",
                     states.join(", ")
                 )
             }
@@ -96,8 +97,7 @@ impl View<'_> {
         Ok(match rowid {
             ..0 => self.pattern_at(-rowid)?.map(|pattern| Found::Pattern(pattern.into())),
             _ => self
-                .statuses(&format!("{MESSAGES} WHERE m.seq = ?"), [rowid])?
-                .pop()
+                .status_at(Place::of(TaskSeq(rowid)))?
                 .map(|status| Found::Message(status.into())),
         })
     }

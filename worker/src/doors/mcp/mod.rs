@@ -14,10 +14,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use courier_core::model::Endpoint;
+use courier_core::MessageId;
+use courier_core::model::{Endpoint, Party};
 use courier_core::protocol::McpClient;
 use courier_core::workspace::Entrance;
-use courier_core::{MessageId, SessionKey};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
@@ -53,9 +53,9 @@ struct Server {
     /// Set once the host has asked for its tools.
     listed: OnceCell<Present<u32>>,
     /// The sessions that have sent through it.
-    senders: std::sync::Mutex<HashSet<SessionKey>>,
+    senders: std::sync::Mutex<HashSet<Party>>,
     /// For each session of a controller, the unfetched mail that last ended a wait.
-    reported_mail: std::sync::Mutex<HashMap<SessionKey, MessageId>>,
+    reported_mail: std::sync::Mutex<HashMap<Party, MessageId>>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call leaves
     /// the line before it waits.
     line: Mutex<()>,

@@ -2,9 +2,10 @@
 //! message and leasing it are one step.
 
 use courier_core::mailbox::{Announce, Tx};
-use courier_core::model::Message;
+use courier_core::model::Party;
 use courier_core::protocol::{Handover, HookMail, HookReport, StaleWake, hook_entry};
-use courier_core::{MessageId, Result, SessionKey, limits};
+use courier_core::wire::Message;
+use courier_core::{MessageId, Result, limits};
 
 use crate::runtime::presence::Presence;
 
@@ -14,25 +15,25 @@ const CANDIDATES: usize = 5 * limits::MESSAGES_PER_FETCH;
 const NOTICE_BYTES: usize = 4_000;
 
 pub fn pick(tx: &Tx, report: &HookReport, leased: &Presence<MessageId>) -> Result<HookMail> {
-    let session = &report.session;
+    let party = &Party::from(&report.session);
     let mut mail = HookMail::default();
-    let named = report.wake.as_ref().map(|id| named_by_wake(tx, session, id)).transpose()?;
+    let named = report.wake.as_ref().map(|id| named_by_wake(tx, party, id)).transpose()?;
     let named =
         named.and_then(|named| named.map_err(|stale| mail.stale_wake = Some(stale)).ok()).flatten();
     if report.handover == Handover::Nothing {
         return Ok(mail);
     }
     let is_free = |message: &Message| !leased.contains(&message.id);
-    let mut given = tx.notices_due_to_hook(session, CANDIDATES)?;
+    let mut given = tx.notices_due_to_hook(party, CANDIDATES)?;
     given.retain(|notice| {
         is_free(notice) && (report.handover != Handover::PointerInTurn || notice.kind.is_urgent())
     });
     given.truncate(fitting(&given, NOTICE_BYTES, |notice| notice.body.len()));
     mail.notices = given.iter().map(|notice| notice.body.clone()).collect();
     let mut others = match report.handover {
-        Handover::PointerInTurn => tx.announce(session, Announce::PriorityOnce, CANDIDATES)?,
-        Handover::PointerAtStop => tx.announce(session, Announce::Any, CANDIDATES)?,
-        _ => tx.mail_due_to_hook(session, CANDIDATES)?,
+        Handover::PointerInTurn => tx.announce(party, Announce::PriorityOnce, CANDIDATES)?,
+        Handover::PointerAtStop => tx.announce(party, Announce::Any, CANDIDATES)?,
+        _ => tx.mail_due_to_hook(party, CANDIDATES)?,
     };
     others.retain(|message| report.wake.as_ref() != Some(&message.id));
     others = named
@@ -47,7 +48,7 @@ pub fn pick(tx: &Tx, report: &HookReport, leased: &Presence<MessageId>) -> Resul
             others.drain(..fitting(&others, room, |message| hook_entry(message).len() + 4)),
         );
     }
-    mail.offer = tx.offer(session, &mut given)?;
+    mail.offer = tx.offer(party, &mut given)?;
     mail.messages = given.split_off(mail.notices.len());
     mail.waiting = others.into_iter().map(Into::into).collect();
     Ok(mail)
@@ -56,16 +57,16 @@ pub fn pick(tx: &Tx, report: &HookReport, leased: &Presence<MessageId>) -> Resul
 /// `Ok(None)` for a wake whose notice was read meanwhile: there may be other mail all the same.
 fn named_by_wake(
     tx: &Tx,
-    session: &SessionKey,
+    party: &Party,
     id: &MessageId,
 ) -> Result<Result<Option<Message>, StaleWake>> {
     let own = tx
         .find_status(id)?
         .map(|status| status.message)
-        .filter(|message| message.recipient() == *session);
+        .filter(|message| message.recipient() == *party);
     Ok(match own {
         Some(message) if message.state.is_open() || message.kind.is_notice() => {
-            Ok(tx.open_message(session, id)?)
+            Ok(tx.open_message(party, id)?)
         }
         Some(message) => Err(StaleWake::Finished { message: message.id, state: message.state }),
         None => Err(StaleWake::NotForThisSession { message: id.clone() }),

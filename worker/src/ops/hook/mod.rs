@@ -3,7 +3,7 @@
 mod handover;
 
 use courier_core::mailbox::{Durability, Sighting, Tx};
-use courier_core::model::{Endpoint, Session, Signal};
+use courier_core::model::{Endpoint, Party, Session, Signal};
 use courier_core::protocol::{Handover, HookMail, HookReport};
 use courier_core::{Harness, Result, SessionKey, platform};
 
@@ -27,8 +27,9 @@ pub async fn report(
     reserved: &mut Reserved,
 ) -> Result<HookMail> {
     let worker = call.worker();
-    let (known, has_mail) = worker
-        .read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&report.session)?)))?;
+    let party = Party::from(&report.session);
+    let (known, has_mail) =
+        worker.read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&party)?)))?;
     let has_mail = has_mail || report.cleared;
     // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
@@ -98,18 +99,18 @@ fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()
         session,
         &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
     )?;
-    tx.note_signal(session, report.signal, &report.event)?;
+    tx.record_signal(session, report.signal, &report.event)?;
     // One Codex daemon hosts many threads, so its process does not tell which one was cleared.
     if report.cleared && session.harness != Harness::Codex {
         tx.succeed(session)?;
     }
     if report.signal == Signal::Prompted && report.wake.is_none() {
-        tx.set_hop(session, 0)?;
+        tx.set_hop(&session.into(), 0)?;
     }
     if report.signal == Signal::Prompted && session.harness == Harness::Gemini {
         close_those_displaced_by(tx, session)?;
     }
-    report.call.iter().try_for_each(|call| tx.note_call(session, call))
+    report.call.iter().try_for_each(|call| tx.record_call(session, call))
 }
 
 /// Gemini CLI's `/resume` fires no hook, and a terminal shows one session at a time.
@@ -121,13 +122,13 @@ fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
         .online_sessions()?
         .into_iter()
         .filter(|other| other.endpoint == endpoint && other.key() != *key);
-    others.try_for_each(|other| tx.note_host_ended(&other.key(), host))
+    others.try_for_each(|other| tx.record_host_ended(&other.key(), host))
 }
 
 fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Reserved)> {
     let mail = handover::pick(tx, report, &worker.leased)?;
     if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
-        tx.note_turn_continued(&report.session)?;
+        tx.record_turn_continued(&report.session)?;
     }
     let reserved = Reserved {
         awaited: Vec::new(),
@@ -137,7 +138,7 @@ fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail,
             .flat_map(|offer| &offer.messages)
             .map(|id| worker.leased.enter(id))
             .collect(),
-        attendance: mail.offer.is_some().then(|| worker.attend(&report.session)),
+        attendance: mail.offer.is_some().then(|| worker.attend(&Party::from(&report.session))),
     };
     Ok((mail, reserved))
 }

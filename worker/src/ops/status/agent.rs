@@ -1,9 +1,10 @@
 //! The Agent record: what a session is doing, by what evidence, and what needs a look.
 
-use courier_core::mailbox::{Counts, MessageFilter, Order, Party, Scope, View, Window};
+use courier_core::mailbox::{Correspondent, Counts, ListOrder, MessageFilter, Scope, View, Window};
 use courier_core::model::{
-    Activity, Binding, HookRecord, MessageState, Session, Standing, Status, TurnState,
+    Activity, Binding, HookRecord, MessageState, Party, Session, Standing, TurnState,
 };
+use courier_core::wire::Status;
 use courier_core::{Alias, Result, SessionKey, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -120,7 +121,7 @@ struct Mail {
 /// The message's own recipient, wherever its alias points now.
 pub fn of_recipient(worker: &Worker, status: &Status, probe: &Probe) -> Result<Agent> {
     let message = &status.message;
-    let subject = (message.alias.clone(), message.recipient(), message.binding_revision);
+    let subject = (message.alias.clone(), message.recipient().key(), message.binding_revision);
     worker.read(|view| Agent::read(view, subject, probe, Activity::STALE_AFTER_SECONDS))
 }
 
@@ -171,7 +172,7 @@ impl Agent {
                 .and_then(|record| record.last_progress_at)
                 .map(|at| now.seconds_since(at)),
             last_hook: record.map(|record| LastHook { session: key.clone(), record }),
-            mail: Mail::read(view, &key, now)?,
+            mail: Mail::read(view, &Party::from(&key), now)?,
             session: key,
             attention: Vec::new(),
             next_action: "Nothing needs a look. Wait for the result.",
@@ -233,20 +234,16 @@ fn peer_state(session: Option<&Session>) -> &'static str {
 }
 
 impl Mail {
-    fn read(view: &View, session: &SessionKey, now: Timestamp) -> Result<Self> {
-        let all =
-            MessageFilter { to: Some(Party::Session(session.clone())), ..MessageFilter::default() };
-        let open = MessageFilter { open: true, order: Order::OldestFirst, ..all.clone() };
-        let blocked = view.jobs(
-            &[Standing::Blocked, Standing::Exhausted, Standing::Waiting],
-            &all,
-            Window::first(LISTED),
-        )?;
-        let unreceived =
-            view.jobs(&[Standing::Unfetched, Standing::Outstanding], &all, Window::first(LISTED))?;
+    fn read(view: &View, party: &Party, now: Timestamp) -> Result<Self> {
+        let to = Some(Correspondent::Party(party.clone()));
+        let all = MessageFilter { to, ..MessageFilter::default() };
+        let open = MessageFilter { open: true, order: ListOrder::OldestFirst, ..all.clone() };
+        let deliveries = |standings| view.deliveries(standings, Scope::To(party), LISTED);
+        let blocked = deliveries(&[Standing::Blocked, Standing::Exhausted, Standing::Waiting][..])?;
+        let unreceived = deliveries(&[Standing::Unfetched, Standing::Outstanding])?;
         let submitted_at = |status: &Status| status.job.as_ref().map_or(now, |job| job.updated_at);
         Ok(Self {
-            message_counts: view.message_counts(Scope::To(session))?,
+            message_counts: view.message_counts(Scope::To(party))?,
             latest_message: view.messages(&all, Window::first(1))?.items.first().map(dates),
             unfinished_messages: view
                 .messages(&open, Window::first(LISTED))?

@@ -2,7 +2,7 @@
 
 pub(super) mod agent;
 
-use courier_core::model::Status;
+use courier_core::wire::Status;
 use courier_core::{Alias, Error, MessageId, Result};
 
 pub use self::agent::Agent;
@@ -18,7 +18,7 @@ pub fn of_message(call: &Call, id: MessageId) -> Result<Status> {
 pub async fn with_recipient(call: &Call, id: MessageId) -> Result<(Status, Agent)> {
     let worker = call.worker();
     let message = of_message(call, id)?.message;
-    let probe = Probe::take(worker, &message.recipient(), true).await?;
+    let probe = Probe::take(worker, &message.recipient().key(), true).await?;
     // The host may have taken seconds to answer.
     let status = of_message(call, message.id)?;
     let agent = agent::of_recipient(worker, &status, &probe)?;

@@ -11,7 +11,7 @@ use courier_core::config::{App, Config};
 use courier_core::desktop::{self, PortOwner};
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Session, Signal};
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use courier_core::{Harness, platform};
 use futures_util::future::join_all;
 use serde::de::DeserializeOwned;
@@ -155,7 +155,7 @@ async fn submit(
     mut page: Connection,
     request: PageRequest,
     way: Way,
-    wake: Wake,
+    wake: WakePrompt,
     _turn: MutexGuard<'static, ()>,
 ) -> WakeOutcome {
     let script = match request.wake(way, &wake).script() {

@@ -3,7 +3,7 @@
 use courier_core::config::{App, WakeBy};
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session};
-use courier_core::wake::Wake;
+use courier_core::wake::WakePrompt;
 use courier_core::{Harness, Result, SessionId};
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +98,7 @@ impl PageRequest {
         }
     }
 
-    pub fn wake(self, way: Way, wake: &Wake) -> Self {
+    pub fn wake(self, way: Way, wake: &WakePrompt) -> Self {
         Self {
             action: Action::Wake,
             way: Some(way),

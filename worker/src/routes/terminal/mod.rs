@@ -14,7 +14,7 @@ use courier_core::agents::GREETING;
 use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Session, Signal, TurnState};
-use courier_core::wake::{RECEIVE_TOOL, Wake};
+use courier_core::wake::{RECEIVE_TOOL, WakePrompt};
 use tokio::time::sleep;
 
 use self::device::Device;
@@ -95,7 +95,7 @@ fn broke_off_its_turn(session: &Session) -> bool {
 
 /// Short, since hosts fold a long paste into a label that cannot be checked. The hook that runs at
 /// this prompt says the rest.
-fn one_line(wake: &Wake) -> String {
+fn one_line(wake: &WakePrompt) -> String {
     let text = wake.text();
     let marker = text.lines().next().unwrap_or_default();
     format!(

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use courier_core::agents::{AgentId, Interface, Plan, Record, Roster};
-use courier_core::model::{MessageState, Milestone, Status};
+use courier_core::model::{MessageState, Milestone, Party};
 use courier_core::protocol::{Goal, SendRequest};
+use courier_core::wire::Status;
 use courier_core::workspace::PermissionMode;
 use courier_core::{Error, ErrorCode, Harness, MessageId, Result, SessionKey, limits};
 use schemars::JsonSchema;
@@ -147,7 +148,7 @@ impl Workspaces {
 async fn end_when_done(call: Call, record: Record) {
     let ended = async {
         if let Some(id) = record.plan.session_id.clone() {
-            tasks_done(call.worker(), SessionKey::new(Harness::Codex, id)).await?;
+            tasks_done(call.worker(), SessionKey::new(Harness::Codex, id).into()).await?;
         }
         let alias = record.label().parse()?;
         ops::stop::end(&call, record).await?;
@@ -158,12 +159,12 @@ async fn end_when_done(call: Call, record: Record) {
     }
 }
 
-async fn tasks_done(worker: &Worker, session: SessionKey) -> Result<()> {
+async fn tasks_done(worker: &Worker, delegate: Party) -> Result<()> {
     let look = || {
-        let mail = worker.read(|view| view.open_mail(&session, limits::LIST_ITEMS))?;
+        let mail = worker.read(|view| view.open_mail(&delegate, limits::LIST_ITEMS))?;
         Ok(mail.iter().all(|message| message.kind.is_notice()).then_some(()))
     };
-    worker.changes.wait_for(std::slice::from_ref(&session), None, look).await.map(drop)
+    worker.changes.wait_for(std::slice::from_ref(&delegate), None, look).await.map(drop)
 }
 
 fn report(status: &Status) -> Result<Value> {

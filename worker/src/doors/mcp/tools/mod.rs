@@ -11,9 +11,10 @@ pub mod staffing;
 
 use std::path::PathBuf;
 
-use courier_core::model::Status;
+use courier_core::model::Party;
 use courier_core::protocol::Offer;
-use courier_core::{Error, Harness, Result, SessionId, SessionKey};
+use courier_core::wire::Status;
+use courier_core::{Error, Harness, Result, SessionId};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -184,7 +185,7 @@ impl Invocation<'_> {
             return Ok(Attachments::default());
         }
         if self.server.entrance.is_none() {
-            let folder = self.folder_of(&self.call.sender()?.session)?;
+            let folder = self.folder_of(&self.call.sender()?.party)?;
             let paths = given.iter().map(|path| folder.join(path)).collect();
             return Ok(Attachments { paths, copies: None });
         }
@@ -196,8 +197,8 @@ impl Invocation<'_> {
     }
 
     /// The session's own folder comes first, since one relay can serve sessions in several.
-    fn folder_of(&self, session: &SessionKey) -> Result<PathBuf> {
-        let known = self.call.worker().read(|view| view.session(session))?;
+    fn folder_of(&self, party: &Party) -> Result<PathBuf> {
+        let known = self.call.worker().read(|view| view.session(&party.key()))?;
         let folder = known.map(|session| session.cwd).filter(|cwd| !cwd.is_empty());
         Ok(folder.unwrap_or_else(|| self.server.client.cwd.clone()).into())
     }

@@ -1,8 +1,9 @@
 //! The tools that look and wait.
 
-use courier_core::model::{Milestone, Session, Status};
+use courier_core::model::{Milestone, Party, Session};
 use courier_core::protocol::{Goal, Role};
-use courier_core::{Alias, Error, MessageId, Result, SessionKey, Tag, limits, locked, text};
+use courier_core::wire::Status;
+use courier_core::{Alias, Error, MessageId, Result, Tag, limits, locked, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -107,7 +108,7 @@ impl Tool for WaitForReceipt {
             goal: Goal { messages, until, any: self.any },
             seconds: Some(self.timeout.unwrap_or(30.0) - invocation.seconds_spent),
             early_end: EarlyEnd::NewsFor(Waiter {
-                session: reader.clone(),
+                party: reader.clone(),
                 known_mail: locked(&invocation.server.reported_mail).get(&reader).cloned(),
                 watches_receiver: invocation.sees_agents() && !is_list,
             }),
@@ -218,7 +219,7 @@ impl Invocation<'_> {
     }
 
     /// A controller has no tool to fetch with. It is told of its mail once, or it could never wait again.
-    fn remember_reported_mail(&self, waiter: SessionKey, waited: &Waited) {
+    fn remember_reported_mail(&self, waiter: Party, waited: &Waited) {
         if self.server.client.role == Role::Controller && waited.reason == Reason::MailWaiting {
             locked(&self.server.reported_mail)
                 .extend(waited.unfetched.clone().map(|id| (waiter, id)));
@@ -232,7 +233,7 @@ impl Invocation<'_> {
     /// Who reads the message's status. A caller that its host does not vouch for is taken to be the
     /// sender only if the message came through this very relay. If that is wrong, it costs a spare
     /// wake, while the opposite mistake would leave a result that nobody hears of.
-    fn reader_of(&self, status: &Status) -> Result<SessionKey> {
+    fn reader_of(&self, status: &Status) -> Result<Party> {
         let sender = status.message.sender();
         let is_sender = !self.call.is_verified() && locked(&self.server.senders).contains(&sender);
         if is_sender { Ok(sender) } else { self.call.actor() }

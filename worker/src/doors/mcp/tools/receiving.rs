@@ -1,7 +1,8 @@
 //! A receiver's tools.
 
-use courier_core::model::{ResultKind, Status};
+use courier_core::model::ResultKind;
 use courier_core::wake::RECEIVE_TOOL;
+use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,7 +1,8 @@
 //! A controller's tools.
 
-use courier_core::model::{JobState, Kind, Release, Status};
+use courier_core::model::{Kind, Release, TaskKind};
 use courier_core::protocol::{BindRequest, SendRequest, Sent};
+use courier_core::wire::{JobState, Status};
 use courier_core::{
     Alias, Error, Harness, MessageId, Result, SessionId, SessionKey, Tag, limits, locked,
 };
@@ -47,7 +48,7 @@ impl Tool for BindTarget {
                     "the argument `session_id` is required, unless you bind your own session.",
                 ));
             }
-            (_, None) => invocation.call.receiver()?.session,
+            (_, None) => invocation.call.receiver()?.party.key(),
         };
         let request = BindRequest { alias, session, title, replace, expect_revision: None };
         Ok(json!(ops::bind::bind(&invocation.call, request).await?).into())
@@ -67,7 +68,7 @@ pub struct SendMessage {
     /// The whole task, up to 6000 characters
     body: String,
     /// A note expects no result; ask a question as a task
-    kind: Option<SendableKind>,
+    kind: Option<TaskKind>,
     /// Seconds from now, or a Unix time
     deadline: Option<Seconds>,
     /// Ids of tasks that must complete first; it gets their results
@@ -93,13 +94,6 @@ pub struct SendMessage {
     caller_session_id: Option<CallerId>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum SendableKind {
-    Task,
-    Note,
-}
-
 impl Tool for SendMessage {
     fn caller(&self) -> Option<&CallerId> {
         self.caller_session_id.as_ref()
@@ -120,10 +114,7 @@ impl Tool for SendMessage {
         let attachments = invocation.attachments(self.attachments).await?;
         let request = SendRequest {
             reply_to: self.reply_to,
-            kind: match self.kind {
-                Some(SendableKind::Note) => Kind::Note,
-                Some(SendableKind::Task) | None => Kind::Task,
-            },
+            kind: self.kind.unwrap_or(TaskKind::Task),
             deadline: self.deadline.map(|seconds| seconds.0),
             after: self.after,
             attachments: attachments.paths.clone(),
@@ -195,7 +186,7 @@ impl Tool for CancelMessage {
 
     async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
         let cancelled = ops::cancel::cancel(&invocation.call, self.message_id, self.reason).await?;
-        let extras = json!({"outcome": cancelled.outcome, "note": cancelled.outcome.explanation()});
+        let extras = json!({"outcome": cancelled.outcome, "note": cancelled.explanation()});
         Ok(invocation.receipt(&cancelled.status, extras))
     }
 }

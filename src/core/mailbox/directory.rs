@@ -4,8 +4,9 @@ use rusqlite::params;
 
 use super::View;
 use super::browse::containing;
-use super::rows::{MESSAGES, session_key};
-use crate::model::{Binding, Page, Status};
+use super::rows::{first, session_key};
+use crate::model::Binding;
+use crate::wire::{Page, Status};
 use crate::{Alias, Result, SessionKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +58,13 @@ impl View<'_> {
 
     /// The unfinished messages that the alias brought to its present session, oldest first.
     pub fn open_through(&self, binding: &Binding, limit: usize) -> Result<Page<Status>> {
-        let rows = "messages INDEXED BY messages_open
-                    WHERE completed_at IS NULL AND seq > 0 AND harness = ?1 AND session_id = ?2 AND alias = ?3";
-        let Binding { harness, session_id, alias, .. } = binding;
-        let first = format!(
-            "{MESSAGES} WHERE m.seq IN (SELECT seq FROM {rows} ORDER BY seq LIMIT ?4) ORDER BY m.seq"
-        );
-        let items = self.statuses(&first, params![harness, session_id, alias, limit])?;
-        let count = format!("SELECT count(*) FROM {rows}");
-        Ok(Page::new(items, self.number(&count, params![harness, session_id, alias])?))
+        let rows = "assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task
+                    WHERE live AND party = ?1 AND target = ?2";
+        let party = binding.party();
+        let oldest = format!("SELECT task FROM {rows} ORDER BY task LIMIT ?3");
+        let items = self.all(&oldest, params![party, binding.alias, limit], first)?;
+        let total =
+            self.number(&format!("SELECT count(*) FROM {rows}"), params![party, binding.alias])?;
+        Ok(Page::new(self.task_statuses(items)?, total))
     }
 }

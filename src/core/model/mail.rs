@@ -1,0 +1,120 @@
+//! What a message's id stands for: a task or a notice, each with its delivery.
+
+use super::{Assignment, Delivery, Ending, Notice, NoticeOutcome, NoticeState, Receipt, Task};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mail {
+    Task(Box<TaskRecord>),
+    Notice(Box<NoticeRecord>),
+}
+
+/// A task with its latest assignment, and the delivery of that.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskRecord {
+    pub task: Task,
+    pub assignment: Assignment,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NoticeRecord {
+    pub notice: Notice,
+    pub delivery: Delivery,
+}
+
+impl Mail {
+    pub fn delivery(&self) -> &Delivery {
+        match self {
+            Self::Task(record) => &record.delivery,
+            Self::Notice(record) => &record.delivery,
+        }
+    }
+
+    pub(crate) fn delivery_mut(&mut self) -> &mut Delivery {
+        match self {
+            Self::Task(record) => &mut record.delivery,
+            Self::Notice(record) => &mut record.delivery,
+        }
+    }
+
+    pub fn state(&self) -> MessageState {
+        match self {
+            Self::Task(record) => record.state(),
+            Self::Notice(record) => record.notice.state.into(),
+        }
+    }
+}
+
+impl TaskRecord {
+    /// How the task ended, or else how far its receiver has got.
+    pub fn state(&self) -> MessageState {
+        self.task.state.end().map_or(self.assignment.receipt.into(), |end| end.ending.into())
+    }
+}
+
+text_enum! {
+    /// The one word that sums up a message wherever it is shown, listed or counted.
+    MessageState { Queued, Delivered, Acknowledged, Completed, Failed, Cancelled, Expired }
+}
+
+text_enum! {
+    /// What a wait waits for.
+    Milestone { Delivered, Acknowledged, Completed }
+}
+
+impl MessageState {
+    pub const OPEN: [Self; 3] = [Self::Queued, Self::Delivered, Self::Acknowledged];
+
+    pub fn is_open(self) -> bool {
+        Self::OPEN.contains(&self)
+    }
+
+    pub fn awaits_ack(self) -> bool {
+        matches!(self, Self::Queued | Self::Delivered)
+    }
+
+    /// A finished message has passed every milestone, so that no wait outlasts it.
+    pub fn has_reached(self, milestone: Milestone) -> bool {
+        match milestone {
+            Milestone::Delivered => self != Self::Queued,
+            Milestone::Acknowledged => !self.awaits_ack(),
+            Milestone::Completed => !self.is_open(),
+        }
+    }
+
+    pub fn ending(self) -> Option<Ending> {
+        Ending::ALL.iter().copied().find(|ending| Self::from(*ending) == self)
+    }
+}
+
+impl From<Receipt> for MessageState {
+    fn from(receipt: Receipt) -> Self {
+        match receipt {
+            Receipt::Queued => Self::Queued,
+            Receipt::Delivered { .. } => Self::Delivered,
+            Receipt::Acknowledged { .. } => Self::Acknowledged,
+        }
+    }
+}
+
+impl From<Ending> for MessageState {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Completed => Self::Completed,
+            Ending::Failed => Self::Failed,
+            Ending::Cancelled => Self::Cancelled,
+            Ending::Expired => Self::Expired,
+        }
+    }
+}
+
+impl From<NoticeState> for MessageState {
+    fn from(state: NoticeState) -> Self {
+        let NoticeState::Closed { outcome, .. } = state else { return Self::Queued };
+        match outcome {
+            NoticeOutcome::Delivered => Self::Completed,
+            NoticeOutcome::Withdrawn | NoticeOutcome::Dismissed => Self::Cancelled,
+            NoticeOutcome::Expired => Self::Expired,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Why nobody is working on an open task. Several causes can hold at once.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::HoldReason;
+
+/// The mailbox stores this as JSON, so renaming a variant takes a migration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StallCause {
+    /// Its receiver has asked the operator something.
+    Question,
+    WakeHeld(HoldReason),
+    WakeExhausted,
+    WakeUnfetched,
+    StoppedAfterReminder,
+    QuietAfterReminder,
+    Interrupted,
+    SessionClosed,
+    HostEnded,
+    ConversationCleared,
+}
+
+/// Something that happens to a task and may end a stall.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cure {
+    /// The last of its open questions to the operator has ended.
+    Answered,
+    /// A new wake is on its way, or its receiver has fetched it, acknowledged it or reported progress.
+    Moved,
+    Ended,
+}
+
+impl StallCause {
+    /// An answer does not bring back a receiver that has gone, and progress answers no question.
+    pub fn is_cured_by(self, cure: Cure) -> bool {
+        match cure {
+            Cure::Answered => self == Self::Question,
+            Cure::Moved => self != Self::Question,
+            Cure::Ended => true,
+        }
+    }
+}
+
+/// The cause in words that follow "The task has stalled:".
+impl fmt::Display for StallCause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::WakeHeld(reason) => return write!(formatter, "its wake is held ({reason})"),
+            Self::Question => "its receiver has a question for you",
+            Self::WakeExhausted => "its session could not be reached",
+            Self::WakeUnfetched => "its session was woken, and has not fetched it",
+            Self::StoppedAfterReminder => {
+                "its receiver was reminded, and stopped again without a result"
+            }
+            Self::QuietAfterReminder => {
+                "its receiver has stopped without a result, and a reminder brought none"
+            }
+            Self::Interrupted => "its receiver was interrupted by its user, and has not gone on",
+            Self::SessionClosed => "its receiver's session was closed",
+            Self::HostEnded => "its receiver's host has ended",
+            Self::ConversationCleared => "its receiver's conversation was cleared",
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A task: what was asked, and whether it is over.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, EventKind};
+use crate::{Alias, MessageId, Tag, Timestamp};
+
+row_number!(
+    /// A task's row. Later tasks have higher ones.
+    TaskSeq
+);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    pub seq: TaskSeq,
+    pub id: MessageId,
+    /// The alias or session name that it was sent to.
+    pub target: Alias,
+    pub created_at: Timestamp,
+    pub state: TaskState,
+    pub brief: Brief,
+}
+
+/// What the sender asked for. The tasks of one send share it, and a resend copies it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Brief {
+    pub kind: TaskKind,
+    pub sender: Caller,
+    pub tag: Option<Tag>,
+    pub reply_to: Option<MessageId>,
+    /// The first message of its thread, once there is a reply.
+    pub thread: Option<MessageId>,
+    /// How many agents' messages in a row have led to this one.
+    pub hop: u32,
+    pub deadline: Option<Timestamp>,
+    /// The tasks that must complete first.
+    pub after: Vec<MessageId>,
+    pub attachments: Vec<Attachment>,
+    pub body: String,
+}
+
+text_enum! {
+    TaskKind {
+        Task,
+        /// Asks for no result, so its ACK completes it.
+        Note,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TaskState {
+    /// Stored, and not yet offered to its receiver.
+    Waiting(WaitsFor),
+    /// In its receiver's mail or hands. The [`super::Assignment`] says which.
+    Assigned,
+    Ended(End),
+}
+
+text_enum! {
+    WaitsFor {
+        /// The tasks that it comes after.
+        Dependencies,
+        /// The operator's word, since it is past `[policy] max_hops`.
+        HopLimit,
+    }
+}
+
+/// How a task ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct End {
+    pub ending: Ending,
+    pub at: Timestamp,
+    /// Why, unless its receiver's report ended it.
+    pub reason: Option<String>,
+    /// The task that a resend put in its place.
+    pub superseded_by: Option<MessageId>,
+    /// What it was still waiting for, if it never got as far as its receiver.
+    pub waited_for: Option<WaitsFor>,
+}
+
+text_enum! {
+    Ending { Completed, Failed, Cancelled, Expired }
+}
+
+impl Ending {
+    pub(crate) fn event(self) -> EventKind {
+        match self {
+            Self::Completed => EventKind::Completed,
+            Self::Failed => EventKind::Failed,
+            Self::Cancelled => EventKind::Cancelled,
+            Self::Expired => EventKind::Expired,
+        }
+    }
+}
+
+impl TaskState {
+    pub fn end(&self) -> Option<&End> {
+        match self {
+            Self::Ended(end) => Some(end),
+            _ => None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.end().is_none()
+    }
+
+    /// What keeps it from its receiver, or did so until it ended.
+    pub fn withheld_for(&self) -> Option<WaitsFor> {
+        match self {
+            Self::Waiting(cause) => Some(*cause),
+            Self::Assigned => None,
+            Self::Ended(end) => end.waited_for,
+        }
+    }
+}
+
+/// A copy, kept beside the mailbox, of a file that travels with a task or a result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub name: String,
+    /// Stored relative to the attachments folder, so that a mailbox can be moved. Shown in full.
+    pub path: PathBuf,
+    pub size: u64,
+    pub sha256: String,
+}

@@ -1,0 +1,119 @@
+//! A Status: a message with its wake. It is the reply to nearly every request about a message.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, JobState, Message};
+use crate::MailboxPaths;
+use crate::model::{Mail, MessageState, Release};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    #[serde(flatten)]
+    pub message: Message,
+    pub waiting_for: Option<String>,
+    #[serde(rename = "dispatch_queue", default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
+}
+
+impl Status {
+    /// `paths` says where the attachments lie.
+    pub fn of(mail: Mail, paths: &MailboxPaths) -> Self {
+        let state = mail.state();
+        let (mut message, job) = match mail {
+            Mail::Task(record) => {
+                let stall = record.assignment.stalls.first().copied();
+                let message = Message::of_task(record.task, record.assignment, state);
+                (message, Job::of(record.delivery, state, stall))
+            }
+            Mail::Notice(record) => {
+                let message = Message::of_notice(record.notice, &record.delivery.recipient);
+                (message, Job::of(record.delivery, state, None))
+            }
+        };
+        for file in message.attachments.iter_mut().chain(&mut message.result_attachments) {
+            file.path = paths.attachments().join(&file.path);
+        }
+        message.dispatch_error = job.as_ref().and_then(|job| job.last_error.clone());
+        Self { waiting_for: waiting_for(state).map(str::to_owned), message, job }
+    }
+
+    /// Whether nothing moves it until someone acts: its standing is one of `Standing::ATTENTION`.
+    /// The JSON has no standing, so a client tells it from these fields; the model test holds the two equal.
+    pub fn needs_attention(&self) -> bool {
+        let Some(job) = &self.job else { return false };
+        let wake_is_stuck = job.unfetched
+            || job.state == JobState::Exhausted
+            || job.release == Some(Release::Operator);
+        (self.message.state.awaits_ack() && wake_is_stuck) || job.stall().is_some()
+    }
+
+    /// What keeps it from moving and what will release it, in plain words. Some obstacles, such as
+    /// a draft, pass by themselves and need no attention.
+    pub fn obstacle(&self) -> Option<String> {
+        let job = self.job.as_ref()?;
+        let last_error = job.last_error.as_deref().unwrap_or_default();
+        let (state, cause) = match (job.stall(), job.state) {
+            (Some(stall), _) => ("stalled", stall),
+            _ if !self.message.state.awaits_ack() => return None,
+            (_, JobState::Held | JobState::Exhausted) => (job.state.as_str(), last_error),
+            _ if job.unfetched => {
+                ("unfetched", "the host took the wake, but the session has not fetched its mail")
+            }
+            _ => return None,
+        };
+        Some(format!("{state}: {}. {}", cause.trim_end_matches('.'), job.next_action))
+    }
+}
+
+/// Programs written for harness-courier compare these strings.
+fn waiting_for(state: MessageState) -> Option<&'static str> {
+    match state {
+        MessageState::Queued => Some("desktop delivery or next target turn"),
+        MessageState::Delivered => Some("agent ACK"),
+        MessageState::Acknowledged => Some("agent result"),
+        _ => None,
+    }
+}
+
+/// The reply to a cancel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cancelled {
+    #[serde(flatten)]
+    pub status: Status,
+    pub outcome: CancelOutcome,
+    /// Its receiver had seen it, and is not told to stop, since that session has gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub receiver_gone: bool,
+    /// How many notices of its end were dropped, since the session that they were for has gone.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub notices_cleared: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+text_enum! {
+    CancelOutcome { NeverSeen, Seen, AlreadyFinished }
+}
+
+impl Cancelled {
+    pub fn explanation(&self) -> &'static str {
+        match self.outcome {
+            CancelOutcome::NeverSeen => "Cancelled. Its receiver never saw it, and never will.",
+            _ if self.notices_cleared > 0 => {
+                "It had already finished. The notice of that is cleared, since its sender has gone."
+            }
+            CancelOutcome::AlreadyFinished => "Not cancelled: it had already finished.",
+            CancelOutcome::Seen if self.status.message.kind.is_notice() => {
+                "Cancelled, but its receiver may have seen it."
+            }
+            CancelOutcome::Seen if self.receiver_gone => {
+                "Cancelled, but its receiver had seen it and may have acted on it. That session has gone."
+            }
+            CancelOutcome::Seen => {
+                "Cancelled, but its receiver had seen it and may have acted on it. It is being told to stop."
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Upgrading a mailbox of an older format.
+//!
+//! tests/stored/format-2-busy was written by version 0.1.0 in a random history of 330 steps, so that
+//! it has wakes, stalls and notices in most states. Beside it is each Status as that version gave it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use courier_core::mailbox::{FORMAT_VERSION, Mailbox, Reader};
+use courier_core::{MailboxPaths, fault};
+use rusqlite::Connection;
+use rusqlite::types::Value as Cell;
+use serde_json::{Value, json};
+
+use crate::support::{Running, Sandbox, assert_contains, text};
+
+const STEPS: u32 = 8;
+
+fn stored(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2-busy").join(file)
+}
+
+fn with_old_mailbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(&sandbox.db, fs::read(stored("box.sqlite3")).unwrap());
+    sandbox
+}
+
+fn statuses() -> Vec<Value> {
+    let lines = fs::read_to_string(stored("statuses.jsonl")).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn rows(database: &Path, table: &str) -> Vec<Vec<Cell>> {
+    let connection = Connection::open(database).unwrap();
+    let mut query = connection.prepare(&format!("SELECT * FROM {table}")).unwrap();
+    let width = query.column_count();
+    let rows = query.query_map([], |row| (0..width).map(|column| row.get(column)).collect());
+    rows.unwrap().map(Result::unwrap).collect()
+}
+
+fn format_of(database: &Path) -> Cell {
+    rows(database, "pragma_user_version").remove(0).remove(0)
+}
+
+/// Upgrades it with no worker, which would move the wakes on at once.
+#[track_caller]
+fn assert_upgrades_whole(sandbox: &Sandbox) {
+    let paths = MailboxPaths::new(&sandbox.db).unwrap();
+    Mailbox::open(&paths).unwrap().close().unwrap();
+    let mut reader = Reader::open(&paths).unwrap();
+    for before in statuses() {
+        let id = text(&before["id"]).parse().unwrap();
+        assert_eq!(json!(reader.read(|view| view.status(&id)).unwrap()), before);
+    }
+    reader.check_integrity().unwrap();
+    assert_eq!(rows(&sandbox.db, "pragma_foreign_key_check"), Vec::<Vec<_>>::new());
+}
+
+#[test]
+fn every_task_notice_wake_event_and_key_is_as_it_was_and_a_copy_is_kept() {
+    let sandbox = with_old_mailbox();
+    let original = sandbox.write("original", fs::read(&sandbox.db).unwrap());
+    assert_upgrades_whole(&sandbox);
+    for table in ["events", "requests", "bindings", "sessions", "search_data"] {
+        assert_eq!(rows(&sandbox.db, table), rows(&original, table), "{table}");
+    }
+    let copy = sandbox.db.with_extension("sqlite3.format-2");
+    assert_eq!(format_of(&copy), Cell::Integer(2));
+    for table in ["messages", "jobs", "events"] {
+        assert_eq!(rows(&copy, table), rows(&original, table), "{table}");
+    }
+    let tasks = statuses().into_iter().filter(|status| status["about"].is_null());
+    let open = tasks.filter(|status| status["completed_at"].is_null()).count();
+    assert_eq!(sandbox.json(&["list", "--open"])["total"], open);
+}
+
+#[test]
+fn a_worker_that_is_killed_at_any_step_leaves_a_whole_mailbox() {
+    for step in 1..=STEPS {
+        let sandbox = with_old_mailbox();
+        let armed = sandbox.write(format!("faults/upgrade_step_{step}"), "");
+        let mut worker = sandbox.command(&["worker"]);
+        let run = Running::start(worker.env(fault::VARIABLE, armed.parent().unwrap())).finish();
+        assert!(!armed.exists() && run.code != Some(0), "step {step}: {run:?}");
+        // Only the last step comes after the commit.
+        let format = if step == STEPS { FORMAT_VERSION } else { 2 };
+        assert_eq!(format_of(&sandbox.db), Cell::Integer(format.into()), "step {step}");
+        assert_upgrades_whole(&sandbox);
+        let files = sandbox.db.parent().unwrap().read_dir().unwrap();
+        let names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
+        assert!(!format!("{names:?}").contains("draft"), "{names:?}");
+    }
+}
+
+#[test]
+fn the_command_that_meets_an_old_mailbox_shows_the_upgrade_and_then_does_its_job() {
+    let sandbox = with_old_mailbox();
+    // Another writer keeps the upgrade at its first change, for long enough to be seen there.
+    let outsider = Connection::open(&sandbox.db).unwrap();
+    outsider.execute_batch("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").unwrap();
+    let listing = sandbox.spawn(&["list", "--json"]);
+    assert_contains(&listing.error_line(), &["Upgrading the mailbox from format 2 to", " of 8: "]);
+    drop(outsider);
+    let run = listing.finish();
+    assert_eq!(run.code, Some(0), "{run:?}");
+    let listed: Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(listed["total"], statuses().iter().filter(|it| it["about"].is_null()).count());
+}
+
+#[test]
+fn an_upgrade_that_cannot_keep_its_copy_says_so_and_changes_nothing() {
+    let sandbox = with_old_mailbox();
+    let obstacle = sandbox.write("mail/box.sqlite3.format-2/file", "");
+    assert_contains(&sandbox.refused(&["list"]), &["upgrade from format 2 failed", "format-2"]);
+    assert_eq!(format_of(&sandbox.db), Cell::Integer(2));
+    fs::remove_dir_all(obstacle.parent().unwrap()).unwrap();
+    assert_upgrades_whole(&sandbox);
+}
