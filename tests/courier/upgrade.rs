@@ -87,10 +87,43 @@ fn a_worker_that_is_killed_at_any_step_leaves_a_whole_mailbox() {
         let format = if step == STEPS { FORMAT_VERSION } else { 2 };
         assert_eq!(format_of(&sandbox.db), Cell::Integer(format.into()), "step {step}");
         assert_upgrades_whole(&sandbox);
-        let files = sandbox.db.parent().unwrap().read_dir().unwrap();
-        let names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
-        assert!(!format!("{names:?}").contains("draft"), "{names:?}");
     }
+}
+
+#[test]
+fn a_copy_that_a_kill_left_half_written_is_made_again() {
+    let sandbox = with_old_mailbox();
+    let whole = fs::read(&sandbox.db).unwrap();
+    let draft = sandbox.write("mail/box.sqlite3.format-draft", &whole[..whole.len() / 2]);
+    assert_upgrades_whole(&sandbox);
+    assert!(!draft.exists());
+    assert_eq!(
+        rows(&sandbox.db.with_extension("sqlite3.format-2"), "messages").len(),
+        statuses().len()
+    );
+}
+
+#[test]
+fn an_upgrade_that_fails_halfway_gives_back_the_room_that_it_took() {
+    let sandbox = with_old_mailbox();
+    // A late step makes a table of this name.
+    let outsider = Connection::open(&sandbox.db).unwrap();
+    outsider.execute_batch("CREATE TABLE notices (obstacle)").unwrap();
+    assert_contains(&sandbox.refused(&["list"]), &["upgrade from format 2 failed"]);
+    assert!(!sandbox.db.with_extension("sqlite3.format-2").exists());
+    let log = sandbox.db.with_extension("sqlite3-wal");
+    assert_eq!(log.metadata().map_or(0, |log| log.len()), 0);
+    outsider.execute_batch("DROP TABLE notices").unwrap();
+    assert_upgrades_whole(&sandbox);
+}
+
+#[test]
+fn a_task_whose_receiver_had_gone_unflagged_is_stalled_after_the_upgrade() {
+    const ACKNOWLEDGED: &str = "msg_590b8f17220946bdb73c241fa30bdf56";
+    let sandbox = with_old_mailbox();
+    let gone = "UPDATE sessions SET online = 0 WHERE harness = 'claude'";
+    Connection::open(&sandbox.db).unwrap().execute_batch(gone).unwrap();
+    assert_eq!(sandbox.job(ACKNOWLEDGED)["stalled"], "its receiver's session was closed");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
     Actor, Cure, End, Ending, NoticeKind, Party, Receipt, Stage, Task, TaskKind, TaskRecord,
-    TaskState,
+    TaskSeq, TaskState,
 };
 use crate::{MessageId, Result, Timestamp};
 
@@ -47,13 +47,15 @@ impl Tx<'_> {
     /// Expires every task whose deadline has passed.
     pub fn expire_tasks(&self) -> Result<()> {
         let sql = "SELECT seq FROM tasks WHERE deadline <= ? AND ending IS NULL";
-        for seq in self.all(sql, [self.now], first)? {
-            let mut record = self.task(seq)?;
-            // An earlier one's expiry may have failed it already.
-            if record.task.state.is_open() {
-                let expiry = Conclusion::because(Ending::Expired, "its deadline passed");
-                self.end_early(&mut record, expiry, Actor::Worker)?;
-            }
+        self.all(sql, [self.now], first)?.into_iter().try_for_each(|seq| self.expire_task(seq))
+    }
+
+    pub(super) fn expire_task(&self, seq: TaskSeq) -> Result<()> {
+        let mut record = self.task(seq)?;
+        // An earlier one's expiry may have failed it already.
+        if record.task.state.is_open() {
+            let expiry = Conclusion::because(Ending::Expired, "its deadline passed");
+            self.end_early(&mut record, expiry, Actor::Worker)?;
         }
         Ok(())
     }
@@ -132,8 +134,9 @@ impl Tx<'_> {
         self.settle(&mut record.delivery, Stage::Closed)
     }
 
-    /// If the ended task was the last open question to the operator about another, that one no longer stalls on it.
-    fn close_question(&self, question: &TaskRecord) -> Result<()> {
+    /// The task has ended or been replied to. If it was the last open question to the operator about
+    /// another task, that one no longer stalls on it.
+    pub(super) fn close_question(&self, question: &TaskRecord) -> Result<()> {
         let brief = &question.task.brief;
         let is_for_operator = question.assignment.pin.party == Party::Operator;
         let Some(subject) = brief.reply_to.as_ref().filter(|_| is_for_operator) else {
@@ -141,8 +144,11 @@ impl Tx<'_> {
         };
         self.touch(&brief.sender.party);
         let has_another = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_thread CROSS JOIN assignments ON task = seq
-                           WHERE thread = ? AND ending IS NULL AND reply_to = ? AND kind = 'task' AND live AND party = ?";
-        if self.exists(has_another, params![brief.thread, subject, Party::Operator])? {
+                           WHERE thread = ? AND ending IS NULL AND reply_to = ? AND kind = 'task' AND live AND party = ? AND seq <> ?";
+        if self.exists(
+            has_another,
+            params![brief.thread, subject, Party::Operator, question.task.seq],
+        )? {
             return Ok(());
         }
         self.find_task(subject)?.map_or(Ok(()), |it| self.cure(&it.delivery, Cure::Answered))

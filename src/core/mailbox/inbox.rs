@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::rows::first;
 use super::{Tx, View};
-use crate::model::{Mail, MessageState, Party, Stage, Standing, WakeState};
+use crate::model::{Mail, MessageState, Party, Stage, Standing, TaskKind, WakeState};
 use crate::protocol::Offer;
 use crate::wire::{Message, Status};
 use crate::{Error, MessageId, Result};
@@ -38,10 +38,10 @@ impl View<'_> {
     }
 
     /// The latest task or note that the party could fetch, and has not been given yet.
-    pub fn newest_unfetched(&self, party: &Party) -> Result<Option<MessageId>> {
-        let sql = "SELECT id FROM assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task
+    pub fn newest_unfetched(&self, party: &Party) -> Result<Option<(MessageId, TaskKind)>> {
+        let sql = "SELECT id, kind FROM assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task
                    WHERE party = ? AND live AND receipt = 'queued' AND waits_for IS NULL ORDER BY task DESC LIMIT 1";
-        self.one(sql, [party], first)
+        self.one(sql, [party], |row| row.try_into())
     }
 
     /// A message for this party. Another's and an unknown one get the same refusal.

@@ -235,7 +235,8 @@ impl Tx<'_> {
         for party in self.all(sql, [], first)? {
             self.end_wake(&party, &outcome, &[])?;
         }
-        self.drop_lapsed_notices()
+        self.drop_lapsed_notices()?;
+        self.stall_stranded_tasks()
     }
 
     pub(super) fn end_back_off(&self, party: &Party) -> Result<()> {

@@ -166,9 +166,15 @@ impl Tx<'_> {
 
     /// Records the delivery and the ACK that a receiver's word implies, if they are still due.
     fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
-        // A result must not beat a deadline only because the timer is late.
-        self.expire_tasks()?;
         let mut mail = self.own_mail(&caller.party, id)?;
+        // A result must not beat a deadline only because the timer is late.
+        if let Mail::Task(record) = &mail
+            && record.task.state.is_open()
+            && record.task.brief.deadline.is_some_and(|deadline| deadline <= self.now)
+        {
+            self.expire_task(record.task.seq)?;
+            mail = self.own_mail(&caller.party, id)?;
+        }
         if mail.state() == MessageState::Queued {
             let offered_at = mail.delivery().offered_at.ok_or_else(|| not_fetched(id))?;
             self.deliver(&mut mail, offered_at, None)?;

@@ -96,6 +96,9 @@ impl Tx<'_> {
         if let Some(parent) = parent {
             let sql = "UPDATE tasks SET thread = id WHERE seq = ? AND thread IS NULL";
             self.run(sql, [parent.task.seq])?;
+            if brief.sender.party == Party::Operator {
+                self.close_question(&parent)?;
+            }
         }
         let store = |to| self.store_task(&brief, to, wake, max_hops, &brief.sender.party);
         addresses.iter().map(store).collect()

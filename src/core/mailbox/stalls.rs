@@ -114,6 +114,18 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Stalls each task whose receiver has gone, and that says nothing of it. An older release lost
+    /// that stall when a question about the task was answered.
+    pub(super) fn stall_stranded_tasks(&self) -> Result<()> {
+        let sql = "SELECT a.task FROM assignments a INDEXED BY assignments_in_hand WHERE a.live AND a.receipt <> 'queued'
+                   AND a.party IN (SELECT harness || '/' || session_id FROM sessions WHERE NOT online)
+                   AND NOT EXISTS (SELECT 1 FROM stalls WHERE task = a.task)";
+        for seq in self.all(sql, [], first)? {
+            self.stall(&mut self.task(seq)?.delivery, StallCause::SessionClosed)?;
+        }
+        Ok(())
+    }
+
     /// Adds a cause to the stall of the delivery's task. Only the first cause is told to its sender.
     /// A note, a notice or an ended task cannot stall.
     pub(super) fn stall(&self, delivery: &mut Delivery, cause: StallCause) -> Result<()> {

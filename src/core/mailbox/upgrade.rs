@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
@@ -42,7 +42,7 @@ pub(super) fn upgrade(connection: &mut Connection, paths: &MailboxPaths, from: u
         FORMAT_VERSION => Ok(()),
         _ => copy_and_migrate(connection, paths, from).map_err(|cause| {
             let message = format!(
-                "the upgrade from format {from} failed, and the mailbox is as it was. It needs free space of three \
+                "the upgrade from format {from} failed, and the mailbox is as it was. It needs free space of four \
                  times the mailbox's size. The cause: {cause}"
             );
             Error::new(cause.code, message)
@@ -70,16 +70,20 @@ fn copy_and_migrate(connection: &mut Connection, paths: &MailboxPaths, from: u32
         fault::reach_named(&format!("upgrade_step_{number}"));
     };
     begin_step(&format!("keeping a copy as {}", copy.display()));
-    keep_copy(connection, paths, copy)?;
-    migrate(connection, from, &mut begin_step)?;
-    begin_step("writing it out");
-    // The log now holds the whole mailbox. If a reader keeps it from being emptied, a later checkpoint does that.
+    keep_copy(connection, paths, &copy)?;
+    let migrated = migrate(connection, from, &mut begin_step);
+    match migrated {
+        Ok(()) => begin_step("writing it out"),
+        // The likeliest cause is a full disk, so the attempt gives back all the room that it took.
+        Err(_) => drop(fs::remove_file(&copy)),
+    }
+    // The log is now as large as the mailbox. If a reader keeps it from being emptied, a later checkpoint does that.
     let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-    Ok(())
+    migrated
 }
 
 /// The copy gets its name last, so a file of that name is always whole.
-fn keep_copy(connection: &Connection, paths: &MailboxPaths, copy: PathBuf) -> Result<()> {
+fn keep_copy(connection: &Connection, paths: &MailboxPaths, copy: &Path) -> Result<()> {
     let draft = paths.beside(".format-draft");
     let remove_draft = || {
         let _ = fs::remove_file(&draft);
@@ -87,14 +91,14 @@ fn keep_copy(connection: &Connection, paths: &MailboxPaths, copy: PathBuf) -> Re
     };
     let put_in_place = || -> io::Result<()> {
         File::options().write(true).open(&draft)?.sync_all()?;
-        fs::rename(&draft, &copy)?;
+        fs::rename(&draft, copy)?;
         platform::sync_folder(paths.folder())
     };
     remove_draft();
     let written = connection.execute("VACUUM INTO ?", [draft.to_string_lossy()]);
     let kept = written
         .map_err(Error::from)
-        .and_then(|_| put_in_place().map_err(|cause| Error::file("write", &copy, cause)));
+        .and_then(|_| put_in_place().map_err(|cause| Error::file("write", copy, cause)));
     kept.inspect_err(|_| remove_draft())
 }
 

@@ -168,3 +168,15 @@ fn a_task_stays_stalled_until_its_last_question_is_answered_whatever_else_happen
     }
     assert_eq!(team.sandbox.job(&task)["stalled"], json!(null));
 }
+
+#[test]
+fn the_operator_may_answer_a_question_with_a_message_in_its_thread() {
+    let team = Team::new("");
+    let [mut coder] = team.agents(["coder"]);
+    let task = team.sandbox.send("coder", "task");
+    coder.take(&task);
+    let question = coder.send_with(json!({"reply_to": task, "body": "Which branch?"}));
+    assert_eq!(team.sandbox.job(&task)["stalled"], "its receiver has a question for you");
+    team.sandbox.ok(&["send", "--reply-to", &question, "--note", "main"]);
+    assert_eq!(team.sandbox.job(&task)["stalled"], json!(null));
+}

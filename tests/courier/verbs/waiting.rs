@@ -36,6 +36,16 @@ fn a_question_that_came_before_the_wait_ends_it_until_it_is_fetched() {
 }
 
 #[test]
+fn a_note_that_is_left_unfetched_ends_only_one_wait() {
+    let sandbox = Sandbox::joined();
+    let mut lead = Mcp::codex(&sandbox, "lead");
+    let id = send(&mut lead, "eng");
+    sandbox.ok(&["send", "--reply-to", &id, "--note", "starting", "--as", "eng"]);
+    assert_eq!(reason_of_short_wait(&mut lead, &id), "mail_waiting");
+    assert_eq!(reason_of_short_wait(&mut lead, &id), "timeout");
+}
+
+#[test]
 fn a_controller_which_cannot_fetch_is_told_of_its_mail_once() {
     let sandbox = Sandbox::joined();
     let mut lead = Mcp::start(&sandbox, &["--harness", "codex", "--role", "controller"]);

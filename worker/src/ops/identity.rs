@@ -110,7 +110,7 @@ impl Call {
         if party.is_agent() && self.config()?.policy.require_verified_identity {
             return Err(Error::refused(
                 "[policy] require_verified_identity is set, and the host did not show which session this call comes \
-                 from. Try again with caller_session_id; if that fails, have the user run `courier doctor`.",
+                 from. If the tool takes caller_session_id, try again with it; otherwise, or if that fails, have the user run `courier doctor`.",
             ));
         }
         Ok(Caller::asserted(party))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use courier_core::model::{MessageState, Party, Release, TurnState};
+use courier_core::model::{MessageState, Party, Release, TaskKind, TurnState};
 use courier_core::protocol::Goal;
 use courier_core::wire::{JobState, Status};
 use courier_core::{MessageId, Result, Timestamp};
@@ -37,7 +37,7 @@ pub enum EarlyEnd {
 
 pub struct Waiter {
     pub party: Party,
-    /// Mail that does not end the wait, since the waiter has been told of it and cannot fetch it.
+    /// Mail that does not end the wait, since the waiter has been told of it and need not fetch it.
     pub known_mail: Option<MessageId>,
     /// Whether to watch the receiver's host too. Only for a wait on one message.
     pub watches_receiver: bool,
@@ -59,7 +59,7 @@ pub struct Waited {
     /// The receiver, if it was watched.
     pub agent: Option<Agent>,
     /// The newest mail that an agent who waits has yet to fetch.
-    pub unfetched: Option<MessageId>,
+    pub unfetched: Option<(MessageId, TaskKind)>,
 }
 
 /// There is none without a limit, or with one that is too large for the clock.
@@ -150,7 +150,11 @@ impl Wait {
             EarlyEnd::ObstaclesOtherThan(known) if !obstacles.eq(known.iter().cloned()) => {
                 Reason::AttentionRequired
             }
-            EarlyEnd::NewsFor(waiter) if unfetched.is_some() && unfetched != waiter.known_mail => {
+            EarlyEnd::NewsFor(waiter)
+                if unfetched
+                    .as_ref()
+                    .is_some_and(|(id, _)| Some(id) != waiter.known_mail.as_ref()) =>
+            {
                 Reason::MailWaiting
             }
             EarlyEnd::NewsFor(_) if is_stuck() => Reason::AttentionRequired,

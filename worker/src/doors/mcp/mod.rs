@@ -54,7 +54,7 @@ struct Server {
     listed: OnceCell<Present<u32>>,
     /// The sessions that have sent through it.
     senders: std::sync::Mutex<HashSet<Party>>,
-    /// For each session of a controller, the unfetched mail that last ended a wait.
+    /// For each session, the unfetched mail that has ended a wait and is to end no other.
     reported_mail: std::sync::Mutex<HashMap<Party, MessageId>>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call leaves
     /// the line before it waits.

@@ -1,6 +1,6 @@
 //! The tools that look and wait.
 
-use courier_core::model::{Milestone, Party, Session};
+use courier_core::model::{Milestone, Party, Session, TaskKind};
 use courier_core::protocol::{Goal, Role};
 use courier_core::wire::Status;
 use courier_core::{Alias, Error, MessageId, Result, Tag, limits, locked, text};
@@ -218,11 +218,13 @@ impl Invocation<'_> {
         }
     }
 
-    /// A controller has no tool to fetch with. It is told of its mail once, or it could never wait again.
+    /// A question ends every wait until it is fetched. A note ends only one, and so does any mail of a
+    /// controller, which has no tool to fetch with and could otherwise never wait again.
     fn remember_reported_mail(&self, waiter: Party, waited: &Waited) {
-        if self.server.client.role == Role::Controller && waited.reason == Reason::MailWaiting {
-            locked(&self.server.reported_mail)
-                .extend(waited.unfetched.clone().map(|id| (waiter, id)));
+        if let (Reason::MailWaiting, Some((id, kind))) = (waited.reason, &waited.unfetched)
+            && (*kind == TaskKind::Note || self.server.client.role == Role::Controller)
+        {
+            locked(&self.server.reported_mail).insert(waiter, id.clone());
         }
     }
 
