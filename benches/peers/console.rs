@@ -17,7 +17,7 @@ pub fn measure() {
     let sandbox = filled(100_000, 1_000);
     report("first frame", Some(AtMost(100.0)), |_| first_frame(&sandbox));
     let console = open(&sandbox);
-    console.shows(&["worker running"]).press("3").shows(&["1 of 100,000"]);
+    console.shows(&["worker running"]).press("4").shows(&["1 of 100,000"]);
     report("jump to the last or first row", None, |run| {
         let (key, position) = [("G", "100,000 of 100,000"), ("g", " 1 of 100,000")][run % 2];
         timed(|| console.press(key).shows(&[position])).0

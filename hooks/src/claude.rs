@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Signal};
+use courier_core::model::{Access, Remark, Signal, Verdict, describe_request};
 use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Harness, Result, Setup, variable};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::calls;
@@ -16,6 +17,7 @@ use crate::payload::Payload;
 use crate::registration::{Goal, MAILBOX_TOOLS, Registration, SettingsFile};
 use crate::settings::json_file::{self, Dialect, Document};
 use crate::settings::ours;
+use crate::tmux;
 
 pub struct Claude;
 
@@ -24,7 +26,7 @@ const EVENTS: &[(&str, Option<&str>)] = &[
     ("SessionStart", None),
     ("UserPromptSubmit", None),
     ("PreToolUse", Some(calls::QUALIFIED_TOOLS)),
-    ("PermissionRequest", None),
+    (APPROVAL_EVENT, None),
     ("PostToolUse", None),
     ("PostToolUseFailure", None),
     ("Stop", None),
@@ -32,6 +34,9 @@ const EVENTS: &[(&str, Option<&str>)] = &[
     ("SessionEnd", None),
 ];
 const HOOK_SECONDS: u32 = 5;
+const APPROVAL_EVENT: &str = "PermissionRequest";
+/// How long a dialog can be answered from outside. After that, only its terminal can.
+const APPROVAL_SECONDS: u32 = 24 * 3_600;
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 const STATE_FILE: &str = ".claude.json";
 
@@ -56,7 +61,8 @@ impl Host for Claude {
     fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
         let (signal, handover) = match event {
             "PreToolUse" => return before_call(payload),
-            // A subagent's events carry its parent's session id, and say nothing of the parent.
+            APPROVAL_EVENT => (Signal::ApprovalRequested, Handover::Nothing),
+            // A subagent's other events carry its parent's session id too, and say nothing of the parent.
             _ if payload.is_from_subagent() => return None,
             "SessionStart" if payload.text("source").as_deref() == Some("compact") => {
                 (Signal::Compacted, Handover::Pointer)
@@ -64,7 +70,6 @@ impl Host for Claude {
             // No turn follows it, so mail that it took would wait unread.
             "SessionStart" => (Signal::Started, Handover::Nothing),
             "UserPromptSubmit" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
-            "PermissionRequest" => (Signal::ApprovalRequested, Handover::Nothing),
             "PostToolUseFailure" if payload.is_set("is_interrupt") => {
                 (Signal::Interrupted, Handover::Nothing)
             }
@@ -76,16 +81,17 @@ impl Host for Claude {
             "SessionEnd" => (Signal::Ended, Handover::Nothing),
             _ => return None,
         };
-        Some(Reading::new(signal, handover, project(payload)))
+        Some(Reading::new(signal, handover, project(payload)).with_remark(remark(event, payload)))
     }
 
     fn access(&self, payload: &Payload) -> Access {
+        let mode = payload.text("permission_mode");
         Access {
             socket: variable("CLAUDE_CODE_MESSAGING_SOCKET").map(PathBuf::from),
-            transcript: payload.text("transcript_path").map(PathBuf::from),
-            bypasses_prompts: payload
-                .text("permission_mode")
-                .map(|mode| mode == "bypassPermissions"),
+            pane: tmux::pane(),
+            transcript: payload.transcript(),
+            bypasses_prompts: mode.as_ref().map(|mode| mode == "bypassPermissions"),
+            is_planning: mode.is_some_and(|mode| mode == "plan"),
             ..Access::default()
         }
     }
@@ -93,6 +99,22 @@ impl Host for Claude {
     /// At Stop this continues the turn too, and unlike a block it is not shown as a hook's error.
     fn tell(&self, event: &str, text: &str) -> Output {
         Output::context(event, text)
+    }
+
+    fn permission_asked(&self, payload: &Payload) -> Option<String> {
+        let (tool, input) = (payload.text("tool_name")?, payload.get("tool_input")?);
+        Some(describe_request(&format!("Use {tool} in {}", payload.text("cwd")?), &input))
+    }
+
+    /// It adds no rule, so the next such call asks again.
+    fn decide(&self, verdict: Verdict) -> Option<Output> {
+        let decision = match verdict {
+            Verdict::Approve => json!({"behavior": "allow"}),
+            Verdict::Deny => json!({"behavior": "deny", "message": "The user has denied this."}),
+        };
+        let output =
+            json!({"hookSpecificOutput": {"hookEventName": APPROVAL_EVENT, "decision": decision}});
+        Some(Output::Print(output.to_string()))
     }
 
     fn files(&self) -> &'static [SettingsFile] {
@@ -130,6 +152,19 @@ impl Host for Claude {
     }
 }
 
+fn remark(event: &str, payload: &Payload) -> Option<Remark> {
+    let has_jobs =
+        || payload.get::<Vec<IgnoredAny>>("background_tasks").is_some_and(|jobs| !jobs.is_empty());
+    let asks =
+        || matches!(payload.text("tool_name").as_deref(), Some("AskUserQuestion" | "ExitPlanMode"));
+    match event {
+        "StopFailure" => Some(payload.failure("error")),
+        "Stop" if has_jobs() => Some(Remark::LeavesJobs),
+        APPROVAL_EVENT if asks() => Some(Remark::Asks),
+        _ => None,
+    }
+}
+
 /// `cwd` follows the agent's `cd`, while the project's settings stay where it started.
 fn project(payload: &Payload) -> Option<Folder> {
     variable("CLAUDE_PROJECT_DIR")
@@ -158,19 +193,39 @@ fn edit_servers(text: &str, goal: Goal) -> Result<String> {
 
 fn edit_settings(text: &str, goal: Goal) -> Result<String> {
     let command = goal.registration().map(Registration::hook_command).transpose()?;
-    let handler = command
-        .map(|command| json!({"type": "command", "command": command, "timeout": HOOK_SECONDS}));
+    // Like the approved tools, this outlasts a plain install.
+    let takes_approvals =
+        goal.registration().is_some_and(|it| it.approvals) || has_approval_hook(text);
+    let handler = |event: &str| {
+        let (command, seconds) = match command.as_ref()? {
+            command if takes_approvals && event == APPROVAL_EVENT => {
+                (format!("{command} {}", ours::APPROVALS_FLAG), APPROVAL_SECONDS)
+            }
+            command => (command.clone(), HOOK_SECONDS),
+        };
+        Some(json!({"type": "command", "command": command, "timeout": seconds}))
+    };
     json_file::edit(text, goal.original(), |document| {
         for (event, matcher) in EVENTS {
             let path = ["hooks", event];
-            json_file::set_hook(document, &path, *matcher, handler.clone(), is_our_handler)?;
+            json_file::set_hook(document, &path, *matcher, handler(event), is_our_handler)?;
         }
-        edit_approvals(document, goal)
+        edit_allowed_tools(document, goal)
+    })
+}
+
+fn has_approval_hook(settings: &str) -> bool {
+    let settings = json_file::parse(settings).unwrap_or_default();
+    let groups = settings["hooks"][APPROVAL_EVENT].as_array().into_iter().flatten();
+    let mut handlers = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+    handlers.any(|handler| {
+        is_our_handler(handler)
+            && handler["command"].as_str().is_some_and(|it| it.ends_with(ours::APPROVALS_FLAG))
     })
 }
 
 /// A plain install leaves the list as it is.
-fn edit_approvals(document: &Document, goal: Goal) -> Result<()> {
+fn edit_allowed_tools(document: &Document, goal: Goal) -> Result<()> {
     let path = ["permissions", "allow"];
     let rules: Vec<_> =
         MAILBOX_TOOLS.iter().map(|tool| json!(format!("mcp__courier__{tool}"))).collect();

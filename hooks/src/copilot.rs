@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Signal};
+use courier_core::model::{Access, Remark, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Harness, Result, Setup};
 use serde_json::{Map, Value, json};
@@ -46,6 +46,7 @@ impl Host for Copilot {
 
     fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
         let starts = |field, start| payload.text(field).is_some_and(|text| text.starts_with(start));
+        let asks = event == "Notification" && starts("notification_type", "elicitation");
         let (signal, handover) = match event {
             // It fires at the first turn, just before the prompt's own hook.
             "SessionStart" => (Signal::Started, Handover::Nothing),
@@ -54,7 +55,7 @@ impl Host for Copilot {
             }
             "UserPromptSubmit" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
             "PreToolUse" | "PostToolUse" => (Signal::Progressed, Handover::Nothing),
-            "Notification" if starts("notification_type", "permission_prompt") => {
+            "Notification" if asks || starts("notification_type", "permission_prompt") => {
                 (Signal::ApprovalRequested, Handover::Nothing)
             }
             "Stop" if payload.is_set("stop_hook_active") => (Signal::Stopped, Handover::Nothing),
@@ -65,7 +66,8 @@ impl Host for Copilot {
         let call = (event == "PreToolUse").then(|| our_call(payload)).flatten();
         Some(
             Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
-                .with_call(call),
+                .with_call(call)
+                .with_remark(asks.then_some(Remark::Asks)),
         )
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Signal};
+use courier_core::model::{Access, Remark, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Harness, Result, Setup};
 use serde_json::{Value, json};
@@ -71,12 +71,13 @@ impl Host for Gemini {
         let call = (event == "BeforeTool").then(|| our_call(payload)).flatten();
         Some(
             Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
-                .with_call(call),
+                .with_call(call)
+                .with_remark(remark(event, payload)),
         )
     }
 
-    fn access(&self, _: &Payload) -> Access {
-        tmux::access()
+    fn access(&self, payload: &Payload) -> Access {
+        Access { transcript: payload.transcript(), ..tmux::access() }
     }
 
     fn tell(&self, event: &str, text: &str) -> Output {
@@ -125,6 +126,12 @@ impl Host for Gemini {
         };
         vec![Finding::of_hook_switch(switch, &file)]
     }
+}
+
+fn remark(event: &str, payload: &Payload) -> Option<Remark> {
+    let asks =
+        || payload.get::<Value>("details").is_some_and(|details| details["type"] == "ask_user");
+    (event == "Notification" && asks()).then_some(Remark::Asks)
 }
 
 fn is_continuation(payload: &Payload) -> bool {

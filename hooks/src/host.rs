@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Signal};
+use courier_core::model::{Access, ModelRequest, Remark, Signal, Verdict};
 use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Error, Harness, Result};
 use serde_json::json;
@@ -37,6 +37,16 @@ pub trait Host: Sync {
     /// How to put `text` before the model at this event.
     fn tell(&self, event: &str, text: &str) -> Output;
 
+    /// All that this event's permission dialog would grant, if the hook's output can answer it while the dialog stays usable.
+    fn permission_asked(&self, _payload: &Payload) -> Option<String> {
+        None
+    }
+
+    /// The output that answers such a dialog.
+    fn decide(&self, _verdict: Verdict) -> Option<Output> {
+        None
+    }
+
     fn files(&self) -> &'static [SettingsFile];
 
     /// Where one of its `files` lies.
@@ -60,11 +70,25 @@ pub struct Reading {
     pub call: Option<CallReport>,
     /// Turns the event away without asking the worker.
     pub refusal: Option<Error>,
+    pub remark: Option<Remark>,
+    pub requests: Vec<ModelRequest>,
 }
 
 impl Reading {
     pub fn new(signal: Signal, handover: Handover, folder: Option<Folder>) -> Self {
-        Self { signal, handover, folder, call: None, refusal: None }
+        Self {
+            signal,
+            handover,
+            folder,
+            call: None,
+            refusal: None,
+            remark: None,
+            requests: Vec::new(),
+        }
+    }
+
+    pub fn with_remark(self, remark: Option<Remark>) -> Self {
+        Self { remark, ..self }
     }
 
     pub fn with_call(self, call: Option<Result<CallReport>>) -> Self {

@@ -21,6 +21,7 @@ impl Registration {
             program: unicode(&setup.program)?,
             home: unicode(&home_of(host)?)?,
             allow_tools,
+            approvals: false,
             cua: None,
             harness: host.harness(),
             role,
@@ -68,8 +69,9 @@ impl Reversal for HostFile<'_> {
         let examples =
             [false, true].map(|allow_tools| Registration::example(self.harness, allow_tools));
         examples
-            .iter()
-            .filter_map(|example| (self.file.edit)(text, Goal::Install(example)).ok())
+            .into_iter()
+            .flat_map(|example| [example.clone(), example.with_approvals(true)])
+            .filter_map(|example| (self.file.edit)(text, Goal::Install(&example)).ok())
             .collect()
     }
 }

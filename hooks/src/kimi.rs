@@ -74,7 +74,8 @@ impl Host for Kimi {
             Folder::Guess
         };
         let reading = Reading::new(signal, handover, payload.text("cwd").map(folder));
-        Some(reading.with_call(our_call(event, payload)))
+        let remark = (event == "StopFailure").then(|| payload.failure("error_type"));
+        Some(reading.with_call(our_call(event, payload)).with_remark(remark))
     }
 
     fn access(&self, _: &Payload) -> Access {

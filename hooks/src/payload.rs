@@ -1,5 +1,7 @@
 use std::collections::HashMap;
+use std::path::PathBuf;
 
+use courier_core::model::{Failure, Remark};
 use courier_core::{MessageId, wake};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -24,6 +26,15 @@ impl<'a> Payload<'a> {
 
     pub fn is_set(&self, flag: &str) -> bool {
         self.get(flag) == Some(true)
+    }
+
+    pub fn transcript(&self) -> Option<PathBuf> {
+        self.text("transcript_path").map(PathBuf::from)
+    }
+
+    /// The failure that this field names.
+    pub fn failure(&self, field: &str) -> Remark {
+        Remark::Failed(Failure::named(self.text(field).as_deref().unwrap_or("unknown")))
     }
 
     /// Only some hosts say.

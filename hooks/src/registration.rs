@@ -71,6 +71,7 @@ pub struct Registration {
     pub(crate) program: String,
     pub(crate) home: String,
     pub(crate) allow_tools: bool,
+    pub(crate) approvals: bool,
     pub(crate) cua: Option<Cua>,
     pub(crate) harness: Harness,
     pub(crate) role: Role,
@@ -85,12 +86,18 @@ impl Registration {
             program: "courier".into(),
             home: "home".into(),
             allow_tools,
+            approvals: false,
             cua: None,
             harness,
             role: Role::Both,
             mailbox: "mailbox".into(),
             config: "config".into(),
         }
+    }
+
+    /// Also lets `courier approve` answer the host's permission dialogs, where that takes a setting.
+    pub fn with_approvals(self, approvals: bool) -> Self {
+        Self { approvals, ..self }
     }
 
     /// Also registers Cua Driver, if the host is the one that takes it.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use courier_core::client::{Client, within};
 use courier_core::fault::{self, Step};
 use courier_core::launch::Start;
-use courier_core::model::Signal;
+use courier_core::model::{Signal, Verdict};
 use courier_core::platform::Watchdog;
-use courier_core::protocol::{HookMail, HookReport, Origin, Request};
+use courier_core::protocol::{HookMail, HookReport, OpenDialog, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
@@ -21,16 +21,19 @@ use crate::{context, hosts, memory};
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
 
-pub fn run(setup: &Setup, harness: Harness) -> ExitCode {
-    hosts::host(harness).and_then(|host| serve(setup, host)).unwrap_or_else(|cause| {
-        if cause.code != ErrorCode::WorkerStopped {
-            let _ = log(setup, harness, &cause);
-        }
-        ExitCode::SUCCESS
-    })
+/// With `takes_approvals`, the hook of a permission dialog stays until the operator or the user has answered.
+pub fn run(setup: &Setup, harness: Harness, takes_approvals: bool) -> ExitCode {
+    hosts::host(harness).and_then(|host| serve(setup, host, takes_approvals)).unwrap_or_else(
+        |cause| {
+            if cause.code != ErrorCode::WorkerStopped {
+                let _ = log(setup, harness, &cause);
+            }
+            ExitCode::SUCCESS
+        },
+    )
 }
 
-fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
+fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCode> {
     let input =
         text::read_bounded(io::stdin().lock(), limits::HOOK_INPUT_BYTES).map_err(|cause| {
             // A host that is still writing would see a broken pipe.
@@ -74,11 +77,21 @@ fn serve(setup: &Setup, host: &dyn Host) -> Result<ExitCode> {
         handover: reading.handover,
         cleared: source.as_deref() == Some("clear"),
         memory: memory::of(setup, reading.signal, &payload),
+        remark: reading.remark,
+        requests: reading.requests,
     };
-    pass_on_mail(setup, host, report)
+    let is_answerable = takes_approvals && report.signal == Signal::ApprovalRequested;
+    let asks = is_answerable.then(|| host.permission_asked(&payload)).flatten();
+    exchange(setup, host, report, asks)
 }
 
-fn pass_on_mail(setup: &Setup, host: &dyn Host, report: HookReport) -> Result<ExitCode> {
+/// Reports the event, and passes on the worker's answer: mail, or in time a verdict on what the host `asks`.
+fn exchange(
+    setup: &Setup,
+    host: &dyn Host,
+    report: HookReport,
+    asks: Option<String>,
+) -> Result<ExitCode> {
     let (session, event) = (report.session.clone(), report.event.clone());
     let watchdog = || {
         let line = log_line(host.harness(), "the worker did not answer within 2 s");
@@ -89,6 +102,15 @@ fn pass_on_mail(setup: &Setup, host: &dyn Host, report: HookReport) -> Result<Ex
     let armed = watchdog();
     let mail: HookMail = client.request(&Request::Hook(Box::new(report)))?;
     drop(armed);
+    if let Some((asks, opened)) = asks.zip(mail.dialog_opened) {
+        let verdict: Option<Verdict> = client.request(&Request::AwaitVerdict(OpenDialog {
+            session,
+            opened: Some(opened),
+            asks,
+        }))?;
+        let output = verdict.and_then(|verdict| host.decide(verdict));
+        return output.map_or(Ok(ExitCode::SUCCESS), |output| emit(&output));
+    }
     let Some(text) = context::compose(&session, &mail) else { return Ok(ExitCode::SUCCESS) };
     fault::reach(Step::HookOffered);
     let code = emit(&host.tell(&event, &text))?;

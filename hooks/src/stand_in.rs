@@ -1,4 +1,4 @@
-//! A pretend host for `courier demo`: it runs the real hook and the real relay as Codex or Kimi Code would.
+//! A pretend host for `courier demo`: it runs the real hook and the real relay as Claude Code, Codex or Kimi Code would.
 
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -7,6 +7,8 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use courier_core::command::own_command;
 use courier_core::{Error, Harness, Result, SessionKey, Setup, frame};
 use serde_json::{Value, json};
+
+use crate::settings::ours::APPROVALS_FLAG;
 
 pub struct StandIn {
     profile: Profile,
@@ -55,14 +57,29 @@ impl StandIn {
         self.hook("Stop", json!({}))
     }
 
+    /// Ends the turn as Claude Code does when its plan's limit is reached.
+    pub fn meet_limit(&self) -> Result<()> {
+        self.hook("StopFailure", json!({"error": "rate_limit"}))
+    }
+
+    /// Asks, as Claude Code does, for permission to run a command.
+    pub fn ask_permission(&self, command: &str) -> Result<PermissionDialog> {
+        let payload = json!({"tool_name": "Bash", "tool_input": {"command": command}});
+        let mut hook = self.profile.command("hook");
+        hook.arg(APPROVALS_FLAG).stdout(Stdio::piped());
+        self.start_hook(hook, "PermissionRequest", payload).map(PermissionDialog)
+    }
+
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value> {
         self.calls += 1;
         let SessionKey { harness, session_id } = &self.profile.session;
-        let mut params = json!({"name": tool, "arguments": arguments});
+        let call_id = format!("{session_id}-{}", self.calls);
+        let mut params = json!({"name": tool, "arguments": arguments, "_meta": {"claudecode/toolUseId": call_id}});
         let call = json!({
             "tool_name": format!("mcp__courier__{tool}"),
             "tool_input": arguments,
-            "tool_call_id": self.calls.to_string(),
+            "tool_call_id": call_id,
+            "tool_use_id": call_id,
         });
         match harness {
             Harness::Codex => {
@@ -87,15 +104,32 @@ impl StandIn {
         }
     }
 
-    fn hook(&self, event: &str, mut payload: Value) -> Result<()> {
+    fn hook(&self, event: &str, payload: Value) -> Result<()> {
+        let mut hook = self.start_hook(self.profile.command("hook"), event, payload)?;
+        hook.wait().map(drop).map_err(broken)
+    }
+
+    fn start_hook(&self, mut hook: Command, event: &str, mut payload: Value) -> Result<Child> {
         let Profile { session, title, home, .. } = &self.profile;
         payload["hook_event_name"] = json!(event);
         (payload["session_id"], payload["session_title"], payload["cwd"]) =
             (json!(session.session_id), json!(title), json!(home));
-        let mut hook = self.profile.command("hook").spawn().map_err(broken)?;
+        let mut hook = hook.spawn().map_err(broken)?;
         let written =
             hook.stdin.take().map_or(Ok(()), |mut input| frame::write(&mut input, &payload));
-        hook.wait().and(written).map_err(broken)
+        written.map(|()| hook).map_err(broken)
+    }
+}
+
+/// The hook that waits for the operator's verdict. It ends with the worker at the latest.
+pub struct PermissionDialog(Child);
+
+impl PermissionDialog {
+    /// Blocks until there is a verdict. A stand-in has no user, so no verdict means no.
+    pub fn await_grant(self) -> bool {
+        let output = self.0.wait_with_output().map(|output| output.stdout).unwrap_or_default();
+        let output: Value = serde_json::from_slice(&output).unwrap_or_default();
+        output["hookSpecificOutput"]["decision"]["behavior"] == "allow"
     }
 }
 
@@ -113,7 +147,7 @@ impl Profile {
             .current_dir(&self.home)
             .stdin(Stdio::piped());
         command.envs(
-            ["HOME", "USERPROFILE", "CODEX_HOME", "KIMI_CODE_HOME"]
+            ["HOME", "USERPROFILE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME"]
                 .map(|variable| (variable, &self.home)),
         );
         command

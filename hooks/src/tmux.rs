@@ -12,7 +12,7 @@ pub fn access() -> Access {
     Access { pane: pane(), keeper, ..Access::default() }
 }
 
-fn pane() -> Option<Pane> {
+pub fn pane() -> Option<Pane> {
     // The socket's path, the server's pid and the session's number.
     let tmux = env::var("TMUX").ok()?;
     let (server, id) = (tmux.rsplitn(3, ',').nth(2)?, env::var("TMUX_PANE").ok()?);

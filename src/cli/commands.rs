@@ -37,7 +37,7 @@ macro_rules! commands {
 
 pub const MAIN_JOB: &[Command] = commands! {
     "install" => install::InstallArgs, "Register Courier with your agents (a preview unless --apply)",
-        ["install", "install --allow-tools --apply"];
+        ["install", "install --allow-tools --approvals --apply"];
     "sessions" => sessions::Args, "List sessions and their aliases", ["sessions --here"];
     "bind" => bind::Args, "Give one exact session an alias",
         ["bind reviewer --session arctic-compass", "bind reviewer --harness kimi --session session_4d6e"];
@@ -50,11 +50,23 @@ pub const MAIN_JOB: &[Command] = commands! {
     "demo" => demo::Args, "Watch stand-in agents use a throw-away mailbox", ["demo"];
 };
 
+const NEEDS_YOU: &[Command] = commands! {
+    "attention" => attention::Args, "List what needs you, each with the command that moves it",
+        ["attention", "attention --follow --json"];
+    "answer" => answer::Args, "Answer an agent's question", ["answer msg_3f9a \"Use 8 MiB chunks\""];
+    "approve" => approve::Args, "Answer an agent's permission dialog, for this one request",
+        ["approve att_5c1e", "approve att_5c1e --deny"];
+    "dismiss" => dismiss::Args, "Take items off the list of what needs you",
+        ["dismiss msg_3f9a att_5c1e", "dismiss --failed"];
+    "resume" => agents::resume::Args, "Start ended agents again in their sessions, to take up their tasks",
+        ["resume coder", "resume --all"];
+};
+
 const FOLLOWING: &[Command] = commands! {
     "status" => status::Args, "Show the mailbox, or one message", ["status", "status msg_3f9a --json"];
     "list" => list::Args, "List messages", ["list --open --to reviewer"];
     "events" => events::Args, "Print the record of changes", ["events --follow"];
-    "retry" => retry::Args, "Send a message's wake again", ["retry msg_3f9a"];
+    "retry" => retry::Args, "Send a message's wake again, or wake a stalled task's receiver to go on", ["retry msg_3f9a"];
     "cancel" => cancel::Args, "Withdraw a message, and say whether its receiver had seen it",
         ["cancel msg_3f9a --reason \"the branch was merged\""];
     "resend" => resend::Args, "Move a stranded task to another session, as a new message",
@@ -146,6 +158,7 @@ const PLUMBING: &[Command] = commands! {
 };
 
 pub const GROUPS: &[Group] = &[
+    Group { title: "Needs you", commands: NEEDS_YOU },
     Group { title: "Follow and steer", commands: FOLLOWING },
     Group { title: "Start agents", commands: AGENTS },
     Group { title: "From a script", commands: SCRIPTS },
@@ -160,6 +173,7 @@ pub const HIDDEN: &[Command] = commands! {
     "guard" => guard::Args, "Run a workspace's command or server", [];
     "keep" => agents::inner::KeepArgs, "Hold an agent's terminal", [];
     "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
+    "serve-codex" => agents::inner::ServeArgs, "Run Codex on an app-server of its own", [];
     "man-pages" => man_pages::Args, "Write the man pages, for a release archive", [];
 };
 

@@ -10,21 +10,28 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use courier_core::text::{self, ReadError};
 use courier_core::{Error, Result, limits};
 
-/// A body or a result: given in place, on stdin or in a file, with any attachments.
+/// A text that is given in place, on stdin or in a file.
 #[derive(clap::Args)]
-pub struct Content {
+pub struct Text {
     /// The text; `-` reads it from stdin
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     body: Option<OsString>,
     /// Read the text from this file
     #[arg(long, value_name = "F")]
     file: Option<PathBuf>,
+}
+
+/// A body or a result, with any attachments.
+#[derive(clap::Args)]
+pub struct Content {
+    #[command(flatten)]
+    pub text: Text,
     /// Copy this file along (may be repeated)
     #[arg(long, value_name = "F")]
     attach: Vec<PathBuf>,
 }
 
-impl Content {
+impl Text {
     pub fn is_missing(&self) -> bool {
         self.body.is_none() && self.file.is_none()
     }
@@ -33,7 +40,7 @@ impl Content {
         self.body = Some(body);
     }
 
-    pub fn text(&self, what: &str, most_chars: usize) -> Result<String> {
+    pub fn read(&self, what: &str, most_chars: usize) -> Result<String> {
         // Four bytes at most to a character, in UTF-8 and UTF-16 alike, after a byte-order mark.
         let most_bytes = 4 * most_chars + 3;
         let text = match (&self.body, &self.file) {
@@ -52,7 +59,9 @@ impl Content {
             }
         })
     }
+}
 
+impl Content {
     /// Absolute, since the worker runs in another folder.
     pub fn attachments(&self) -> Result<Vec<PathBuf>> {
         self.attach

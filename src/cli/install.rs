@@ -22,6 +22,9 @@ pub struct InstallArgs {
     /// Pre-approve the mailbox tools, where the host allows that
     #[arg(long)]
     allow_tools: bool,
+    /// Let `courier approve` answer Claude Code's permission dialogs
+    #[arg(long)]
+    approvals: bool,
     /// Also give Codex this Cua Driver, limited to background actions
     #[arg(long, value_name = "PATH")]
     cua: Option<PathBuf>,
@@ -69,6 +72,7 @@ impl InstallArgs {
         for &host in &hosts {
             let registration =
                 Registration::new(&context.setup, host, self.role, self.allow_tools)?
+                    .with_approvals(self.approvals)
                     .with_cua(self.cua.as_deref())?;
             changes.extend(install::plan(host, Some(&registration))?);
             steps.extend(host.steps_left(&registration));

@@ -2,6 +2,9 @@
 
 mod ack;
 mod agents;
+mod answer;
+mod approve;
+mod attention;
 mod backup;
 mod bind;
 mod call;
@@ -11,6 +14,7 @@ mod completions;
 mod console;
 mod context;
 mod demo;
+mod dismiss;
 mod doctor;
 mod events;
 mod guard;

@@ -24,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let result = self.content.text("result", limits::RESULT_CHARS)?;
+        let result = self.content.text.read("result", limits::RESULT_CHARS)?;
         let kind = if self.failed { ResultKind::Failed } else { ResultKind::Completed };
         let request = Request::Finish {
             alias: self.alias,

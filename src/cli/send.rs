@@ -59,15 +59,16 @@ impl Args {
         let waiting = self.wait.then(|| wait::Options {
             until: Milestone::Completed,
             any: self.any,
+            follow: false,
             timeout: self.timeout,
             reader: self.from.clone(),
         });
         // In a reply, a lone word is the body.
-        if self.content.is_missing() {
+        if self.content.text.is_missing() {
             let Some(body) = self.alias.take() else {
                 return Ok(usage_error("a reply needs a BODY, or --file"));
             };
-            self.content.set_body(body);
+            self.content.text.set_body(body);
         }
         let request = self.request()?;
         let mut client = context.client()?;
@@ -90,7 +91,7 @@ impl Args {
         let names = self.alias.unwrap_or_default();
         let aliases =
             names.to_string_lossy().split_terminator(',').map(str::parse).collect::<Result<_>>()?;
-        let body = self.content.text("body", limits::BODY_CHARS)?;
+        let body = self.content.text.read("body", limits::BODY_CHARS)?;
         limits::check_body(&body)?;
         Ok(SendRequest {
             reply_to: self.reply_to,

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use courier_core::mailbox::{Scope, View, Window};
 use courier_core::memory::Memory;
-use courier_core::model::{Binding, MessageState, Session, Standing};
+use courier_core::model::{Binding, Item, MessageState, Session, Standing};
 use courier_core::wire::{Page, Status};
 use courier_core::{MessageId, Result, Tag, client};
 use serde::Serialize;
@@ -21,7 +21,7 @@ pub struct Args {
     /// Only messages with this tag
     #[arg(long, value_name = "T", conflicts_with = "id")]
     tag: Option<Tag>,
-    /// Exit with 1 if anything failed or needs attention
+    /// Exit with 1 if anything needs you, or if the one message has failed
     #[arg(long)]
     check: bool,
 }
@@ -36,6 +36,7 @@ struct Overview {
     queue: Page<Status>,
     held: Page<Status>,
     attention: Page<Status>,
+    needs_you: Page<Item>,
     /// The outbox's records that have failed.
     memory: Page<Memory>,
 }
@@ -53,13 +54,13 @@ impl Args {
             Some(id) => show_message(context, id)?,
             None => {
                 let pid = client::ping(&context.setup).map(|worker| worker.pid);
-                let overview = context.read(|view| Overview::read(view, pid, self.tag))?;
+                if pid.is_some() {
+                    client::refresh_sessions(&context.setup);
+                }
+                let mut overview = context.read(|view| Overview::read(view, pid, self.tag))?;
+                client::complete_approvals(&context.setup, &mut overview.needs_you.items);
                 context.show(&overview, || overview.text())?;
-                overview.attention.total + overview.memory.total > 0
-                    || overview
-                        .counts
-                        .iter()
-                        .any(|(state, count)| WENT_WRONG.contains(state) && *count > 0)
+                overview.needs_you.total > 0
             }
         };
         Ok(failure_if(self.check && has_trouble))
@@ -96,6 +97,7 @@ impl Overview {
             queue: view.deliveries(Standing::QUEUE, scope, LISTED)?,
             held: view.deliveries(Standing::HELD, scope, LISTED)?,
             attention: view.deliveries(Standing::ATTENTION, scope, LISTED)?,
+            needs_you: view.attention(tag.as_ref(), LISTED)?,
             memory: if tag.is_some() { Page::default() } else { view.memories_in_trouble(LISTED)? },
         })
     }
@@ -115,9 +117,11 @@ impl Overview {
             "Worker    {worker}\nMessages  {counts}\nSessions  {}\nAliases   {}\n",
             self.sessions.total, self.bindings.total
         );
+        if self.needs_you.total > 0 {
+            text += &format!("\nNeeds you\n{}", views::items(&self.needs_you));
+        }
         let sections = [
-            ("Needs attention", &self.attention, views::obstacles as fn(&Page<Status>) -> String),
-            ("Held", &self.held, views::obstacles),
+            ("Held", &self.held, views::obstacles as fn(&Page<Status>) -> String),
             ("Wakes going out", &self.queue, views::messages),
         ];
         for (heading, page, render) in sections.into_iter().filter(|(_, page, _)| page.total > 0) {

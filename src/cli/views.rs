@@ -1,11 +1,14 @@
 //! Records as people read them.
 
 use courier_core::memory::Memory;
-use courier_core::model::{Attachment, Binding, Kind, Session};
+use courier_core::model::{Attachment, Binding, Item, Kind, Session, Usage};
 use courier_core::wire::{Event, Job, Message, Page, Status};
 use courier_core::{Timestamp, short_duration};
 
 use super::output::{brief, quoted, table};
+
+/// Stands for a figure that the host has not told.
+const UNKNOWN: &str = "?";
 
 pub fn age(at: Timestamp) -> String {
     short_duration(Timestamp::now().seconds_since(at))
@@ -130,21 +133,45 @@ pub fn sessions(page: &Page<Session>, bindings: &[Binding]) -> String {
             .filter(|binding| binding.session() == session.key())
             .map(|binding| binding.alias.as_str())
             .collect();
-        let activity = session.describe_activity(Timestamp::now());
         [
             session.harness.to_string(),
             session.session_id.to_string(),
             session.name.as_ref().map(ToString::to_string).unwrap_or_default(),
             aliases.join(", "),
-            activity,
+            session.describe_state(Timestamp::now()),
+            session.model.clone().unwrap_or_else(|| UNKNOWN.into()),
+            tokens(session.usage),
             brief(&session.title),
             session.cwd.clone(),
         ]
     };
     table(
-        ["HARNESS", "SESSION", "NAME", "ALIASES", "ACTIVITY", "TITLE", "FOLDER"],
+        ["HARNESS", "SESSION", "NAME", "ALIASES", "STATE", "MODEL", "TOKENS", "TITLE", "FOLDER"],
         page.items.iter().map(row),
     ) + &more(page)
+}
+
+pub fn tokens(usage: Option<Usage>) -> String {
+    usage.map_or(UNKNOWN.into(), |usage| usage.brief())
+}
+
+pub fn items(page: &Page<Item>) -> String {
+    page.items.iter().map(item).collect::<Vec<_>>().join("\n") + &more(page)
+}
+
+/// A heading, what it is about, and the command that moves it.
+pub fn item(item: &Item) -> String {
+    let alias = item.alias.as_ref().map(|alias| format!("  {alias}")).unwrap_or_default();
+    let asks = quoted(item.asks.as_deref().unwrap_or_default());
+    let command =
+        item.command.as_ref().map(|command| format!("  $ {command}\n")).unwrap_or_default();
+    let detail = courier_core::text::one_line(&item.detail);
+    format!(
+        "{}  {}{alias}  for {}\n  {detail}\n{asks}{command}",
+        item.short_id(),
+        item.kind,
+        age(item.since)
+    )
 }
 
 fn more<T>(page: &Page<T>) -> String {
@@ -200,6 +227,7 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event]) -> String
     );
     text += &links(message);
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
+    text.extend(message.usage.map(|usage| format!("Used  tokens: {usage}\n")));
     text.extend(status.job.as_ref().map(|job| {
         format!(
             "Wake  {}\n",

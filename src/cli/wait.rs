@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
 use courier_core::model::{MessageState, Milestone};
@@ -34,6 +34,9 @@ pub struct Options {
     /// Give up, with exit code 3; the task stays open
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     pub timeout: Option<f64>,
+    /// If a task is resent, wait for the message that takes its place
+    #[arg(long)]
+    pub follow: bool,
     /// Read as this joined script, whose inbox then leaves these results out
     #[arg(long = "as", value_name = "ALIAS")]
     pub reader: Option<Alias>,
@@ -52,17 +55,33 @@ pub fn report(
     messages: Vec<MessageId>,
     options: Options,
 ) -> Result<ExitCode> {
-    let Options { until, any, timeout, reader } = options;
-    let goal = &Goal { messages, until, any };
+    let Options { until, any, timeout, follow, reader } = options;
+    let mut goal = Goal { messages, until, any };
     super::time_out_after(timeout);
-    let ticker = Ticker::start("Waiting").inspect(|_| keep_ticker_informed(&context.setup, goal));
-    let statuses = client.wait(goal, timeout, |status| {
-        status.obstacle().iter().for_each(|obstacle| {
-            output::note(&format!("{} {obstacle}", status.message.id.short()))
-        });
-        ControlFlow::Continue(())
-    })?;
-    drop(ticker);
+    let began = Instant::now();
+    let statuses = loop {
+        let statuses = await_goal(
+            context,
+            client,
+            &goal,
+            timeout.map(|all| all - began.elapsed().as_secs_f64()),
+        )?;
+        let successors = goal.messages.iter_mut().zip(&statuses).filter(|_| follow);
+        let mut has_moved = false;
+        for (id, Status { message, .. }) in successors {
+            if let Some(successor) = &message.superseded_by {
+                output::note(&format!(
+                    "{} was resent as {}",
+                    message.id.short(),
+                    successor.short()
+                ));
+                (*id, has_moved) = (successor.clone(), true);
+            }
+        }
+        if !has_moved {
+            break statuses;
+        }
+    };
     let (done, left): (Vec<_>, Vec<_>) = statuses
         .iter()
         .map(|status| &status.message)
@@ -91,6 +110,21 @@ pub fn report(
         done.iter()
             .any(|message| !message.state.is_open() && message.state != MessageState::Completed),
     ))
+}
+
+fn await_goal(
+    context: &Context,
+    client: &mut Client,
+    goal: &Goal,
+    seconds: Option<f64>,
+) -> Result<Vec<Status>> {
+    let _ticker = Ticker::start("Waiting").inspect(|_| keep_ticker_informed(&context.setup, goal));
+    client.wait(goal, seconds, |status| {
+        status.obstacle().iter().for_each(|obstacle| {
+            output::note(&format!("{} {obstacle}", status.message.id.short()))
+        });
+        ControlFlow::Continue(())
+    })
 }
 
 fn keep_ticker_informed(setup: &Setup, goal: &Goal) {

@@ -2,6 +2,7 @@
 
 mod watcher;
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::ops::ControlFlow;
 use std::sync::mpsc;
@@ -16,6 +17,7 @@ pub use watcher::Watcher;
 use crate::launch::{self, Start};
 use crate::lock::{self, DatabaseLock, Lock};
 use crate::mailbox::Reader;
+use crate::model::{Item, ItemKind};
 use crate::protocol::{Envelope, Goal, Reply, Request, Version, WorkerInfo};
 use crate::wire::Status;
 use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame, platform, poll};
@@ -23,6 +25,8 @@ use crate::{Error, ErrorCode, RequestKey, Result, Setup, frame, platform, poll};
 /// How often one request may lose its worker before the client gives up.
 const MOST_ATTEMPTS: u32 = 20;
 const PING_PATIENCE: Duration = Duration::from_secs(2);
+/// The worker may have to ask the hosts.
+const APPROVALS_PATIENCE: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 type Connection = BufReader<Stream>;
@@ -145,10 +149,10 @@ fn unsure_if(maybe_stored: bool, error: Error) -> Error {
 
 /// Opens the mailbox for reading. Starts a worker only if the mailbox has an older format, to upgrade it.
 pub fn reader(setup: &Setup) -> Result<Reader> {
-    match Reader::open(&setup.mailbox) {
+    match Reader::open_as_client(&setup.mailbox) {
         Err(error) if error.code == ErrorCode::MailboxOutdated => {
             Client::new(setup, Start::Typed).request::<()>(&Request::Upgrade)?;
-            Reader::open(&setup.mailbox)
+            Reader::open_as_client(&setup.mailbox)
         }
         opened => opened,
     }
@@ -210,8 +214,23 @@ fn await_exit(pid: u32) -> Result<()> {
         .ok_or_else(|| lock::did_not_stop(Some(pid)))
 }
 
-/// Has a running worker mark the sessions whose host has ended. Without one, they stay as last seen.
+/// Has a running worker mark the sessions whose host has ended. Without one, a reader looks for itself.
 pub fn refresh_sessions(setup: &Setup) {
     let mut client = Client::new(setup, Start::Never);
     within(PING_PATIENCE, move || client.request::<()>(&Request::RefreshSessions));
+}
+
+/// Adds to each approval what it asks for, where its host takes an answer from outside. Only a running worker knows.
+pub fn complete_approvals(setup: &Setup, items: &mut [Item]) {
+    if items.iter().all(|item| item.kind != ItemKind::Approval) {
+        return;
+    }
+    let mut client = Client::new(setup, Start::Never);
+    let asking = move || client.request::<HashMap<String, String>>(&Request::Approvals).ok();
+    let mut answerable = within(APPROVALS_PATIENCE, asking).flatten().unwrap_or_default();
+    for item in items {
+        if let Some(asks) = answerable.remove(&item.id()) {
+            item.make_answerable(asks);
+        }
+    }
 }

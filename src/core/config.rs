@@ -7,7 +7,7 @@ mod workspace;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
@@ -17,8 +17,9 @@ pub use apps::{App, Apps, WakeBy};
 pub use workspace::WorkspaceSettings;
 
 use crate::memory::MemoryConfig;
+use crate::model::ItemKind;
 use crate::text::{self, ReadError};
-use crate::{Error, ErrorCode, Harness, Result, limits};
+use crate::{Error, ErrorCode, Harness, MailboxPaths, Result, limits};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +28,7 @@ pub struct Config {
     pub agents: BTreeMap<Harness, AgentProgram>,
     pub policy: Policy,
     pub dispatch: Dispatch,
+    pub notify: Notify,
     pub workspace: WorkspaceSettings,
     pub memory: MemoryConfig,
 }
@@ -82,6 +84,25 @@ pub struct Dispatch {
 impl Dispatch {
     pub fn pauses(&self) -> Vec<Duration> {
         self.retry_seconds.iter().map(|seconds| seconds.0).collect()
+    }
+}
+
+/// How the person is called when something new needs them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    /// A program and its arguments. With none, nobody is called.
+    pub command: Vec<String>,
+    /// With none, every kind.
+    pub kinds: Option<Vec<ItemKind>>,
+    /// Variables for the program, which gets few of the worker's own.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Notify {
+    /// Holds why the command last failed. It is absent after a run that succeeded.
+    pub fn failure_file(mailbox: &MailboxPaths) -> PathBuf {
+        mailbox.beside(".notify-failure")
     }
 }
 

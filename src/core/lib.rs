@@ -40,6 +40,6 @@ pub use ids::{
     Alias, Harness, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
 };
 pub use paths::{MailboxPaths, Setup, absolute, variable};
-pub use project::Project;
+pub use project::{Project, branch_of};
 pub use sync::locked;
 pub use time::{Stopwatch, Timestamp, short_duration};

@@ -37,6 +37,15 @@ impl Project {
     }
 }
 
+/// The branch that is checked out in the folder's repository. `None` if there is none.
+pub fn branch_of(folder: &Path) -> Option<String> {
+    let checkout =
+        folder.ancestors().find(|root| root.is_absolute() && root.join(".git").exists())?;
+    let repository = linked_folder(checkout).unwrap_or_else(|| checkout.join(".git"));
+    let head = fs::read_to_string(repository.join("HEAD")).ok()?;
+    Some(head.strip_prefix("ref: refs/heads/")?.trim().to_owned())
+}
+
 /// The repository of a linked worktree, whose `.git` file names `REPOSITORY/worktrees/NAME`.
 fn shared_repository(checkout: &Path) -> Option<PathBuf> {
     // A submodule at `worktrees/NAME` has such a path too, but objects of its own.

@@ -9,12 +9,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use hook::{
-    CallReport, Folder, Handover, HookMail, HookMemory, HookReport, Pointer, StaleWake,
+    CallReport, Folder, Handover, HookMail, HookMemory, HookReport, OpenDialog, Pointer, StaleWake,
     call_digest, hook_entry,
 };
 
 use crate::memory::{MemoryRequest, Seat};
-use crate::model::{Access, Attestation, Milestone, NewPattern, Party, ResultKind, TaskKind};
+use crate::model::{
+    Access, Attestation, Milestone, NewPattern, Party, ResultKind, TaskKind, Verdict,
+};
 use crate::wire::{Message, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
@@ -121,6 +123,18 @@ pub enum Request {
     Progress { alias: Alias, message: MessageId, text: String },
     /// `Status`
     Retry { message: MessageId, force: bool },
+    /// The ids of the items. With none named, it dismisses every failed task. `pid` is the caller's.
+    Dismiss { items: Vec<String>, pid: u32 },
+    /// The question's `Status`.
+    Answer { item: String, text: String, pid: u32 },
+    /// What each approval that can be answered from outside asks for, by its item's id.
+    Approvals,
+    /// What was asked for.
+    Approve { item: String, verdict: Verdict, pid: u32 },
+    /// From a hook that its host keeps waiting. The operator's `Verdict`, or null once the dialog has closed.
+    AwaitVerdict(OpenDialog),
+    /// Nothing. The session's permission dialog has been answered in its own terminal.
+    CloseDialog { session: SessionKey },
     /// [`Inbox`]
     Inbox { alias: Alias, wait: bool, seconds: Option<f64> },
     /// `Status`
@@ -154,6 +168,9 @@ impl Request {
                 | Progress { .. }
                 | Acknowledge { .. }
                 | Finish { .. }
+                | Dismiss { .. }
+                | Answer { .. }
+                | Approve { .. }
         )
     }
 
@@ -161,7 +178,11 @@ impl Request {
     pub fn only_looks(&self) -> bool {
         matches!(
             self,
-            Self::Ping | Self::Changes { .. } | Self::RefreshSessions | Self::Workspaces { .. }
+            Self::Ping
+                | Self::Changes { .. }
+                | Self::RefreshSessions
+                | Self::Workspaces { .. }
+                | Self::Approvals
         )
     }
 
@@ -172,6 +193,7 @@ impl Request {
             Self::Changes { .. }
                 | Self::Workspaces { .. }
                 | Self::Wait { .. }
+                | Self::AwaitVerdict(_)
                 | Self::Inbox { wait: true, .. }
         )
     }

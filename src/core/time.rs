@@ -14,6 +14,12 @@ impl Timestamp {
         Self(elapsed.as_micros() as f64 / 1e6 + crate::fault::clock_offset())
     }
 
+    /// From a time such as `2026-12-25T09:30:00.120Z`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let elapsed = humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
+        Some(Self(elapsed.as_secs_f64()))
+    }
+
     /// Zero if the clock has been set back since.
     pub fn seconds_since(self, earlier: Self) -> f64 {
         (self.0 - earlier.0).max(0.0)

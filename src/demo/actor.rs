@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
 use courier_core::{Error, MessageId, Result, SessionKey, Setup, locked};
@@ -12,7 +12,11 @@ use courier_hooks::StandIn;
 use courier_worker::stand_in::Door;
 use serde_json::{Value, json};
 
-use super::cast::{self, Manner, Part, Task};
+use super::cast::{self, Manner, Part, Snag, Task};
+
+const SEND_TOOL: &str = "courier_send_message";
+/// A stand-in reports its progress on work that takes this long.
+const WORTH_A_REPORT: Duration = Duration::from_secs(3);
 
 /// Once dismissed, it starts no more processes, whichever thread holds it. One that started later
 /// would bring back the demo's folder, or its worker.
@@ -50,8 +54,7 @@ impl Actor {
     }
 
     pub fn send(&self, part: &Part, task: &Task) -> Result<MessageId> {
-        let status =
-            self.call("courier_send_message", json!({"alias": part.alias, "body": task.body}))?;
+        let status = self.call(SEND_TOOL, json!({"alias": part.alias, "body": task.body}))?;
         Ok(serde_json::from_value(status["id"].clone())?)
     }
 
@@ -64,17 +67,18 @@ impl Actor {
         act(host.as_mut().ok_or_else(|| Error::other("the demo has ended"))?)
     }
 
-    fn answer_wakes(&self, door: &Door, manner: Manner) {
+    fn answer_wakes(&self, door: &Door, mut manner: Manner) {
         let first_knock = LazyCell::new(Instant::now);
-        let has_draft = || first_knock.elapsed() < manner.draft;
+        let draft = manner.draft;
+        let has_draft = || first_knock.elapsed() < draft;
         let knocks = std::iter::from_fn(|| door.next_wake(has_draft).ok());
         for wake in knocks.skip(manner.drops_a_wake.into()).filter_map(|knock| knock.take().ok()) {
             // A turn that fails shows in the mailbox as a task with no result.
-            let _ = self.take_turn(&wake, manner);
+            let _ = self.take_turn(&wake, manner.work, manner.snag.take());
         }
     }
 
-    fn take_turn(&self, wake: &str, manner: Manner) -> Result<()> {
+    fn take_turn(&self, wake: &str, work: Duration, mut snag: Option<Snag>) -> Result<()> {
         self.with_host(|host| host.begin_turn(wake))?;
         let mail =
             self.call(RECEIVE_TOOL, json!({"caller_session_id": self.session.session_id}))?;
@@ -82,14 +86,41 @@ impl Actor {
         for message in mail.as_array().into_iter().flatten().filter(|mail| mail["kind"] == "task") {
             let id = &message["id"];
             self.call(ACKNOWLEDGE_TOOL, json!({"message_id": id}))?;
-            thread::sleep(manner.work);
-            let (kind, body) =
-                match cast::scripted_result(message["body"].as_str().unwrap_or_default()) {
-                    Ok(body) => ("completed", body),
-                    Err(body) => ("failed", body),
-                };
+            let mut result = cast::scripted_result(message["body"].as_str().unwrap_or_default());
+            match snag.take() {
+                Some(Snag::UsageLimit) => return self.with_host(|host| host.meet_limit()),
+                Some(Snag::Question(question)) => {
+                    let question = json!({"alias": "operator", "body": question, "reply_to": id});
+                    return self.call(SEND_TOOL, question).and_then(|_| self.rest());
+                }
+                Some(Snag::Permission(command)) if !self.is_permitted(command)? => {
+                    result = Err("The permission to run the command was denied.");
+                }
+                Some(Snag::Permission(_)) | None => {}
+            }
+            self.work_on(id, work)?;
+            let (kind, body) = match result {
+                Ok(body) => ("completed", body),
+                Err(body) => ("failed", body),
+            };
             self.call(RESULT_TOOL, json!({"message_id": id, "body": body, "result_kind": kind}))?;
         }
         self.rest()
+    }
+
+    /// The wait is outside the host's lock, so that the demo can end meanwhile.
+    fn is_permitted(&self, command: &str) -> Result<bool> {
+        Ok(self.with_host(|host| host.ask_permission(command))?.await_grant())
+    }
+
+    fn work_on(&self, task: &Value, time: Duration) -> Result<()> {
+        if time >= WORTH_A_REPORT {
+            self.call(
+                "courier_report_progress",
+                json!({"message_id": task, "body": "2 of 3 files"}),
+            )?;
+        }
+        thread::sleep(time);
+        Ok(())
     }
 }

@@ -25,6 +25,17 @@ pub struct Manner {
     pub work: Duration,
     /// It hangs up on its first wake, which leaves that wake uncertain.
     pub drops_a_wake: bool,
+    pub snag: Option<Snag>,
+}
+
+/// What stops a stand-in in its first task, until the operator acts.
+#[derive(Clone, Copy)]
+pub enum Snag {
+    /// It needs permission to run this command.
+    Permission(&'static str),
+    UsageLimit,
+    /// It puts this question to the operator.
+    Question(&'static str),
 }
 
 const fn done(body: &'static str, result: &'static str) -> Task {
@@ -81,6 +92,24 @@ pub const DEPLOYER: Part = Part {
     title: "Staging",
     tasks: &[done("Deploy the upload service to staging.", "Deployed. The health check passes.")],
 };
+pub const MIGRATOR: Part = Part {
+    alias: "migrator",
+    harness: Harness::Claude,
+    title: "Database",
+    tasks: &[done("Add the chunks table.", "Added, in migrations/0007_chunks.sql.")],
+};
+pub const PROFILER: Part = Part {
+    alias: "profiler",
+    harness: Harness::Claude,
+    title: "Benchmarks",
+    tasks: &[done("Profile an upload of 10 GB.", "Hashing takes 61% of the time.")],
+};
+pub const DESIGNER: Part = Part {
+    alias: "designer",
+    harness: Harness::Codex,
+    title: "Upload API",
+    tasks: &[done("Design the call that resumes an upload.", "Written up in docs/resume.md.")],
+};
 /// Opens with no alias, for the operator to bind.
 pub const SPARE: Part =
     Part { alias: "spare", harness: Harness::Codex, title: "A fresh session", tasks: &[] };
@@ -93,8 +122,9 @@ impl Part {
 
 /// Any stand-in can do any task, since the operator may move an alias.
 pub fn scripted_result(body: &str) -> Result<&'static str, &'static str> {
-    let mut tasks =
-        [REVIEWER, CODER, WRITER, TESTER, DEPLOYER].into_iter().flat_map(|part| part.tasks);
+    let mut tasks = [REVIEWER, CODER, WRITER, TESTER, DEPLOYER, MIGRATOR, PROFILER, DESIGNER]
+        .into_iter()
+        .flat_map(|part| part.tasks);
     let unscripted = Ok("This stand-in has no script for that task, and did nothing.");
     tasks.find(|task| task.body == body).map_or(unscripted, |task| task.result)
 }

@@ -20,7 +20,10 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use self::actor::Actor;
-use self::cast::{CODER, DEPLOYER, LEAD, Manner, Part, REVIEWER, SPARE, TESTER, WRITER};
+use self::cast::{
+    CODER, DEPLOYER, DESIGNER, LEAD, MIGRATOR, Manner, PROFILER, Part, REVIEWER, SPARE, Snag,
+    TESTER, WRITER,
+};
 
 /// Stand-ins finish in seconds what takes an agent minutes.
 const CONFIG: &str = "[policy]\nmax_wakes_per_hour = 10000\n";
@@ -69,8 +72,8 @@ impl Demo {
         })
     }
 
-    /// Returns once there is an uncertain wake and a draft hold. A failure follows, and other work
-    /// goes on for as long as the demo lives.
+    /// Returns once there is an uncertain wake and a draft hold. A failure, a permission dialog, a
+    /// usage limit and a question follow, and other work goes on for as long as the demo lives.
     pub fn run_lively(&mut self) -> Result<()> {
         let working = |millis| Manner { work: Duration::from_millis(millis), ..Manner::default() };
         let lead = self.enter(&LEAD, Manner::default())?;
@@ -80,6 +83,13 @@ impl Demo {
             self.enlist(&lead, &DEPLOYER, Manner { drops_a_wake: true, ..working(1_500) })?,
             self.enlist(&lead, &WRITER, Manner { draft: LONG_DRAFT, ..working(1_500) })?,
         ];
+        for (part, snag) in [
+            (&MIGRATOR, Snag::Permission("psql staging -f migrations/0007_chunks.sql")),
+            (&PROFILER, Snag::UsageLimit),
+            (&DESIGNER, Snag::Question("May a client resume an upload that another client began?")),
+        ] {
+            self.enlist(&lead, part, Manner { snag: Some(snag), ..working(1_500) })?;
+        }
         for (part, millis) in [(&TESTER, 400), (&REVIEWER, 1_800), (&CODER, 3_200)] {
             self.enlist(&lead, part, working(millis))?;
         }

@@ -1,8 +1,8 @@
 use courier_core::client::Client;
-use courier_core::config::App;
+use courier_core::config::{App, Notify};
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
-use courier_core::model::{MessageState, Standing};
+use courier_core::model::MessageState;
 use courier_core::protocol::{Request, Role, WorkerInfo};
 use courier_core::{Harness, Result, Setup, client};
 use courier_hooks::install::{self, Change, Registration};
@@ -20,6 +20,9 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
     run("config", config(setup));
     run("worker", worker(setup));
     run("mailbox", mailbox(setup));
+    if let Some(check) = notify(setup) {
+        run("notify", Ok(check));
+    }
     for &host in HOSTS.iter().filter(|host| host.is_present()) {
         let name = format!("{} registration", host.harness());
         let registration = registration(setup, host, &name);
@@ -71,6 +74,30 @@ fn config(setup: &Setup) -> Result<Check> {
             if path.exists() { "" } else { " is absent, so the defaults apply" }
         ),
     ))
+}
+
+/// `None` if no command is set. It is not run here, since that would call the person.
+fn notify(setup: &Setup) -> Option<Check> {
+    let settings = setup.config().ok()?.notify;
+    let program = settings.command.first()?;
+    let bad = |detail, remedy| Some(Check::bad(Verdict::Fail, "notify", detail, remedy));
+    let path = settings.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    if which::which_in(program, path, setup.mailbox.folder()).is_err() {
+        return bad(
+            format!("cannot find the program `{program}`"),
+            "Give its whole path in [notify] command.",
+        );
+    }
+    match std::fs::read_to_string(Notify::failure_file(&setup.mailbox)) {
+        Ok(failure) => bad(
+            format!("its last run failed {failure}"),
+            "Mend [notify] command, or give it the variables that it needs in `env`. Its next good run clears this.",
+        ),
+        Err(_) => Some(Check::ok(
+            "notify",
+            format!("`{program}` is run for each new item, and no run has failed"),
+        )),
+    }
 }
 
 /// Whoever has Kimi Code's desktop app is taken to use that, and not its terminal.
@@ -126,21 +153,21 @@ fn worker(setup: &Setup) -> Result<Check> {
 fn mailbox(setup: &Setup) -> Result<Check> {
     let mut reader = Reader::open(&setup.mailbox)?;
     reader.check_integrity()?;
-    let (messages, jobs) =
-        reader.read(|view| Ok((view.message_counts(Scope::All)?, view.standing_counts()?)))?;
+    let (messages, needs_you) = reader
+        .read(|view| Ok((view.message_counts(Scope::All)?, view.attention(None, 0)?.total)))?;
     let (path, all, open) = (
         setup.mailbox.database().display(),
         messages.of(MessageState::ALL),
         messages.of(&MessageState::OPEN),
     );
     let detail = format!("{path} is intact: {all} message(s), {open} open");
-    Ok(match jobs.of(Standing::ATTENTION) {
+    Ok(match needs_you {
         0 => Check::ok("mailbox", detail),
-        stuck => Check::bad(
+        count => Check::bad(
             Verdict::Warn,
             "mailbox",
-            format!("{detail}, {stuck} stuck"),
-            "`courier status` says why.",
+            format!("{detail}; {count} item(s) need you"),
+            "`courier attention` lists them.",
         ),
     })
 }

@@ -45,7 +45,7 @@ fn an_uncertain_wake_is_retried_only_with_the_typed_word() {
     let kimi = FakeKimi::start(&sandbox);
     let id = uncertain_wake(&sandbox, &kimi);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["1 needs you", "uncertain wake", "press r to retry"]);
+    console.shows(&["1 needs you"]).press("2").shows(&["uncertain wake", "press r to retry"]);
     console.press("r").shows(&["woken twice", "Type retry to confirm"]);
     console.press("y\r\r?").shows(&["Help"]);
     assert_eq!((kimi.wakes().len(), operator_events(&sandbox, "wake_requested").len()), (1, 0));
@@ -62,7 +62,7 @@ fn a_retry_is_refused_if_someone_else_retried_since_the_dialog_opened() {
     let kimi = FakeKimi::start(&sandbox);
     let id = uncertain_wake(&sandbox, &kimi);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["uncertain wake"]).press("r").shows(&["Type retry"]);
+    console.shows(&["1 needs you"]).press("r").shows(&["Type retry"]);
     sandbox.ok(&["retry", &id, "--force"]);
     sandbox.await_job(&id, "state", "submitted");
     console.press("retry\r").shows(&["Refused", "has changed since"]);
@@ -75,14 +75,19 @@ fn an_acknowledged_message_is_not_retried() {
     sandbox.ok(&["inbox", "--as", "first"]);
     sandbox.ok(&["ack", &id, "--as", "first"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["Held"]).press("3r").shows(&["Retry refused", "acknowledged it"]);
+    console.shows(&["Held"]).press("4r").shows(&["Retry refused", "acknowledged it"]);
 }
 
 #[test]
 fn a_rebind_moves_the_alias_and_leaves_the_message() {
     let (sandbox, id) = two_sessions();
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["no listener"]).press("b").shows(&["Move review to which session?"]);
+    console
+        .shows(&["Agents"])
+        .press("2")
+        .shows(&["no listener"])
+        .press("b")
+        .shows(&["Move review to which session?"]);
     console.press("second\r").shows(&[
         "shell/first, revision 1",
         "shell/second, revision 2",
@@ -100,7 +105,12 @@ fn a_stale_rebind_is_refused() {
     let (sandbox, _) = two_sessions();
     sandbox.ok(&["join", "third"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["no listener"]).press("bsecond\r").shows(&["Rebind review?"]);
+    console
+        .shows(&["Agents"])
+        .press("2")
+        .shows(&["no listener"])
+        .press("bsecond\r")
+        .shows(&["Rebind review?"]);
     sandbox.ok(&["bind", "review", "--harness", "shell", "--session", "third", "--replace"]);
     console.press("y").shows(&["Refused", "has changed"]);
     assert_eq!(binding(&sandbox, "review"), (json!("third"), json!(2)));
@@ -112,7 +122,7 @@ fn an_unbound_session_gets_an_alias_even_with_the_worker_down() {
     sandbox.ok(&["unbind", "second"]);
     sandbox.ok(&["worker", "--stop"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["worker down"]).press("4Gbsecond\r");
+    console.shows(&["worker down"]).press("Gbsecond\r");
     console.shows(&["Bind second?", "revision 2", "This starts the worker."]);
     console.press("y").shows(&["worker running", "second (rev 2)"]);
     assert_eq!(binding(&sandbox, "second"), (json!("second"), json!(2)));
@@ -123,7 +133,12 @@ fn read_only_hides_every_action() {
     let (sandbox, _) = two_sessions();
     for args in [&["--read-only"][..], &["console", "--read-only"], &["--read-only", "console"]] {
         let console = Terminal::open(&sandbox, args);
-        console.shows(&["[read-only]", "no listener"]).press("ryb\r\r?").shows(&["Help", "quit"]);
+        console
+            .shows(&["[read-only]"])
+            .press("2")
+            .shows(&["no listener"])
+            .press("ryb\r\r?")
+            .shows(&["Help", "quit"]);
         let screen = console.output().parser.screen().contents();
         assert!(!screen.contains("retry") && !screen.contains("alias"), "{screen}");
     }
@@ -136,6 +151,8 @@ fn a_task_is_written_sent_and_cancelled_each_behind_its_question() {
     let (sandbox, first) = two_sessions();
     let console = Terminal::open(&sandbox, &[]);
     console
+        .shows(&["Agents"])
+        .press("2")
         .shows(&["no listener"])
         .press("n\x1b[200~two\rlines\x1b[201~\r")
         .shows(&["Send to review?"]);
@@ -150,7 +167,12 @@ fn a_task_is_written_sent_and_cancelled_each_behind_its_question() {
 fn a_task_is_not_sent_to_an_alias_that_moved_while_it_was_written() {
     let (sandbox, _) = two_sessions();
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["no listener"]).press("ntask\r").shows(&["Send to review?"]);
+    console
+        .shows(&["Agents"])
+        .press("2")
+        .shows(&["no listener"])
+        .press("ntask\r")
+        .shows(&["Send to review?"]);
     sandbox.ok(&["bind", "review", "--harness", "shell", "--session", "second", "--replace"]);
     console.press("y").shows(&["Refused", "has moved"]);
     assert_eq!(sandbox.message_count(), 1);

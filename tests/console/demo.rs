@@ -27,13 +27,17 @@ fn assert_nothing_is_left(sandbox: &Sandbox, worker: u64) {
 }
 
 #[test]
-fn the_demo_has_a_failure_a_draft_and_an_uncertain_wake_that_a_retry_mends() {
+fn the_demo_has_a_dialog_a_limit_a_question_and_a_stuck_wake_and_each_yields_to_its_key() {
     let sandbox = Sandbox::new();
     let mut demo = Terminal::open(&sandbox, &["demo"]);
-    demo.shows(&["[demo]", "1 failed", "~ draft hold", "! uncertain wake"]);
+    demo.shows(&["[demo]", "5 need you", "blocked", "limited", "! question", "psql staging"]);
     let worker = worker_of_the_demo(&sandbox);
-    demo.press("rretry\r").shows(&["Nothing needs you"]);
-    demo.press("3/staging\r").shows(&["1 of 1", "✓ completed, sent"]).press("q");
+    demo.press("a").shows(&["psql staging", "once"]).press("y").shows(&["4 need you"]);
+    demo.press("gaOnly from the same client.\r").shows(&["Only from the same client."]);
+    demo.press("y").shows(&["3 need you"]);
+    demo.press("2").shows(&["~ draft hold", "! uncertain wake"]);
+    demo.press("rretry\r").shows(&["2 need you"]);
+    demo.press("4/staging\r").shows(&["✓ completed, sent"]).press("q");
     demo.ends_restored();
     assert_nothing_is_left(&sandbox, worker);
     assert!(!sandbox.db.exists());

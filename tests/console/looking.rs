@@ -25,7 +25,7 @@ fn without_a_terminal_it_points_to_status() {
 fn it_opens_with_no_worker_starts_none_and_follows_one_that_comes_and_goes() {
     let sandbox = Sandbox::new();
     let mut console = Terminal::open(&sandbox, &[]);
-    console.shows(&["worker down"]).press("2431?").shows(&["Help"]).press("q3");
+    console.shows(&["worker down"]).press("2431?").shows(&["Help"]).press("q4");
     assert!(!sandbox.db.parent().unwrap().exists());
 
     sandbox.ok(&["join", "script"]);
@@ -58,10 +58,10 @@ fn signals_and_control_c_restore_the_terminal() {
 fn the_mouse_selects_and_a_key_copies_the_id() {
     let (sandbox, ids) = with_messages(&["one", "two", "three"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["3 queued"]).mouse(0, 25, 4).shows(&["newest first", &ids[2]]);
+    console.shows(&["3 queued"]).mouse(0, 38, 4).shows(&["newest first", &ids[2]]);
     console.mouse(0, 10, 8).shows(&["3 of 3", &ids[0]]);
     console.mouse(64, 10, 8).shows(&["2 of 3", &ids[1]]);
-    console.press("\x1b[A").shows(&["1 of 3"]).press("4y").shows(&["Copied script"]);
+    console.press("\x1b[A").shows(&["1 of 3"]).press("1y").shows(&["Copied script"]);
     console.until("OSC 52", |output| has_written(output, "\x1b]52;c;c2NyaXB0"));
 }
 
@@ -69,8 +69,8 @@ fn the_mouse_selects_and_a_key_copies_the_id() {
 fn a_resize_lays_the_panes_out_again() {
     let (sandbox, _) = with_messages(&["one"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["RELEASED BY"]).resize(200, 60);
-    console.shows(&["RELEASED BY", "LAST ERROR", "TASK", "ACTIVITY"]).resize(30, 8);
+    console.shows(&["Agents"]).press("2").shows(&["RELEASED BY"]).resize(200, 60);
+    console.shows(&["RELEASED BY", "LAST ERROR", "TASK", "STATE"]).resize(30, 8);
     console.shows(&["Courier needs"]);
 }
 
@@ -81,8 +81,8 @@ fn hostile_text_is_shown_and_not_obeyed_here_or_in_any_table() {
     let (sandbox, ids) = with_messages(&[hostile]);
     sandbox.hook("kimi", "titled", "SessionStart", json!({"session_title": hostile}));
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["Held"]).press("3").shows(&["TASK", spelled]);
-    console.press("4G").shows(&["titled", "ACTIVITY", spelled]);
+    console.shows(&["Held"]).press("4").shows(&["TASK", spelled]);
+    console.press("1G").shows(&["titled", "STATE", spelled]);
     let output = console.output();
     assert!(!has_written(&output, "\x1b]0;owned") && !has_written(&output, "\u{202e}"));
     for args in [&["list"][..], &["sessions"], &["status", &ids[0]]] {
@@ -96,7 +96,7 @@ fn no_color_drops_every_colour_and_keeps_the_selection() {
     let mut command = Terminal::command(&sandbox, &[]);
     command.env("NO_COLOR", "1");
     let console = Terminal::start(command, 80, 24);
-    console.shows(&["~ no listener", "q quit"]);
+    console.shows(&["Agents"]).press("2").shows(&["~ no listener", "q quit"]);
     let screen = console.output().parser.screen().clone();
     let mut cells = (0..24).flat_map(|row| (0..80).map(move |column| (row, column)));
     assert!(
@@ -126,7 +126,11 @@ fn a_search_ranks_patterns_with_the_mail_and_a_failed_memory_is_held() {
     sandbox.ok(&["memory", "remember", "a fact"]);
     sandbox.ok(&["memory", "drain"]);
     let console = Terminal::open(&sandbox, &[]);
-    console.shows(&["1 needs you", "memory pending", "Musubi has no address", "1 of 3"]);
-    console.press("j").shows(&["2 of 3"]).press("3/cach\r");
+    console.shows(&["1 needs you"]).press("2").shows(&[
+        "memory pending",
+        "Musubi has no address",
+        "1 of 3",
+    ]);
+    console.press("j").shows(&["2 of 3"]).press("4/cach\r");
     console.shows(&["best match first", "1 of 2", "▸ ◆ pattern", "Mend the cache"]);
 }

@@ -21,7 +21,7 @@ const FONTS: &str = "'DejaVu Sans Mono',Menlo,Consolas,monospace";
 fn picture() {
     let sandbox = Sandbox::new();
     let demo = Terminal::start(Terminal::command(&sandbox, &["demo"]), COLUMNS, ROWS);
-    demo.shows(&["! uncertain wake", "~ draft hold", "1 failed", "6 completed", "· acknowledged"]);
+    demo.shows(&["5 need you", "psql staging", "~ draft hold", "6 completed"]);
     let screen = demo.output().parser.screen().clone();
     std::fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/console.svg"), svg(&screen))
         .unwrap();

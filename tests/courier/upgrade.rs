@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Running, Sandbox, assert_contains, text};
 
-const STEPS: u32 = 8;
+const STEPS: u32 = 9;
 
 fn stored(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2-busy").join(file)
@@ -43,6 +43,12 @@ fn format_of(database: &Path) -> Cell {
     rows(database, "pragma_user_version").remove(0).remove(0)
 }
 
+/// The advice names the commands of the release that gives it.
+fn without_advice(mut status: Value) -> Value {
+    status.pointer_mut("/dispatch_queue/next_action").map(Value::take);
+    status
+}
+
 /// Upgrades it with no worker, which would move the wakes on at once.
 #[track_caller]
 fn assert_upgrades_whole(sandbox: &Sandbox) {
@@ -51,7 +57,8 @@ fn assert_upgrades_whole(sandbox: &Sandbox) {
     let mut reader = Reader::open(&paths).unwrap();
     for before in statuses() {
         let id = text(&before["id"]).parse().unwrap();
-        assert_eq!(json!(reader.read(|view| view.status(&id)).unwrap()), before);
+        let after = json!(reader.read(|view| view.status(&id)).unwrap());
+        assert_eq!(without_advice(after), without_advice(before));
     }
     reader.check_integrity().unwrap();
     assert_eq!(rows(&sandbox.db, "pragma_foreign_key_check"), Vec::<Vec<_>>::new());
@@ -63,7 +70,10 @@ fn every_task_notice_wake_event_and_key_is_as_it_was_and_a_copy_is_kept() {
     let original = sandbox.write("original", fs::read(&sandbox.db).unwrap());
     assert_upgrades_whole(&sandbox);
     for table in ["events", "requests", "bindings", "sessions", "search_data"] {
-        assert_eq!(rows(&sandbox.db, table), rows(&original, table), "{table}");
+        let (before, mut after) = (rows(&original, table), rows(&sandbox.db, table));
+        // A later format may add columns.
+        after.iter_mut().for_each(|row| row.truncate(before[0].len()));
+        assert_eq!(after, before, "{table}");
     }
     let copy = sandbox.db.with_extension("sqlite3.format-2");
     assert_eq!(format_of(&copy), Cell::Integer(2));
@@ -133,7 +143,7 @@ fn the_command_that_meets_an_old_mailbox_shows_the_upgrade_and_then_does_its_job
     let outsider = Connection::open(&sandbox.db).unwrap();
     outsider.execute_batch("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").unwrap();
     let listing = sandbox.spawn(&["list", "--json"]);
-    assert_contains(&listing.error_line(), &["Upgrading the mailbox from format 2 to", " of 8: "]);
+    assert_contains(&listing.error_line(), &["Upgrading the mailbox from format 2 to", " of 9: "]);
     drop(outsider);
     let run = listing.finish();
     assert_eq!(run.code, Some(0), "{run:?}");

@@ -32,6 +32,9 @@ pub struct State {
     /// Fields to add to a session's record. `{"code": N}` fails the look-up, and `{"hang": true}` never answers it.
     pub sessions: HashMap<String, Value>,
     pub look_ups: usize,
+    /// The permission requests that are pending, and the id and the decision of each that was answered.
+    pub approvals: Vec<Value>,
+    pub decisions: Vec<(String, String)>,
     hanging: Vec<Request>,
 }
 
@@ -114,6 +117,14 @@ impl State {
             (Method::Post, Some((_, "prompts:steer"))) => {
                 self.steered.push(body["prompt_ids"][0].clone());
                 answer(request, 0, json!({"steered": true}));
+            }
+            (Method::Get, Some((_, "approvals?status=pending"))) => {
+                answer(request, 0, json!({"items": self.approvals}));
+            }
+            (Method::Post, Some((_, path))) if path.starts_with("approvals/") => {
+                self.decisions.push((path.replace("approvals/", ""), text(&body["decision"])));
+                self.approvals.clear();
+                answer(request, 0, json!({}));
             }
             _ => panic!("Courier must not call {url}: it would load the session"),
         }

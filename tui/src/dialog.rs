@@ -18,14 +18,21 @@ pub enum Ask {
     Nothing,
     Pick(Picker),
     Write(Draft),
-    Confirm(Guard, Box<Decision>),
+    Confirm(Guard, Vec<Decision>),
 }
 
 /// What stands between a dialog and its decision. Each guard starts with the answer "no".
 #[derive(Clone, Debug)]
 pub enum Guard {
-    YesNo { is_yes: bool },
-    Typed { word: &'static str, typed: String },
+    /// With `must_be_read`, a yes counts only once the end of the text has been on screen.
+    YesNo {
+        is_yes: bool,
+        must_be_read: bool,
+    },
+    Typed {
+        word: &'static str,
+        typed: String,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,7 +54,7 @@ pub struct Choice {
 
 impl Dialog {
     pub fn confirm(title: String, prose: Prose, guard: Guard, decision: Decision) -> Self {
-        Self { title, prose, ask: Ask::Confirm(guard, decision.into()) }
+        Self { title, prose, ask: Ask::Confirm(guard, vec![decision]) }
     }
 
     pub fn refusal(title: impl Into<String>, reason: &str) -> Self {
@@ -59,7 +66,11 @@ impl Dialog {
 
 impl Guard {
     pub fn yes_or_no() -> Self {
-        Self::YesNo { is_yes: false }
+        Self::YesNo { is_yes: false, must_be_read: false }
+    }
+
+    pub fn yes_after_reading() -> Self {
+        Self::YesNo { is_yes: false, must_be_read: true }
     }
 
     pub fn typed(word: &'static str) -> Self {

@@ -5,23 +5,23 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
-use courier_core::Setup;
 use courier_core::agents::Roster;
-use courier_core::client::{Client, Watcher};
+use courier_core::client::{self, Client, Watcher};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::protocol::Request;
 use courier_core::workspace::WorkspaceStatus;
-use crossterm::event::{self, Event as Input, MouseEventKind};
+use courier_core::{Result, Setup};
+use crossterm::event::{Event as Input, MouseEventKind};
 
-use crate::snapshot::Query;
+use crate::snapshot::{Query, Snapshot};
 use crate::update::Event;
-use crate::{Signals, load};
+use crate::{Signals, load, terminal};
 
 /// The changes of a busy mailbox are gathered for this long, and cost one load together.
 const GATHERING: Duration = Duration::from_millis(30);
 /// A worker that hangs, or a host that is killed, sends no notice.
-const PATROL: Duration = Duration::from_secs(10);
+const PATROL: Duration = Duration::from_secs(5);
 
 /// Returns where to send queries.
 pub fn start(
@@ -34,8 +34,8 @@ pub fn start(
     let (came_or_went, alerts) = mpsc::channel();
     let (watcher, client) = (Watcher::new(setup), Client::new(setup, Start::Never));
     spawn(events, move |events| patrol_worker(client, &alerts, events));
-    let roster = Roster::of(&setup.mailbox);
-    spawn(events, move |events| answer_queries(reader, &roster, &asked, events));
+    let own_setup = setup.clone();
+    spawn(events, move |events| answer_queries(reader, &own_setup, &asked, events));
     spawn(events, move |events| follow_changes(watcher, &came_or_went, events));
     spawn(events, move |events| signals.0.recv().ok().and_then(|()| events.send(Event::Quit).ok()));
     let watcher = Watcher::new(setup);
@@ -51,7 +51,7 @@ fn spawn(events: &Sender<Event>, feed: impl FnOnce(&Sender<Event>) -> Option<()>
 
 fn read_input(events: &Sender<Event>) -> Option<()> {
     loop {
-        match event::read() {
+        match terminal::next_input() {
             Ok(Input::Mouse(mouse)) if mouse.kind == MouseEventKind::Moved => {}
             Ok(input) => events.send(Event::Input(input)).ok()?,
             Err(_) => return events.send(Event::Quit).ok(),
@@ -61,15 +61,22 @@ fn read_input(events: &Sender<Event>) -> Option<()> {
 
 fn answer_queries(
     mut reader: Reader,
-    roster: &Roster,
+    setup: &Setup,
     queries: &Receiver<Query>,
     events: &Sender<Event>,
 ) -> Option<()> {
     queries.iter().try_for_each(|query| {
-        let mut snapshot = reader.read(|view| load::snapshot(view, &query));
-        snapshot.iter_mut().for_each(|snapshot| load::add_screen(roster, &mut snapshot.detail));
+        let snapshot = answer(&mut reader, setup, &query);
         events.send(Event::Loaded(query.generation, snapshot.map(Box::new))).ok()
     })
+}
+
+fn answer(reader: &mut Reader, setup: &Setup, query: &Query) -> Result<Snapshot> {
+    let mut attention = reader.read(load::attention)?;
+    client::complete_approvals(setup, &mut attention.items);
+    let mut snapshot = reader.read(|view| load::snapshot(view, query, attention))?;
+    load::add_screen(&Roster::of(&setup.mailbox), &mut snapshot.detail);
+    Ok(snapshot)
 }
 
 fn follow_changes(

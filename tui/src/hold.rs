@@ -27,8 +27,8 @@ impl Hold {
         let (name, release, keys) = match job.reason {
             _ if job.stall().is_some() => (
                 "stalled".into(),
-                "you: prompt, or move",
-                Some("Prompt the session, press m to move the task, or c to cancel it."),
+                "you: wake, or move",
+                Some("Press r to wake the session, m to move the task, or c to cancel it."),
             ),
             Some(reason) if job.state == JobState::Held => wording(reason),
             _ if job.unfetched => (
@@ -83,6 +83,9 @@ fn wording(reason: HoldReason) -> (String, &'static str, Option<&'static str>) {
         HoldReason::Busy => ("end of the busy turn", None),
         HoldReason::QueuePaused => ("queue resumed", None),
         HoldReason::ForOperator => ("you: answer it", None),
+        HoldReason::Limited => {
+            ("the limit's reset", Some("It goes out at the reset. Press r to send it now."))
+        }
         HoldReason::InTurn => ("end of its turn", None),
         HoldReason::Dependency => ("the tasks before it", None),
         HoldReason::HostSetting => ("the host's setting", None),

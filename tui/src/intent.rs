@@ -1,20 +1,27 @@
 //! What passes between the dialogs and the actions: an [`Intent`] before the operator confirms it,
 //! and a [`Decision`] after.
 
-use std::path::PathBuf;
-
-use courier_core::agents::Record;
+use courier_core::agents::{Errand, Record};
 use courier_core::mailbox::View;
-use courier_core::model::Binding;
+use courier_core::model::{Binding, Item, Verdict};
 use courier_core::protocol::Request;
 use courier_core::wire::{Cancelled, Status};
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
 use courier_core::{Alias, Error, Harness, MessageId, Result, SessionKey, limits};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 /// What the operator has asked for, and has yet to confirm.
 #[derive(Clone, Debug)]
 pub enum Intent {
+    /// One verb on several rows.
+    Each(Vec<Intent>),
+    WriteAnswer(Box<Item>),
+    /// The item as it was on screen. The worker refuses the verdict if its dialog has changed since.
+    Decide(Box<Item>, Verdict),
+    Dismiss(Box<Item>),
+    Wake(SessionKey),
+    Resume(SessionKey),
     Retry(MessageId),
     PickSession(Alias),
     PickAlias(SessionKey),
@@ -40,7 +47,7 @@ pub enum Intent {
 #[derive(Clone, Debug)]
 pub enum Deed {
     Request(Box<Request>),
-    Spawn { harness: Harness, cwd: PathBuf },
+    Errand(Errand),
     Stop(Box<Record>),
 }
 
@@ -62,22 +69,44 @@ pub struct Decision {
 
 /// What the console reads of the worker's reply. The rest arrives with the next load.
 #[derive(Deserialize)]
-pub struct Reply {
-    #[serde(flatten)]
-    cancelled: Option<Cancelled>,
+#[serde(untagged)]
+pub enum Reply {
+    Cancelled(Box<Cancelled>),
+    Other(IgnoredAny),
 }
 
-/// A task that the operator is typing.
+/// A task or an answer that the operator is typing.
 #[derive(Clone, Debug)]
 pub struct Draft {
-    pub to: Binding,
+    pub purpose: Purpose,
     pub text: String,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    Task(Binding),
+    Answer(Box<Item>),
+}
+
 impl Draft {
+    pub fn new(purpose: Purpose) -> Self {
+        Self { purpose, text: String::new() }
+    }
+
+    pub fn most_chars(&self) -> usize {
+        match self.purpose {
+            Purpose::Task(_) => limits::BODY_CHARS,
+            Purpose::Answer(_) => limits::RESULT_CHARS,
+        }
+    }
+
     /// `None` while it is empty or over the limit.
     pub fn intent(&self) -> Option<Intent> {
-        limits::check_body(&self.text).ok().map(|()| Intent::Send(self.clone()))
+        let checked = match self.purpose {
+            Purpose::Task(_) => limits::check_body(&self.text),
+            Purpose::Answer(_) => limits::check_result(&self.text),
+        };
+        checked.ok().map(|()| Intent::Send(self.clone()))
     }
 }
 
@@ -88,9 +117,9 @@ impl Decision {
 
     /// A cancellation's outcome is known only once the worker has made it.
     pub fn report(self, reply: &Reply) -> String {
-        match &reply.cancelled {
-            Some(cancelled) => format!("{}: {}", self.done, cancelled.explanation()),
-            None => self.done,
+        match reply {
+            Reply::Cancelled(cancelled) => format!("{}: {}", self.done, cancelled.explanation()),
+            Reply::Other(_) => self.done,
         }
     }
 

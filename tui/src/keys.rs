@@ -16,6 +16,7 @@ pub enum Command {
     Filter,
     Sort,
     Copy,
+    Mark,
     Help,
     Quit,
     /// The key of an action, if the pane offers one with that key.
@@ -36,8 +37,9 @@ pub const HELP: &[(&str, &str)] = &[
     ("g G", "first and last row (Home, End)"),
     ("← →  h l", "change pane (Tab, or its digit)"),
     ("Enter", "read the detail in full (J K scroll it)"),
-    ("/", "search; Esc clears search and filter"),
+    ("/", "search; Esc clears marks, search and filter"),
     ("f  s", "next filter, next sort order"),
+    ("Space", "mark a row, to act on several at once"),
     ("y", "copy the id"),
     ("q", "quit (ctrl-c)"),
 ];
@@ -76,6 +78,7 @@ pub fn command(key: KeyEvent) -> Option<Command> {
         KeyCode::Char('/') => Command::Search,
         KeyCode::Char('f') => Command::Filter,
         KeyCode::Char('s') => Command::Sort,
+        KeyCode::Char(' ') => Command::Mark,
         KeyCode::Char('y') => Command::Copy,
         KeyCode::Char('?') => Command::Help,
         KeyCode::Char('q') => Command::Quit,

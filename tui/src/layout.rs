@@ -8,7 +8,7 @@ use crate::pane::Pane;
 /// Below this the console only asks for more room.
 pub const SMALLEST: Size = Size::new(44, 14);
 /// From this size on, every pane is on screen at once.
-const DASHBOARD: Size = Size::new(128, 34);
+const DASHBOARD: Size = Size::new(128, 38);
 const WIDEST_DIALOG: u16 = 74;
 /// A border and a space on each side.
 const PADDING: Margin = Margin::new(2, 1);
@@ -32,10 +32,7 @@ impl Layout {
         let [header, body, footer] =
             layout::Layout::vertical([Length(3), Fill(1), Length(1)]).areas(screen);
         let (lists, detail) = if fits(size, DASHBOARD) {
-            let [left, detail] = layout::Layout::horizontal([Fill(1), Percentage(37)]).areas(body);
-            let heights = panes.iter().map(|pane| Fill(pane.spec().weight));
-            let areas = layout::Layout::vertical(heights).split(left);
-            (panes.iter().copied().zip(areas.iter().copied()).collect(), detail)
+            dashboard(body, &panes)
         } else {
             let [list, detail] = layout::Layout::vertical([Fill(1), Fill(1)]).areas(body);
             (vec![(focus, list)], detail)
@@ -90,4 +87,15 @@ impl Layout {
     pub fn dialog_text_width(&self) -> u16 {
         Self::text_of(self.dialog(1)).width
     }
+}
+
+/// The first pane has the whole width. The others stand below it, beside the detail.
+fn dashboard(body: Rect, panes: &[Pane]) -> (Vec<(Pane, Rect)>, Rect) {
+    let heights = panes.iter().map(|pane| Fill(pane.spec().weight));
+    let mut areas = layout::Layout::vertical(heights).split(body).to_vec();
+    let top = areas.first().map_or(0, |first| first.height);
+    let [_, below] = layout::Layout::vertical([Length(top), Fill(1)]).areas(body);
+    let [left, detail] = layout::Layout::horizontal([Fill(1), Percentage(37)]).areas(below);
+    areas.iter_mut().skip(1).for_each(|area| area.width = left.width);
+    (panes.iter().copied().zip(areas).collect(), detail)
 }

@@ -5,6 +5,7 @@
 //! effects, on threads that read the mailbox read-only and send every change to the worker.
 
 mod action;
+mod agents;
 mod describe;
 mod dialog;
 mod draw;
@@ -14,6 +15,7 @@ mod intent;
 mod keys;
 mod layout;
 mod load;
+mod outing;
 mod pane;
 mod prose;
 mod runtime;

@@ -2,14 +2,15 @@
 
 use courier_core::Result;
 use courier_core::agents::{KeeperRequest, Picture, Roster, State};
-use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Sort, Source, View};
-use courier_core::model::{MessageState, Standing};
-use courier_core::wire::Status;
+use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Source, View};
+use courier_core::model::{Item, MessageState, Standing, Subject};
+use courier_core::wire;
 use courier_core::workspace::WorkspaceStatus;
 
+use crate::agents;
 use crate::pane::{Content, Pane, chosen};
 use crate::snapshot::{
-    Anchor, Cursor, Detail, ListQuery, Page, Query, Row, SessionRow, Snapshot, Summary, Total,
+    Anchor, Cursor, Detail, ListQuery, Page, Query, Row, Snapshot, Summary, Total,
 };
 use crate::workspace::{self, WorkspaceRow};
 
@@ -17,7 +18,16 @@ use crate::workspace::{self, WorkspaceRow};
 const REACH: usize = 1_000;
 const LATEST_EVENTS: usize = 60;
 const FAILED_MEMORIES: usize = 20;
+/// The header counts the rest.
+const ITEMS: usize = 100;
 const TASKS_IN_DETAIL: usize = 20;
+
+/// What the lists need that does not come from their own queries.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    items: &'a [Item],
+    workspaces: &'a WorkspaceStatus,
+}
 
 /// The part of a list around its selection.
 struct Stretch {
@@ -27,7 +37,7 @@ struct Stretch {
     offset: Option<usize>,
     total: Total,
     /// The rows themselves, for a list that is not the mailbox's.
-    given: Vec<WorkspaceRow>,
+    rows: Vec<WorkspaceRow>,
 }
 
 impl Stretch {
@@ -36,19 +46,25 @@ impl Stretch {
         let anchors: Vec<_> = anchors.collect();
         let selected = if *former == Anchor::Bottom { anchors.len() } else { kept.unwrap_or(0) };
         let total = Total::Exactly(anchors.len());
-        Self { anchors, selected, offset: Some(0), total, given: Vec::new() }
+        Self { anchors, selected, offset: Some(0), total, rows: Vec::new() }
     }
 }
 
-pub fn snapshot(view: &View, query: &Query) -> Result<Snapshot> {
+/// Read first and apart, since the worker is then asked what each approval would grant.
+pub fn attention(view: &View) -> Result<wire::Page<Item>> {
+    view.attention(None, ITEMS)
+}
+
+pub fn snapshot(view: &View, query: &Query, attention: wire::Page<Item>) -> Result<Snapshot> {
+    let given = Given { items: &attention.items, workspaces: &query.workspaces };
     let pages: Vec<_> = query
         .lists
         .iter()
-        .map(|list| Ok((list.pane, page(view, list, &query.workspaces)?)))
+        .map(|list| Ok((list.pane, page(view, list, given)?)))
         .collect::<Result<_>>()?;
     let focused = pages.iter().find(|(pane, _)| *pane == query.focus);
     let detail = detail(view, focused.and_then(|(_, page)| page.selection()))?;
-    Ok(Snapshot { summary: summary(view)?, pages, detail })
+    Ok(Snapshot { summary: summary(view, attention)?, pages, detail })
 }
 
 /// Apart from the mailbox's transaction, which must not wait for a keeper.
@@ -59,25 +75,15 @@ pub fn add_screen(roster: &Roster, detail: &mut Detail) {
     });
 }
 
-fn summary(view: &View) -> Result<Summary> {
+fn summary(view: &View, attention: wire::Page<Item>) -> Result<Summary> {
     Ok(Summary {
         messages: view.message_counts(Scope::All)?,
         jobs: view.standing_counts()?,
         throughput: view.throughput()?,
-        failed_memories: view.memories_in_trouble(0)?.total,
-        most_urgent: most_urgent(view)?,
+        attention,
+        gone_sessions: view.gone_count()?,
         bindings: view.bindings()?,
     })
-}
-
-fn most_urgent(view: &View) -> Result<Option<Status>> {
-    let listing = Listing {
-        source: Source::Deliveries(Standing::ATTENTION),
-        sort: Sort::ByState,
-        search: "",
-    };
-    let first = view.walk(&listing, None, Direction::Down, 1)?.pop();
-    first.map_or(Ok(None), |place| view.status_at(place))
 }
 
 fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
@@ -95,10 +101,15 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
                 detail.thread = view.thread(first, TASKS_IN_DETAIL)?;
             }
         }
-        Some(Row::Session(row)) => {
-            detail.agent = view.agents().hosting(&row.session)?;
-            detail.open_tasks = view.open_mail(&row.session.party(), TASKS_IN_DETAIL)?;
-            detail.open_tasks.retain(|message| !message.kind.is_notice());
+        Some(Row::Agent(row)) => {
+            if let Some(Item { subject: Subject::Message(id), .. }) = &row.need {
+                detail.subject = view.find_status(id)?.map(|status| status.message);
+            }
+            if let Some(session) = row.session() {
+                detail.agent = view.agents().hosting(session)?;
+                detail.open_tasks = view.open_mail(&session.party(), TASKS_IN_DETAIL)?;
+                detail.open_tasks.retain(|message| !message.kind.is_notice());
+            }
         }
         Some(Row::Workspace(_) | Row::Pattern(_) | Row::Memory(_)) => {}
         None => {
@@ -109,8 +120,8 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
     Ok(detail)
 }
 
-fn page(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Result<Page> {
-    let Stretch { anchors, selected, offset, total, given } = stretch(view, query, workspaces)?;
+fn page(view: &View, query: &ListQuery, given: Given) -> Result<Page> {
+    let Stretch { anchors, selected, offset, total, rows: whole } = stretch(view, query, given)?;
     let Cursor { step, line, .. } = query.cursor;
     let selected = selected.saturating_add_signed(step).min(anchors.len().saturating_sub(1));
     let height = query.height.max(1);
@@ -118,13 +129,13 @@ fn page(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Result<
     let first = selected.saturating_sub(line).min(anchors.len().saturating_sub(height));
     let mut rows = Vec::new();
     for anchor in anchors.into_iter().skip(first).take(height) {
-        rows.extend(row(view, &anchor, &given)?.map(|row| (anchor, row)));
+        rows.extend(row(view, &anchor, given.items, &whole)?.map(|row| (anchor, row)));
     }
     let position = offset.map(|offset| offset + selected);
     Ok(Page { rows, selected: selected - first, position, total })
 }
 
-fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Result<Stretch> {
+fn stretch(view: &View, query: &ListQuery, given: Given) -> Result<Stretch> {
     let (lens, anchor) = (&query.lens, &query.cursor.anchor);
     match query.pane.spec().content {
         Content::Mail { filters, sorts } => {
@@ -144,34 +155,31 @@ fn stretch(view: &View, query: &ListQuery, workspaces: &WorkspaceStatus) -> Resu
                 _ => mail_around(view, &listing, anchor),
             }
         }
-        Content::Sessions { filters, sorts } => {
-            let (filter, sort) = (chosen(filters, lens.filter).1, chosen(sorts, lens.sort).1);
-            let keys = view.session_keys(filter, sort, &lens.search)?;
+        Content::Agents { filters, sorts } => {
+            let choice = (chosen(filters, lens.filter).1, chosen(sorts, lens.sort).1);
+            let keys = agents::keys(view, given.items, choice, &lens.search)?;
             let kept = match anchor {
-                Anchor::Session(key, index) => {
-                    keys.iter().position(|it| it == key).or(Some(*index))
-                }
+                Anchor::Agent(key, index) => key.position_in(&keys).or(Some(*index)),
                 _ => None,
             };
-            let anchors = keys.into_iter().zip(0..).map(|(key, index)| Anchor::Session(key, index));
+            let anchors = keys.into_iter().zip(0..).map(|(key, index)| Anchor::Agent(key, index));
             Ok(Stretch::whole(anchors, anchor, kept))
         }
         Content::Workspace { filters } => Ok(all_of(
-            workspace::rows(workspaces, chosen(filters, lens.filter).1, &lens.search),
+            workspace::rows(given.workspaces, chosen(filters, lens.filter).1, &lens.search),
             anchor,
         )),
     }
 }
 
-fn all_of(given: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
+fn all_of(rows: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
     let kept = match anchor {
-        Anchor::Workspace(id, index) => given.iter().position(|it| it.id == *id).or(Some(*index)),
+        Anchor::Workspace(id, index) => rows.iter().position(|it| it.id == *id).or(Some(*index)),
         _ => None,
     };
-    let anchors =
-        given.iter().zip(0..).map(|(row, index)| Anchor::Workspace(row.id.clone(), index));
+    let anchors = rows.iter().zip(0..).map(|(row, index)| Anchor::Workspace(row.id.clone(), index));
     let stretch = Stretch::whole(anchors, anchor, kept);
-    Stretch { given, ..stretch }
+    Stretch { rows, ..stretch }
 }
 
 /// The best matches first, with the patterns that match.
@@ -248,19 +256,20 @@ fn mail_around(view: &View, listing: &Listing, anchor: &Anchor) -> Result<Stretc
         _ => None,
     };
     let anchors = above.into_iter().rev().chain(below).map(Anchor::Mail).collect();
-    Ok(Stretch { anchors, selected, offset, total, given: Vec::new() })
+    Ok(Stretch { anchors, selected, offset, total, rows: Vec::new() })
 }
 
-fn row(view: &View, anchor: &Anchor, given: &[WorkspaceRow]) -> Result<Option<Row>> {
+fn row(
+    view: &View,
+    anchor: &Anchor,
+    items: &[Item],
+    whole: &[WorkspaceRow],
+) -> Result<Option<Row>> {
     Ok(match anchor {
         Anchor::Mail(place) => view.status_at(*place)?.map(|status| Row::Mail(status.into())),
-        Anchor::Session(key, _) => {
-            let open_tasks = view.message_counts(Scope::To(&key.into()))?.of(&MessageState::OPEN);
-            view.session(key)?
-                .map(|session| Row::Session(SessionRow { session, open_tasks }.into()))
-        }
+        Anchor::Agent(key, _) => key.row(view, items)?.map(|row| Row::Agent(row.into())),
         Anchor::Workspace(_, index) => {
-            given.get(*index).map(|row| Row::Workspace(row.clone().into()))
+            whole.get(*index).map(|row| Row::Workspace(row.clone().into()))
         }
         Anchor::Hit(hit, _) => view.found(*hit)?.map(|found| match found {
             Found::Message(status) => Row::Mail(status),

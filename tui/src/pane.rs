@@ -8,10 +8,10 @@ use crate::workspace::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pane {
+    Agents,
     Held,
     Queues,
     Receipts,
-    Sessions,
     Workspace,
 }
 
@@ -21,7 +21,7 @@ type Choices<T> = &'static [(&'static str, T)];
 #[derive(Clone, Copy)]
 pub enum Content {
     Mail { filters: Choices<Source>, sorts: Choices<Sort> },
-    Sessions { filters: Choices<SessionFilter>, sorts: Choices<SessionSort> },
+    Agents { filters: Choices<SessionFilter>, sorts: Choices<SessionSort> },
     Workspace { filters: Choices<Shown> },
 }
 
@@ -46,7 +46,7 @@ const HELD: Content = {
                 "all",
                 Source::Deliveries(&[Blocked, Exhausted, Unfetched, Stalled, Waiting, Deferred]),
             ),
-            ("needs you", Source::Deliveries(Standing::ATTENTION)),
+            ("stuck", Source::Deliveries(Standing::ATTENTION)),
             ("clears itself", Source::Deliveries(&[Waiting, Deferred])),
         ],
         sorts: &[
@@ -90,16 +90,17 @@ const RECEIPTS: Content = Content::Mail {
     ],
 };
 
-const SESSIONS: Content = Content::Sessions {
+const AGENTS: Content = Content::Agents {
     filters: &[
-        ("all", SessionFilter::All),
-        ("online", SessionFilter::Online),
+        ("present", SessionFilter::Online),
+        ("gone", SessionFilter::Gone),
         ("unbound", SessionFilter::Unbound),
+        ("all", SessionFilter::All),
     ],
     sorts: &[
         ("by alias", SessionSort::Alias),
         ("last seen first", SessionSort::LastSeen),
-        ("by harness", SessionSort::Harness),
+        ("by host", SessionSort::Harness),
     ],
 };
 
@@ -118,26 +119,34 @@ pub struct Spec {
 
 impl Pane {
     pub const ALL: [Self; 5] =
-        [Self::Held, Self::Queues, Self::Receipts, Self::Sessions, Self::Workspace];
+        [Self::Agents, Self::Held, Self::Queues, Self::Receipts, Self::Workspace];
 
     pub fn spec(self) -> Spec {
         const ON_MAIL: &[Verb] =
             &[Verb::Retry, Verb::Rebind, Verb::Cancel, Verb::Resend, Verb::Send];
+        const ON_AGENTS: &[Verb] = &[
+            Verb::Answer,
+            Verb::Deny,
+            Verb::Resume,
+            Verb::Wake,
+            Verb::Dismiss,
+            Verb::Visit,
+            Verb::Send,
+            Verb::Bind,
+            Verb::Cancel,
+            Verb::Resend,
+            Verb::Spawn,
+            Verb::Stop,
+        ];
         let (title, content, verbs, weight, when_empty) = match self {
             Self::Held => ("Held", HELD, ON_MAIL, 3, "Nothing is held."),
             Self::Queues => ("Queues", QUEUES, ON_MAIL, 3, "No wake is waiting to go out."),
             Self::Receipts => {
-                ("Receipts", RECEIPTS, ON_MAIL, 6, "No messages yet. `courier send` sends one.")
+                ("Receipts", RECEIPTS, ON_MAIL, 4, "No messages yet. `courier send` sends one.")
             }
-            Self::Sessions => {
-                let hint = "No sessions yet. Try `courier install` or `courier demo`.";
-                (
-                    "Sessions",
-                    SESSIONS,
-                    &[Verb::Bind, Verb::Send, Verb::Spawn, Verb::Stop][..],
-                    4,
-                    hint,
-                )
+            Self::Agents => {
+                let hint = "No agent is open. Try `courier install` or `courier demo`.";
+                ("Agents", AGENTS, ON_AGENTS, 7, hint)
             }
             Self::Workspace => {
                 let hint = "No chat client has a workspace. See `courier workspace`.";
@@ -169,7 +178,7 @@ impl Lens {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }
             Content::Workspace { filters } => (chosen(filters, self.filter).0, "newest first"),
-            Content::Sessions { filters, sorts } => {
+            Content::Agents { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }
         }

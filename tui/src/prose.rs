@@ -36,6 +36,10 @@ impl Prose {
         self.item(Span::default(), text, style);
     }
 
+    pub fn append(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     pub fn gap(&mut self) {
         self.say("", theme::PLAIN);
     }

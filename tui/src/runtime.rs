@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{io, iter, thread};
 
-use courier_core::agents::{Roster, Spawn};
+use courier_core::agents::Roster;
 use courier_core::client::{self, Client};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
@@ -18,7 +18,7 @@ use crate::snapshot::Query;
 use crate::state::App;
 use crate::terminal::Screen;
 use crate::update::{Effect, Event};
-use crate::{Options, Signals, draw, feeds};
+use crate::{Options, Signals, draw, feeds, outing};
 
 /// Ages count in seconds. A tick redraws them, and reads nothing unless an agent's screen is shown.
 const TICK: Duration = Duration::from_secs(1);
@@ -66,6 +66,7 @@ impl Runtime<'_> {
                 continue;
             }
             if app.loading.shown.is_some() {
+                self.screen.set_title(app.title())?;
                 self.screen.draw(|frame| draw::draw(&app, frame))?;
             }
             next = inbox.recv_timeout(TICK).unwrap_or(Event::Tick);
@@ -77,12 +78,22 @@ impl Runtime<'_> {
             match effect {
                 Effect::Quit => return Ok(ControlFlow::Break(())),
                 Effect::Copy(text) => self.screen.copy(&text)?,
+                Effect::Ring => self.screen.ring()?,
+                Effect::Visit(outing) => {
+                    if let Err(error) = self.screen.lend(|| outing.go(self.setup))? {
+                        drop(self.events.send(Event::Performed(Err(error))));
+                    }
+                }
+                Effect::Edit(text) => {
+                    let edited = self.screen.lend(|| outing::edit(&text))?;
+                    drop(self.events.send(Event::Edited(edited)));
+                }
                 Effect::Load(query) => drop(self.queries.send(query)),
                 Effect::Prepare(intent) => {
                     self.in_background(move |setup| Event::Prepared(prepare(setup, intent)))
                 }
-                Effect::Perform(decision) => {
-                    self.in_background(move |setup| Event::Performed(perform(setup, *decision)))
+                Effect::Perform(decisions) => {
+                    self.in_background(move |setup| Event::Performed(perform_all(setup, decisions)))
                 }
             }
         }
@@ -96,7 +107,23 @@ impl Runtime<'_> {
 }
 
 fn prepare(setup: &Setup, intent: Intent) -> Result<Dialog> {
-    Reader::open(&setup.mailbox)?.read(|view| intent.dialog(view, Timestamp::now()))
+    Reader::open_as_client(&setup.mailbox)?.read(|view| intent.dialog(view, Timestamp::now()))
+}
+
+/// One that fails does not keep the others from being done.
+fn perform_all(setup: &Setup, decisions: Vec<Decision>) -> Result<String> {
+    let mut outcomes: Vec<_> = decisions.into_iter().map(|it| perform(setup, it)).collect();
+    if outcomes.len() == 1 {
+        return outcomes.remove(0);
+    }
+    let failures: Vec<_> =
+        outcomes.iter().filter_map(|it| Some(it.as_ref().err()?.message.as_str())).collect();
+    let tally = format!("Done for {} of {} rows", outcomes.len() - failures.len(), outcomes.len());
+    if failures.is_empty() {
+        Ok(tally)
+    } else {
+        Err(Error::other(format!("{tally}. {}", failures.join(" "))))
+    }
 }
 
 /// A confirmed action is a typed command, and starts the worker as one does.
@@ -108,10 +135,7 @@ fn perform(setup: &Setup, decision: Decision) -> Result<String> {
             let reply = Client::new(setup, Start::Typed).request(request)?;
             Ok(decision.report(&reply))
         }
-        Deed::Spawn { harness, cwd } => {
-            let agent = Spawn::new(*harness, cwd.clone()).run(setup.command())?;
-            Ok(format!("{} {}", decision.done, agent.label()))
-        }
+        Deed::Errand(errand) => Ok(format!("{} {}", decision.done, errand.run(setup.command())?)),
         Deed::Stop(agent) => {
             Roster::of(&setup.mailbox).stop(agent)?;
             client::refresh_sessions(setup);

@@ -6,10 +6,11 @@ use courier_core::SessionKey;
 use courier_core::agents::Record;
 use courier_core::mailbox::{Counts, Hit, Place, Throughput};
 use courier_core::memory::Memory;
-use courier_core::model::{Binding, MessageState, Party, Pattern, Session, Standing};
-use courier_core::wire::{Event, Message, Status};
+use courier_core::model::{Binding, Item, MessageState, Party, Pattern, Standing};
+use courier_core::wire::{self, Event, Message, Status};
 use courier_core::workspace::WorkspaceStatus;
 
+use crate::agents::{AgentKey, AgentRow};
 use crate::pane::{Lens, Pane};
 use crate::workspace::WorkspaceRow;
 
@@ -46,8 +47,8 @@ pub enum Anchor {
     Top,
     Bottom,
     Mail(Place),
-    /// The index serves if the session leaves the list.
-    Session(SessionKey, usize),
+    /// The index serves if the agent leaves the list.
+    Agent(AgentKey, usize),
     Workspace(String, usize),
     Hit(Hit, usize),
     Memory(i64),
@@ -65,8 +66,8 @@ pub struct Summary {
     pub messages: Counts<MessageState>,
     pub jobs: Counts<Standing>,
     pub throughput: Throughput,
-    pub failed_memories: u64,
-    pub most_urgent: Option<Status>,
+    pub attention: wire::Page<Item>,
+    pub gone_sessions: u64,
     pub bindings: Vec<Binding>,
 }
 
@@ -89,16 +90,10 @@ pub enum Total {
 #[derive(Clone, Debug)]
 pub enum Row {
     Mail(Box<Status>),
-    Session(Box<SessionRow>),
+    Agent(Box<AgentRow>),
     Workspace(Box<WorkspaceRow>),
     Pattern(Box<Pattern>),
     Memory(Box<Memory>),
-}
-
-#[derive(Clone, Debug)]
-pub struct SessionRow {
-    pub session: Session,
-    pub open_tasks: u64,
 }
 
 /// What the detail pane needs besides the selected row.
@@ -107,6 +102,8 @@ pub struct Detail {
     /// The selected message's, or with no selection the mailbox's latest.
     pub events: Vec<Event>,
     pub open_tasks: Vec<Message>,
+    /// The message that the selected item is about.
+    pub subject: Option<Message>,
     pub thread: Vec<Status>,
     /// The tasks that the selected one comes after, and the open ones that come after it.
     pub earlier: Vec<Status>,
@@ -146,7 +143,7 @@ impl Row {
     pub fn id(&self) -> &str {
         match self {
             Self::Mail(status) => status.message.id.as_str(),
-            Self::Session(row) => row.session.session_id.as_str(),
+            Self::Agent(row) => &row.id,
             Self::Workspace(row) => &row.id,
             Self::Pattern(pattern) => pattern.id.as_str(),
             Self::Memory(memory) => memory.event_id.as_str(),

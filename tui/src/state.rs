@@ -10,6 +10,7 @@ use crossterm::event::Event as Input;
 use ratatui::layout::Size;
 
 use crate::dialog::Dialog;
+use crate::intent::Draft;
 use crate::layout::Layout;
 use crate::pane::{Lens, Pane};
 use crate::snapshot::{Cursor, Detail, ListQuery, Page, Query, Row, Summary};
@@ -29,6 +30,10 @@ pub struct App {
     pub workspaces: Arc<WorkspaceStatus>,
     pub lists: [List; Pane::ALL.len()],
     pub focus: Pane,
+    /// The rows of the pane in focus that the next action is for, if it is for several.
+    pub marked: Vec<Row>,
+    /// What the operator was writing, kept until it has gone out.
+    pub unsent: Option<Draft>,
     pub detail: Detail,
     pub detail_scroll: usize,
     pub mode: Mode,
@@ -87,7 +92,9 @@ impl App {
             summary: Summary::default(),
             workspaces: Arc::default(),
             lists: Default::default(),
-            focus: Pane::Held,
+            focus: Pane::Agents,
+            marked: Vec::new(),
+            unsent: None,
             detail: Detail::default(),
             detail_scroll: 0,
             mode: Mode::Browsing,
@@ -110,8 +117,20 @@ impl App {
         self.list(self.focus).page.selection()
     }
 
+    pub fn is_marked(&self, row: &Row) -> bool {
+        self.marked.iter().any(|marked| marked.id() == row.id())
+    }
+
     pub fn verbs(&self) -> &'static [Verb] {
         if self.can_act() { self.focus.spec().verbs } else { &[] }
+    }
+
+    /// For the terminal's window or tab, where it can be seen from another.
+    pub fn title(&self) -> String {
+        match self.summary.attention.total {
+            0 => "Courier".into(),
+            count => format!("({count}) Courier"),
+        }
     }
 
     pub fn can_act(&self) -> bool {
@@ -133,7 +152,9 @@ impl App {
         match (&self.mode, self.focus) {
             (Mode::Reading, _) => layout.detail_alone(),
             // The other lists change too often for their boxes to follow.
-            (_, Pane::Held) => layout.shrunk_to(self.list(Pane::Held).page.rows.len()),
+            (_, pane @ (Pane::Agents | Pane::Held)) => {
+                layout.shrunk_to(self.list(pane).page.rows.len())
+            }
             _ => layout,
         }
     }

@@ -3,19 +3,47 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout};
 use std::mem::ManuallyDrop;
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 use std::{env, panic};
 
-use courier_core::{Error, Result};
+use courier_core::{Error, Result, locked};
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
-    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    Event as Input,
 };
-use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::style::Print;
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Size;
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
+
+/// How long the keyboard's reader takes at most to let another program have it.
+const LISTENING: Duration = Duration::from_millis(200);
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
+
+/// Whoever holds `KEYBOARD` reads the keys. Taking `QUEUE` first keeps the reader from taking it straight back.
+static KEYBOARD: Mutex<()> = Mutex::new(());
+static QUEUE: Mutex<()> = Mutex::new(());
+
+fn take_keyboard() -> MutexGuard<'static, ()> {
+    let _next = locked(&QUEUE);
+    locked(&KEYBOARD)
+}
+
+/// Waits for a key, a click, a paste or a resize, and leaves the keys to a program that has been lent the terminal.
+pub fn next_input() -> io::Result<Input> {
+    loop {
+        let _keyboard = take_keyboard();
+        if event::poll(LISTENING)? {
+            return event::read();
+        }
+    }
+}
 
 pub fn has_terminal() -> bool {
     let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");
@@ -42,6 +70,7 @@ pub struct Screen {
     /// Its own `drop` prints, which panics once the terminal has hung up.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     has_colour: bool,
+    title: String,
 }
 
 impl Screen {
@@ -57,12 +86,33 @@ impl Screen {
         let screen = Self {
             terminal: ManuallyDrop::new(Terminal::new(backend)?),
             has_colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            title: String::new(),
         };
-        terminal::enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture)?;
-        // Keeps pasted text from running as keys. The old Windows console lacks it.
-        let _ = execute!(io::stdout(), EnableBracketedPaste);
-        Ok(screen)
+        enter().map(|()| screen)
+    }
+
+    /// Gives the terminal back for as long as `other_program` runs.
+    pub fn lend<T>(&mut self, other_program: impl FnOnce() -> T) -> io::Result<T> {
+        let _keyboard = take_keyboard();
+        restore();
+        let outcome = other_program();
+        enter()?;
+        // The screen is empty now, and the next frame must be drawn whole.
+        self.terminal.swap_buffers();
+        self.title.clear();
+        Ok(outcome)
+    }
+
+    pub fn set_title(&mut self, title: String) -> io::Result<()> {
+        if title != self.title {
+            execute!(io::stdout(), SetTitle(&title))?;
+            self.title = title;
+        }
+        Ok(())
+    }
+
+    pub fn ring(&mut self) -> io::Result<()> {
+        execute!(io::stdout(), Print('\x07'))
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
@@ -102,6 +152,14 @@ impl Drop for Screen {
     }
 }
 
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, EnableMouseCapture)?;
+    // Keeps pasted text from running as keys. The old Windows console lacks it, and all escape codes.
+    let _ = execute!(io::stdout(), EnableBracketedPaste, Print(SAVE_TITLE));
+    Ok(())
+}
+
 fn is_taken() -> bool {
     terminal::is_raw_mode_enabled().unwrap_or(true)
 }
@@ -111,7 +169,7 @@ fn is_taken() -> bool {
 fn restore() {
     let _alone = io::stdout().lock();
     if is_taken() {
-        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = execute!(io::stdout(), DisableBracketedPaste, SetTitle(""), Print(RESTORE_TITLE));
         let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();
     }

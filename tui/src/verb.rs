@@ -2,6 +2,12 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
+    Answer,
+    Deny,
+    Dismiss,
+    Wake,
+    Resume,
+    Visit,
     Retry,
     Rebind,
     Bind,
@@ -14,29 +20,23 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub const ALL: [Self; 9] = [
-        Self::Retry,
-        Self::Rebind,
-        Self::Bind,
-        Self::Send,
-        Self::Cancel,
-        Self::Resend,
-        Self::Mode,
-        Self::Spawn,
-        Self::Stop,
-    ];
-
     /// Its key, its word in the key bar, and its line in the help.
     pub fn spec(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::Retry => ("r", "retry", "retry a message's wake"),
-            Self::Rebind => ("b", "rebind", "on a message: move its alias"),
-            Self::Bind => ("b", "bind", "on a session: give it an alias"),
+            Self::Answer => ("a", "answer", "answer a question, or approve a permission"),
+            Self::Deny => ("D", "deny", "deny a permission"),
+            Self::Dismiss => ("d", "dismiss", "take it off the list of what needs you"),
+            Self::Wake => ("r", "wake", "wake the agent for its task"),
+            Self::Resume => ("R", "resume", "start an ended agent again in its session"),
+            Self::Visit => ("t", "terminal", "attach to the agent, or jump to its tmux pane"),
+            Self::Retry => ("r", "retry", "retry the message's wake"),
+            Self::Rebind => ("b", "rebind", "move the message's alias to another session"),
+            Self::Bind => ("b", "bind", "give the session an alias"),
             Self::Send => ("n", "new", "write a new task for the row's alias"),
-            Self::Cancel => ("c", "cancel", "cancel a message"),
-            Self::Resend => ("m", "move", "resend a task to another alias"),
-            Self::Mode => ("m", "mode", "on a project (pane 5): change its mode"),
-            Self::Spawn => ("a", "agent", "in Sessions: start an agent"),
+            Self::Cancel => ("c", "cancel", "cancel the task"),
+            Self::Resend => ("m", "move", "resend the task to another alias"),
+            Self::Mode => ("m", "mode", "change the project's mode"),
+            Self::Spawn => ("+", "start", "start an agent"),
             Self::Stop => ("x", "stop", "end an agent that Courier started"),
         }
     }

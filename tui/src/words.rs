@@ -1,6 +1,6 @@
 //! The words and marks that the panes and dialogs share.
 
-use courier_core::model::{Binding, MessageState};
+use courier_core::model::{Binding, Item, MessageState};
 use courier_core::wire::{Message, Status};
 use courier_core::{Timestamp, short_duration, text};
 use ratatui::style::Style;
@@ -40,6 +40,15 @@ pub fn list_task(prose: &mut Prose, message: &Message) {
 pub fn aliases<'a>(bindings: impl IntoIterator<Item = &'a Binding>) -> String {
     let names: Vec<_> = bindings.into_iter().map(|binding| binding.alias.as_str()).collect();
     if names.is_empty() { "(unbound)".into() } else { names.join(", ") }
+}
+
+/// What to call the agent that an item concerns.
+pub fn who(item: &Item) -> String {
+    match (&item.alias, &item.party) {
+        (Some(alias), _) => alias.to_string(),
+        (None, Some(party)) => party.to_string(),
+        (None, None) => "Courier".into(),
+    }
 }
 
 /// In whole seconds at least, since the screen is redrawn once a second.

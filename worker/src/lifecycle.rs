@@ -153,6 +153,8 @@ async fn background_loops(worker: &Arc<Worker>, doors: &Arc<Doors>) {
     tokio::select! {
         () = supervise("the dispatcher", stopping, |_| dispatcher.run()) => {}
         () = supervise("the oversight", stopping, |_| oversight::run(worker)) => {}
+        () = supervise("the patrol", stopping, |_| oversight::patrol::run(worker)) => {}
+        () = supervise("the notifier", stopping, |_| oversight::notify::run(worker)) => {}
         () = supervise("the HTTP door", stopping, |_| doors.follow_config()) => {}
         () = supervise("the indexer", stopping, |_| indexer::run(worker)) => {}
     }

@@ -4,9 +4,10 @@ mod trust;
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::Signal;
+use courier_core::agents::CODEX_SOCKET_VARIABLE;
+use courier_core::model::{Access, Signal};
 use courier_core::protocol::{Folder, Handover};
-use courier_core::{Harness, Result, Setup, limits, text};
+use courier_core::{Harness, Result, Setup, limits, text, variable};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut};
 
@@ -79,6 +80,12 @@ impl Host for Codex {
             _ => return None,
         };
         Some(Reading::new(signal, handover, payload.text("cwd").map(Folder::Project)))
+    }
+
+    /// It names no pane: the hooks of a shared daemon have that of whoever started the daemon.
+    fn access(&self, payload: &Payload) -> Access {
+        let socket = variable(CODEX_SOCKET_VARIABLE).map(PathBuf::from);
+        Access { socket, transcript: payload.transcript(), ..Access::default() }
     }
 
     /// One unknown key, and Codex drops the whole output.

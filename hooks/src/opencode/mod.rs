@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::{Access, Signal};
+use courier_core::model::{Access, Failure, Remark, Signal};
 use courier_core::protocol::{Folder, Handover};
-use courier_core::{Harness, Result, Setup};
+use courier_core::{Harness, Result, Setup, Timestamp};
 use serde_json::json;
 
 use crate::calls;
@@ -14,6 +14,7 @@ use crate::payload::Payload;
 use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
 use crate::settings::json_file::{self, Dialect};
 use crate::settings::ours;
+use crate::tmux;
 
 pub struct Opencode;
 
@@ -43,8 +44,10 @@ impl Host for Opencode {
             // It waits behind the running step, and its mail may be cancelled meanwhile.
             "chat.message" if payload.is_set("is_queued") => (Signal::Prompted, Handover::Nothing),
             "chat.message" => (Signal::Prompted, Handover::Bodies { bytes: BODY_BYTES }),
-            "permission.asked" => (Signal::ApprovalRequested, Handover::Nothing),
-            "permission.replied" => (Signal::Progressed, Handover::Nothing),
+            "permission.asked" | "question.asked" => (Signal::ApprovalRequested, Handover::Nothing),
+            "permission.replied" | "question.replied" | "session.retry" | "session.busy" => {
+                (Signal::Progressed, Handover::Nothing)
+            }
             "session.compacted" => (Signal::Compacted, Handover::Nothing),
             // The turn is already over, and a wake starts the next.
             "session.idle" => (Signal::Stopped, Handover::Nothing),
@@ -54,14 +57,17 @@ impl Host for Opencode {
         };
         let call = payload.text("tool_name").zip(payload.text("tool_call_id"));
         let call = call.map(|(tool, id)| calls::vouch(Harness::Opencode, &tool, id, payload));
-        Some(
-            Reading::new(signal, handover, payload.text("cwd").map(Folder::Project))
-                .with_call(call),
-        )
+        let reading = Reading::new(signal, handover, payload.text("cwd").map(Folder::Project));
+        let requests = payload.get("requests").unwrap_or_default();
+        Some(Reading { requests, ..reading.with_call(call).with_remark(remark(event, payload)) })
     }
 
     fn access(&self, payload: &Payload) -> Access {
-        Access { socket: payload.text("socket").map(PathBuf::from), ..Access::default() }
+        Access {
+            socket: payload.text("socket").map(PathBuf::from),
+            pane: tmux::pane(),
+            ..Access::default()
+        }
     }
 
     fn tell(&self, _: &str, text: &str) -> Output {
@@ -77,6 +83,15 @@ impl Host for Opencode {
 
     fn steps_left(&self, _: &Registration) -> Vec<String> {
         vec!["Restart OpenCode: a running one loads no new plugin.".into()]
+    }
+}
+
+fn remark(event: &str, payload: &Payload) -> Option<Remark> {
+    let failure = payload.text("failure").map(|name| Failure::named(&name));
+    match (event, payload.get::<Timestamp>("retry_at")) {
+        ("question.asked", _) => Some(Remark::Asks),
+        (_, Some(at)) => failure.map(|failure| Remark::Failed(failure.retried_by_host_at(at))),
+        (_, None) => failure.map(Remark::Failed),
     }
 }
 

@@ -18,18 +18,26 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @typedef {{id: string, type: string, text?: string, synthetic?: boolean}} Part
  * @typedef {{type: string, properties: Record<string, any>}} BusEvent
  * @typedef {{code: number | null, stdout: string, stderr: string}} HookOutput
- * @typedef {{op: "state" | "wake", session: string, text?: string}} WorkerRequest
+ * @typedef {{op: string, session: string, text?: string, id?: string, response?: string}} WorkerRequest
+ * @typedef {{state: "approval_requested" | "waiting_for_input", request: Record<string, any>}} Dialog
  * @typedef {{session: {
  *   get(call: {path: {id: string}}): Promise<{data?: Info}>,
  *   messages(call: {path: {id: string}}): Promise<{data?: {info: Choices & {role: string}}[]}>,
  *   promptAsync(call: {path: {id: string}, body: object}): Promise<{error?: unknown}>,
- * }}} Client
+ * },
+ *   postSessionIdPermissionsPermissionId(call: {path: object, body: object}): Promise<{error?: unknown}>,
+ * }} Client
  *
  * @typedef {object} Session
  * @property {Info} info
  * @property {"idle" | "running" | "ending"} turn
  * @property {boolean} aborted Whether the user stopped the latest turn.
- * @property {Map<string, "approval_requested" | "waiting_for_input">} dialogs By request id.
+ * @property {Map<string, Dialog>} dialogs By request id.
+ * @property {number} [retryAt] When OpenCode will ask the model again, if it is waiting to.
+ * @property {boolean} [retryWasReported]
+ * @property {string} [failure] What the model's service failed the latest turn with.
+ * @property {Map<string, object>} requests What each request has used since the last hook, by message id.
+ * @property {string} [lastCounted] The id of the latest message among those.
  * @property {Choices} [choices] What the latest prompt ran with.
  */
 
@@ -37,6 +45,9 @@ const COMMAND = ["courier", "hook", "--harness", "opencode"];
 const HOOK_MILLISECONDS = 5000;
 // OpenCode may say that a session is idle just before it says that the user stopped it.
 const ABORT_MILLISECONDS = 300;
+// A shorter wait for the next try is a part of the turn, and no failure.
+const LONG_RETRY_MILLISECONDS = 10000;
+const LIMIT = /rate.?limit|usage.?limit|quota|too many requests|429/i;
 const BLOCKED = 2;
 const OUR_TOOL = /^.+?_((?:courier|bridge)_\w+)$/;
 
@@ -130,6 +141,7 @@ class Bridge {
     if (!session) return;
     session.choices = choicesOf(message);
     session.aborted = false;
+    session.failure = undefined;
     if (!first) return;
     const details = { prompt: first.text, is_queued: session.turn === "running" };
     const { code, stdout } = await this.#report(session, "chat.message", details);
@@ -154,27 +166,34 @@ class Bridge {
   /** @param {BusEvent} event */
   async onEvent({ type, properties }) {
     if (type === "server.instance.disposed") return this.close();
-    const session = this.#sessions.get(properties.sessionID ?? properties.info?.id);
+    const { sessionID, info } = properties;
+    const session = this.#sessions.get(sessionID ?? info?.sessionID ?? info?.id);
     if (!session) return;
     switch (type) {
       case "session.updated":
         session.info = properties.info;
         return;
+      case "message.updated":
+        return count(session, properties.info);
       case "session.status":
-        if (properties.status.type === "idle") return this.#endTurn(session);
-        session.turn = "running";
-        return;
+        return this.#followStatus(session, properties.status);
       case "session.error":
-        if (properties.error?.name !== "MessageAbortedError") return;
+        session.retryAt = undefined;
+        if (properties.error?.name !== "MessageAbortedError") {
+          session.failure = nameOf(properties.error);
+          return;
+        }
         session.aborted = true;
         return this.#report(session, "session.aborted");
       case "question.asked":
-        return session.dialogs.set(properties.id, "waiting_for_input");
+        session.dialogs.set(properties.id, { state: "waiting_for_input", request: properties });
+        return this.#report(session, type);
       case "question.replied":
       case "question.rejected":
-        return session.dialogs.delete(properties.requestID);
+        session.dialogs.delete(properties.requestID);
+        return this.#report(session, "question.replied");
       case "permission.asked":
-        session.dialogs.set(properties.id, "approval_requested");
+        session.dialogs.set(properties.id, { state: "approval_requested", request: properties });
         return this.#report(session, type);
       case "permission.replied":
         session.dialogs.delete(properties.requestID);
@@ -187,15 +206,39 @@ class Bridge {
     }
   }
 
+  /**
+   * @param {Session} session
+   * @param {{type: string, message?: string, next?: number}} status
+   */
+  async #followStatus(session, { type, message = "", next = 0 }) {
+    if (type === "idle") return this.#endTurn(session);
+    const wasReported = session.retryWasReported;
+    session.turn = "running";
+    session.retryAt = type === "retry" ? next : undefined;
+    session.retryWasReported = type === "retry" && next - Date.now() >= LONG_RETRY_MILLISECONDS;
+    if (session.retryWasReported) {
+      // The service's own message may quote a prompt, so it stays here.
+      const failure = LIMIT.test(message) ? "rate_limit" : "APIError";
+      await this.#report(session, "session.retry", { failure, retry_at: next / 1000 });
+    } else if (wasReported) {
+      await this.#report(session, "session.busy");
+    }
+  }
+
   /** @param {Session} session */
   async #endTurn(session) {
     if (session.turn !== "running") return;
+    // Only Esc ends a turn while it waits to try again, and OpenCode does not say so.
+    if (session.retryAt) session.aborted = true;
+    session.retryAt = undefined;
+    session.retryWasReported = false;
     session.turn = "ending";
     session.dialogs.clear();
     await sleep(ABORT_MILLISECONDS);
     if (/** @type {Session["turn"]} */ (session.turn) !== "ending") return;
     session.turn = "idle";
-    await this.#report(session, session.aborted ? "session.aborted" : "session.idle");
+    if (session.aborted) await this.#report(session, "session.aborted");
+    else await this.#report(session, "session.idle", { failure: session.failure });
   }
 
   /**
@@ -209,7 +252,14 @@ class Bridge {
     const info = (await this.#client.session.get({ path: { id } }).catch(() => undefined))?.data;
     if (!info) return undefined;
     /** @type {Session} */
-    const session = { info, turn: "idle", aborted: false, dialogs: new Map(), choices };
+    const session = {
+      info,
+      turn: "idle",
+      aborted: false,
+      dialogs: new Map(),
+      requests: new Map(),
+      choices,
+    };
     this.#sessions.set(id, session);
     await this.#report(session, "session.opened");
     return session;
@@ -222,7 +272,7 @@ class Bridge {
    * @param {object} [details]
    * @returns {Promise<HookOutput>}
    */
-  #report({ info }, event, details) {
+  #report({ info, requests }, event, details) {
     let root = info;
     while (root.parentID) {
       root = this.#sessions.get(root.parentID)?.info ?? { id: root.parentID };
@@ -234,8 +284,10 @@ class Bridge {
       agent_id: root === info ? undefined : info.id,
       cwd: this.#directory,
       socket: this.#socket?.path,
+      requests: [...requests.values()],
       ...details,
     };
+    requests.clear();
     const failed = () => ({ code: null, stdout: "", stderr: "" });
     const output = this.#lastHook.then(() => runHook(payload)).catch(failed);
     this.#lastHook = output;
@@ -243,21 +295,27 @@ class Bridge {
   }
 
   /**
-   * A subagent's dialog is shown in its parent's chat.
+   * The dialog on the session's screen. A subagent's is shown in its parent's chat.
    * @param {string} id
-   * @returns {string | undefined}
+   * @returns {Dialog | undefined}
    */
-  #dialogBelow(id) {
+  #dialogOf(id) {
+    const [own] = this.#sessions.get(id)?.dialogs.values() ?? [];
     const children = [...this.#sessions.values()].filter(({ info }) => info.parentID === id);
-    return children
-      .map(({ dialogs, info }) => [...dialogs.values()][0] ?? this.#dialogBelow(info.id))
-      .find(Boolean);
+    return own ?? children.map(({ info }) => this.#dialogOf(info.id)).find(Boolean);
   }
 
   /** @param {WorkerRequest} request */
-  async #answer({ op, session: id, text }) {
+  async #answer({ op, session: id, text, id: permissionID, response }) {
     const session = this.#sessions.get(id);
-    if (op === "state") return { state: stateOf(session, this.#dialogBelow(id)) };
+    const dialog = this.#dialogOf(id);
+    const permission = dialog?.state === "approval_requested" ? dialog.request : null;
+    if (op === "state") return { state: stateOf(session, dialog) };
+    if (op === "permission") return { permission };
+    if (op === "decide" && permission && permission.id === permissionID) {
+      const call = { path: { id: permission.sessionID, permissionID }, body: { response } };
+      return { accepted: !(await this.#client.postSessionIdPermissionsPermissionId(call)).error };
+    }
     if (op !== "wake" || !session) return { accepted: false };
     // Without the user's choices, a session that only plans would be woken as one that edits.
     const body = { ...session.choices, parts: [{ type: "text", text }] };
@@ -273,14 +331,38 @@ function choicesOf({ agent, model, variant }) {
 
 /**
  * @param {Session | undefined} session
- * @param {string | undefined} dialogBelow
+ * @param {Dialog | undefined} dialog
  */
-function stateOf(session, dialogBelow) {
+function stateOf(session, dialog) {
   if (!session) return "missing";
   if (session.info.time?.archived) return "archived";
   if (session.aborted) return "interrupted";
-  const [dialog] = session.dialogs.values();
-  return dialog ?? dialogBelow ?? session.turn;
+  return dialog?.state ?? session.turn;
+}
+
+/** @param {{name?: string, data?: {statusCode?: number}}} [error] */
+function nameOf(error) {
+  return [error?.name ?? "unknown", error?.data?.statusCode].filter(Boolean).join(" ");
+}
+
+/**
+ * Keeps the numbers of a finished request for the next hook. OpenCode tells of one more than once,
+ * and its ids rise.
+ * @param {Session} session
+ * @param {Record<string, any>} message
+ */
+function count(session, { id, time, tokens, cost, modelID }) {
+  if (!time?.completed || !tokens || id <= (session.lastCounted ?? "")) return;
+  const { read = 0, write = 0 } = tokens.cache ?? {};
+  const usage = {
+    input_tokens: tokens.input + read + write,
+    cached_tokens: read,
+    output_tokens: tokens.output + (tokens.reasoning ?? 0),
+    // A model with no configured price costs 0.
+    cost_usd: cost || null,
+  };
+  session.lastCounted = id;
+  session.requests.set(id, { at: time.created / 1000, model: modelID, usage });
 }
 
 /** @param {{client: Client, directory: string}} host */

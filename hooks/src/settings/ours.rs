@@ -4,6 +4,9 @@ use std::path::Path;
 
 use courier_core::{Error, Harness, Result};
 
+/// Ends the command of a hook that waits for `courier approve`.
+pub(crate) const APPROVALS_FLAG: &str = "--approvals";
+
 /// The text of a file that Courier adds to a host, and knows for its own by the `mark` that begins it.
 pub(crate) fn own_file(text: &str, mark: &str, wanted: Option<String>) -> Result<String> {
     match (text.is_empty() || text.starts_with(mark), wanted) {
@@ -27,6 +30,7 @@ pub(crate) fn is_our_hook(command: Option<&str>, harness: Harness) -> bool {
     let words = command.and_then(shlex::split).unwrap_or_default();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let [program, "hook", "--harness", name, options @ ..] = words.as_slice() else { return false };
-    let only_ours = options.chunks(2).all(|option| matches!(option, ["--db" | "--apps", _]));
+    let only_ours =
+        options.chunks(2).all(|option| matches!(option, ["--db" | "--apps", _] | [APPROVALS_FLAG]));
     is_our_program(Some(program)) && *name == harness.as_str() && only_ours
 }

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::agents::{GREETING, Interface, KEEPER_VARIABLE, Placement, Plan, Record};
+use courier_core::agents::{
+    CODEX_SOCKET_VARIABLE, GREETING, Interface, KEEPER_VARIABLE, Placement, Plan, Record,
+};
 use courier_core::config::{AgentProgram, Config};
-use courier_core::{Error, Harness, Result, Setup};
+use courier_core::{Error, Harness, Result, Setup, platform};
 use portable_pty::CommandBuilder;
 
 /// OpenCode takes no prompt when it resumes, and has no event for that, so its plugin reads this.
@@ -12,6 +14,7 @@ const RESUMED_VARIABLE: &str = "COURIER_RESUMED";
 /// What a terminal, or the agent that ran Courier, has said of itself. The new host is in neither.
 const INHERITED: &[&str] = &[
     RESUMED_VARIABLE,
+    CODEX_SOCKET_VARIABLE,
     "TMUX",
     "TMUX_PANE",
     "CLAUDECODE",
@@ -59,11 +62,28 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
     let plan = &record.plan;
     let host = HostProgram::find(&setup.config()?, plan.harness)?;
     let given = host.settings.args.iter().chain(&plan.arguments).cloned();
+    let codex = [format!("--program={}", host.path.display()), "--".into()];
     let (program, words): (_, Vec<_>) = match plan.interface {
+        Interface::Terminal
+            if takes_own_server(plan.harness, &given.clone().collect::<Vec<_>>()) =>
+        {
+            (
+                &setup.program,
+                ["serve-codex".into()]
+                    .into_iter()
+                    .chain(codex)
+                    .chain(host_words(record, given))
+                    .collect(),
+            )
+        }
         Interface::Terminal => (&host.path, host_words(record, given)),
         Interface::AppServer { turn_seconds } => {
-            let own = ["drive-codex".into(), format!("--turn-timeout={turn_seconds}")];
-            let codex = [format!("--program={}", host.path.display()), "--".into()];
+            let own = [
+                "drive-codex".into(),
+                format!("--db={}", setup.mailbox.database().display()),
+                format!("--apps={}", setup.config_path().display()),
+                format!("--turn-timeout={turn_seconds}"),
+            ];
             let options = options(plan, "--resume");
             (&setup.program, own.into_iter().chain(options).chain(codex).chain(given).collect())
         }
@@ -82,6 +102,15 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
         command.env(RESUMED_VARIABLE, id.as_str());
     }
     Ok(command)
+}
+
+/// Codex's terminal passes these options on to a server. Any other might be lost on the way, and a limit with it.
+fn takes_own_server(harness: Harness, arguments: &[String]) -> bool {
+    const PASSED_ON: &[&str] = &["--sandbox", "-s", "--ask-for-approval", "-a", "--model", "-m"];
+    let words: Vec<_> = arguments.iter().flat_map(|argument| argument.splitn(2, '=')).collect();
+    harness == Harness::Codex
+        && platform::HAS_UNIX_SOCKETS
+        && words.chunks(2).all(|option| matches!(option, [name, _] if PASSED_ON.contains(name)))
 }
 
 fn host_words(record: &Record, given: impl Iterator<Item = String>) -> Vec<String> {

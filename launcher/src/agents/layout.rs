@@ -23,29 +23,34 @@ pub struct Entry {
     pub placement: Placement,
 }
 
-/// The session that the agent has open now, which after `/clear` is not its first.
-pub fn current_session(view: &View, record: &Record) -> Result<Option<Session>> {
-    let is_its = |session: &Session| record.host.is_some() && session.endpoint.host == record.host;
-    let sessions = view.online_sessions()?.into_iter().filter(is_its);
-    Ok(sessions.max_by(|one, other| one.seen_at.0.total_cmp(&other.seen_at.0)))
+impl Entry {
+    /// How to start the agent again in this session of its, under the alias that the session has now.
+    pub fn of(view: &View, record: Record, session: Session) -> Result<Self> {
+        let aliases: Vec<_> =
+            view.bindings_of(&session.key())?.into_iter().map(|it| it.alias).collect();
+        let own = record.plan.alias.clone().filter(|alias| aliases.contains(alias));
+        let alias = own.or_else(|| aliases.first().cloned()).or(session.name);
+        let placement =
+            if record.placement == Placement::Wrapped { Placement::Pane } else { record.placement };
+        Ok(Self {
+            plan: Plan { alias, session_id: Some(session.session_id), ..record.plan },
+            placement,
+        })
+    }
+}
+
+/// The session that the agent had open last, which after `/clear` is not its first.
+pub fn latest_session(view: &View, record: &Record) -> Result<Option<Session>> {
+    record.host.as_ref().map_or(Ok(None), |host| view.latest_session_in(host))
 }
 
 impl Layout {
     pub fn of_running(view: &View, name: &str) -> Result<Self> {
         let mut agents = Vec::new();
         for record in view.agents().all()?.into_iter().filter(Record::is_live) {
-            let Some(session) = current_session(view, &record)? else { continue };
-            let aliases: Vec<_> =
-                view.bindings_of(&session.key())?.into_iter().map(|it| it.alias).collect();
-            let own = record.plan.alias.clone().filter(|alias| aliases.contains(alias));
-            let alias = own.or_else(|| aliases.first().cloned()).or(session.name);
-            let placement = if record.placement == Placement::Wrapped {
-                Placement::Pane
-            } else {
-                record.placement
-            };
-            let plan = Plan { alias, session_id: Some(session.session_id), ..record.plan };
-            agents.push(Entry { plan, placement });
+            if let Some(session) = latest_session(view, &record)?.filter(|session| session.online) {
+                agents.push(Entry::of(view, record, session)?);
+            }
         }
         if agents.is_empty() {
             return Err(Error::refused(

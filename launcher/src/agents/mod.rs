@@ -7,6 +7,7 @@ pub mod keeper;
 pub mod layout;
 mod pane;
 pub mod ready;
+mod resume;
 mod spawn;
 pub mod start;
 mod terminal;
@@ -14,4 +15,5 @@ pub mod typing;
 pub mod worktree;
 
 pub use command::{HostProgram, check_model};
+pub use resume::resume;
 pub use spawn::spawn;

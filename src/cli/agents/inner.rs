@@ -7,7 +7,7 @@ use std::time::Duration;
 use courier_core::agents::{Address, AgentId, KEEPER_VARIABLE, Roster};
 use courier_core::{Error, Result, SessionId};
 use courier_launcher::agents::keeper::{HEADLESS_SIZE, Keeper};
-use courier_worker::agents::{Drive, drive};
+use courier_worker::agents::{Drive, drive, serve_codex};
 
 use crate::cli::{Context, input};
 
@@ -40,12 +40,29 @@ pub struct DriveArgs {
 }
 
 impl DriveArgs {
-    pub fn run(self, _: &Context) -> Result<ExitCode> {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { turn_timeout, model, resume, program, arguments } = self;
         let keeper = std::env::var_os(KEEPER_VARIABLE).map(|path| Address::at(path.as_ref()));
         let (keeper, turn_timeout) = (keeper.transpose()?, Duration::from_secs_f64(turn_timeout));
         let mut codex = Command::new(program);
         codex.args(arguments);
-        drive(codex, &Drive { model, resume, turn_timeout, keeper }).map(|()| ExitCode::SUCCESS)
+        drive(codex, &Drive { setup: context.setup.clone(), model, resume, turn_timeout, keeper })
+            .map(|()| ExitCode::SUCCESS)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    #[arg(long)]
+    program: PathBuf,
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl ServeArgs {
+    /// Exits as Codex does.
+    pub fn run(self, _: &Context) -> Result<ExitCode> {
+        let code = serve_codex(&self.program, &self.arguments)?.and_then(|status| status.code());
+        Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
     }
 }

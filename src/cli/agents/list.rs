@@ -2,17 +2,24 @@ use std::process::ExitCode;
 
 use courier_core::agents::{Record, Roster, State};
 use courier_core::mailbox::View;
-use courier_core::{Result, Timestamp, short_duration};
-use courier_launcher::agents::layout::current_session;
+use courier_core::model::{AgentState, StateCause, StateEvidence, Usage};
+use courier_core::wire::ShownState;
+use courier_core::{Result, Timestamp, client, short_duration};
+use courier_launcher::agents::layout::latest_session;
 use serde::Serialize;
 
-use crate::cli::{Context, output};
+use crate::cli::{Context, output, views};
 
 #[derive(Serialize)]
 struct Agent {
     #[serde(flatten)]
     record: Record,
     activity: String,
+    #[serde(flatten)]
+    state: ShownState,
+    /// The model that its host's records name. `model` is the one that it was started with.
+    session_model: Option<String>,
+    usage: Option<Usage>,
 }
 
 #[derive(clap::Args)]
@@ -20,6 +27,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        client::refresh_sessions(&context.setup);
         let records = Roster::of(&context.setup.mailbox).all()?;
         let agents: Vec<_> = context
             .read(|view| records.into_iter().map(|record| describe(view, record)).collect())?;
@@ -33,18 +41,24 @@ impl Args {
 }
 
 fn describe(view: &View, mut record: Record) -> Result<Agent> {
-    let activity = match (&record.state, current_session(view, &record)?) {
+    let session = latest_session(view, &record)?;
+    let activity = match (&record.state, &session) {
         (State::Failed { cause, .. }, _) => cause.clone(),
-        (_, None) => "no session".into(),
-        (_, Some(session)) => {
+        (_, Some(session)) if session.online => {
             record.plan.session_id = Some(session.session_id.clone());
-            session.describe_activity(Timestamp::now())
+            session.describe_state(Timestamp::now())
         }
+        _ => "no session".into(),
     };
-    Ok(Agent { record, activity })
+    let cause = if record.is_live() { StateCause::NoEvidence } else { StateCause::HostEnded };
+    let sessionless = AgentState::new(cause, StateEvidence::Process, record.started_at);
+    let state = session.as_ref().map_or(&sessionless, |session| &session.state).into();
+    let (session_model, usage) =
+        session.map(|session| (session.model, session.usage)).unwrap_or_default();
+    Ok(Agent { record, activity, state, session_model, usage })
 }
 
-fn row(Agent { record, activity }: &Agent) -> [String; 8] {
+fn row(Agent { record, activity, usage, .. }: &Agent) -> [String; 8] {
     let state = match record.state {
         State::Starting => "starting",
         State::Ready => "ready",
@@ -56,7 +70,9 @@ fn row(Agent { record, activity }: &Agent) -> [String; 8] {
         state.to_owned(),
         record.placement.to_string(),
         short_duration(Timestamp::now().seconds_since(record.started_at)),
-        record.tokens.map(|total| total.to_string()).unwrap_or_default(),
+        views::tokens(
+            usage.or(record.tokens.map(|input_tokens| Usage { input_tokens, ..Usage::default() })),
+        ),
         output::brief(activity),
         record.plan.cwd.display().to_string(),
     ]

@@ -5,6 +5,7 @@ pub mod inner;
 pub mod layout;
 pub mod list;
 pub mod proof;
+pub mod resume;
 pub mod run;
 pub mod spawn;
 

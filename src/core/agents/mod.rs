@@ -11,13 +11,15 @@ use serde::{Deserialize, Serialize};
 
 pub use link::{Address, KeeperRequest, Link, Picture, Size};
 pub use roster::Roster;
-pub use spawn::{NewAgent, Spawn};
+pub use spawn::{Errand, NewAgent};
 
 use crate::model::Process;
 use crate::{Alias, Error, Harness, Result, SessionId, Timestamp, digest};
 
 /// Tells a host's hooks which keeper they run under, and marks every process that the host starts.
 pub const KEEPER_VARIABLE: &str = "COURIER_KEEPER";
+/// Tells Codex's hooks where the app-server that Courier has given it listens.
+pub const CODEX_SOCKET_VARIABLE: &str = "COURIER_CODEX_SOCKET";
 /// The first prompt of a host that has no session until it gets one.
 pub const GREETING: &str = "Say ready.";
 /// The hosts that have a program for a terminal.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{AgentId, Placement, Plan, Record};
+use super::{AgentId, Placement, Plan};
 use crate::{Error, ErrorCode, Harness, Result, platform};
 
 /// An agent to start, as the launcher's `spawn` takes it.
@@ -19,29 +19,33 @@ pub struct NewAgent {
     pub patience: Duration,
 }
 
-/// A headless agent for the console to start. The console cannot call the launcher, and runs
-/// `courier spawn` instead.
-pub struct Spawn {
-    harness: Harness,
-    cwd: PathBuf,
+/// An agent for the console to start. The console cannot call the launcher, and runs `courier` instead.
+#[derive(Clone, Debug)]
+pub enum Errand {
+    /// A new one, headless.
+    Spawn {
+        harness: Harness,
+        cwd: PathBuf,
+    },
+    Resume(AgentId),
 }
 
-impl Spawn {
-    pub fn new(harness: Harness, cwd: PathBuf) -> Self {
-        Self { harness, cwd }
-    }
-
-    /// Blocks until the agent can take mail. The host gets the environment that `courier` has.
-    pub fn run(&self, mut courier: Command) -> Result<Record> {
-        courier.args(["spawn", self.harness.as_str(), "--headless", "--json"]);
-        courier.arg("--cwd").arg(&self.cwd);
+impl Errand {
+    /// Blocks until the agent can take mail, and returns what to call it. The host gets the environment that `courier` has.
+    pub fn run(&self, mut courier: Command) -> Result<String> {
+        match self {
+            Self::Spawn { harness, cwd } => {
+                courier.args(["spawn", harness.as_str(), "--headless", "--cwd"]).arg(cwd)
+            }
+            Self::Resume(agent) => courier.args(["resume", agent.as_str()]),
+        };
         platform::hide_window(&mut courier);
         let output =
             courier.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).output();
         let output = output
             .map_err(|cause| Error::file("start", Path::new(courier.get_program()), cause))?;
         let code = match output.status.code() {
-            Some(0) => return Ok(serde_json::from_slice(&output.stdout)?),
+            Some(0) => return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
             Some(code) if code == i32::from(ErrorCode::TimedOut.exit_code()) => ErrorCode::TimedOut,
             _ => ErrorCode::Refused,
         };

@@ -26,6 +26,13 @@ impl View<'_> {
     }
 
     pub(super) fn address_of(&self, alias: &Alias) -> Result<Address> {
+        // A stored binding of that name wins, since a release before this one allowed it.
+        if Party::script(alias) == Party::Operator && self.find_binding(alias)?.is_none() {
+            return Ok(Address {
+                alias: alias.clone(),
+                pin: Pin { party: Party::Operator, revision: 0 },
+            });
+        }
         let binding = self.binding(alias)?;
         // A name outlasts its session's record, and nothing would ever fetch what is sent to it.
         if binding.revision == 0 && self.session(&binding.session())?.is_none() {

@@ -64,6 +64,16 @@ impl View<'_> {
             .map_or_else(|| session.session_id.as_str().parse(), |binding| Ok(binding.alias))
     }
 
+    /// What a person calls the party in a command: its alias, or else its two-word name.
+    pub fn label_of(&self, party: &Party) -> Result<Option<Alias>> {
+        let session = party.key();
+        if let Some(binding) = self.bindings_of(&session)?.into_iter().next() {
+            return Ok(Some(binding.alias));
+        }
+        let name = self.session(&session)?.and_then(|session| session.name);
+        Ok(name.or_else(|| session.session_id.as_str().parse().ok()))
+    }
+
     /// The operator or script that `--as ALIAS` means. A script outlives its alias, to answer the mail that it has.
     pub fn script(&self, alias: &Alias) -> Result<Party> {
         let joined = Party::script(alias);

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::View;
 use super::browse::containing;
 use super::rows::{first, session_key};
-use crate::model::Binding;
+use crate::model::{Binding, Party};
 use crate::wire::{Page, Status};
 use crate::{Alias, Result, SessionKey};
 
@@ -13,6 +13,7 @@ use crate::{Alias, Result, SessionKey};
 pub enum SessionFilter {
     All,
     Online,
+    Gone,
     Unbound,
 }
 
@@ -34,6 +35,7 @@ impl View<'_> {
         let condition = match filter {
             SessionFilter::All => "1",
             SessionFilter::Online => "online",
+            SessionFilter::Gone => "NOT online",
             SessionFilter::Unbound => "aliases IS NULL",
         };
         let order = match sort {
@@ -49,6 +51,17 @@ impl View<'_> {
               ORDER BY {order}, harness, session_id"
         );
         self.all(&sql, [containing(search)], session_key)
+    }
+
+    pub fn gone_count(&self) -> Result<u64> {
+        self.number("SELECT count(*) FROM sessions WHERE NOT online", [])
+    }
+
+    /// The oldest open task that the party has been given.
+    pub fn task_in_hand(&self, party: &Party) -> Result<Option<Status>> {
+        let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand
+                   WHERE party = ? AND live AND receipt <> 'queued' ORDER BY task LIMIT 1";
+        Ok(self.task_statuses(self.all(sql, [party], first)?)?.pop())
     }
 
     /// The revision that the alias gets when it next moves. An unbound alias may have had some.

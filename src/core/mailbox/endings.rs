@@ -128,6 +128,9 @@ impl Tx<'_> {
         let sql = "UPDATE tasks SET ending = ?, ended_at = ?, end_reason = ?, superseded_by = ? WHERE seq = ?";
         self.run(sql, params![ending, at, reason, superseded_by, task.seq])?;
         self.run("UPDATE assignments SET live = 0 WHERE task = ? AND live", [task.seq])?;
+        if matches!(ending, Ending::Failed | Ending::Expired) {
+            self.run("INSERT INTO failures VALUES (?)", [task.seq])?;
+        }
         let waited_for = task.state.withheld_for();
         task.state = TaskState::Ended(End { ending, at, reason, superseded_by, waited_for });
         record.assignment.stalls.clear();

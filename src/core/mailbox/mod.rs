@@ -3,8 +3,10 @@
 //! [`View`] has the queries. [`Tx`] has the changes, and only the worker's [`Mailbox`] gives one out.
 
 mod addresses;
+mod agent_states;
 mod announcing;
 mod attachments;
+mod attention;
 mod backup;
 mod bindings;
 mod browse;
@@ -19,6 +21,7 @@ mod events;
 mod failure;
 mod import;
 mod inbox;
+mod items;
 mod lanes;
 mod listing;
 mod memories;
@@ -40,6 +43,7 @@ mod sessions;
 mod stalls;
 mod succession;
 mod upgrade;
+mod usage;
 mod view;
 mod writer;
 
@@ -48,6 +52,7 @@ mod tests;
 
 pub use announcing::Announce;
 pub use attachments::Staged;
+pub use attention::Mark;
 pub use backup::{Backup, back_up};
 pub use browse::{Direction, Listing, Place, Sort, Source};
 pub use calls::{Evidence, ToolCall};

@@ -135,6 +135,11 @@ impl Tx<'_> {
             "Your task {} to `{}` has stalled: {cause}. It stays open. Wait, cancel it, resend it to another session, or tell the user.",
             record.task.id, record.task.target
         );
+        let has_read_it = "SELECT 1 FROM notices INDEXED BY notices_of_open_tasks WHERE about = ?
+            AND about_state IN ('queued', 'delivered', 'acknowledged') AND state = 'delivered' AND body = ?";
+        if cause.recurs() && self.exists(has_read_it, params![record.task.id, text])? {
+            return Ok(());
+        }
         self.notify(NoticeKind::Stall, record, &text)
     }
 

@@ -7,7 +7,7 @@ use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
     Actor, Caller, Cure, Ending, EventKind, Kind, Mail, MessageState, NoticeKind, NoticeOutcome,
-    Receipt, Report, ResultKind, Route, Stage, TaskKind, TaskRecord,
+    Party, Receipt, Report, ResultKind, Route, Stage, TaskKind, TaskRecord,
 };
 use crate::protocol::Offer;
 use crate::wake::RECEIVE_TOOL;
@@ -176,7 +176,10 @@ impl Tx<'_> {
             mail = self.own_mail(&caller.party, id)?;
         }
         if mail.state() == MessageState::Queued {
-            let offered_at = mail.delivery().offered_at.ok_or_else(|| not_fetched(id))?;
+            // A person reads a question in the list of what needs them, which is no fetch.
+            let is_shown = caller.party == Party::Operator && mail.delivery().stage == Stage::Due;
+            let offered_at = mail.delivery().offered_at.or(is_shown.then_some(self.now));
+            let offered_at = offered_at.ok_or_else(|| not_fetched(id))?;
             self.deliver(&mut mail, offered_at, None)?;
         }
         if let Mail::Task(record) = &mut mail
@@ -220,10 +223,6 @@ impl Tx<'_> {
         at: Timestamp,
         route: Option<Route>,
     ) -> Result<()> {
-        // An agent can die with a task in hand, and only the patrol would notice.
-        if record.delivery.recipient.is_agent() {
-            self.set_timer();
-        }
         // The receiver was waiting for its mail, so this wake needed no stored intent: it cannot be repeated.
         if let Some(route) = route.filter(|_| record.delivery.is_unsent()) {
             self.change_wake(&mut record.delivery, |wake| wake.credit(route, self.now))?;

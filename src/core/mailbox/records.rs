@@ -36,7 +36,7 @@ const TASK: &str = delivery_then!(
     "t.target",
     ", t.seq, t.created_at, t.waits_for, t.ending, t.ended_at, t.end_reason, t.superseded_by,
     t.kind, t.sender, t.sender_identity, t.tag, t.reply_to, t.thread, t.hop, t.deadline, t.after, t.attachments, t.body,
-    a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.progress, a.progress_at, a.reminder,
+    a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.progress, a.progress_at, a.reminder, a.usage,
     r.kind, r.identity, r.late, r.attachments, r.text, d.standing IS NOT NULL
     FROM tasks t JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment) JOIN deliveries d ON d.seq = a.delivery
     LEFT JOIN reports r ON (r.task, r.assignment) = (a.task, a.number) WHERE t.seq = ?"
@@ -112,7 +112,7 @@ fn delivery(columns: &mut Columns) -> rusqlite::Result<Delivery> {
         stage: columns.next()?,
         offered_at: columns.next()?,
         offered_chars: columns.next()?,
-        wake: columns.next::<Option<Json<_>>>()?.map(|Json(wake)| wake),
+        wake: columns.optional_json()?,
     })
 }
 
@@ -161,6 +161,7 @@ fn assignment(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<As
         progress: Option::zip(columns.next()?, columns.next()?)
             .map(|(text, at)| Progress { text, at }),
         reminder: columns.next()?,
+        usage: columns.optional_json()?,
         stalls: Vec::new(),
         report: report(columns)?,
     })

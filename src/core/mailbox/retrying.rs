@@ -2,8 +2,8 @@
 
 use super::Tx;
 use crate::model::{
-    Actor, Delivery, EventKind, Mail, Party, RetryVerdict, TaskState, WaitsFor, WakeOptions,
-    WakeState,
+    Actor, Delivery, EventKind, Mail, NoticeKind, Party, RetryVerdict, TaskRecord, TaskState,
+    WaitsFor, WakeOptions, WakeState,
 };
 use crate::wire::Status;
 use crate::{Error, MessageId, RequestKey, Result};
@@ -45,6 +45,11 @@ impl Tx<'_> {
             let mut mail = self.mail(id)?;
             self.adopt_imported_wake(&mut mail, default)?;
             check_retry(&mail, force)?;
+            if let Mail::Task(record) = &mail
+                && !record.state().awaits_ack()
+            {
+                return self.wake_to_go_on(record);
+            }
             let options = mail.delivery().wake.as_ref().map_or(default, |wake| wake.options);
             let detail = if force { "forced retry" } else { "retry" };
             self.rearm(mail.delivery_mut(), options, &Party::Operator, detail)?;
@@ -59,6 +64,19 @@ impl Tx<'_> {
             self.insist(mail.delivery_mut(), force)
         })?;
         self.status(id)
+    }
+
+    /// The wake is that of a reminder, and passes an interrupt or a usage limit as a retried wake does.
+    fn wake_to_go_on(&self, record: &TaskRecord) -> Result<()> {
+        let operator = Actor::Party(&Party::Operator);
+        self.record(EventKind::WakeRequested, operator, &record.delivery, "retry")?;
+        self.take_up(record.task.seq)?;
+        for mut unread in self.unread_notices_about(&record.task.id)? {
+            if unread.notice.kind == NoticeKind::Reminder {
+                self.insist(&mut unread.delivery, true)?;
+            }
+        }
+        Ok(())
     }
 
     fn rearm(

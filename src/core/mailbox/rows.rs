@@ -47,6 +47,10 @@ impl<'a> Columns<'a> {
     pub fn json<T: DeserializeOwned>(&mut self) -> rusqlite::Result<T> {
         self.next().map(|Json(value)| value)
     }
+
+    pub fn optional_json<T: DeserializeOwned>(&mut self) -> rusqlite::Result<Option<T>> {
+        Ok(self.next::<Option<Json<T>>>()?.map(|Json(value)| value))
+    }
 }
 
 /// The session in a row's first two columns.

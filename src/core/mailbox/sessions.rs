@@ -6,10 +6,13 @@ use rusqlite::{Row, params};
 
 use super::rows::{Columns, Json};
 use super::{Tx, View, Window};
-use crate::model::{Endpoint, HookRecord, Party, Process, Session, Signal, StallCause};
+use crate::model::{
+    AgentState, Endpoint, HookRecord, News, Party, Process, Remark, Session, Signal, StallCause,
+    StateCause, StateEvidence, StateName,
+};
 use crate::protocol::Folder;
 use crate::wire::Page;
-use crate::{Error, Harness, Result, SessionId, SessionKey, limits, platform, text};
+use crate::{Error, Harness, Result, SessionId, SessionKey, Timestamp, limits, platform, text};
 
 /// What a host says of one of its sessions. Whatever is absent keeps its stored value.
 #[derive(Clone, Debug, Default)]
@@ -21,24 +24,36 @@ pub struct Sighting {
 }
 
 const SESSIONS: &str =
-    "SELECT harness, session_id,
+    "SELECT seen_at, online, harness, session_id,
     (SELECT alias FROM bindings b WHERE (b.harness, b.session_id) = (sessions.harness, sessions.session_id)
      AND NOT b.active AND b.revision = 0),
-    title, cwd, seen_at, online, endpoint, subagents, last_signal,
+    title, cwd, endpoint, subagents, state, model, usage, last_signal,
     last_event, event_at, last_submit_at, last_progress_at, last_stop_at, revision FROM sessions";
 
-fn session(row: &Row) -> rusqlite::Result<Session> {
+/// A session's state as it is stored, brought into line with whether the session is online.
+fn state_of(stored: Option<AgentState>, is_online: bool, seen_at: Timestamp) -> AgentState {
+    let agreeing = stored.filter(|state| is_online == (state.name() != StateName::Gone));
+    let cause = if is_online { StateCause::NoEvidence } else { StateCause::Closed };
+    agreeing.unwrap_or_else(|| AgentState::new(cause, StateEvidence::None, seen_at))
+}
+
+fn stored_session(row: &Row) -> rusqlite::Result<Session> {
     let mut columns = Columns::of(row);
+    let seen_at = columns.next()?;
+    let online = columns.next()?;
     Ok(Session {
+        seen_at,
+        online,
         harness: columns.next()?,
         session_id: columns.next()?,
         name: columns.next()?,
         title: columns.next()?,
         cwd: columns.next()?,
-        seen_at: columns.next()?,
-        online: columns.next()?,
         endpoint: columns.json()?,
         subagents: columns.next()?,
+        state: state_of(columns.optional_json()?, online, seen_at),
+        model: columns.next()?,
+        usage: columns.optional_json()?,
         last_hook: columns
             .next::<Option<Signal>>()?
             .map(|signal| hook_record(signal, &mut columns))
@@ -63,21 +78,24 @@ impl View<'_> {
         self.one(
             &format!("{SESSIONS} WHERE harness = ? AND session_id = ?"),
             params![key.harness, key.session_id],
-            session,
+            |row| self.read_session(row),
         )
     }
 
     /// The most recently seen first.
     pub fn sessions(&self, window: Window) -> Result<Page<Session>> {
         let sql = format!("{SESSIONS} ORDER BY seen_at DESC LIMIT ? OFFSET ?");
-        let items = self.all(&sql, params![window.limit, window.offset], session)?;
+        let items =
+            self.all(&sql, params![window.limit, window.offset], |row| self.read_session(row))?;
         Ok(Page::new(items, self.number("SELECT count(*) FROM sessions", [])?))
     }
 
     /// Those whose folder is `folder` or lies inside it.
     pub fn sessions_in(&self, folder: &Path, limit: usize) -> Result<Page<Session>> {
         let mut inside =
-            self.all(&format!("{SESSIONS} WHERE cwd <> '' ORDER BY seen_at DESC"), [], session)?;
+            self.all(&format!("{SESSIONS} WHERE cwd <> '' ORDER BY seen_at DESC"), [], |row| {
+                self.read_session(row)
+            })?;
         inside.retain(|session| platform::canonical(Path::new(&session.cwd)).starts_with(folder));
         let total = inside.len() as u64;
         inside.truncate(limit);
@@ -85,7 +103,31 @@ impl View<'_> {
     }
 
     pub fn online_sessions(&self) -> Result<Vec<Session>> {
-        self.all(&format!("{SESSIONS} WHERE online"), [], session)
+        self.all(&format!("{SESSIONS} WHERE online"), [], |row| self.read_session(row))
+    }
+
+    /// The agents that are online, and those that have gone since that time.
+    pub fn agents_present_since(&self, since: Timestamp) -> Result<Vec<Session>> {
+        let mut sessions = self.online_sessions()?;
+        let gone = format!("{SESSIONS} WHERE seen_at >= ? AND NOT online");
+        sessions.extend(self.all(&gone, [since], |row| self.read_session(row))?);
+        sessions.retain(|session| session.harness != Harness::Shell);
+        Ok(sessions)
+    }
+
+    /// The session that this process had open last, which after `/clear` is not its first.
+    pub fn latest_session_in(&self, host: &Process) -> Result<Option<Session>> {
+        let find = |among: &str| {
+            let sql = format!(
+                "{SESSIONS} {among} AND endpoint ->> '$.host.pid' = ? AND endpoint ->> '$.host.started' = ?
+                 ORDER BY seen_at DESC LIMIT 1"
+            );
+            self.one(&sql, params![host.pid, host.started], |row| self.read_session(row))
+        };
+        match find("INDEXED BY sessions_online WHERE online")? {
+            None => find("WHERE NOT online"),
+            open => Ok(open),
+        }
     }
 
     /// The one session whose id is `given`, or else whose name is, or else whose id starts with it.
@@ -118,6 +160,17 @@ impl View<'_> {
             ))),
             [first, ..] => Ok(first.clone()),
         }
+    }
+
+    /// With no worker to notice that a host has ended, as after a reboot, the reader looks for itself.
+    fn read_session(&self, row: &Row) -> rusqlite::Result<Session> {
+        let mut session = stored_session(row)?;
+        let host = session.endpoint.host.as_ref().filter(|_| self.has_no_worker && session.online);
+        if host.is_some_and(platform::has_ended) {
+            session.state =
+                session.state.after(&News::Left(StateCause::HostEnded), session.seen_at);
+        }
+        Ok(session)
     }
 
     /// See [`Tx::set_hop`].
@@ -169,7 +222,13 @@ impl Tx<'_> {
     }
 
     /// Records a hook event of a registered session.
-    pub fn record_signal(&self, key: &SessionKey, signal: Signal, event: &str) -> Result<()> {
+    pub fn record_signal(
+        &self,
+        key: &SessionKey,
+        signal: Signal,
+        event: &str,
+        remark: Option<Remark>,
+    ) -> Result<()> {
         let sql = "UPDATE sessions SET last_signal = ?3, last_event = ?4, event_at = ?5, revision = revision + 1,
                        last_submit_at = iif(?3 = 'prompted', ?5, last_submit_at),
                        last_progress_at = iif(?3 IN ('prompted', 'progressed'), ?5, last_progress_at),
@@ -191,6 +250,15 @@ impl Tx<'_> {
         )?;
         let party = &Party::from(key);
         self.touch(party);
+        // A turn that has failed, or that a job will carry on, is no reason to remind the agent.
+        let has_come_to_rest = remark.is_none();
+        // This goes by the stalls that the new state would cure.
+        if signal == Signal::Started {
+            self.take_up_after_return(party)?;
+        }
+        if signal != Signal::Ended {
+            self.learn(key, &News::Hook(signal, remark))?;
+        }
         match signal {
             Signal::Started => {
                 self.run(
@@ -203,7 +271,7 @@ impl Tx<'_> {
             }
             Signal::Compacted => self.restate(party)?,
             Signal::Prompted => self.announce_anew(party)?,
-            Signal::Stopped => self.follow_up_on_stop(party)?,
+            Signal::Stopped if has_come_to_rest => self.follow_up_on_stop(party)?,
             Signal::Ended => self.leave(party, StallCause::SessionClosed)?,
             _ => {}
         }
@@ -228,7 +296,8 @@ impl Tx<'_> {
     pub fn record_turn_continued(&self, key: &SessionKey) -> Result<()> {
         let sql =
             "UPDATE sessions SET last_signal = 'progressed' WHERE harness = ? AND session_id = ?";
-        self.run(sql, params![key.harness, key.session_id]).map(drop)
+        self.run(sql, params![key.harness, key.session_id])?;
+        self.learn(key, &News::Hook(Signal::Progressed, None)).map(drop)
     }
 
     /// Marks the session offline, unless it has moved to another process since `host` was found dead.
@@ -247,6 +316,12 @@ impl Tx<'_> {
     pub(super) fn leave(&self, party: &Party, cause: StallCause) -> Result<()> {
         self.touch(party);
         self.drop_receivers_notices(party)?;
-        self.stall_tasks_of(party, cause)
+        self.stall_tasks_of(party, cause)?;
+        let cause = match cause {
+            StallCause::HostEnded => StateCause::HostEnded,
+            StallCause::ConversationCleared => StateCause::Cleared,
+            _ => StateCause::Closed,
+        };
+        self.learn(&party.key(), &News::Left(cause)).map(drop)
     }
 }

@@ -6,15 +6,15 @@ use rusqlite::params;
 use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::model::{
-    Actor, Cure, Delivery, EventKind, Kind, NoticeKind, Party, Receipt, Reminder, Signal, Stage,
-    StallCause, TaskSeq, Wake, WakeOptions, WakeState,
+    Actor, Cure, Delivery, EventKind, HoldReason, Kind, NoticeKind, Party, Receipt, Reminder,
+    Signal, Stage, StallCause, StateCause, TaskSeq, Wake, WakeOptions, WakeState,
 };
 use crate::{MessageId, Result, Timestamp};
 
-/// Joins each online session `s` with the assignments `a` and tasks `t` that it has in hand.
-const ONLINE_WITH_TASKS: &str = "sessions s
-    CROSS JOIN assignments a INDEXED BY assignments_in_hand ON a.party = s.harness || '/' || s.session_id
-    CROSS JOIN tasks t ON t.seq = a.task WHERE s.online AND a.live AND a.receipt <> 'queued' AND t.kind = 'task'";
+/// The tasks for the party ?1 whose wake waits for its hold to pass, and that have no stall.
+const HELD_AND_NOT_STALLED: &str = "deliveries INDEXED BY deliveries_by_recipient
+    WHERE recipient = ?1 AND standing = 'waiting' AND kind = 'task'
+      AND NOT EXISTS (SELECT 1 FROM stalls WHERE task = deliveries.task)";
 
 impl View<'_> {
     /// The parties that were reminded of a task whose sender has not been told since.
@@ -23,18 +23,12 @@ impl View<'_> {
         self.all(sql, [], first)
     }
 
-    /// Whether any agent holds a task, and so could die or be interrupted with it.
-    pub fn has_tasks_in_hand(&self) -> Result<bool> {
-        self.exists(&format!("SELECT 1 FROM {ONLINE_WITH_TASKS} AND s.harness <> 'shell'"), [])
-    }
-
-    /// The agents that their user interrupted before `since` and has left alone, with a task that is not yet stalled for that.
-    pub fn left_interrupted(&self, since: Timestamp) -> Result<Vec<Party>> {
-        let sql = format!(
-            "SELECT DISTINCT a.party FROM {ONLINE_WITH_TASKS} AND s.last_signal = 'interrupted' AND s.event_at <= ?
-             AND NOT EXISTS (SELECT 1 FROM stalls WHERE task = t.seq AND cause = ?)"
-        );
-        self.all(&sql, params![since, Json(StallCause::Interrupted)], first)
+    /// Why, and since when, the wake is held of the party's oldest task that has not stalled for it.
+    pub fn unreported_hold(&self, party: &Party) -> Result<Option<(HoldReason, Timestamp)>> {
+        let sql = format!("SELECT seq FROM {HELD_AND_NOT_STALLED} LIMIT 1");
+        let Some(seq) = self.one(&sql, [party], first)? else { return Ok(None) };
+        let delivery = self.delivery(seq)?;
+        Ok(delivery.hold_reason().zip(delivery.wake.map(|wake| wake.updated_at)))
     }
 
     /// The open tasks that the party has sent, oldest first.
@@ -84,10 +78,48 @@ impl Tx<'_> {
     /// For a party whose excuse to rest has been taken away unread. No hook will come to prompt a follow-up.
     pub(super) fn follow_up_if_at_rest(&self, party: &Party) -> Result<()> {
         let session = self.session(&party.key())?.filter(|session| session.online);
-        match session.and_then(|session| session.last_signal()) {
-            Some(Signal::Stopped) => self.follow_up_on_stop(party),
+        match session.map(|session| (session.last_signal(), session.state.cause)) {
+            Some((Some(Signal::Started), _)) => Ok(()),
+            Some((_, StateCause::AtRest)) => self.follow_up_on_stop(party),
             _ => Ok(()),
         }
+    }
+
+    /// Has the receiver go on with a task that it has in hand. Its reminder brings a wake, and if
+    /// that brings no result either, the task stalls again.
+    pub(super) fn take_up(&self, task: TaskSeq) -> Result<()> {
+        let record = self.task(task)?;
+        self.cure(&record.delivery, Cure::Moved)?;
+        self.withdraw_notices(&record.task.id, &[NoticeKind::Reminder])?;
+        self.set_reminder(task, Reminder::Sent)?;
+        self.set_timer();
+        self.remind(&record)
+    }
+
+    pub(super) fn take_up_all(&self, party: &Party) -> Result<()> {
+        self.tasks_in_hand(party)?.into_iter().try_for_each(|task| self.take_up(task))
+    }
+
+    /// For a session that has been opened again: it takes up the acknowledged tasks that it had left.
+    pub(super) fn take_up_after_return(&self, party: &Party) -> Result<()> {
+        for task in self.tasks_in_hand(party)? {
+            if self.stalls_of(task)?.iter().any(|cause| cause.ends_at_a_return()) {
+                let record = self.task(task)?;
+                if record.delivery.stage == Stage::Acknowledged {
+                    self.take_up(task)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A session whose model cannot answer must not be woken to be reminded.
+    pub(super) fn withdraw_reminders(&self, party: &Party) -> Result<()> {
+        for task in self.tasks_in_hand(party)? {
+            self.withdraw_notices(&self.task(task)?.task.id, &[NoticeKind::Reminder])?;
+            self.set_reminder(task, Reminder::NotSent)?;
+        }
+        Ok(())
     }
 
     /// The party was reminded some time ago and is not working. Kimi fires no second Stop to say so.
@@ -110,6 +142,17 @@ impl Tx<'_> {
         let unwoken: Vec<TaskSeq> = self.all(sql, [party], first)?;
         for seq in unwoken.into_iter().chain(self.tasks_in_hand(party)?) {
             self.stall(&mut self.task(seq)?.delivery, cause)?;
+        }
+        Ok(())
+    }
+
+    /// Stalls the party's tasks whose wake is held for this reason, which has lasted too long.
+    pub fn stall_held_tasks(&self, party: &Party, reason: HoldReason) -> Result<()> {
+        for seq in self.all(&format!("SELECT seq FROM {HELD_AND_NOT_STALLED}"), [party], first)? {
+            let mut delivery = self.delivery(seq)?;
+            if delivery.hold_reason() == Some(reason) {
+                self.stall(&mut delivery, StallCause::WakeHeld(reason))?;
+            }
         }
         Ok(())
     }
@@ -146,6 +189,7 @@ impl Tx<'_> {
             delivery.wake.get_or_insert_with(unneeded).updated_at = self.now;
         }
         self.save(delivery)?;
+        self.undo_dismissal_of(&delivery.recipient, task)?;
         self.report_stall(task, cause)
     }
 
@@ -179,7 +223,8 @@ impl Tx<'_> {
             self.record(EventKind::Stalled, Actor::Worker, &record.delivery, &cause.to_string())?;
         }
         // A question may be answered, after which the reminder's timer must still be running.
-        if record.assignment.reminder == Reminder::Sent && cause != StallCause::Question {
+        let awaits_answer = cause == StallCause::Question || cause.is_dialog();
+        if record.assignment.reminder == Reminder::Sent && !awaits_answer {
             self.set_reminder(task, Reminder::FollowedUp)?;
         }
         self.tell_of_stall(&record, cause)

@@ -2,6 +2,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::open;
 use crate::agents::Roster;
+use crate::lock::Lock;
 use crate::{MailboxPaths, Result};
 
 /// A read-only connection. It needs no worker.
@@ -9,6 +10,8 @@ pub struct Reader {
     connection: Connection,
     paths: MailboxPaths,
     on_disk: bool,
+    /// Never set in the worker, where a look at the worker's lock would release it.
+    is_clients: bool,
 }
 
 impl Reader {
@@ -16,16 +19,24 @@ impl Reader {
     pub fn open(paths: &MailboxPaths) -> Result<Self> {
         let found = open::for_reading(paths)?;
         let on_disk = found.is_some();
-        Ok(Self { connection: found.map_or_else(open::empty, Ok)?, paths: paths.clone(), on_disk })
+        let connection = found.map_or_else(open::empty, Ok)?;
+        Ok(Self { connection, paths: paths.clone(), on_disk, is_clients: false })
+    }
+
+    /// For a process other than the worker. While no worker runs, it finds out for itself which hosts have ended.
+    pub fn open_as_client(paths: &MailboxPaths) -> Result<Self> {
+        Ok(Self { is_clients: true, ..Self::open(paths)? })
     }
 
     /// Runs the queries in one short transaction, so that they agree with each other.
     pub fn read<T>(&mut self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
         if !self.on_disk && self.paths.database().exists() {
-            *self = Self::open(&self.paths)?;
+            *self = Self { is_clients: self.is_clients, ..Self::open(&self.paths)? };
         }
+        let has_no_worker =
+            self.is_clients && self.on_disk && Lock::Worker.is_free(&self.paths).unwrap_or(false);
         let _snapshot = Snapshot::take(&self.connection)?;
-        queries(&View { connection: &self.connection, paths: &self.paths })
+        queries(&View { connection: &self.connection, paths: &self.paths, has_no_worker })
     }
 
     pub fn check_integrity(&self) -> Result<()> {
@@ -54,6 +65,7 @@ impl Drop for Snapshot<'_> {
 pub struct View<'a> {
     pub(super) connection: &'a Connection,
     pub(super) paths: &'a MailboxPaths,
+    pub(super) has_no_worker: bool,
 }
 
 impl View<'_> {

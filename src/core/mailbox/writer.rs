@@ -30,7 +30,7 @@ pub struct Touched {
     pub owed_a_wake: BTreeSet<Party>,
     /// The memory outbox has changed.
     pub outbox: bool,
-    /// A deadline was set, or an agent was given a task or reminded of one.
+    /// A deadline was set, or an agent was reminded of a task.
     pub timers: bool,
 }
 
@@ -85,7 +85,7 @@ impl Mailbox {
             return Err(Error::new(ErrorCode::Mailbox, message));
         }
         self.set_durability(durability)?;
-        let view = View { connection: &self.connection, paths: &self.paths };
+        let view = View { connection: &self.connection, paths: &self.paths, has_no_worker: false };
         let batch = Batch {
             tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default() },
             abort: RefCell::default(),

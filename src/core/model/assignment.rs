@@ -1,6 +1,6 @@
 //! An assignment: one party's attempt at a task.
 
-use super::{Attachment, Ending, Identity, Party, StallCause};
+use super::{Attachment, Ending, Identity, Party, StallCause, Usage};
 use crate::Timestamp;
 
 /// It is live while its task is open and names it. Only a live one can end the task.
@@ -15,6 +15,8 @@ pub struct Assignment {
     /// Why nobody is working on it, oldest first. Empty unless it has stalled.
     pub stalls: Vec<StallCause>,
     pub report: Option<Report>,
+    /// What its receiver's model used while it had the task, where the host tells that.
+    pub usage: Option<Usage>,
 }
 
 /// Who has the assignment. It never changes, wherever the alias moves.

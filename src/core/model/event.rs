@@ -8,6 +8,10 @@ text_enum! {
     EventKind {
         WorkerStarted, WorkerStopped,
         Bound, Unbound,
+        /// To or from `blocked`, `limited` or `gone`.
+        AgentState,
+        /// The operator has answered a host's permission dialog through Courier.
+        Approval,
         Queued, Imported, Delivered, Acknowledged, Progress, Completed, Failed, Cancelled, Expired,
         LateResult, Stalled, Notified,
         WakeRequested, WakeStarted, WakeSubmitted, WakeFailed, WakeHeld, WakeExhausted, WakeCancelled,

@@ -9,7 +9,7 @@ text_enum! {
         Draft, Dialog, Interrupted, SessionOffline, NoRoute, NoListener, InvalidConfig,
         AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused, HostSetting, UnknownScreen,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
-        InTurn, Dependency, HopLimit, WakeLimit, ForOperator,
+        InTurn, Dependency, HopLimit, WakeLimit, ForOperator, Limited,
     }
 }
 
@@ -48,6 +48,23 @@ impl HoldReason {
         )
     }
 
+    /// Whether it ends by itself only once a person has done something, who must be told if it lasts.
+    pub fn awaits_a_person(self) -> bool {
+        matches!(
+            self,
+            Self::Draft
+                | Self::Interrupted
+                | Self::NoRoute
+                | Self::InvalidConfig
+                | Self::AppUnavailable
+                | Self::ForeignPort
+                | Self::UnknownPage
+                | Self::QueuePaused
+                | Self::HostSetting
+                | Self::UnknownScreen
+        )
+    }
+
     /// Whether the hold stops agents from talking in circles, so that no agent may lift it.
     pub(crate) fn is_a_limit(self) -> bool {
         matches!(self, Self::HopLimit | Self::WakeLimit)
@@ -57,13 +74,16 @@ impl HoldReason {
     /// would carry on the very circle that the limit has stopped.
     pub(crate) fn stalls_task(self) -> bool {
         let is_stuck = self.release() == Release::Operator && self != Self::ForOperator;
-        self == Self::SessionOffline || (is_stuck && !self.is_a_limit())
+        matches!(self, Self::SessionOffline | Self::Limited) || (is_stuck && !self.is_a_limit())
     }
 
     pub fn remedy(self) -> &'static str {
         match self {
             Self::ForOperator => {
-                "Read it with `courier inbox --as operator`; then `courier reply ID TEXT --as operator`, or `courier ack` for a note."
+                "`courier attention` shows it; then `courier answer ID TEXT`, or `courier dismiss ID` for a note."
+            }
+            Self::Limited => {
+                "The wake goes out when the limit resets; `courier retry` sends it now."
             }
             Self::InTurn => "The session hears of it when its turn ends.",
             Self::Dependency => {

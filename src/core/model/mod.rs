@@ -3,7 +3,10 @@
 //! These types are free to change from one release to the next. The JSON that must not change is in
 //! [`crate::wire`], which is built from them.
 
+mod agent_state;
+mod approval;
 mod assignment;
+mod attention;
 mod delivery;
 mod event;
 mod hold;
@@ -15,9 +18,13 @@ mod retry;
 mod session;
 mod stall;
 mod task;
+mod turn;
 mod wake;
 
+pub use agent_state::{AgentState, Look, News, Pause, StateCause, StateEvidence, StateName};
+pub use approval::{DialogNews, Verdict, describe_request};
 pub use assignment::{Assignment, Pin, Progress, Receipt, Reminder, Report, ResultKind};
+pub use attention::{Item, ItemKind, Subject};
 pub use delivery::{Delivery, DeliverySeq, Kind, Stage, Standing};
 pub use event::{Actor, EventKind};
 pub use hold::{HoldReason, Release};
@@ -31,4 +38,5 @@ pub use session::{
 };
 pub use stall::{Cure, StallCause};
 pub use task::{Attachment, Brief, End, Ending, Task, TaskKind, TaskSeq, TaskState, WaitsFor};
+pub use turn::{Bookmark, Counted, Failure, ModelRequest, Remark, Turn, Usage};
 pub use wake::{Attempt, Fetch, Route, Wake, WakeOptions, WakeState};

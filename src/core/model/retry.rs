@@ -1,6 +1,6 @@
 //! Whether a message's wake may be sent again.
 
-use super::{HoldReason, Mail, MessageState, TaskState, WaitsFor, WakeState};
+use super::{HoldReason, Mail, MessageState, StallCause, TaskState, WaitsFor, WakeState};
 
 /// The worker enforces it, and the console explains it before it asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +16,10 @@ impl RetryVerdict {
         if !state.is_open() {
             return Self::Refused("it is finished");
         }
-        if !state.awaits_ack() {
-            return Self::Refused("the session has acknowledged it and is working on it");
+        if let Mail::Task(record) = mail
+            && !state.awaits_ack()
+        {
+            return Self::of_acknowledged(&record.assignment.stalls);
         }
         if let Mail::Task(record) = mail
             && record.task.state == TaskState::Waiting(WaitsFor::Dependencies)
@@ -37,6 +39,21 @@ impl RetryVerdict {
             Some(WakeState::Submitted { .. }) if state == MessageState::Queued => Self::NeedsForce(
                 "the host took the last wake and may still run it, so the session could be woken twice",
             ),
+            _ => Self::Safe,
+        }
+    }
+
+    /// A receiver that has stopped with the task can be woken to go on with it.
+    fn of_acknowledged(stalls: &[StallCause]) -> Self {
+        match stalls {
+            [] => Self::Refused("the session has acknowledged it and is working on it"),
+            _ if stalls.iter().any(|cause| cause.is_departure()) => Self::Refused(
+                "its session has gone. Resume that, or move the task with `courier resend`",
+            ),
+            _ if stalls.iter().any(|cause| cause.is_dialog()) => {
+                Self::Refused("its session is waiting at a dialog, which must be answered there")
+            }
+            [StallCause::Question] => Self::Refused("its receiver is waiting for your answer"),
             _ => Self::Safe,
         }
     }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Party;
+use super::{AgentState, Party, StateCause, Usage};
 use crate::{Alias, Harness, SessionId, SessionKey, Timestamp, short_duration};
 
 /// One conversation in a host, or a script that has joined.
@@ -20,6 +20,10 @@ pub struct Session {
     pub last_hook: Option<HookRecord>,
     /// Subagents now running, on a host whose hooks do not tell them from their parent.
     pub subagents: u32,
+    pub state: AgentState,
+    /// These two come from the host's own records, and are `None` until those have told.
+    pub model: Option<String>,
+    pub usage: Option<Usage>,
 }
 
 impl Session {
@@ -35,26 +39,21 @@ impl Session {
         self.last_hook.as_ref().map(|hook| hook.signal)
     }
 
-    /// The activity in words, with its evidence and age.
-    pub fn describe_activity(&self, now: Timestamp) -> String {
-        let state = match self.activity(now, Activity::STALE_AFTER_SECONDS).turn_state {
-            _ if !self.online => "offline",
-            TurnState::StopObserved => "turn ended",
-            TurnState::ApprovalRequested => "needs approval",
-            _ => "unknown",
-        };
-        match &self.last_hook {
-            Some(hook) => format!(
-                "{state} ({} {} ago)",
-                hook.last_event,
-                short_duration(now.seconds_since(hook.event_at))
-            ),
-            None if self.harness == Harness::Shell => "script".into(),
-            None => format!("{state} (no hook seen)"),
+    /// Its state in words, as in `blocked 2m (approval)`.
+    pub fn describe_state(&self, now: Timestamp) -> String {
+        let state = &self.state;
+        let age = short_duration(now.seconds_since(state.since).floor());
+        let age = if age == "0ms" { "0s" } else { &age };
+        match state.cause {
+            _ if self.harness == Harness::Shell => "script".into(),
+            StateCause::NoEvidence => "unknown (no hook seen)".into(),
+            StateCause::InTurn | StateCause::AtRest => format!("{} {age}", state.name()),
+            StateCause::Approval => format!("blocked {age} (needs approval)"),
+            cause => format!("{} {age} ({})", state.name(), cause.as_str().replace('_', " ")),
         }
     }
 
-    /// What hooks alone can prove. A prompt or a tool call proves nothing about the present:
+    /// The released `turn_state`: what the last hook alone can prove. A prompt or a tool call proves nothing about the present:
     /// no host reports every way in which a turn can end.
     pub fn activity(&self, now: Timestamp, stale_after_seconds: f64) -> Activity {
         let age_seconds = self.last_hook.as_ref().map(|hook| now.seconds_since(hook.event_at));
@@ -98,10 +97,12 @@ pub struct Access {
     pub pane: Option<Pane>,
     /// The address of the keeper that holds its terminal.
     pub keeper: Option<PathBuf>,
-    /// The host's record of the conversation, where only that shows an interrupt.
+    /// The host's record of the conversation, which shows how turns ended and what they used.
     pub transcript: Option<PathBuf>,
     /// Whether the session runs its tools without asking. `None` until a hook has said.
     pub bypasses_prompts: Option<bool>,
+    /// Whether it is in Claude Code's plan mode.
+    pub is_planning: bool,
 }
 
 /// A tmux pane.

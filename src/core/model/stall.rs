@@ -21,6 +21,13 @@ pub enum StallCause {
     SessionClosed,
     HostEnded,
     ConversationCleared,
+    /// Its receiver's host is asking for a permission.
+    Approval,
+    /// Its receiver's host shows a question.
+    Dialog,
+    UsageLimit,
+    ApiError,
+    Silent,
 }
 
 /// Something that happens to a task and may end a stall.
@@ -30,6 +37,8 @@ pub enum Cure {
     Answered,
     /// A new wake is on its way, or its receiver has fetched it, acknowledged it or reported progress.
     Moved,
+    /// Its receiver has left the state that was this cause.
+    Passed(StallCause),
     Ended,
 }
 
@@ -39,8 +48,29 @@ impl StallCause {
         match cure {
             Cure::Answered => self == Self::Question,
             Cure::Moved => self != Self::Question,
+            Cure::Passed(cause) => self == cause,
             Cure::Ended => true,
         }
+    }
+
+    /// Whether the receiver's session has gone.
+    pub fn is_departure(self) -> bool {
+        matches!(self, Self::SessionClosed | Self::HostEnded | Self::ConversationCleared)
+    }
+
+    /// Whether a receiver whose session is opened again should be woken to go on.
+    pub fn ends_at_a_return(self) -> bool {
+        self.is_departure() || matches!(self, Self::UsageLimit | Self::ApiError | Self::Silent)
+    }
+
+    /// Whether the receiver is still in its turn, at a dialog that a person must answer.
+    pub fn is_dialog(self) -> bool {
+        matches!(self, Self::Approval | Self::Dialog)
+    }
+
+    /// Whether one task may meet it again and again. A sender that has read of it is not told again.
+    pub fn recurs(self) -> bool {
+        self.is_dialog() || matches!(self, Self::UsageLimit | Self::ApiError)
     }
 }
 
@@ -62,6 +92,11 @@ impl fmt::Display for StallCause {
             Self::SessionClosed => "its receiver's session was closed",
             Self::HostEnded => "its receiver's host has ended",
             Self::ConversationCleared => "its receiver's conversation was cleared",
+            Self::Approval => "its receiver is waiting for its user's permission",
+            Self::Dialog => "its receiver is waiting for its user's answer",
+            Self::UsageLimit => "its receiver has met a usage limit",
+            Self::ApiError => "its receiver's model service has failed",
+            Self::Silent => "nothing has been heard from its receiver for a long time",
         })
     }
 }

@@ -28,15 +28,16 @@ pub use family::descendants;
 pub(crate) use family::parent_of;
 pub use family::{end_family, generations_below, process_of};
 pub use keyboard::EscapeCodes;
-pub use process::{arguments_of, has_ended, host_of, is_running};
+pub use process::{ancestors_of, arguments_of, has_ended, host_of, is_running};
 pub use replace::replace_file;
 pub use shell::command_line;
 pub(crate) use system::{
     KEPT_VARIABLES, file_identity, hide_window, is_at, socket_file, try_lock_beside_sqlite,
 };
 pub use system::{
-    Watchdog, connect, create_private_folder, is_in_foreground, is_own_user, keep_files_private,
-    listener_options, private_file, spawn_detached, start_minimized, sync_folder,
+    USUAL_EDITOR, Watchdog, connect, create_private_folder, is_in_foreground, is_own_user,
+    keep_files_private, listener_options, private_file, shell, spawn_detached, start_minimized,
+    sync_folder,
 };
 
 /// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.
@@ -66,3 +67,6 @@ fn resolve(path: &Path, links_left: u32) -> PathBuf {
         _ => resolve(parent, links_left).join(name),
     }
 }
+
+/// Whether the worker can connect to a socket that a host listens on.
+pub const HAS_UNIX_SOCKETS: bool = cfg!(unix);

@@ -35,6 +35,21 @@ pub fn host_of(pid: u32) -> Option<Process> {
     None
 }
 
+/// The processes above `pid`, the nearest first.
+pub fn ancestors_of(pid: u32) -> Vec<Process> {
+    const MOST: usize = 64;
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let mut ancestors = Vec::new();
+    let mut parent = look_up(&mut system, Pid::from_u32(pid)).and_then(sysinfo::Process::parent);
+    while let Some(process) =
+        parent.filter(|_| ancestors.len() < MOST).and_then(|pid| look_up(&mut system, pid))
+    {
+        ancestors.push(identify(process));
+        parent = process.parent();
+    }
+    ancestors
+}
+
 /// What a look at a pid has found.
 pub(super) enum PidState {
     Running {

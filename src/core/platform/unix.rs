@@ -14,6 +14,9 @@ use interprocess::local_socket::{GenericFilePath, ListenerOptions, PeerCreds, St
 
 use crate::{MailboxPaths, digest, limits};
 
+/// For a user who has named no editor.
+pub const USUAL_EDITOR: &str = "vi";
+
 /// What a program that Courier starts keeps of the environment.
 pub(crate) const KEPT_VARIABLES: &[&str] = &["HOME", "PATH", "LANG", "USER", "XDG_CONFIG_HOME"];
 
@@ -204,4 +207,11 @@ extern "C" fn give_up(_signal: libc::c_int) {
         }
         libc::_exit(0);
     }
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command =
+        Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+    command.arg("-c").arg(line);
+    command
 }

@@ -30,6 +30,9 @@ use windows_sys::Win32::UI::WindowsAndMessaging::SW_SHOWMINNOACTIVE;
 
 use crate::{MailboxPaths, digest};
 
+/// For a user who has named no editor.
+pub const USUAL_EDITOR: &str = "notepad";
+
 /// What a program that Courier starts keeps of the environment.
 pub(crate) const KEPT_VARIABLES: &[&str] = &[
     "APPDATA",
@@ -282,4 +285,11 @@ impl Watchdog {
         });
         Self { _armed: armed }
     }
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
+    // With /S, cmd takes off the outer quotes and leaves the rest as it was written.
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    command
 }

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::{Offer, Origin};
 use crate::memory::Seat;
-use crate::model::{Kind, MessageState, Signal};
+use crate::model::{Kind, MessageState, ModelRequest, Remark, Signal};
 use crate::wire::Message;
-use crate::{MessageId, SessionKey, digest};
+use crate::{MessageId, SessionKey, Timestamp, digest};
 
 /// A hook event, stripped of prompts and tool data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +27,11 @@ pub struct HookReport {
     pub cleared: bool,
     #[serde(default)]
     pub memory: Option<HookMemory>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remark: Option<Remark>,
+    /// From a host that keeps no transcript which the worker could read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<ModelRequest>,
 }
 
 /// Sent only if the user has turned capture or recall on.
@@ -96,6 +101,18 @@ pub struct HookMail {
     /// Messages to point to, besides those handed over.
     pub waiting: Vec<Pointer>,
     pub stale_wake: Option<StaleWake>,
+    /// When the permission dialog that this hook has reported opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialog_opened: Option<Timestamp>,
+}
+
+/// A permission dialog that its hook, or Courier's driver of Codex, can answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenDialog {
+    pub session: SessionKey,
+    /// `None` if no hook has reported it, so that this request does.
+    pub opened: Option<Timestamp>,
+    pub asks: String,
 }
 
 /// What a hook may say of a message whose body it does not pass on.

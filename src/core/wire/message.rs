@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task,
+    Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task, Usage,
 };
 use crate::{Alias, Harness, MessageId, SessionId, SessionKey, Tag, Timestamp};
 
@@ -54,6 +54,9 @@ pub struct Message {
     /// The result came after the cancellation or the deadline.
     pub late: bool,
     pub superseded_by: Option<MessageId>,
+    /// Absent where the receiver's host does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// The result of a task that another came `after`.
@@ -69,7 +72,7 @@ pub struct Input {
 impl Message {
     pub(super) fn of_task(task: Task, assignment: Assignment, state: MessageState) -> Self {
         let receiver_identity = assignment.identity();
-        let Assignment { pin, receipt, progress, report, .. } = assignment;
+        let Assignment { pin, receipt, progress, report, usage, .. } = assignment;
         let Task { id, target, created_at, brief, .. } = task;
         let end = task.state.end();
         let recipient = SessionKey::from(pin.party);
@@ -111,6 +114,7 @@ impl Message {
             progress: progress.map(|progress| progress.text),
             end_reason: end.and_then(|end| end.reason.clone()),
             superseded_by: end.and_then(|end| end.superseded_by.clone()),
+            usage,
         }
     }
 
@@ -155,6 +159,7 @@ impl Message {
             end_reason: None,
             late: false,
             superseded_by: None,
+            usage: None,
         }
     }
 

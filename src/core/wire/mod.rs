@@ -3,6 +3,7 @@
 //! Scripts, MCP clients and older hooks and relays read these. A field may be added; none may be
 //! removed, renamed or given another meaning. Many keep the names that harness-courier gave them.
 
+mod attention;
 mod event;
 mod job;
 mod message;
@@ -14,6 +15,7 @@ pub use event::Event;
 pub use job::{Job, JobState};
 pub use message::{Input, Message};
 pub use page::Page;
+pub use session::ShownState;
 pub use status::{CancelOutcome, Cancelled, Status};
 
 /// harness-courier's JSON has 0 and 1 for its flags.

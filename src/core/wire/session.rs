@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::flag;
-use crate::model::Session;
+use crate::model::{AgentState, Session, StateCause, StateEvidence, StateName, Usage};
 use crate::{Alias, Harness, SessionId, Timestamp};
 
 #[derive(Serialize)]
@@ -19,6 +19,40 @@ struct ShownSession<'a> {
     guard_ready: bool,
     #[serde(with = "flag")]
     online: bool,
+    #[serde(flatten)]
+    state: ShownState,
+    model: &'a Option<String>,
+    usage: Option<Usage>,
+}
+
+/// An agent's state, as the two fields that every list of sessions has.
+#[derive(Clone, Debug, Serialize)]
+pub struct ShownState {
+    agent_state: StateName,
+    agent_state_detail: Detail,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Detail {
+    cause: StateCause,
+    evidence: StateEvidence,
+    since: Timestamp,
+    /// The host's word for the failure of its model's service.
+    failure: Option<String>,
+    resets_at: Option<Timestamp>,
+}
+
+impl From<&AgentState> for ShownState {
+    fn from(state: &AgentState) -> Self {
+        let agent_state_detail = Detail {
+            cause: state.cause,
+            evidence: state.evidence,
+            since: state.since,
+            failure: state.failure.as_ref().map(|failure| failure.name.clone()),
+            resets_at: state.resets_at(),
+        };
+        Self { agent_state: state.name(), agent_state_detail }
+    }
 }
 
 impl Serialize for Session {
@@ -32,6 +66,9 @@ impl Serialize for Session {
             seen_at: self.seen_at,
             guard_ready: true,
             online: self.online,
+            state: (&self.state).into(),
+            model: &self.model,
+            usage: self.usage,
         };
         shown.serialize(serializer)
     }

@@ -18,7 +18,7 @@ fn a_ring_of_three_is_held_at_the_hop_limit_until_the_operator_lets_it_through()
     let ids: Vec<_> = (0..5).map(&mut pass_on).collect();
     let held = &ids[4];
     assert_eq!(team.sandbox.job(held)["reason"], "hop_limit");
-    assert_contains(&team.sandbox.ok(&["status"]), &["Needs attention", "max_hops"]);
+    assert_contains(&team.sandbox.ok(&["status"]), &["Needs you", "max_hops"]);
     let is_offered =
         |ring: &mut [super::Agent; 3]| ring[2].fetch().iter().any(|mail| mail["id"] == *held);
     ring[1].mcp.call("courier_dispatch_message", json!({"message_id": held}));

@@ -82,7 +82,7 @@ fn a_question_to_the_operator_shows_in_its_wait_and_needs_attention_until_answer
     coder.take(&task);
     let waiting = sandbox.spawn(&["wait", &task]);
     let question = coder.send_with(json!({"reply_to": task, "body": "Which branch?"}));
-    assert_contains(&waiting.error_line(), &["courier inbox --as operator"]);
+    assert_contains(&waiting.error_line(), &["courier answer"]);
     assert_eq!(sandbox.await_job(&question, "reason", "for_operator")["release"], "operator");
     assert_contains(&sandbox.ok(&["inbox", "--as", "operator"]), &["Which branch?"]);
     sandbox.ok(&["reply", &question, "main", "--as", "operator"]);

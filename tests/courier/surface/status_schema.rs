@@ -2,7 +2,9 @@
 
 use courier_core::Harness;
 use courier_core::memory::MemoryState;
-use courier_core::model::{HoldReason, Kind, MessageState, Route};
+use courier_core::model::{
+    HoldReason, ItemKind, Kind, MessageState, Route, StateCause, StateEvidence, StateName,
+};
 use courier_core::wire::JobState;
 use serde_json::{Value, json};
 
@@ -73,6 +75,10 @@ fn it_lists_every_name_of_every_state() {
         ("job_state", json!(JobState::ALL)),
         ("route", json!(Route::ALL)),
         ("hold_reason", json!(HoldReason::ALL)),
+        ("agent_state", json!(StateName::ALL)),
+        ("state_cause", json!(StateCause::ALL)),
+        ("state_evidence", json!(StateEvidence::ALL)),
+        ("item_kind", json!(ItemKind::ALL)),
         ("memory_state", json!(MemoryState::ALL)),
     ] {
         assert_eq!(schema["$defs"][name]["enum"], all, "{name}");

@@ -7,7 +7,8 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::support::{DEADLINE, Run, Running, Sandbox, assert_contains, text};
+use super::supervision::now_in_a_transcript;
+use crate::support::{DEADLINE, Mcp, Run, Running, Sandbox, assert_contains, text};
 
 const SETTINGS: &str = ".claude/settings.json";
 const PROJECT_SETTINGS: &str = "project/.claude/settings.json";
@@ -62,7 +63,8 @@ impl Claude {
     fn end_transcript(&self, role: &str, text: &str, stop_reason: Option<&str>) {
         let message =
             json!({"role": role, "content": [{"text": text}], "stop_reason": stop_reason});
-        let records = [json!({"type": role, "message": message}), json!({"type": "last-prompt"})];
+        let record = json!({"type": role, "message": message, "timestamp": now_in_a_transcript()});
+        let records = [record, json!({"type": "last-prompt"})];
         self.replace("transcript.jsonl", &format!("{}\n{}\n", records[0], records[1]));
     }
 
@@ -166,4 +168,45 @@ fn in_bypass_mode_only_the_users_own_accept_lets_mail_in() {
     assert_contains(&text(&job["last_error"]), &["bypassPermissions"]);
     claude.replace(SETTINGS, accept);
     claude.assert_woken(&id);
+}
+
+#[test]
+fn plan_mode_holds_mail_in_a_session_that_could_switch_to_bypass() {
+    let sandbox = Sandbox::new();
+    let hook = r#"echo '{"hook_event_name": "SessionStart", "session_id": "s1", "permission_mode": "plan"}' |
+        CLAUDE_CODE_MESSAGING_SOCKET=$HOME/cc.sock "$0" hook --harness claude; echo ready; read line"#;
+    let _socket = UnixListener::bind(sandbox.home.join("cc.sock")).unwrap();
+    let program = super::other_process::shell_named(&sandbox, "claude");
+    sandbox.start_worker();
+    let arguments =
+        ["-c", hook, env!("CARGO_BIN_EXE_courier"), "--allow-dangerously-skip-permissions"];
+    let host = Running::start(sandbox.program(program).args(arguments));
+    host.line();
+    sandbox.ok(&["bind", "s1", "--harness", "claude", "--session", "s1"]);
+    let job = sandbox.await_job(&sandbox.send("s1", "the task"), "reason", "host_setting");
+    assert_contains(&text(&job["last_error"]), &["plan mode"]);
+}
+
+#[test]
+fn esc_during_an_acknowledged_task_is_flagged_and_a_retry_wakes_the_session() {
+    let claude = Claude::start();
+    let sandbox = &claude.sandbox;
+    sandbox.configure("[dispatch]\nstall_seconds = 0.2");
+    let id = sandbox.send("s1", "the task");
+    claude.assert_woken(&id);
+    claude.record(json!({"sessionId": "s1", "status": "busy"}));
+    claude.hook("UserPromptSubmit", json!({}));
+    let mut relay = Mcp::both(sandbox, "claude");
+    relay.call("courier_receive_messages", json!({"caller_session_id": "s1"}));
+    relay.call("courier_acknowledge_message", json!({"caller_session_id": "s1", "message_id": id}));
+
+    claude.end_transcript("user", "[Request interrupted by user]", None);
+    claude.record(json!({"sessionId": "s1", "status": "idle"}));
+    let item = super::supervision::await_only_item(sandbox, "stalled");
+    assert_contains(&text(&item["detail"]), &["interrupted"]);
+    assert!(claude.lines.try_recv().is_err());
+    sandbox.ok(&["retry", &id]);
+    claude.lines.recv_timeout(DEADLINE).unwrap();
+    let mail = relay.call("courier_receive_messages", json!({"caller_session_id": "s1"}));
+    assert_contains(&mail.to_string(), &["reminder", &id]);
 }

@@ -20,6 +20,7 @@ mod release;
 mod repeats;
 mod socket;
 mod spawn_tool;
+mod supervision;
 mod terminal_route;
 mod workspace;
 mod worktrees;

@@ -1,16 +1,24 @@
 //! Hooks from a second process that holds the same session, or none of it.
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::support::{FakeKimi, Mcp, Running, Sandbox, assert_contains};
 
-/// A copy of a shell, named `name`, that runs these hooks and then lives on as their host.
-pub fn host(sandbox: &Sandbox, name: &str, harness: &str, payloads: &[Value]) -> Running {
+/// A copy of a shell, which Courier takes for a host by its name.
+pub fn shell_named(sandbox: &Sandbox, name: &str) -> PathBuf {
     let program = sandbox.home.join(name);
     // Copied by another process: a file that this one had open for writing could be busy in a parallel test's child.
-    assert!(
-        std::process::Command::new("cp").arg("/bin/bash").arg(&program).status().unwrap().success()
-    );
+    assert!(Command::new("cp").arg("/bin/bash").arg(&program).status().unwrap().success());
+    program
+}
+
+/// A copy of a shell, named `name`, that runs these hooks and then lives on as their host. It runs
+/// each line that is written to it, with Courier as `$0`.
+pub fn host(sandbox: &Sandbox, name: &str, harness: &str, payloads: &[Value]) -> Running {
+    let program = shell_named(sandbox, name);
     sandbox.start_worker();
     let hooks: String = payloads
         .iter()
@@ -18,7 +26,7 @@ pub fn host(sandbox: &Sandbox, name: &str, harness: &str, payloads: &[Value]) ->
         .collect();
     let host = Running::start(sandbox.program(&program).args([
         "-c",
-        &format!("{hooks}echo ready; read line"),
+        &format!("{hooks}echo ready; while read -r line; do eval \"$line\"; done"),
         env!("CARGO_BIN_EXE_courier"),
     ]));
     host.line();

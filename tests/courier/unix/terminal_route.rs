@@ -114,7 +114,9 @@ fn host_command(sandbox: &Sandbox, harness: &str, hooks: &[(&str, &str)]) -> Com
     // Copied by another process, so that no child of a parallel test holds it open for writing.
     assert!(Command::new("cp").arg("/bin/bash").arg(&program).status().unwrap().success());
     let hook = |(session, event): &(&str, &str)| {
-        let payload = json!({"hook_event_name": event, "session_id": session});
+        let transcript = sandbox.home.join(format!("{session}.jsonl"));
+        let payload =
+            json!({"hook_event_name": event, "session_id": session, "transcript_path": transcript});
         format!("echo '{payload}' | \"$0\" hook --harness {harness}; ")
     };
     let mut steps: Vec<_> = hooks.iter().map(hook).collect();

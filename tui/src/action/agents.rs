@@ -1,6 +1,6 @@
-//! Starting an agent, and ending one that Courier started.
+//! Starting an agent, and resuming or ending one that Courier started.
 
-use courier_core::agents::{HARNESSES, Placement};
+use courier_core::agents::{Errand, HARNESSES, Placement, Record};
 use courier_core::mailbox::View;
 use courier_core::{Error, Harness, Result, SessionKey};
 
@@ -25,13 +25,44 @@ pub fn spawn(harness: Harness) -> Result<Dialog> {
     prose.field("Folder", cwd.to_string_lossy(), theme::PLAIN);
     let effect = "It runs headless, under a two-word name, until it is stopped. It is listed once it has a session.";
     prose.field("Effect", effect, theme::PLAIN);
-    let decision = Decision::new(Deed::Spawn { harness, cwd }, "Started".into());
+    let decision = Decision::new(Deed::Errand(Errand::Spawn { harness, cwd }), "Started".into());
     Ok(Dialog::confirm(format!("Start {harness}?"), prose, Guard::yes_or_no(), decision))
 }
 
+fn record_of(view: &View, key: &SessionKey) -> Result<Option<Record>> {
+    view.session(key)?.map_or(Ok(None), |session| view.agents().hosting(&session))
+}
+
+pub fn resume(view: &View, key: &SessionKey) -> Result<Dialog> {
+    let agent = match record_of(view, key)? {
+        Some(agent) if agent.is_live() => {
+            return Ok(Dialog::refusal(
+                "Resume refused",
+                &format!("{} is still running.", agent.label()),
+            ));
+        }
+        Some(agent) => agent,
+        None => {
+            let reason = format!(
+                "Courier did not start {key}. Open it again in its host, or press m to move its task."
+            );
+            return Ok(Dialog::refusal("Resume refused", &reason));
+        }
+    };
+    let mut prose = Prose::default();
+    prose.field("Session", key.to_string(), theme::PLAIN);
+    prose.field(
+        "Effect",
+        "Its host starts again as it was started, and takes up its open tasks.",
+        theme::PLAIN,
+    );
+    let title = format!("Resume {}?", agent.label());
+    let decision = Decision::new(Deed::Errand(Errand::Resume(agent.id)), "Resumed".into());
+    Ok(Dialog::confirm(title, prose, Guard::yes_or_no(), decision))
+}
+
 pub fn stop(view: &View, key: &SessionKey) -> Result<Dialog> {
-    let agent = view.session(key)?.map(|session| view.agents().hosting(&session)).transpose()?;
-    let Some(agent) = agent.flatten() else {
+    let Some(agent) = record_of(view, key)? else {
         return Ok(Dialog::refusal("Stop refused", "Courier did not start this session."));
     };
     let open = view.open_count(&key.into())?;

@@ -3,16 +3,21 @@
 
 mod agents;
 mod bind;
+mod items;
 mod mode;
 mod retry;
 mod send;
+mod several;
 mod withdraw;
 
 use courier_core::mailbox::View;
-use courier_core::{Result, Timestamp};
+use courier_core::model::{ItemKind, StateName, Subject, Verdict};
+use courier_core::{MessageId, Result, Timestamp};
 
+use crate::agents::AgentRow;
 use crate::dialog::Dialog;
-use crate::intent::Intent;
+use crate::intent::{Draft, Intent, Purpose};
+use crate::outing::Outing;
 use crate::snapshot::{Detail, Row};
 use crate::verb::Verb;
 use crate::workspace::Item;
@@ -22,11 +27,66 @@ impl Verb {
     pub fn suits(self, row: Option<&Row>, detail: &Detail) -> bool {
         let Some(row) = row else { return self == Self::Spawn };
         match (self, row) {
-            (Self::Stop, _) => detail.agent.is_some(),
+            (_, Row::Agent(row)) => self.suits_agent(row, detail),
             (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
             (Self::Cancel, Row::Mail(status)) => status.message.state.is_open(),
             (Self::Resend, Row::Mail(status)) => withdraw::can_be_resent(&status.message),
             _ => self.on(Some(row)).is_some(),
+        }
+    }
+
+    fn suits_agent(self, row: &AgentRow, detail: &Detail) -> bool {
+        let (need, state) = (row.need.as_ref(), row.session().map(|session| session.state.name()));
+        let is_question = need.is_some_and(|it| {
+            it.kind == ItemKind::Question && matches!(it.subject, Subject::Message(_))
+        });
+        let is_answerable = need.is_some_and(|item| item.asks.is_some());
+        let is_open = |id: &MessageId| {
+            detail.subject.iter().all(|subject| subject.id != *id || subject.state.is_open())
+        };
+        let has_open_task = row.message().is_some_and(is_open);
+        match self {
+            Self::Answer => is_question || is_answerable,
+            Self::Deny => is_answerable,
+            Self::Dismiss => need.is_some() && !is_question,
+            Self::Wake => {
+                let is_busy = matches!(
+                    state,
+                    Some(StateName::Working | StateName::Blocked | StateName::Gone)
+                );
+                need.is_some() && has_open_task && !is_question && !is_busy
+            }
+            Self::Resume => detail.agent.as_ref().is_some_and(|agent| !agent.is_live()),
+            Self::Visit => Outing::to_terminal(row, detail).is_ok(),
+            Self::Stop => detail.agent.is_some(),
+            Self::Cancel | Self::Resend => has_open_task,
+            Self::Spawn => true,
+            _ => row.agent.is_some(),
+        }
+    }
+
+    fn on_agent(self, row: &AgentRow) -> Option<Intent> {
+        let (item, session) = (row.need.clone().map(Box::new), row.session().map(|it| it.key()));
+        let of_kind = |kind| item.clone().filter(|item| item.kind == kind);
+        let decide =
+            |verdict| of_kind(ItemKind::Approval).map(|item| Intent::Decide(item, verdict));
+        match self {
+            Self::Answer => {
+                of_kind(ItemKind::Question).map(Intent::WriteAnswer).or(decide(Verdict::Approve))
+            }
+            Self::Deny => decide(Verdict::Deny),
+            Self::Dismiss => item.map(Intent::Dismiss),
+            Self::Wake => match of_kind(ItemKind::Held).or(of_kind(ItemKind::Stalled)) {
+                Some(item) => item.message_id.map(Intent::Retry),
+                None => session.map(Intent::Wake),
+            },
+            Self::Resume => session.map(Intent::Resume),
+            Self::Bind => session.map(Intent::PickAlias),
+            Self::Send => session.map(Intent::WriteToSession),
+            Self::Stop => session.map(Intent::Stop),
+            Self::Cancel => row.message().cloned().map(Intent::Cancel),
+            Self::Resend => row.message().cloned().map(Intent::PickReceiver),
+            _ => None,
         }
     }
 
@@ -35,16 +95,14 @@ impl Verb {
             return Some(Intent::PickHost);
         }
         match (self, row?) {
-            (Self::Stop, Row::Session(row)) => Some(Intent::Stop(row.session.key())),
+            (_, Row::Agent(row)) => self.on_agent(row),
             (Self::Retry, Row::Mail(status)) => Some(Intent::Retry(status.message.id.clone())),
             (Self::Rebind, Row::Mail(status)) => {
                 Some(Intent::PickSession(status.message.alias.clone()))
             }
-            (Self::Bind, Row::Session(row)) => Some(Intent::PickAlias(row.session.key())),
             (Self::Send, Row::Mail(status)) => {
                 Some(Intent::WriteToAlias(status.message.alias.clone()))
             }
-            (Self::Send, Row::Session(row)) => Some(Intent::WriteToSession(row.session.key())),
             (Self::Cancel, Row::Mail(status)) => Some(Intent::Cancel(status.message.id.clone())),
             (Self::Resend, Row::Mail(status)) => {
                 Some(Intent::PickReceiver(status.message.id.clone()))
@@ -61,13 +119,25 @@ impl Verb {
 impl Intent {
     pub fn dialog(self, view: &View, now: Timestamp) -> Result<Dialog> {
         match self {
+            Self::Each(intents) => {
+                let dialogs = intents.into_iter().map(|intent| intent.dialog(view, now));
+                dialogs.collect::<Result<_>>().map(several::merge)
+            }
+            Self::WriteAnswer(item) => items::write_answer(view, item),
+            Self::Decide(item, verdict) => Ok(items::decide(&item, verdict)),
+            Self::Dismiss(item) => Ok(items::dismiss(&item)),
+            Self::Wake(session) => retry::of_session(view, &session, now),
+            Self::Resume(session) => agents::resume(view, &session),
             Self::Retry(id) => retry::dialog(view, id, now),
             Self::PickSession(alias) => bind::pick_session(view, alias),
             Self::PickAlias(session) => bind::pick_alias(view, session),
             Self::Bind { alias, former, session } => bind::confirm(view, alias, former, session),
             Self::WriteToAlias(alias) => send::write_to_alias(view, &alias),
             Self::WriteToSession(session) => send::write_to_session(view, &session),
-            Self::Send(draft) => Ok(send::confirm(draft)),
+            Self::Send(Draft { purpose: Purpose::Task(to), text }) => Ok(send::confirm(to, text)),
+            Self::Send(Draft { purpose: Purpose::Answer(item), text }) => {
+                Ok(items::confirm_answer(&item, text))
+            }
             Self::Cancel(id) => withdraw::cancel(view, id),
             Self::PickReceiver(id) => withdraw::pick_receiver(view, id),
             Self::Resend(id, to) => withdraw::resend(view, id, to),

@@ -5,7 +5,7 @@ use courier_core::model::{HoldReason, Release, RetryVerdict};
 use courier_core::protocol::Request;
 use courier_core::text::brief;
 use courier_core::wire::Status;
-use courier_core::{MessageId, Result, Timestamp};
+use courier_core::{MessageId, Result, SessionKey, Timestamp};
 
 use crate::dialog::{Dialog, Guard};
 use crate::hold::Hold;
@@ -13,6 +13,19 @@ use crate::intent::Decision;
 use crate::prose::Prose;
 use crate::theme;
 use crate::words;
+
+/// For the task in hand, or else for the first that waits.
+pub fn of_session(view: &View, session: &SessionKey, now: Timestamp) -> Result<Dialog> {
+    let party = session.into();
+    let in_hand = view.task_in_hand(&party)?.map(|status| status.message);
+    match in_hand.or(view.open_mail(&party, 1)?.pop()) {
+        Some(message) => dialog(view, message.id, now),
+        None => Ok(Dialog::refusal(
+            "Wake refused",
+            &format!("{session} has no open mail. Press n to write a task."),
+        )),
+    }
+}
 
 pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     let status = view.status(&id)?;
@@ -56,9 +69,13 @@ fn facts(status: &Status, now: Timestamp) -> Prose {
 
 fn effect(status: &Status, has_moved: bool, force: bool) -> &'static str {
     let outlasts_a_retry = |reason: HoldReason| {
-        reason.release() == Release::Automatic && reason != HoldReason::Interrupted
+        reason.release() == Release::Automatic
+            && !matches!(reason, HoldReason::Interrupted | HoldReason::Limited)
     };
     match status.job.as_ref().and_then(|job| job.reason) {
+        _ if !status.message.state.awaits_ack() => {
+            "The worker wakes this session to go on with the task."
+        }
         _ if has_moved && force => {
             "The worker wakes this session, though the alias no longer names it. A message never moves."
         }

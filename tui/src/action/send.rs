@@ -6,7 +6,7 @@ use courier_core::protocol::{Request, SendRequest};
 use courier_core::{Alias, Result, SessionKey};
 
 use crate::dialog::{Ask, Dialog, Guard};
-use crate::intent::{Decision, Draft};
+use crate::intent::{Decision, Draft, Purpose};
 use crate::prose::Prose;
 use crate::theme;
 
@@ -24,10 +24,10 @@ pub fn write_to_alias(view: &View, alias: &Alias) -> Result<Dialog> {
 
 fn write(to: Binding) -> Dialog {
     let (title, prose) = (format!("A task for {}", to.alias), recipient(&to));
-    Dialog { title, prose, ask: Ask::Write(Draft { to, text: String::new() }) }
+    Dialog { title, prose, ask: Ask::Write(Draft::new(Purpose::Task(to))) }
 }
 
-pub fn confirm(Draft { to, text }: Draft) -> Dialog {
+pub fn confirm(to: Binding, text: String) -> Dialog {
     let mut prose = recipient(&to);
     prose.field("Effect", "The session is woken. Its result shows in Receipts.", theme::PLAIN);
     prose.gap();

@@ -5,11 +5,11 @@ use courier_core::wire::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
-use super::learned;
-use super::workspace;
+use super::{agent, learned, workspace};
+use crate::agents::{Agent, AgentRow};
 use crate::hold::Hold;
 use crate::pane::Pane;
-use crate::snapshot::{Row, SessionRow};
+use crate::snapshot::Row;
 use crate::state::App;
 use crate::theme;
 use crate::words;
@@ -36,7 +36,8 @@ enum Cell {
     Mail(for<'a> fn(&App, &'a Status) -> Span<'a>),
     Job(for<'a> fn(&App, &'a Status, &'a Job) -> Span<'a>),
     Hold(fn(&App, Hold) -> Span<'static>),
-    Session(for<'a> fn(&App, &'a SessionRow) -> Span<'a>),
+    AgentRow(fn(&App, &AgentRow) -> Span<'static>),
+    Agent(for<'a> fn(&App, &'a Agent) -> Span<'a>),
     Workspace(fn(&App, &Item) -> Span<'static>),
 }
 
@@ -53,7 +54,8 @@ impl Column {
                 status.job.as_ref().map(|job| cell(app, status, job))
             }
             (Cell::Hold(cell), Row::Mail(status)) => Hold::of(status).map(|hold| cell(app, hold)),
-            (Cell::Session(cell), Row::Session(row)) => Some(cell(app, row)),
+            (Cell::AgentRow(cell), Row::Agent(row)) => Some(cell(app, row)),
+            (Cell::Agent(cell), Row::Agent(row)) => row.agent.as_ref().map(|it| cell(app, it)),
             (Cell::Workspace(cell), Row::Workspace(row)) => Some(cell(app, &row.item)),
             (_, Row::Pattern(pattern)) => learned::pattern_cell(app, pattern, self.heading),
             (_, Row::Memory(memory)) => learned::memory_cell(app, memory, self.heading),
@@ -68,7 +70,7 @@ pub fn of(pane: Pane) -> &'static [Column] {
         Pane::Held => HELD,
         Pane::Queues => QUEUES,
         Pane::Receipts => RECEIPTS,
-        Pane::Sessions => SESSIONS,
+        Pane::Agents => AGENTS,
         Pane::Workspace => WORKSPACE,
     }
 }
@@ -140,13 +142,20 @@ const RECEIPTS: &[Column] = &[
     id(110),
 ];
 
-const SESSIONS: &[Column] = &[
-    Column::new("ALIASES", UpTo(16), 0, Cell::Session(aliases)),
-    Column::new("HARNESS", UpTo(8), 0, Cell::Session(|_, row| row.session.harness.as_str().into())),
-    Column::new("TITLE", Rest, 0, Cell::Session(|_, row| row.session.title.as_str().into())),
-    Column::new("OPEN", Exactly(4), 0, Cell::Session(|_, row| row.open_tasks.to_string().into())),
-    Column::new("ACTIVITY", UpTo(34), 0, Cell::Session(activity)),
-    Column::new("FOLDER", Rest, 110, Cell::Session(|_, row| folder(row))),
+const AGENTS: &[Column] = &[
+    Column::new("AGENT", UpTo(16), 0, Cell::AgentRow(agent::name)),
+    Column::new("HOST", UpTo(8), 56, Cell::Agent(|_, it| it.session.harness.as_str().into())),
+    Column::new("MODEL", UpTo(20), 110, Cell::Agent(|_, it| known(it, it.session.model.clone()))),
+    Column::new("PROJECT", UpTo(24), 96, Cell::Agent(|_, it| it.project.as_str().into())),
+    Column::new("STATE", Exactly(11), 0, Cell::Agent(agent::state)),
+    Column::new("TASK", Rest, 0, Cell::AgentRow(|_, row| agent::business(row))),
+    Column::new("WAIT", Exactly(4), 72, Cell::Agent(|_, it| it.waiting().to_string().into())),
+    Column::new(
+        "TOKENS",
+        UpTo(14),
+        72,
+        Cell::Agent(|_, it| known(it, it.session.usage.map(|it| it.brief()))),
+    ),
 ];
 
 const WORKSPACE: &[Column] = &[
@@ -176,23 +185,8 @@ pub fn next_attempt(status: &Status, now: Timestamp) -> String {
     }
 }
 
-fn aliases(app: &App, row: &SessionRow) -> Span<'static> {
-    let key = row.session.key();
-    let is_bound = app.summary.bindings_of(&key).next().is_some();
-    let style = if is_bound { theme::STRONG } else { theme::QUIET };
-    Span::styled(words::aliases(app.summary.bindings_of(&key)), style)
-}
-
-/// Its last part, which tells one worktree from another. The detail has the whole path.
-fn folder(row: &SessionRow) -> Span<'_> {
-    let path = row.session.cwd.as_str();
-    Span::styled(
-        path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path),
-        theme::QUIET,
-    )
-}
-
-fn activity(app: &App, row: &SessionRow) -> Span<'static> {
-    let style = if row.session.online { theme::PLAIN } else { theme::QUIET };
-    Span::styled(row.session.describe_activity(app.now), style)
+/// A script has no model, and for an agent that has not told, the answer is unknown.
+fn known(agent: &Agent, value: Option<String>) -> Span<'static> {
+    let lacking = if agent.session.party().is_agent() { "?" } else { "-" };
+    value.map_or(Span::styled(lacking, theme::QUIET), Span::raw)
 }

@@ -95,6 +95,9 @@ fn links(prose: &mut Prose, app: &App, message: &Message) {
     if let Some(deadline) = message.deadline.filter(|_| message.state.is_open()) {
         prose.field("Due", format!("in {}", words::age(deadline, app.now)), theme::PLAIN);
     }
+    if let Some(usage) = message.usage {
+        prose.field("Tokens", usage.to_string(), theme::PLAIN);
+    }
     if let Some(why) = &message.end_reason {
         prose.field("Ended", words::sentence(why), theme::PLAIN);
     }

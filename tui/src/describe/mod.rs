@@ -1,9 +1,9 @@
 //! Records in the operator's words: table cells, the detail pane and the help.
 
+mod agent;
 pub mod columns;
 mod learned;
 mod message;
-mod session;
 mod workspace;
 
 use ratatui::text::Span;
@@ -12,14 +12,13 @@ use crate::dialog::{Ask, Dialog};
 use crate::prose::Prose;
 use crate::snapshot::Row;
 use crate::state::App;
-use crate::verb::Verb;
 use crate::{keys, theme, words};
 
 /// The detail pane's text.
 pub fn selection(app: &App) -> Prose {
     match app.selection() {
         Some(Row::Mail(status)) => message::describe(app, status),
-        Some(Row::Session(row)) => session::describe(app, row),
+        Some(Row::Agent(row)) => agent::describe(app, row),
         Some(Row::Workspace(row)) => workspace::describe(app, &row.item),
         Some(Row::Pattern(pattern)) => learned::pattern(app, pattern),
         Some(Row::Memory(memory)) => learned::memory(memory),
@@ -40,10 +39,11 @@ fn latest_events(app: &App) -> Prose {
 }
 
 pub fn help(app: &App) -> Dialog {
-    let verbs = Verb::ALL.map(Verb::spec).map(|(key, _, help)| (key, help));
-    let marks = [("!", "stuck until you act"), ("~", "held, and clears by itself")];
+    let verbs: Vec<_> =
+        app.verbs().iter().map(|verb| verb.spec()).map(|(key, _, help)| (key, help)).collect();
+    let marks = [("!", "needs you"), ("~", "held, and clears by itself")];
     let mut prose = Prose::default();
-    for (key, meaning) in verbs.iter().filter(|_| app.can_act()).chain(keys::HELP).chain(&marks) {
+    for (key, meaning) in verbs.iter().chain(keys::HELP).chain(&marks) {
         prose.item(Span::styled(format!("{key:11}"), theme::KEY), meaning, theme::PLAIN);
     }
     Dialog { title: "Help".into(), prose, ask: Ask::Nothing }

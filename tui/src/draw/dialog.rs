@@ -1,6 +1,5 @@
 //! A dialog: its text, which scrolls if it must, above its question, which is always in view.
 
-use courier_core::limits;
 use courier_core::text::{brief, fit, visible};
 use ratatui::Frame;
 use ratatui::layout::{self, Constraint, Rect};
@@ -9,6 +8,7 @@ use ratatui::widgets::{Clear, Paragraph};
 
 use super::{border, input_line, label};
 use crate::dialog::{Ask, Dialog, Guard, Picker};
+use crate::intent::Draft;
 use crate::layout::Layout;
 use crate::state::{App, Worker};
 use crate::theme;
@@ -32,7 +32,7 @@ impl Parts {
                 let room = usize::from(layout.body.height).saturating_sub(text.len() + 1);
                 choices(picker, width, room.clamp(1, MOST_CHOICES))
             }
-            Ask::Write(draft) => writing(&draft.text, width),
+            Ask::Write(draft) => writing(draft, width, layout.body.height),
             Ask::Confirm(guard, _) => {
                 let is_down = matches!(app.worker, Worker::Down);
                 text.extend(
@@ -81,11 +81,17 @@ fn clear(frame: &mut Frame, area: Rect) {
     frame.render_widget(Clear, wider.intersection(frame.area()));
 }
 
-fn writing(text: &str, width: u16) -> Vec<Line<'static>> {
-    let (count, most) = (text.chars().count(), limits::BODY_CHARS);
+/// The end of the text, in up to half the room.
+fn writing(draft: &Draft, width: u16, room: u16) -> Vec<Line<'static>> {
+    let (count, most) = (draft.text.chars().count(), draft.most_chars());
     let style = if count > most { theme::ALERT } else { theme::QUIET };
-    let line = input_line(vec![Span::styled("> ", theme::KEY)], &text.replace('\n', "⏎"), width);
-    vec![Line::default(), line, Line::styled(format!("{count} of {most} characters"), style)]
+    let text = visible(&draft.text) + "▏";
+    let wrapped = textwrap::wrap(&text, usize::from(width).saturating_sub(2).max(2));
+    let shown = wrapped.iter().skip(wrapped.len().saturating_sub(usize::from(room / 2).max(1)));
+    let lines =
+        shown.map(|line| Line::from(vec![Span::styled("> ", theme::KEY), line.to_string().into()]));
+    let tally = Line::styled(format!("{count} of {most} characters"), style);
+    [Line::default()].into_iter().chain(lines).chain([tally]).collect()
 }
 
 fn question(guard: &Guard, width: u16) -> Line<'static> {
@@ -95,7 +101,7 @@ fn question(guard: &Guard, width: u16) -> Line<'static> {
                 vec!["Type ".into(), Span::styled(*word, theme::KEY), " to confirm: ".into()];
             input_line(prompt, typed, width)
         }
-        Guard::YesNo { is_yes } => {
+        Guard::YesNo { is_yes, .. } => {
             let button = |word, is_chosen| match is_chosen {
                 true => Span::styled(format!("[ {word} ]"), theme::SELECTED.bold()),
                 false => Span::raw(format!("  {word}  ")),

@@ -8,8 +8,10 @@ use ratatui::widgets::Clear;
 
 use super::input_line;
 use crate::dialog::{Ask, Guard};
+use crate::snapshot::Row;
 use crate::state::{App, Mode};
 use crate::theme;
+use crate::verb::Verb;
 
 type Hint = (&'static str, &'static str);
 
@@ -42,8 +44,15 @@ pub fn draw(app: &App, frame: &mut Frame, area: Rect) {
 }
 
 fn hints(app: &App) -> Vec<Hint> {
-    let verbs = app.verbs().iter().filter(|verb| verb.suits(app.selection(), &app.detail));
-    let verbs = verbs.map(|verb| verb.spec()).map(|(key, word, _)| (key, word));
+    let suits = |verb: &&Verb| match app.marked.as_slice() {
+        [] => verb.suits(app.selection(), &app.detail),
+        rows => rows.iter().any(|row| verb.on(Some(row)).is_some()),
+    };
+    let is_approval = matches!(app.selection(), Some(Row::Agent(row)) if row.need.iter().any(|it| it.asks.is_some()));
+    let verbs = app.verbs().iter().filter(suits).map(|verb| match (verb, verb.spec()) {
+        (Verb::Answer, (key, ..)) if is_approval => (key, "approve"),
+        (_, (key, word, _)) => (key, word),
+    });
     match &app.mode {
         Mode::Searching => vec![("enter", "keep"), ("esc", "clear")],
         Mode::Reading => {
@@ -51,7 +60,12 @@ fn hints(app: &App) -> Vec<Hint> {
         }
         Mode::Dialog { dialog, .. } => match &dialog.ask {
             Ask::Nothing => vec![("esc", "close")],
-            Ask::Write(_) => vec![("enter", "review"), ("esc", "cancel")],
+            Ask::Write(_) => vec![
+                ("ctrl-j", "new line"),
+                ("ctrl-e", "editor"),
+                ("enter", "review"),
+                ("esc", "cancel"),
+            ],
             Ask::Pick(_) => vec![("↑↓", "move"), ("enter", "pick"), ("esc", "cancel")],
             Ask::Confirm(Guard::Typed { .. }, _) => vec![("enter", "confirm"), ("esc", "cancel")],
             Ask::Confirm(Guard::YesNo { .. }, _) => {

@@ -3,12 +3,11 @@
 use courier_core::mailbox::Throughput;
 use courier_core::model::{MessageState, Standing};
 use courier_core::short_duration;
-use courier_core::text::brief;
+use courier_core::text::{self, brief};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::hold::Hold;
 use crate::pane::Pane;
 use crate::state::{App, Worker};
 use crate::theme;
@@ -103,12 +102,12 @@ fn attention(app: &App, width: usize) -> Line<'static> {
     }
     let jobs = &app.summary.jobs;
     let mut parts = vec![verdict(app)];
-    if let Some(status) = &app.summary.most_urgent
-        && let Some(hold) = Hold::of(status)
-    {
-        let (alias, age) = (&status.message.alias, words::age(app.now, hold.since));
-        parts.push(format!(": {alias}, {} for {age}", hold.name).into());
-        parts.extend((app.focus != Pane::Held).then(|| Span::styled(" (press 1)", theme::KEY)));
+    if let Some(item) = app.summary.attention.items.first() {
+        let age = words::age(app.now, item.since);
+        parts.push(
+            text::one_line(&format!(": {}, {} for {age}", words::who(item), item.kind)).into(),
+        );
+        parts.extend((app.focus != Pane::Agents).then(|| Span::styled(" (press 1)", theme::KEY)));
     }
     if let waiting @ 1.. = jobs.of(&[Standing::Waiting]) {
         parts.push(Span::styled(format!("  ~ {} on hold", words::number(waiting)), theme::WAITING));
@@ -121,7 +120,7 @@ fn attention(app: &App, width: usize) -> Line<'static> {
 
 fn verdict(app: &App) -> Span<'static> {
     let unsent = app.summary.jobs.of(Standing::QUEUE);
-    let alert = match app.summary.jobs.of(Standing::ATTENTION) + app.summary.failed_memories {
+    let alert = match app.summary.attention.total {
         0 if unsent > 0 && matches!(app.worker, Worker::Down) => {
             format!("! {} unsent: `courier worker` starts a worker", words::number(unsent))
         }

@@ -16,7 +16,8 @@ use crate::state::{App, List};
 use crate::theme;
 use crate::words;
 
-const MARKER: &str = "▸";
+const POINTER: &str = "▸";
+const MARK: &str = "*";
 /// A narrower table has less space between its columns.
 const ROOMY: u16 = 72;
 const NARROWEST_REST: u16 = 5;
@@ -25,6 +26,7 @@ pub fn draw(app: &App, frame: &mut Frame, layout: &Layout, pane: Pane, area: Rec
     let List { lens, page, .. } = app.list(pane);
     let block = border(pane == app.focus)
         .title_bottom(describe_lens(lens, pane))
+        .title_bottom(aside(app, pane))
         .title_bottom(label(position(page, pane == app.focus), theme::QUIET).right_aligned());
     frame.render_widget(block, area);
     for (tab, area) in layout.tabs_of(pane, area) {
@@ -48,6 +50,17 @@ fn describe_lens(lens: &Lens, pane: Pane) -> Line<'static> {
     };
     let style = if lens.hides_rows(pane) { theme::WAITING.bold() } else { theme::QUIET };
     label(format!("{filter} · {sort}{search}"), style)
+}
+
+/// How many rows are marked, or else how many sessions are folded away.
+fn aside(app: &App, pane: Pane) -> Line<'static> {
+    match (app.marked.len(), app.summary.gone_sessions) {
+        (marked @ 1.., _) if pane == app.focus => label(format!("{marked} marked"), theme::KEY),
+        (_, gone @ 1..) if pane == Pane::Agents && !app.list(pane).lens.hides_rows(pane) => {
+            label(format!("{} gone (f)", words::number(gone)), theme::QUIET)
+        }
+        _ => Line::default(),
+    }
 }
 
 fn position(page: &Page, is_focused: bool) -> String {
@@ -83,8 +96,13 @@ fn table(app: &App, frame: &mut Frame, pane: Pane, area: Rect) {
         }
     }
     if let Some(line) = area.rows().nth(page.selected).filter(|_| pane == app.focus) {
-        frame.render_widget(MARKER, line);
+        frame.render_widget(POINTER, line);
         frame.buffer_mut().set_style(line, theme::SELECTED);
+    }
+    for ((_, row), line) in page.rows.iter().zip(area.rows()) {
+        if pane == app.focus && app.is_marked(row) {
+            frame.render_widget(Span::styled(MARK, theme::KEY), line);
+        }
     }
 }
 

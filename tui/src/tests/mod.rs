@@ -22,13 +22,14 @@ struct Console<'a> {
     office: &'a Office,
     app: App,
     decisions: Vec<Decision>,
+    rings: usize,
 }
 
 impl<'a> Console<'a> {
     fn open(office: &'a Office, width: u16, height: u16) -> Self {
         let options = Options { access: Access::Operator, banner: None };
         let app = App::new(options, Size::new(width, height), office.now());
-        let mut console = Self { office, app, decisions: Vec::new() };
+        let mut console = Self { office, app, decisions: Vec::new(), rings: 0 };
         console.send(Event::WorkerAnswered(Some(office.worker())));
         console
     }
@@ -43,7 +44,8 @@ impl<'a> Console<'a> {
         for effect in effects {
             match effect {
                 Effect::Load(query) => {
-                    let mut snapshot = office.read(|view| load::snapshot(view, &query));
+                    let mut snapshot =
+                        office.read(|view| load::snapshot(view, &query, load::attention(view)?));
                     // The office does everything in one instant.
                     if snapshot.pages.iter().any(|(_, page)| page.selection().is_some()) {
                         let steps = snapshot.detail.events.iter_mut().zip(0..);
@@ -57,8 +59,9 @@ impl<'a> Console<'a> {
                         office.read(|view| intent.dialog(view, office.now()))
                     )));
                 }
-                Effect::Perform(decision) => self.decisions.push(*decision),
-                Effect::Copy(_) | Effect::Quit => {}
+                Effect::Perform(decisions) => self.decisions.extend(decisions),
+                Effect::Ring => self.rings += 1,
+                Effect::Visit(_) | Effect::Edit(_) | Effect::Copy(_) | Effect::Quit => {}
             }
         }
         self

@@ -84,7 +84,7 @@ impl Office {
                 ..message
             };
             office.send_with(tx, "lead", "Which chunk size?", question)?;
-            tx.record_signal(&session("coder"), Signal::Ended, "SessionEnd")?;
+            tx.record_signal(&session("coder"), Signal::Ended, "SessionEnd", None)?;
             tx.mark_read(&session("lead").into(), &task)
         });
         office.opened = office.read(|view| view.events_after(0, 1))[0].at;
@@ -98,7 +98,7 @@ impl Office {
         finish(tx, "tester", &id, Some((ResultKind::Failed, HOSTILE)))?;
         let id = self.send(tx, "reviewer", "Check 100% of the chunk index.")?;
         finish(tx, "reviewer", &id, None)?;
-        tx.record_signal(&session("tester"), Signal::Stopped, "Stop")
+        tx.record_signal(&session("tester"), Signal::Stopped, "Stop", None)
     }
 
     fn stuck_work(&self, tx: &Tx) -> Result<()> {

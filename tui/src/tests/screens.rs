@@ -9,24 +9,24 @@ use crate::update::Event;
 
 /// Each with the keys that lead to it.
 const SCREENS: &[(&str, &str)] = &[
-    ("held", "1"),
-    ("queues", "2"),
-    ("receipts", "3"),
-    ("sessions", "4"),
-    ("reading_a_result", "3G\n"),
-    ("reading_hostile_text", "3Gk\n"),
-    ("searching", "3/翻译"),
-    ("nothing_matches", "3ff/zebra\n"),
+    ("agents", ""),
+    ("held", "2"),
+    ("queues", "3"),
+    ("receipts", "4"),
+    ("reading_a_result", "4G\n"),
+    ("reading_hostile_text", "4Gk\n"),
+    ("searching", "4/翻译"),
+    ("nothing_matches", "4ff/zebra\n"),
     ("help", "?"),
-    ("retry", "jr"),
-    ("retry_uncertain", "rret"),
-    ("retry_unfetched", "jjr"),
-    ("retry_under_a_draft", "Gr"),
-    ("retry_acknowledged", "3Gkkr"),
-    ("pick_a_session", "b"),
-    ("rebind", "b\n"),
-    ("pick_an_alias", "4Gbre"),
-    ("bind", "4Gbhelper\n"),
+    ("retry", "2jr"),
+    ("retry_uncertain", "2rret"),
+    ("retry_unfetched", "2jjr"),
+    ("retry_under_a_draft", "2Gr"),
+    ("retry_acknowledged", "4Gkkr"),
+    ("pick_a_session", "2b"),
+    ("rebind", "2b\n"),
+    ("pick_an_alias", "Gbre"),
+    ("bind", "Gbhelper\n"),
 ];
 
 #[test]
@@ -42,12 +42,12 @@ fn every_view_and_dialog_at_both_small_sizes() {
 fn threads_progress_and_dependencies() {
     let office = Office::delegating();
     let screens = [
-        ("stalled_and_deferred", "1j"),
-        ("thread_and_progress", "1\n"),
-        ("writing_a_task", "4jnShip it"),
-        ("send", "4jnShip it\n"),
-        ("cancel", "1c"),
-        ("resend", "1mtes\n"),
+        ("stalled_and_deferred", "2j"),
+        ("thread_and_progress", "2\n"),
+        ("writing_a_task", "jnShip it"),
+        ("send", "jnShip it\n"),
+        ("cancel", "2c"),
+        ("resend", "2mtes\n"),
     ];
     for (name, keys) in screens {
         assert_snapshot!(name, Console::open(&office, 90, 30).press(keys).screen());
@@ -56,14 +56,14 @@ fn threads_progress_and_dependencies() {
 
 #[test]
 fn a_large_terminal_shows_every_pane() {
-    assert_snapshot!(Console::open(&Office::busy(), 200, 60).press("3G").screen());
+    assert_snapshot!(Console::open(&Office::busy(), 200, 60).press("4G").screen());
 }
 
 #[test]
 fn an_empty_mailbox_with_no_worker() {
     let office = Office::empty();
     let mut console = Console::open(&office, 80, 24);
-    assert_snapshot!(console.send(Event::WorkerAnswered(None)).press("4").screen());
+    assert_snapshot!(console.send(Event::WorkerAnswered(None)).screen());
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn the_workers_refusal() {
 #[test]
 fn no_size_breaks_a_screen_or_lets_a_control_character_through() {
     let office = Office::busy();
-    for (width, height) in [(1, 1), (43, 50), (44, 14), (127, 33), (128, 34), (300, 15)] {
+    for (width, height) in [(1, 1), (43, 50), (44, 14), (127, 37), (128, 38), (300, 15)] {
         for (name, keys) in SCREENS {
             let screen = Console::open(&office, width, height).press(keys).screen();
             assert!(!screen.contains(['\x1b', '\x07', '\u{202e}']), "{name} at {width}x{height}");

@@ -4,11 +4,14 @@ use crossterm::event::{Event as Input, KeyCode};
 
 use super::{Effect, edit, scrolled};
 use crate::describe;
+use crate::intent::Intent;
 use crate::keys::{Command, Motion};
 use crate::layout::Layout;
+use crate::outing::Outing;
 use crate::pane::{Lens, Pane};
-use crate::snapshot::{Anchor, Cursor};
+use crate::snapshot::{Anchor, Cursor, Row};
 use crate::state::{App, Mode};
+use crate::verb::Verb;
 
 impl App {
     pub(super) fn command(&mut self, command: Command) -> Option<Effect> {
@@ -21,6 +24,8 @@ impl App {
             Command::Neighbour(step) => self.show(self.focus.neighbour(step, &self.panes())),
             Command::Open | Command::Back if is_reading => self.mode = Mode::Browsing,
             Command::Open => self.mode = self.selection().map_or(Mode::Browsing, |_| Mode::Reading),
+            Command::Back if !self.marked.is_empty() => self.marked.clear(),
+            Command::Mark => self.mark(),
             Command::Back => {
                 self.adjust_lens(|lens| *lens = Lens { sort: lens.sort, ..Lens::default() })
             }
@@ -63,6 +68,7 @@ impl App {
             left.cursor = Cursor::default();
         }
         (self.focus, self.detail_scroll) = (pane, 0);
+        self.marked.clear();
         self.ask_again();
     }
 
@@ -101,9 +107,32 @@ impl App {
         Some(Effect::Copy(id))
     }
 
+    fn mark(&mut self) {
+        let Some(row) = self.selection().filter(|_| self.can_act()).cloned() else { return };
+        match self.is_marked(&row) {
+            true => self.marked.retain(|marked| marked.id() != row.id()),
+            false => self.marked.push(row),
+        }
+        self.move_selection(Motion::Lines(1));
+    }
+
     fn act(&mut self, key: char) -> Option<Effect> {
-        let verb = self.verbs().iter().find(|verb| verb.spec().0.starts_with(key))?;
-        let intent = verb.on(self.selection())?;
+        let verb = *self.verbs().iter().find(|verb| verb.spec().0.starts_with(key))?;
+        let intent = match (verb, self.marked.as_slice()) {
+            (Verb::Visit, _) => return self.visit(),
+            (Verb::Spawn, _) | (_, []) => verb.on(self.selection())?,
+            (_, [only]) => verb.on(Some(only))?,
+            (_, rows) => {
+                let intents: Vec<_> = rows.iter().filter_map(|row| verb.on(Some(row))).collect();
+                (!intents.is_empty()).then_some(Intent::Each(intents))?
+            }
+        };
         Some(self.prepare(intent))
+    }
+
+    fn visit(&mut self) -> Option<Effect> {
+        let Row::Agent(row) = self.selection()? else { return None };
+        let outing = Outing::to_terminal(row, &self.detail);
+        outing.map_err(|refusal| self.performed(Err(refusal))).ok().map(Effect::Visit)
     }
 }

@@ -1,6 +1,6 @@
 //! Keys inside a dialog.
 
-use crossterm::event::{Event as Input, KeyCode};
+use crossterm::event::{Event as Input, KeyCode, KeyModifiers};
 
 use super::{Effect, edit, scrolled, type_into};
 use crate::dialog::{Ask, Guard, Picker};
@@ -15,23 +15,39 @@ enum Answer {
     Move(isize),
     Cancel,
     Picked(Intent),
-    Confirmed(Box<Decision>),
+    Edit(String),
+    Confirmed(Vec<Decision>),
 }
 
 impl App {
     pub(super) fn answer(&mut self, input: &Input) -> Option<Effect> {
+        let is_unread = self.has_unread_text();
         let Mode::Dialog { dialog, .. } = &mut self.mode else { return None };
-        match interpret(&mut dialog.ask, input) {
+        let answer = interpret(&mut dialog.ask, input);
+        if let Ask::Write(draft) = &dialog.ask {
+            self.unsent = Some(draft.clone());
+        }
+        match answer {
             Answer::None => {}
             Answer::Move(lines) => self.move_in_dialog(lines),
             Answer::Cancel => self.mode = Mode::Browsing,
             Answer::Picked(intent) => return Some(self.prepare(intent)),
-            Answer::Confirmed(decision) => {
+            Answer::Edit(text) => return Some(Effect::Edit(text)),
+            Answer::Confirmed(_) if is_unread => self.move_in_dialog(PAGE_LINES),
+            Answer::Confirmed(decisions) => {
                 self.mode = Mode::Browsing;
-                return Some(Effect::Perform(decision));
+                self.marked.clear();
+                return Some(Effect::Perform(decisions));
             }
         }
         None
+    }
+
+    /// Whether a yes would be given to text that has not been on screen, in a dialog that does not allow that.
+    fn has_unread_text(&self) -> bool {
+        let Mode::Dialog { dialog, scroll } = &self.mode else { return false };
+        matches!(dialog.ask, Ask::Confirm(Guard::YesNo { must_be_read: true, .. }, _))
+            && *scroll < draw::hidden_dialog_lines(self, dialog)
     }
 
     pub(super) fn move_in_dialog(&mut self, lines: isize) {
@@ -68,18 +84,23 @@ fn interpret(ask: &mut Ask, input: &Input) -> Answer {
             draft.intent().map_or(Answer::None, Answer::Picked)
         }
         (_, Ask::Write(draft)) => write(&mut draft.text, input),
-        (_, Ask::Confirm(guard, decision)) => match decide(guard, key, input) {
-            Some(true) => Answer::Confirmed(decision.clone()),
+        (_, Ask::Confirm(guard, decisions)) => match decide(guard, key, input) {
+            Some(true) => Answer::Confirmed(decisions.clone()),
             Some(false) => Answer::Cancel,
             None => Answer::None,
         },
     }
 }
 
-/// Unlike a name, a task keeps all that is pasted, line breaks too.
+/// Unlike a name, a task or an answer keeps all that is pasted, line breaks too.
 fn write(text: &mut String, input: &Input) -> Answer {
     match input {
         Input::Paste(pasted) => text.push_str(&pasted.replace("\r\n", "\n").replace('\r', "\n")),
+        Input::Key(key) if keys::is_control(*key, 'e') => return Answer::Edit(text.clone()),
+        Input::Key(key) if keys::is_control(*key, 'j') => text.push('\n'),
+        Input::Key(key) if (key.code, key.modifiers) == (KeyCode::Enter, KeyModifiers::ALT) => {
+            text.push('\n')
+        }
         _ => type_into(text, input),
     }
     Answer::None
@@ -104,7 +125,7 @@ fn decide(guard: &mut Guard, key: Option<KeyCode>, input: &Input) -> Option<bool
             Some(KeyCode::Enter) => typed.clear(),
             _ => _ = edit(typed, input),
         },
-        Guard::YesNo { is_yes } => match key? {
+        Guard::YesNo { is_yes, .. } => match key? {
             KeyCode::Enter => return Some(*is_yes),
             KeyCode::Char('y' | 'Y') => return Some(true),
             KeyCode::Char('n' | 'N') => return Some(false),

@@ -6,17 +6,19 @@ mod mouse;
 
 use std::sync::Arc;
 
+use courier_core::model::{Item, ItemKind, Session};
 use courier_core::protocol::WorkerInfo;
 use courier_core::workspace::WorkspaceStatus;
 use courier_core::{ErrorCode, Result, Timestamp};
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind};
 use ratatui::layout::Size;
 
-use crate::dialog::Dialog;
+use crate::dialog::{Ask, Dialog};
 use crate::intent::{Decision, Intent};
 use crate::keys::{self, Command};
 use crate::layout::{self, SMALLEST};
-use crate::snapshot::{Anchor, Query, Row, SessionRow, Snapshot};
+use crate::outing::Outing;
+use crate::snapshot::{Anchor, Query, Row, Snapshot};
 use crate::state::{App, Mode, Worker};
 
 const TOAST_SECONDS: f64 = 3.0;
@@ -33,6 +35,8 @@ pub enum Event {
     Loaded(u64, Result<Box<Snapshot>>),
     Prepared(Result<Dialog>),
     Performed(Result<String>),
+    /// The editor has closed, with this text.
+    Edited(Result<String>),
     Quit,
 }
 
@@ -40,7 +44,10 @@ pub enum Event {
 pub enum Effect {
     Load(Query),
     Prepare(Intent),
-    Perform(Box<Decision>),
+    Perform(Vec<Decision>),
+    Visit(Outing),
+    Edit(String),
+    Ring,
     Copy(String),
     Quit,
 }
@@ -49,6 +56,7 @@ impl App {
     pub fn update(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
         self.now = now;
         self.toast.take_if(|(_, at)| (now.0 - at.0).abs() > TOAST_SECONDS);
+        let mut effects = Vec::new();
         match event {
             Event::Quit => return vec![Effect::Quit],
             Event::Input(Input::Key(key)) if key.kind == KeyEventKind::Release => {}
@@ -58,7 +66,7 @@ impl App {
             Event::Input(Input::Resize(width, height)) => self.resize(Size::new(width, height)),
             Event::Input(input) => self.typed_ahead.push_back(input),
             Event::Tick => {
-                self.loading.is_due |= self.read_error.is_some() || self.may_show_agent()
+                self.loading.is_due |= self.read_error.is_some() || self.may_change_unannounced()
             }
             Event::MailboxChanged => self.loading.is_due = true,
             Event::Workspaces(status) => (self.workspaces, self.loading.is_due) = (status, true),
@@ -67,15 +75,17 @@ impl App {
                 (self.worker, self.asked_worker_at) =
                     (worker.map_or(Worker::Down, Worker::Running), None)
             }
-            Event::Loaded(generation, snapshot) => self.loaded(generation, snapshot),
+            Event::Loaded(generation, snapshot) => {
+                effects.extend(self.loaded(generation, snapshot))
+            }
             // A refusal of an earlier action has opened meanwhile, and must be read first.
             Event::Prepared(_) if !matches!(self.mode, Mode::Preparing) => {}
             Event::Prepared(dialog) => {
                 self.open(dialog.unwrap_or_else(|error| Dialog::refusal("Failed", &error.message)))
             }
             Event::Performed(outcome) => self.performed(outcome),
+            Event::Edited(text) => self.edited(text),
         }
-        let mut effects = Vec::new();
         while self.typed_ahead.front().is_some_and(|input| self.is_ready_for(input)) {
             effects.extend(self.typed_ahead.pop_front().and_then(|input| self.input(input)));
         }
@@ -86,11 +96,17 @@ impl App {
         effects
     }
 
-    /// A keeper's screen and its record change with no notice. It claims a session just after that registers.
-    fn may_show_agent(&self) -> bool {
-        let is_new = |row: &SessionRow| self.now.seconds_since(row.session.seen_at) < CLAIM_SECONDS;
+    /// A keeper's screen and its record change with no notice, and it claims a session just after that
+    /// registers. A host says what an approval asks for just after its dialog has opened.
+    fn may_change_unannounced(&self) -> bool {
+        let is_new = |since| self.now.seconds_since(since) < CLAIM_SECONDS;
+        let may_be_claimed = |session: &Session| is_new(session.seen_at);
+        let may_tell_more = |item: &Item| {
+            item.kind == ItemKind::Approval && item.asks.is_none() && is_new(item.since)
+        };
         self.detail.agent.is_some()
-            || matches!(self.selection(), Some(Row::Session(row)) if is_new(row))
+            || matches!(self.selection(), Some(Row::Agent(row)) if row.session().is_some_and(may_be_claimed))
+            || self.summary.attention.items.iter().any(may_tell_more)
     }
 
     /// A key typed right after a move must act on the row that the move leads to.
@@ -138,14 +154,27 @@ impl App {
         self.loading.is_due = true;
     }
 
-    fn loaded(&mut self, generation: u64, snapshot: Result<Box<Snapshot>>) {
+    fn loaded(&mut self, generation: u64, snapshot: Result<Box<Snapshot>>) -> Option<Effect> {
         self.loading.is_running = false;
         if generation != self.loading.wanted {
-            return;
+            return None;
         }
-        self.loading.shown = Some(generation);
+        let has_shown = self.loading.shown.replace(generation).is_some();
+        let rings = has_shown && snapshot.as_ref().is_ok_and(|it| self.has_new_item(it));
         self.read_error =
             snapshot.map(|snapshot| self.adopt(*snapshot)).err().map(|error| error.message);
+        rings.then_some(Effect::Ring)
+    }
+
+    /// An old item that moves up into the listed part is not new.
+    fn has_new_item(&self, snapshot: &Snapshot) -> bool {
+        let (before, now) = (&self.summary.attention, &snapshot.summary.attention);
+        let is_known = |item: &Item| {
+            before.items.iter().any(|it| {
+                (it.kind, &it.subject, it.since) == (item.kind, &item.subject, item.since)
+            })
+        };
+        now.total > before.total || (!before.truncated && !now.items.iter().all(is_known))
     }
 
     fn adopt(&mut self, Snapshot { summary, pages, detail }: Snapshot) {
@@ -167,7 +196,7 @@ impl App {
 
     fn performed(&mut self, outcome: Result<String>) {
         match outcome {
-            Ok(done) => self.toast = Some((done, self.now)),
+            Ok(done) => (self.toast, self.unsent) = (Some((done, self.now)), None),
             Err(error) => {
                 let title = match error.code {
                     ErrorCode::Refused => "Refused",
@@ -179,7 +208,25 @@ impl App {
         }
     }
 
-    fn open(&mut self, dialog: Dialog) {
+    /// If the editor has failed, the text is there again when its dialog is next opened.
+    fn edited(&mut self, text: Result<String>) {
+        match (text, &mut self.mode) {
+            (Ok(text), Mode::Dialog { dialog, .. }) => {
+                if let Ask::Write(draft) = &mut dialog.ask {
+                    draft.text = text;
+                }
+            }
+            (Ok(_), _) => {}
+            (Err(error), _) => self.performed(Err(error)),
+        }
+    }
+
+    fn open(&mut self, mut dialog: Dialog) {
+        if let (Ask::Write(draft), Some(unsent)) = (&mut dialog.ask, &self.unsent)
+            && draft.purpose == unsent.purpose
+        {
+            draft.text.clone_from(&unsent.text);
+        }
         self.mode = Mode::Dialog { dialog: dialog.into(), scroll: 0 };
     }
 

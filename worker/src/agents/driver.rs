@@ -7,19 +7,26 @@ use std::process::Command;
 use std::time::Duration;
 
 use courier_core::agents::{Address, GREETING, KeeperRequest};
-use courier_core::{Error, Result, SessionId, text};
-use serde_json::json;
+use courier_core::client::{self, Client};
+use courier_core::launch::Start;
+use courier_core::model::Verdict;
+use courier_core::protocol::{OpenDialog, Request};
+use courier_core::{Error, Harness, Result, SessionId, SessionKey, Setup, text};
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::thread::{Event, Question, Thread, TurnEnd, TurnId, Verdict};
+use super::thread::{Event, Thread, TurnEnd, TurnId};
 use crate::platform::termination;
 use crate::routes::app_server::{AppServer, Fault};
+use crate::routes::codex_request::CodexRequest;
 
 /// How long an interrupted turn may take to end.
 const WINDING_UP: Duration = Duration::from_secs(30);
+const WORKER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Drive {
+    pub setup: Setup,
     pub model: Option<String>,
     pub resume: Option<SessionId>,
     pub turn_timeout: Duration,
@@ -36,7 +43,9 @@ struct Driver<'a> {
     thread: Thread<'a>,
     drive: &'a Drive,
     turn: TurnPhase,
-    questions: VecDeque<Question>,
+    questions: VecDeque<CodexRequest>,
+    /// Where the verdicts of `courier approve` come to, each with its request's id.
+    verdicts: mpsc::UnboundedSender<(Value, Verdict)>,
 }
 
 /// Returns when the input ends or a signal arrives, and Codex has closed the session.
@@ -54,7 +63,9 @@ async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {
     let ending = termination().map_err(|cause| Fault::Broken(cause.to_string()))?;
     let thread = Thread::open(server, drive.resume.as_ref(), json!({"model": drive.model})).await?;
     say(&format!("Codex session {}. A line that you type is a prompt.", thread.id));
-    let mut driver = Driver { thread, drive, turn: TurnPhase::None, questions: VecDeque::new() };
+    let (verdicts, mut from_outside) = mpsc::unbounded_channel();
+    let mut driver =
+        Driver { thread, drive, turn: TurnPhase::None, questions: VecDeque::new(), verdicts };
     driver.thread.prompt(GREETING).await?;
     let mut ending = std::pin::pin!(ending);
     let mut lines = typed_lines();
@@ -73,6 +84,12 @@ async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {
                 Some(line) => driver.obey(line.trim()).await?,
                 None => return Ok(()),
             },
+            Some((id, verdict)) = from_outside.recv() => {
+                if driver.questions.front().is_some_and(|question| question.id == id) {
+                    say(&format!("The operator has said `{verdict}`."));
+                    driver.settle(verdict).await?;
+                }
+            }
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => driver.time_out().await?,
             () = &mut ending => return Ok(()),
         }
@@ -80,8 +97,8 @@ async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {
 }
 
 /// What fits a screen.
-const QUESTION_LINES: usize = 15;
-const QUESTION_CHARS: usize = 1_500;
+const FURTHER_LINES: usize = 12;
+const LINE_CHARS: usize = 700;
 
 fn typed_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
@@ -127,34 +144,70 @@ impl Driver<'_> {
                 self.questions.push_back(question);
                 if self.questions.len() == 1 {
                     self.ask();
+                    self.offer_to_operator();
                 }
             }
         }
     }
 
+    /// What is long is cut field by field, so that a long command cannot push what else is granted off the screen.
     fn ask(&self) {
-        if let Some(question) = self.questions.front() {
-            // The start is what stays on screen, and each line is a command of its own.
-            let lines = question.text.lines().take(QUESTION_LINES).collect::<Vec<_>>().join("\n");
-            let shown = text::cut(&lines, QUESTION_CHARS);
-            say(&format!("Codex needs approval: {}", shown.lines().next().unwrap_or_default()));
-            shown.lines().skip(1).for_each(|line| say(&format!("  | {line}")));
-            if let hidden @ 1.. =
-                question.text.trim_end().chars().count().saturating_sub(shown.chars().count())
-            {
-                say(&format!("{hidden} more characters are NOT shown."));
+        let Some(question) = self.questions.front() else { return };
+        let mut lines = question.asks.lines();
+        say(&format!("Codex needs approval: {}", lines.next().unwrap_or_default()));
+        let (mut further_lines, mut hidden) = (0, 0);
+        for line in lines {
+            let is_further = line.starts_with(' ');
+            further_lines += usize::from(is_further);
+            let room = if is_further && further_lines > FURTHER_LINES { 0 } else { LINE_CHARS };
+            let shown = text::cut(line, room);
+            hidden += line[shown.len()..].chars().count();
+            if room > 0 {
+                say(&format!("  {} {shown}", if is_further { "| >" } else { "|" }));
             }
-            say("Type `approve` or `deny`.");
         }
+        if hidden > 0 {
+            say(&format!("{hidden} more characters are NOT shown. `courier attention` has all."));
+        }
+        say("Type `approve` or `deny`.");
+    }
+
+    /// Lets `courier approve` answer the first question too.
+    fn offer_to_operator(&self) {
+        let Some(CodexRequest { id, asks, .. }) = self.questions.front().cloned() else { return };
+        let request =
+            Request::AwaitVerdict(OpenDialog { session: self.session(), opened: None, asks });
+        let (mut worker, verdicts) = (self.worker(), self.verdicts.clone());
+        std::thread::spawn(move || {
+            if let Ok(Some(verdict)) = worker.request(&request) {
+                let _ = verdicts.send((id, verdict));
+            }
+        });
+    }
+
+    /// Answers the first question, and turns to the next.
+    async fn settle(&mut self, verdict: Verdict) -> Result<(), Fault> {
+        let Some(question) = self.questions.pop_front() else { return Ok(()) };
+        // Before the answer, so that it cannot close the dialog that follows.
+        let (mut worker, closed) =
+            (self.worker(), Request::CloseDialog { session: self.session() });
+        client::within(WORKER_PATIENCE, move || worker.request::<()>(&closed));
+        self.thread.answer(&question, verdict).await?;
+        self.ask();
+        self.offer_to_operator();
+        Ok(())
+    }
+
+    fn session(&self) -> SessionKey {
+        SessionKey::new(Harness::Codex, self.thread.id.clone())
+    }
+
+    fn worker(&self) -> Client {
+        Client::new(&self.drive.setup, Start::Unattended)
     }
 
     async fn obey(&mut self, line: &str) -> Result<(), Fault> {
-        let verdict = match line {
-            "approve" => Some(Verdict::Approve),
-            "deny" => Some(Verdict::Deny),
-            _ => None,
-        };
-        match (verdict, self.questions.is_empty()) {
+        match (line.parse::<Verdict>().ok(), self.questions.is_empty()) {
             (Some(_), true) => say("Nothing awaits approval."),
             (None, true) if line.is_empty() => {}
             (None, true) => match self.thread.prompt(line).await {
@@ -164,12 +217,7 @@ impl Driver<'_> {
                 sent => sent?,
             },
             (None, false) => self.ask(),
-            (Some(verdict), false) => {
-                if let Some(question) = self.questions.pop_front() {
-                    self.thread.answer(question, verdict).await?;
-                }
-                self.ask();
-            }
+            (Some(verdict), false) => self.settle(verdict).await?,
         }
         Ok(())
     }

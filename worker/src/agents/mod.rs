@@ -1,10 +1,12 @@
-//! Codex with no terminal: as an agent, and in the proof of a set-up.
+//! Codex on an app-server that Courier runs: with a terminal, with none, and in the proof of a set-up.
 
 mod driver;
+mod own_server;
 pub mod proof;
 mod thread;
 
 pub use driver::{Drive, drive};
+pub use own_server::serve_codex;
 
 use courier_core::{Error, Result};
 

@@ -6,12 +6,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use courier_core::model::Verdict;
 use courier_core::{Result, SessionId, text};
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::thread::{Event, Thread, TurnEnd, Verdict};
+use super::thread::{Event, Thread, TurnEnd};
 use crate::platform::termination;
 use crate::routes::app_server::{AppServer, Fault};
 
@@ -223,7 +224,7 @@ async fn complete(thread: &mut Thread<'_>, prompt: &str) -> Result<(), Category>
         match thread.interpret(&message).await? {
             Some(Event::TurnEnded(TurnEnd::Completed)) => return Ok(()),
             Some(Event::TurnEnded(_)) => return Err(Category::TurnFailed),
-            Some(Event::Asked(question)) => thread.answer(question, Verdict::Deny).await?,
+            Some(Event::Asked(question)) => thread.answer(&question, Verdict::Deny).await?,
             _ => {}
         }
     }

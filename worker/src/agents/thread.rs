@@ -1,15 +1,19 @@
 //! One Codex thread on an app-server of our own.
 
 use courier_core::SessionId;
+use courier_core::model::Verdict;
 use serde_json::{Value, json};
 
 use crate::routes::app_server::{AppServer, Fault};
+use crate::routes::codex_request::CodexRequest;
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
 pub struct Thread<'a> {
     server: &'a mut AppServer,
     pub id: SessionId,
+    /// The turn's items that change files. A request to approve one only names it.
+    changes: Vec<Value>,
 }
 
 pub enum Event {
@@ -19,7 +23,7 @@ pub enum Event {
     Step(String),
     /// The total of the whole session, which Codex repeats after a resume.
     Tokens(u64),
-    Asked(Question),
+    Asked(CodexRequest),
 }
 
 pub struct TurnId(Value);
@@ -28,23 +32,6 @@ pub enum TurnEnd {
     Completed,
     Interrupted,
     Failed(String),
-}
-
-pub struct Question {
-    id: Value,
-    kind: QuestionKind,
-    pub text: String,
-}
-
-enum QuestionKind {
-    Action,
-    McpTool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Approve,
-    Deny,
 }
 
 impl<'a> Thread<'a> {
@@ -61,7 +48,11 @@ impl<'a> Thread<'a> {
         let reply = server.call(method, settings).await?;
         let id = reply["thread"]["id"].as_str().and_then(|id| id.parse().ok());
         let id = id.filter(|id| resume.is_none_or(|wanted| wanted == id));
-        Ok(Self { id: id.ok_or(Fault::Broken("it did not open that thread".into()))?, server })
+        Ok(Self {
+            id: id.ok_or(Fault::Broken("it did not open that thread".into()))?,
+            server,
+            changes: Vec::new(),
+        })
     }
 
     pub async fn prompt(&mut self, text: &str) -> Result<(), Fault> {
@@ -74,14 +65,8 @@ impl<'a> Thread<'a> {
         self.server.call("turn/interrupt", turn).await.map(drop)
     }
 
-    /// An approval holds for this one request.
-    pub async fn answer(&mut self, question: Question, verdict: Verdict) -> Result<(), Fault> {
-        let word = if verdict == Verdict::Approve { "accept" } else { "decline" };
-        let result = match question.kind {
-            QuestionKind::Action => json!({"decision": word}),
-            QuestionKind::McpTool => json!({"action": word, "content": {}}),
-        };
-        self.server.send(&json!({"id": question.id, "result": result})).await
+    pub async fn answer(&mut self, request: &CodexRequest, verdict: Verdict) -> Result<(), Fault> {
+        self.server.send(&request.reply(verdict)).await
     }
 
     /// Loses nothing if it is cancelled.
@@ -93,12 +78,19 @@ impl<'a> Thread<'a> {
     pub async fn interpret(&mut self, message: &Value) -> Result<Option<Event>, Fault> {
         let method = message["method"].as_str().unwrap_or_default();
         let params = &message["params"];
+        match method {
+            "item/started" if params["item"]["type"] == "fileChange" => {
+                self.changes.push(params["item"].clone())
+            }
+            "turn/completed" => self.changes.clear(),
+            _ => {}
+        }
         let Some(id) = message.get("id").filter(|_| !method.is_empty()) else {
             // Subagents' threads report on the same connection.
             return Ok(event_of(method, params).filter(|_| params["threadId"] == self.id.as_str()));
         };
-        if let Some((kind, text)) = question(method, params) {
-            return Ok(Some(Event::Asked(Question { id: id.clone(), kind, text })));
+        if let Some(request) = CodexRequest::read(message, &self.changes) {
+            return Ok(Some(Event::Asked(request)));
         }
         let error = json!({"code": METHOD_NOT_FOUND, "message": "Courier cannot answer this"});
         self.server.send(&json!({"id": id, "error": error})).await?;
@@ -108,25 +100,6 @@ impl<'a> Thread<'a> {
 
 fn words(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-fn question(method: &str, params: &Value) -> Option<(QuestionKind, String)> {
-    let reason = words(&params["reason"]);
-    Some(match method {
-        "item/commandExecution/requestApproval" => {
-            let command = words(&params["command"]);
-            let cwd = words(&params["cwd"]);
-            (QuestionKind::Action, format!("Run {command} in {cwd}? {reason}"))
-        }
-        "item/fileChange/requestApproval" => {
-            (QuestionKind::Action, format!("Change the files named above? {reason}"))
-        }
-        "mcpServer/elicitation/request" => {
-            let arguments = &params["_meta"]["tool_params"];
-            (QuestionKind::McpTool, format!("{} {arguments}", words(&params["message"])))
-        }
-        _ => return None,
-    })
 }
 
 fn event_of(method: &str, params: &Value) -> Option<Event> {

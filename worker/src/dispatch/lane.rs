@@ -162,7 +162,8 @@ impl Driver<'_> {
         let Some(session) = liveness::refreshed(self.worker, &self.party.key()).await? else {
             return self.skip(lane, unregistered(self.party), pauses).await;
         };
-        let target = Target { session, unsent, config: config.clone() };
+        let target =
+            Target { session, unsent, held_for: lane.waiting_reason, config: config.clone() };
         match routes::prepare(&target).await {
             Ok(ready) => self.submit(&target, ready, config.policy.force_priority, pauses).await,
             Err(outcome) => self.skip(lane, outcome, pauses).await,

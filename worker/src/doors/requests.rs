@@ -69,6 +69,19 @@ pub async fn answer(
             json(ops::resend::resend(call, Resend { message, to, expect_revision }).await?.new)
         }
 
+        Request::Answer { item, text, pid } => {
+            json(ops::answer::answer(call, item, text, pid).await?)
+        }
+        Request::Dismiss { items, pid } => json(ops::dismiss::dismiss(call, items, pid).await?),
+        Request::Approvals => json(ops::approve::answerable(worker).await?),
+        Request::Approve { item, verdict, pid } => {
+            json(ops::approve::approve(call, &item, verdict, pid).await?)
+        }
+        Request::AwaitVerdict(dialog) => json(ops::approve::await_verdict(worker, dialog).await?),
+        Request::CloseDialog { session } => {
+            json(ops::approve::close_dialog(worker, session).await?)
+        }
+
         Request::Inbox { wait: false, .. } => json(ops::inbox::inbox(call).await?),
         Request::Inbox { wait: true, seconds, .. } => {
             json(ops::inbox::wait_for_mail(call, left(seconds), reserved).await?)

@@ -1,9 +1,10 @@
 //! Who a call may act as. The host's word verifies a session; the caller's own only asserts it.
 
-use courier_core::model::{Caller, Identity, Party};
-use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey};
+use courier_core::model::{Caller, Identity, Party, Process};
+use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey, platform};
 
 use super::Call;
+use crate::runtime::blocking;
 
 /// What a door knows of its caller.
 #[derive(Clone)]
@@ -99,6 +100,29 @@ impl Call {
             ));
         }
         Ok(())
+    }
+
+    /// For a verb that is the person's alone. `pid` is the caller's, which must not run under an agent.
+    /// That stops a mistake, and no agent that sets out to get around it.
+    pub(super) async fn refuse_to_agents(&self, verb: &str, pid: u32) -> Result<()> {
+        let ancestors = blocking(move || platform::ancestors_of(pid)).await?;
+        let sessions = self.worker().read(|view| view.online_sessions())?;
+        let agent_in = |process: &Process| {
+            let runs_there =
+                |host: &Process| (host.pid, host.started) == (process.pid, process.started);
+            let mut agents = sessions.iter().filter(|session| session.party().is_agent());
+            Some((
+                agents.find(|agent| agent.endpoint.host.as_ref().is_some_and(runs_there))?.key(),
+                process.pid,
+            ))
+        };
+        match ancestors.iter().find_map(agent_in) {
+            None => Ok(()),
+            Some((agent, pid)) => Err(Error::refused(format!(
+                "`courier {verb}` is for the person, and this command runs under the agent {agent} (process {pid}). \
+                 Run it in a terminal of your own."
+            ))),
+        }
     }
 
     fn admit(&self, party: Party) -> Result<Caller> {

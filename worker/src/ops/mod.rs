@@ -5,12 +5,15 @@
 //! start of the id will do.
 
 pub mod acknowledge;
+pub mod answer;
+pub mod approve;
 pub mod arguments;
 pub mod bind;
 pub mod budget;
 mod call;
 pub mod cancel;
 pub mod confirm;
+pub mod dismiss;
 pub mod dispatch;
 pub mod fetch;
 pub mod finish;

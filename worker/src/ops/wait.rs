@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use courier_core::model::{MessageState, Party, Release, TaskKind, TurnState};
+use courier_core::model::{MessageState, Party, Release, StateCause, TaskKind, TurnState};
 use courier_core::protocol::Goal;
 use courier_core::wire::{JobState, Status};
 use courier_core::{MessageId, Result, Timestamp};
@@ -190,6 +190,7 @@ fn needs_attention(status: &Status, agent: &Agent) -> bool {
         .is_some_and(|at| now.seconds_since(at) >= SETTLE_SECONDS);
     match agent.turn_state {
         TurnState::ApprovalRequested | TurnState::WaitingForInput => true,
+        _ if agent.cause == Some(StateCause::BackgroundJob) => stuck,
         TurnState::Idle | TurnState::StopObserved => stuck || has_had_it,
         _ => stuck,
     }

@@ -18,7 +18,7 @@ pub use fence::Fence;
 pub use inspect::{connections_at, is_in_front};
 pub use system::{
     LocalStream, adopt_descendants, connect_local, end_descendants, exit_code, never_block,
-    prepare_guard, remember_file_mask, shell, termination, usual_file_permissions,
+    prepare_guard, remember_file_mask, termination, usual_file_permissions,
     usual_folder_permissions,
 };
 pub use tls::tls;

@@ -66,13 +66,6 @@ pub fn never_block(options: &mut OpenOptions) {
     options.custom_flags(libc::O_NONBLOCK);
 }
 
-pub fn shell(line: &str) -> Command {
-    let mut command =
-        Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
-    command.arg("-c").arg(line);
-    command
-}
-
 /// A session of its own keeps the worker's terminal, and its Ctrl+C, from the guard and its program.
 pub fn prepare_guard(command: &mut Command) {
     let mask = users_mask();

@@ -1,6 +1,5 @@
 #![allow(unsafe_code)]
 
-use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::{env, io, mem, ptr};
@@ -41,13 +40,6 @@ pub fn usual_folder_permissions() -> Option<Permissions> {
 }
 
 pub fn never_block(_options: &mut OpenOptions) {}
-
-pub fn shell(line: &str) -> Command {
-    let mut command = Command::new(env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
-    // With /S, cmd takes off the outer quotes and leaves the rest as it was written.
-    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
-    command
-}
 
 pub fn prepare_guard(_command: &mut Command) {}
 

@@ -1,6 +1,6 @@
 //! What a host itself says of a session, and what follows from it.
 
-use courier_core::model::TurnState;
+use courier_core::model::{Failure, StateEvidence, TurnState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -22,6 +22,15 @@ pub struct Observation {
     #[serde(flatten)]
     pub screen: Option<Screen>,
     pub session_activity: SessionActivity,
+    /// Present if all of this was read off a terminal.
+    #[serde(skip)]
+    pub terminal: Option<TerminalSight>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TerminalSight {
+    /// The failure of the model's service that a dialog there reports.
+    pub failure: Option<Failure>,
 }
 
 /// What a desktop app's window shows.
@@ -106,7 +115,7 @@ impl TryFrom<Native> for Observation {
             observation_source: None,
             details: Map::new(),
         };
-        Ok(Self { screen: None, session_activity })
+        Ok(Self { screen: None, session_activity, terminal: None })
     }
 }
 
@@ -166,6 +175,15 @@ impl Observation {
                 sidebar.verified.then_some((sidebar.turn_state, "native_exact_session_sidebar"))
             }
         }
+    }
+
+    /// The turn state by the best evidence, if there is any.
+    pub fn turn(&self) -> Option<(TurnState, StateEvidence)> {
+        let records =
+            if self.terminal.is_some() { StateEvidence::Screen } else { StateEvidence::Host };
+        let by_screen = || self.by_screen().map(|(turn, _)| (turn, StateEvidence::Screen));
+        let turn = self.by_records().map(|(turn, _)| (turn, records)).or_else(by_screen);
+        turn.filter(|(turn, _)| *turn != TurnState::Unknown)
     }
 
     pub fn runtime_availability(&self) -> &'static str {

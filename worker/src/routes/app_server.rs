@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use courier_core::platform;
@@ -15,8 +16,12 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::platform::{LocalStream, connect_local, connections_at};
+use crate::runtime::presence::{Presence, Present};
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(15);
+
+/// The addresses of this process's connections, which are no sign that anyone watches a thread.
+static OWN_CONNECTIONS: LazyLock<Presence<PathBuf>> = LazyLock::new(Presence::new);
 
 pub struct AppServer {
     wire: Wire,
@@ -27,7 +32,7 @@ pub struct AppServer {
 }
 
 enum Wire {
-    Daemon { socket: Box<WebSocketStream<LocalStream>>, address: PathBuf },
+    Daemon { socket: Box<WebSocketStream<LocalStream>>, address: Present<PathBuf> },
     Own { process: Box<Child>, input: ChildStdin, output: Box<Lines<BufReader<ChildStdout>>> },
 }
 
@@ -55,20 +60,24 @@ fn broken(cause: impl ToString) -> Fault {
 }
 
 impl AppServer {
-    pub fn socket(home: &Path) -> PathBuf {
+    /// Where the daemon that all of a Codex home's terminals share listens.
+    pub fn shared_socket(home: &Path) -> PathBuf {
         home.join("app-server-control").join("app-server-control.sock")
     }
 
-    /// Whether this is the daemon's only connection. Only Linux says.
+    /// Whether all of the daemon's connections are this process's. Only Linux says.
     pub fn has_no_other_client(&self) -> bool {
         let Wire::Daemon { address, .. } = &self.wire else { return true };
-        self.pid.and_then(|pid| connections_at(pid, address)) == Some(1)
+        let own = OWN_CONNECTIONS.count(address.key());
+        self.pid
+            .and_then(|pid| connections_at(pid, address.key()))
+            .is_some_and(|all| (1..=own).contains(&all))
     }
 
-    /// `None` if no daemon listens in this Codex home.
-    pub async fn connect(home: &Path) -> Result<Option<Self>, Fault> {
-        let address = platform::canonical(&Self::socket(home));
-        let Ok((stream, pid)) = connect_local(&address).await else {
+    /// `None` if no daemon listens there.
+    pub async fn connect(socket: &Path) -> Result<Option<Self>, Fault> {
+        let address = OWN_CONNECTIONS.enter(&platform::canonical(socket));
+        let Ok((stream, pid)) = connect_local(address.key()).await else {
             return Ok(None);
         };
         let (socket, _) =

@@ -48,7 +48,8 @@ pub fn in_claude(endpoint: &Endpoint, project: &Path) -> Option<String> {
         Err(unreadable) => return Some(unreadable),
     };
     let bypasses = endpoint.access.bypasses_prompts;
-    judge(&layers, bypasses.unwrap_or_else(|| started_in_bypass(&arguments, &layers)))
+    let bypasses = bypasses.unwrap_or_else(|| starting_mode(&arguments, &layers) == Some(BYPASS));
+    judge(&layers, bypasses || plans_with_bypass_at_hand(endpoint, &arguments, &layers))
 }
 
 fn judge(layers: &[Layer], bypasses_prompts: bool) -> Option<String> {
@@ -60,19 +61,30 @@ fn judge(layers: &[Layer], bypasses_prompts: bool) -> Option<String> {
             Some(format!("Claude Code's `{INBOUND}` is {} in {name}", settings[INBOUND]))
         }
         None if bypasses_prompts && users.is_none() => Some(format!(
-            "the session is in `{BYPASS}` mode, in which Claude Code holds outside messages unless \
-             `{INBOUND}` is \"accept\""
+            "the session is in `{BYPASS}` mode, or in plan mode with that at hand, where Claude Code holds \
+             outside messages unless `{INBOUND}` is \"accept\""
         )),
         None => None,
     }
 }
 
 /// For a session that has had no prompt yet: the hook at its start does not give its mode.
-fn started_in_bypass(arguments: &[String], layers: &[Layer]) -> bool {
+fn starting_mode<'a>(arguments: &'a [String], layers: &'a [Layer]) -> Option<&'a str> {
+    let skips = arguments.iter().any(|argument| argument == "--dangerously-skip-permissions");
     let by_default =
         || layers.iter().find_map(|layer| layer.settings["permissions"]["defaultMode"].as_str());
-    arguments.iter().any(|argument| argument == "--dangerously-skip-permissions")
-        || option(arguments, "--permission-mode").or_else(by_default) == Some(BYPASS)
+    skips.then_some(BYPASS).or_else(|| option(arguments, "--permission-mode")).or_else(by_default)
+}
+
+/// Claude Code counts plan mode as bypass in a session that could switch to that.
+fn plans_with_bypass_at_hand(endpoint: &Endpoint, arguments: &[String], layers: &[Layer]) -> bool {
+    let started_in = starting_mode(arguments, layers);
+    let has_told_its_mode = endpoint.access.bypasses_prompts.is_some();
+    let is_planning =
+        if has_told_its_mode { endpoint.access.is_planning } else { started_in == Some("plan") };
+    let allows =
+        arguments.iter().any(|argument| argument == "--allow-dangerously-skip-permissions");
+    is_planning && (allows || started_in == Some(BYPASS))
 }
 
 /// In Claude Code's order of precedence, the strongest first.

@@ -1,29 +1,31 @@
 //! Claude Code's messaging socket. It takes one line and never answers, so every check comes first.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
+use std::time::Duration;
 
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route, Session, Signal, TurnState};
+use courier_core::model::{HoldReason, Route, Session, Signal, Turn, TurnState};
 use courier_core::text;
 use courier_core::wake::WakePrompt;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
 
 use super::{Native, Prepared, Ready, Target, held, host_socket, interrupted, offline, uncertain};
-use crate::routes::barrier;
+use crate::routes::{barrier, transcript};
 use crate::runtime::blocking;
 
 const REGISTRY_BYTES: usize = 64 * 1024;
-const TRANSCRIPT_TAIL_BYTES: u64 = 256 * 1024;
-const INTERRUPTED: &str = "[Request interrupted by user";
+/// How long Claude Code is given to notice a changed settings file. Until it has, it still drops
+/// a wake that the old setting refused, and says nothing.
+const SETTINGS_RELOAD: Duration = Duration::from_secs(3);
 
 pub async fn prepare(target: &Target) -> Prepared {
-    let session = target.session.clone();
-    let insisted = target.unsent.insisted;
-    let checked = blocking(move || check(&session, insisted)).await;
-    let is_busy = checked.map_err(|cause| WakeOutcome::Failed(cause.message))??;
+    if target.held_for == Some(HoldReason::HostSetting) {
+        check_now(target).await?;
+        sleep(SETTINGS_RELOAD).await;
+    }
+    let is_busy = check_now(target).await?;
     let Some(mut socket) = host_socket(&target.session).await? else { return Ok(None) };
     Ok(Some(Ready::new(Route::ClaudeSocket, async move |wake| {
         if let Err(cause) = socket.write_all(line(&wake).as_bytes()).await {
@@ -32,6 +34,14 @@ pub async fn prepare(target: &Target) -> Prepared {
         let joins_turn = is_busy && wake.priority;
         WakeOutcome::Submitted { priority_action: joins_turn.then_some("claude_join_turn") }
     })))
+}
+
+/// Whether a turn is running.
+async fn check_now(target: &Target) -> Result<bool, WakeOutcome> {
+    let session = target.session.clone();
+    let insisted = target.unsent.insisted;
+    let checked = blocking(move || check(&session, insisted)).await;
+    checked.map_err(|cause| WakeOutcome::Failed(cause.message))?
 }
 
 pub async fn observe(session: &Session) -> Native {
@@ -54,7 +64,6 @@ fn line(wake: &WakePrompt) -> String {
     format!("{line}\n")
 }
 
-/// Whether a turn is running.
 fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
     if let Some(setting) = barrier::in_claude(&session.endpoint, Path::new(&session.cwd)) {
         return Err(held(HoldReason::HostSetting, setting));
@@ -99,38 +108,9 @@ fn was_interrupted(session: &Session, turn: Option<TurnState>) -> bool {
     let lacks_stop = session.last_hook.as_ref().is_some_and(|hook| {
         hook.signal != Signal::Started && hook.last_submit_at > hook.last_stop_at
     });
-    match session.endpoint.access.transcript.as_deref().map(ending_of) {
-        Some(Ending::Interrupt) => true,
-        Some(Ending::Answer) => false,
-        Some(Ending::Other) | None => lacks_stop && turn == Some(TurnState::Idle),
+    match transcript::latest_turn(session) {
+        Some(Turn::Interrupted) => true,
+        Some(Turn::Answered | Turn::Failed(_)) => false,
+        Some(Turn::Going) | None => lacks_stop && turn == Some(TurnState::Idle),
     }
-}
-
-enum Ending {
-    Answer,
-    Interrupt,
-    Other,
-}
-
-fn ending_of(transcript: &Path) -> Ending {
-    let tail = tail_of(transcript).unwrap_or_default();
-    let mut records = tail
-        .rsplit(|&byte| byte == b'\n')
-        .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
-    let last = records.find(|record| matches!(record["type"].as_str(), Some("user" | "assistant")));
-    let message = &last.unwrap_or_default()["message"];
-    let text = message["content"][0]["text"].as_str().unwrap_or_default();
-    match message["role"].as_str() {
-        Some("user") if text.starts_with(INTERRUPTED) => Ending::Interrupt,
-        Some("assistant") if message["stop_reason"] == "end_turn" => Ending::Answer,
-        _ => Ending::Other,
-    }
-}
-
-fn tail_of(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut file = File::open(path)?;
-    let mut tail = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES)))?;
-    file.take(TRANSCRIPT_TAIL_BYTES).read_to_end(&mut tail)?;
-    Ok(tail)
 }

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use courier_core::command::clean_command;
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::model::{Endpoint, HoldReason, Route, Session, TurnState};
 use courier_core::platform;
 use courier_core::wake::WakePrompt;
 use serde_json::{Value, json};
 
 use super::app_server::{AppServer, Fault};
+use super::codex_request::CodexRequest;
 use super::{Native, Prepared, Ready, Target, held, interrupted, offline, uncertain};
 
 /// JSON-RPC's codes for a request that was turned away unhandled.
@@ -19,7 +20,7 @@ pub async fn prepare(target: &Target) -> Prepared {
     let session = &target.session;
     let Some(home) = session.endpoint.home.clone() else { return Ok(None) };
     let failed = |fault: Fault| WakeOutcome::Failed(fault.to_string());
-    let Some(mut daemon) = AppServer::connect(&home).await.map_err(failed)? else {
+    let Some(mut daemon) = connect(session).await.map_err(failed)? else {
         return Ok(queue_command(session, home));
     };
     let Some(turn) = turn_state(&mut daemon, session).await.map_err(failed)? else {
@@ -57,13 +58,52 @@ pub fn leads_to(session: &Session) -> bool {
     let arguments = session.endpoint.host.as_ref().map(platform::arguments_of).unwrap_or_default();
     let runs_once = arguments.iter().any(|argument| matches!(argument.as_str(), "exec" | "e"));
     let has_route =
-        |home: &PathBuf| AppServer::socket(home).exists() || program_of(session).is_some();
-    !runs_once && session.endpoint.home.as_ref().is_some_and(has_route)
+        socket_of(session).is_some_and(|socket| socket.exists() || program_of(session).is_some());
+    !runs_once && has_route
+}
+
+/// That of the app-server which Courier has given the session, or else the shared daemon's.
+fn socket_of(session: &Session) -> Option<PathBuf> {
+    let Endpoint { access, home, .. } = &session.endpoint;
+    access.socket.clone().or_else(|| home.as_deref().map(AppServer::shared_socket))
+}
+
+async fn connect(session: &Session) -> Result<Option<AppServer>, Fault> {
+    match socket_of(session) {
+        Some(socket) => AppServer::connect(&socket).await,
+        None => Ok(None),
+    }
+}
+
+/// The request for permission that the thread is waiting at. Subscribing has Codex repeat it.
+pub async fn open_request(session: &Session) -> Option<(AppServer, CodexRequest)> {
+    let mut daemon = connect(session).await.ok()??;
+    // Subscribing would load a thread that this daemon does not have.
+    turn_state(&mut daemon, session)
+        .await
+        .ok()?
+        .filter(|turn| *turn == TurnState::ApprovalRequested)?;
+    let subscribe =
+        |with_turns: bool| json!({"threadId": session.session_id, "excludeTurns": !with_turns});
+    daemon.call("thread/resume", subscribe(false)).await.ok()?;
+    let message = loop {
+        let message = daemon.unprompted().await.ok()?;
+        if message.get("id").is_some()
+            && message["params"]["threadId"] == session.session_id.as_str()
+        {
+            break message;
+        }
+    };
+    let mut items = Vec::new();
+    if CodexRequest::needs_its_item(&message) {
+        let reply = daemon.call("thread/resume", subscribe(true)).await.ok()?;
+        items.clone_from(reply["thread"]["turns"].as_array()?.last()?["items"].as_array()?);
+    }
+    Some((daemon, CodexRequest::read(&message, &items)?))
 }
 
 pub async fn observe(session: &Session) -> Native {
-    let Some(home) = &session.endpoint.home else { return Native::Unavailable("no_codex_daemon") };
-    let Ok(Some(mut daemon)) = AppServer::connect(home).await else {
+    let Ok(Some(mut daemon)) = connect(session).await else {
         return Native::Unavailable("no_codex_daemon");
     };
     match turn_state(&mut daemon, session).await {
@@ -84,7 +124,8 @@ async fn turn_state(daemon: &mut AppServer, session: &Session) -> Result<Option<
     };
     Ok(match status["type"].as_str() {
         Some("notLoaded") => None,
-        Some("idle") => Some(TurnState::Idle),
+        // The latest turn has failed. The next prompt runs all the same.
+        Some("idle" | "systemError") => Some(TurnState::Idle),
         Some("active") if flagged("waitingOnApproval") => Some(TurnState::ApprovalRequested),
         Some("active") if flagged("waitingOnUserInput") => Some(TurnState::WaitingForInput),
         Some("active") => Some(TurnState::Running),

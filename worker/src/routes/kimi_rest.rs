@@ -6,13 +6,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::model::{HoldReason, Route, Session, TurnState, Verdict, describe_request};
 use courier_core::wake::WakePrompt;
 use courier_core::{Result, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::activity::Observation;
+use super::approval::Dialog;
 use super::{Native, Prepared, Ready, Target, held, uncertain};
 use crate::runtime::blocking;
 use crate::runtime::web;
@@ -77,6 +78,34 @@ pub async fn observe(session: &Session) -> Result<Observation, &'static str> {
     observation.session_activity.workspace_path =
         reply.data["metadata"]["cwd"].as_str().map(str::to_owned);
     Ok(observation)
+}
+
+pub async fn open_dialog(session: &Session) -> Option<Dialog> {
+    let session = session.clone();
+    let look = move || {
+        let server = Server::owning(&session)?;
+        let pending =
+            server.get_at(&format!("{}/approvals?status=pending", server.session_url)).ok()?;
+        Some((pending.data["items"].get(0)?.clone(), server))
+    };
+    let (request, server) = blocking(look).await.ok()??;
+    let id = request["approval_id"].as_str()?.to_owned();
+    let subject = format!(
+        "Use {}. {}",
+        request["tool_name"].as_str()?,
+        request["action"].as_str().unwrap_or_default()
+    );
+    let path = format!("approvals/{id}");
+    Some(Dialog::new(
+        id,
+        describe_request(&subject, &request["tool_input_display"]),
+        async |verdict| {
+            let decision = json!({"decision": if verdict == Verdict::Approve { "approved" } else { "rejected" }});
+            blocking(move || server.post(&path, &decision).is_ok_and(|reply| reply.code == OK))
+                .await
+                == Ok(true)
+        },
+    ))
 }
 
 /// The port of the server that owns the session. It blocks.
@@ -176,12 +205,11 @@ impl Server {
 
     /// Unlike `/status` and `/prompts`, this does not load the session.
     fn get(&self) -> Result<Envelope, Fault> {
-        read(
-            web::agent(PATIENCE)
-                .get(&self.session_url)
-                .header("Authorization", self.bearer())
-                .call(),
-        )
+        self.get_at(&self.session_url)
+    }
+
+    fn get_at(&self, url: &str) -> Result<Envelope, Fault> {
+        read(web::agent(PATIENCE).get(url).header("Authorization", self.bearer()).call())
     }
 
     fn post(&self, path: &str, body: &Value) -> Result<Envelope, Fault> {

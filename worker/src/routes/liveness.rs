@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::{Endpoint, Party, Process, Session, Signal, TurnState};
+use courier_core::model::{Endpoint, HookRecord, Party, Process, Session, TurnState};
 use courier_core::protocol::Origin;
 use courier_core::{Result, SessionKey, Timestamp, desktop, platform};
 
@@ -38,7 +38,7 @@ pub async fn refreshed(worker: &Worker, key: &SessionKey) -> Result<Option<Sessi
     worker.read(|view| view.session(key))
 }
 
-async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
+pub async fn mark_ended(worker: &Worker, sessions: Vec<Session>) -> Result<()> {
     let gone = without_host(sessions).await?;
     let mut ended = Vec::new();
     for (session, host) in gone {
@@ -75,24 +75,14 @@ async fn without_host(sessions: Vec<Session>) -> Result<Vec<(Session, Process)>>
 /// Whether the session is at work: by its host's word, or else by a hook of the last `seconds`.
 pub async fn is_in_turn(worker: &Worker, party: &Party, seconds: f64) -> Result<bool> {
     let Some(session) = refreshed(worker, &party.key()).await? else { return Ok(false) };
-    let seen = routes::observe(&session, &worker.settings.of_session(&session).unwrap_or_default())
-        .await
-        .ok();
-    Ok(match seen.and_then(|seen| seen.by_records().or(seen.by_screen())) {
-        Some((
-            TurnState::Running | TurnState::ApprovalRequested | TurnState::WaitingForInput,
-            _,
-        )) => true,
-        Some((TurnState::Idle | TurnState::SessionClosedObserved, _)) => false,
-        _ => {
-            session.online
-                && session.last_hook.is_some_and(|hook| {
-                    let at_rest = matches!(
-                        hook.signal,
-                        Signal::Started | Signal::Stopped | Signal::Interrupted | Signal::Ended
-                    );
-                    !at_rest && Timestamp::now().seconds_since(hook.event_at) < seconds
-                })
+    let seen =
+        routes::observe(&session, &worker.settings.of_session(&session).unwrap_or_default()).await;
+    Ok(match seen.ok().and_then(|seen| seen.turn()) {
+        Some((turn, _)) => !matches!(turn, TurnState::Idle | TurnState::SessionClosedObserved),
+        None => {
+            let is_recent =
+                |hook: HookRecord| Timestamp::now().seconds_since(hook.event_at) < seconds;
+            session.state.is_in_turn() && session.last_hook.is_some_and(is_recent)
         }
     })
 }

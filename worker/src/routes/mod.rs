@@ -2,15 +2,18 @@
 
 pub mod activity;
 pub mod app_server;
+pub mod approval;
 pub mod barrier;
 mod cdp;
 mod claude;
 mod codex;
+pub mod codex_request;
 mod kimi_rest;
 pub mod liveness;
 mod opencode;
 pub mod stand_in;
 mod terminal;
+pub mod transcript;
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -39,6 +42,8 @@ const OBSERVE_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Target {
     pub session: Session,
     pub unsent: Unsent,
+    /// Why the wake has waited until now, if it has.
+    pub held_for: Option<HoldReason>,
     pub config: Arc<Config>,
 }
 
@@ -83,6 +88,9 @@ pub async fn prepare(target: &Target) -> Result<Ready, WakeOutcome> {
         && !target.unsent.insisted
     {
         return Err(interrupted());
+    }
+    if session.state.is_paused() && !target.unsent.insisted {
+        return Err(held(HoldReason::Limited, "the session has met a usage limit"));
     }
     let miss = match in_time(PREPARE_PATIENCE, direct_route(target)).await {
         Ok(Some(ready)) => return Ok(ready),
@@ -204,6 +212,12 @@ pub async fn observe(session: &Session, config: &Config) -> Result<Observation, 
 
 async fn observe_directly(session: &Session, config: &Config) -> Result<Observation, &'static str> {
     match session.harness {
+        // Archiving closes a session, and only the server that had it can tell the two apart.
+        Harness::Kimi if !session.online => kimi_rest::observe(session)
+            .await
+            .ok()
+            .filter(Observation::is_archived)
+            .ok_or("session_offline"),
         _ if !session.online => Err("session_offline"),
         Harness::Codex => codex::observe(session).await.try_into(),
         Harness::Claude => claude::observe(session).await.try_into(),
@@ -215,7 +229,7 @@ async fn observe_directly(session: &Session, config: &Config) -> Result<Observat
             kimi_rest::observe(session).await
         }
         Harness::Kimi | Harness::Gemini | Harness::Copilot => {
-            terminal::observe(session, config).await.try_into()
+            terminal::observe(session, config).await
         }
         _ => Err("activity_adapter_unavailable"),
     }

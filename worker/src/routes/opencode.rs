@@ -4,16 +4,18 @@ use std::io;
 
 use courier_core::frame;
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Route, Session, TurnState};
+use courier_core::model::{HoldReason, Route, Session, TurnState, Verdict, describe_request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
+use super::approval::Dialog;
 use super::{Native, Prepared, Ready, Target, held, host_socket, interrupted, offline, uncertain};
 use crate::platform::LocalStream;
 
-const REPLY_BYTES: u64 = 4_096;
+/// A request to edit a file comes with its diff.
+const REPLY_BYTES: u64 = 4 * 1024 * 1024;
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case", tag = "state")]
@@ -31,7 +33,7 @@ enum State {
 }
 
 #[derive(Deserialize)]
-struct Verdict {
+struct Receipt {
     accepted: bool,
 }
 
@@ -59,10 +61,10 @@ pub async fn prepare(target: &Target) -> Prepared {
         let request =
             json!({"op": "wake", "session": wake.recipient.session_id, "text": wake.text()});
         match plugin.ask(&request).await {
-            Ok(Verdict { accepted: true }) => WakeOutcome::Submitted {
+            Ok(Receipt { accepted: true }) => WakeOutcome::Submitted {
                 priority_action: (state == State::Running).then_some("opencode_join_turn"),
             },
-            Ok(Verdict { accepted: false }) => {
+            Ok(Receipt { accepted: false }) => {
                 held(HoldReason::HostRefused, "OpenCode refused the wake")
             }
             Err(cause) => uncertain(cause),
@@ -79,6 +81,23 @@ pub async fn observe(session: &Session) -> Native {
         Some(State::Archived) => Native::Archived,
         Some(State::Missing) | None => Native::Unavailable("opencode_plugin_unavailable"),
     }
+}
+
+pub async fn open_dialog(session: &Session) -> Option<Dialog> {
+    let (mut plugin, _) = look(session).await.ok()??;
+    let session = session.session_id.clone();
+    let reply: Value = plugin.ask(&json!({"op": "permission", "session": session})).await.ok()?;
+    let request = &reply["permission"];
+    let id = request["id"].as_str()?.to_owned();
+    let mut details = request["metadata"].as_object().cloned().unwrap_or_default();
+    details.insert("patterns".into(), request["patterns"].clone());
+    let text =
+        describe_request(&format!("Use {}", request["permission"].as_str()?), &details.into());
+    Some(Dialog::new(id.clone(), text, async move |verdict| {
+        let response = if verdict == Verdict::Approve { "once" } else { "reject" };
+        let decision = json!({"op": "decide", "session": session, "id": id, "response": response});
+        matches!(plugin.ask(&decision).await, Ok(Receipt { accepted: true }))
+    }))
 }
 
 async fn look(session: &Session) -> Result<Option<(Plugin, State)>, WakeOutcome> {

@@ -30,7 +30,7 @@ impl From<&Party> for Topic {
 /// The signals that follow each commit.
 pub struct Changes {
     pub stopping: CancellationToken,
-    /// A task has got a deadline, or has reached a receiver that must now be watched.
+    /// A task has got a deadline, or its receiver has been reminded of it.
     pub timer_set: Notify,
     commits: watch::Sender<u64>,
     topics: Mutex<HashMap<Topic, watch::Sender<()>>>,

@@ -2,6 +2,7 @@
 //! the settings and the background tasks. It knows nothing of the folders above it.
 
 pub mod changes;
+pub mod dialogs;
 pub mod indexer;
 pub mod log;
 pub mod presence;

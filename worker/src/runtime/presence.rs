@@ -28,6 +28,11 @@ impl<K: Clone + Eq + Hash> Presence<K> {
         locked(&self.0).keys().cloned().collect()
     }
 
+    /// How many guards hold this member.
+    pub fn count(&self, key: &K) -> usize {
+        locked(&self.0).get(key).copied().unwrap_or(0)
+    }
+
     pub fn contains(&self, key: &K) -> bool {
         locked(&self.0).contains_key(key)
     }

@@ -5,7 +5,7 @@
 //!
 //! - A request is judged by its own client's file.
 //! - A wake is judged by the file of the session that it wakes.
-//! - The worker's own file decides only what belongs to no client: HTTP and the patrol's timer.
+//! - The worker's own file decides only what belongs to no client: HTTP, the patrol's timer and `[notify]`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::changes::Changes;
+use super::dialogs::Dialogs;
 use super::presence::{Presence, Present};
 use super::settings::Settings;
 use super::writer::Writer;
@@ -41,6 +42,7 @@ pub struct Worker {
     pub leased: Presence<MessageId>,
     /// The pids of the relays whose host has asked for its tools.
     pub relays: Presence<u32>,
+    pub dialogs: Dialogs,
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
@@ -62,6 +64,7 @@ impl Worker {
             awaited: Presence::new(),
             leased: Presence::new(),
             relays: Presence::new(),
+            dialogs: Dialogs::default(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),

@@ -44,7 +44,9 @@ impl Job {
 
     fn spawn(self) -> io::Result<Child> {
         let (mut command, input, fence) = match self {
-            Self::Shell { command, fence } => (platform::shell(&command), Stdio::null(), fence),
+            Self::Shell { command, fence } => {
+                (courier_core::platform::shell(&command), Stdio::null(), fence)
+            }
             Self::Server { program, arguments } => {
                 let mut command = Command::new(program);
                 command.args(arguments);

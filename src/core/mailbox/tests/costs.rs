@@ -95,7 +95,7 @@ fn open() -> MessageFilter {
 fn hooks(tx: &Tx) -> Result<()> {
     for name in ["lead", "coder"] {
         for &signal in Signal::ALL {
-            tx.record_signal(&session(name), signal, "event")?;
+            tx.record_signal(&session(name), signal, "event", None)?;
         }
         tx.has_open_mail(&party(name))?;
         tx.newest_unfetched(&party(name))?;
@@ -110,8 +110,9 @@ fn timers(tx: &Tx) -> Result<()> {
     tx.next_deadline()?;
     tx.next_notice_expiry()?;
     tx.reminded_parties()?;
-    tx.has_tasks_in_hand()?;
-    tx.left_interrupted(tx.now)?;
+    for session in tx.agents_present_since(tx.now)? {
+        tx.is_watched(&session)?;
+    }
     tx.lane(&party("coder"))?;
     tx.busy_lanes()?;
     tx.recover()?;

@@ -287,7 +287,7 @@ fn happen(tx: &Tx, step: &Step) -> Result<()> {
 fn hook(tx: &Tx, agent: usize, signal: Signal) -> Result<()> {
     let endpoint = (signal == Signal::Started).then(Endpoint::default);
     tx.see_session(&session(agent), &Sighting { endpoint, ..Sighting::default() })?;
-    tx.record_signal(&session(agent), signal, "event")
+    tx.record_signal(&session(agent), signal, "event", None)
 }
 
 /// An agent that makes a request is in the middle of a turn.

@@ -219,6 +219,13 @@ impl Model {
         true
     }
 
+    /// Whether `apply` can tell if the step is allowed. The retry of an acknowledged task depends on
+    /// its stalls, which the model does not follow. Allowed or not, it must change nothing that the model holds.
+    pub fn foresees(&self, step: &Step) -> bool {
+        let Step::Retry { task, .. } = *step else { return true };
+        self.letters[self.index(task)].state != MessageState::Acknowledged
+    }
+
     fn index(&self, task: usize) -> usize {
         task % self.letters.len()
     }
@@ -290,6 +297,8 @@ impl Model {
     fn answer(&mut self, task: usize, word: Word) -> bool {
         let letter = &mut self.letters[task];
         if letter.state.awaits_ack() {
+            // The operator reads a question in the list of what needs them, with no fetch.
+            letter.was_offered |= letter.receiver == Who::Operator && !letter.is_waiting;
             if !letter.was_offered {
                 return false;
             }
@@ -368,7 +377,11 @@ impl Model {
         };
         match signal {
             Signal::Ended => self.each(in_hand, |letter| letter.is_orphaned = true),
-            Signal::Started => self.each(needs_another_wake, |letter| letter.arm(false)),
+            Signal::Started => {
+                self.each(needs_another_wake, |letter| letter.arm(false));
+                // A reminder has it take up what it had acknowledged.
+                self.each(in_hand, |letter| letter.is_orphaned &= !letter.was_acknowledged);
+            }
             _ => {}
         }
     }

@@ -3,12 +3,12 @@
 mod handover;
 
 use courier_core::mailbox::{Durability, Sighting, Tx};
-use courier_core::model::{Endpoint, Party, Session, Signal};
+use courier_core::model::{Access, Endpoint, Party, Remark, Session, Signal, StateCause};
 use courier_core::protocol::{Handover, HookMail, HookReport};
 use courier_core::{Harness, Result, SessionKey, platform};
 
 use super::{Call, Reserved, sessions};
-use crate::routes::barrier;
+use crate::routes::{approval, barrier, liveness};
 use crate::runtime::Worker;
 use crate::{memory, routes};
 
@@ -39,6 +39,12 @@ pub async fn report(
     if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
         report.handover = Handover::Nothing;
     }
+    let at_dialog = known.as_ref().filter(|known| known.state.cause == StateCause::Approval);
+    if let (Signal::Progressed, Some(known)) = (report.signal, at_dialog)
+        && approval::is_held_open(worker, known).await
+    {
+        report.remark = Some(Remark::DialogStays);
+    }
     let was_in_turn =
         known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
@@ -64,6 +70,7 @@ pub async fn report(
         && report.signal == Signal::Progressed
         && report.handover == Handover::Nothing
         && report.call.is_none()
+        && report.remark.is_none()
         && endpoint.is_none()
     {
         worker.writer.commit_later(move |tx| record(tx, &report, None));
@@ -99,7 +106,8 @@ fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()
         session,
         &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
     )?;
-    tx.record_signal(session, report.signal, &report.event)?;
+    tx.record_signal(session, report.signal, &report.event, report.remark.clone())?;
+    tx.record_requests(session, &report.requests)?;
     // One Codex daemon hosts many threads, so its process does not tell which one was cleared.
     if report.cleared && session.harness != Harness::Codex {
         tx.succeed(session)?;
@@ -121,12 +129,17 @@ fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
     let mut others = tx
         .online_sessions()?
         .into_iter()
-        .filter(|other| other.endpoint == endpoint && other.key() != *key);
+        .filter(|other| other.endpoint.host.as_ref() == Some(host) && other.key() != *key);
     others.try_for_each(|other| tx.record_host_ended(&other.key(), host))
 }
 
 fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Reserved)> {
-    let mail = handover::pick(tx, report, &worker.leased)?;
+    let mut mail = handover::pick(tx, report, &worker.leased)?;
+    if report.signal == Signal::ApprovalRequested {
+        let state = tx.session(&report.session)?.map(|session| session.state);
+        mail.dialog_opened =
+            state.filter(|state| state.cause == StateCause::Approval).map(|state| state.since);
+    }
     if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
         tx.record_turn_continued(&report.session)?;
     }
@@ -144,9 +157,10 @@ fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail,
 }
 
 async fn source(call: &Call, report: &HookReport, known: Option<Session>) -> Result<Source> {
-    let mode = report.origin.access.bypasses_prompts;
-    let is_unchanged =
-        |known: &Session| mode.is_none() || mode == known.endpoint.access.bypasses_prompts;
+    let mode =
+        |access: &Access| access.bypasses_prompts.map(|bypasses| (bypasses, access.is_planning));
+    let told = mode(&report.origin.access);
+    let is_unchanged = |known: &Session| told.is_none() || told == mode(&known.endpoint.access);
     if known.as_ref().is_some_and(is_unchanged)
         && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
     {
@@ -155,6 +169,12 @@ async fn source(call: &Call, report: &HookReport, known: Option<Session>) -> Res
     let endpoint = sessions::locate(call, &report.origin).await?;
     let elsewhere =
         known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
+    // After a reboot this may be the first sign that the session had gone, and has tasks to take up.
+    if let (Signal::Started, Some(known)) =
+        (report.signal, elsewhere.as_ref().filter(|known| known.online))
+    {
+        liveness::mark_ended(call.worker(), vec![known.clone()]).await?;
+    }
     Ok(match (report.signal, elsewhere) {
         (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => {
             Source::OtherCopy

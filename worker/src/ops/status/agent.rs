@@ -2,9 +2,10 @@
 
 use courier_core::mailbox::{Correspondent, Counts, ListOrder, MessageFilter, Scope, View, Window};
 use courier_core::model::{
-    Activity, Binding, HookRecord, MessageState, Party, Session, Standing, TurnState,
+    Activity, Binding, HookRecord, MessageState, Party, Session, Standing, StateCause, StateName,
+    TurnState, Usage,
 };
-use courier_core::wire::Status;
+use courier_core::wire::{ShownState, Status};
 use courier_core::{Alias, Result, SessionKey, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ const LISTED: usize = 10;
 const LIMITS: [&str; 3] = [
     "Idle is not done: only a result finishes a message.",
     "Hooks can be missed; unknown stays unknown.",
-    "Background jobs are not observed.",
+    "Background jobs are observed only in Claude Code.",
 ];
 
 /// What the host said, and when.
@@ -82,6 +83,13 @@ pub struct Agent {
     session: SessionKey,
     binding_revision: u32,
     observed_at: Timestamp,
+    /// Absent for a session that is not registered.
+    #[serde(flatten)]
+    state: Option<ShownState>,
+    #[serde(skip)]
+    pub cause: Option<StateCause>,
+    model: Option<String>,
+    usage: Option<Usage>,
     pub turn_state: TurnState,
     turn_evidence: &'static str,
     runtime_availability: &'static str,
@@ -157,7 +165,12 @@ impl Agent {
         });
         let (turn_state, turn_evidence) = probe.activity(from_hooks);
         let record = session.as_ref().and_then(|session| session.last_hook.clone());
+        let cause = session.as_ref().map(|session| session.state.cause);
         let mut agent = Self {
+            state: session.as_ref().map(|session| (&session.state).into()),
+            cause,
+            model: session.as_ref().and_then(|session| session.model.clone()),
+            usage: session.as_ref().and_then(|session| session.usage),
             alias,
             binding_revision,
             observed_at: now,
@@ -177,7 +190,11 @@ impl Agent {
             attention: Vec::new(),
             next_action: "Nothing needs a look. Wait for the result.",
             limits: LIMITS,
-            background_jobs: "unknown",
+            background_jobs: if cause == Some(StateCause::BackgroundJob) {
+                "running"
+            } else {
+                "unknown"
+            },
         };
         let folder = session.as_ref().map_or("", |session| &session.cwd);
         agent.attention = agent.flags(probe.seen(), folder, stale_after);
@@ -197,6 +214,10 @@ impl Agent {
         let unfinished =
             self.mail.message_counts.of(&[MessageState::Delivered, MessageState::Acknowledged]) > 0;
         let is = |state| self.turn_state == state;
+        let is_due_to = |cause| self.cause == Some(cause);
+        // A hook that is too old for `turn_state` still holds, unless the host says otherwise.
+        let waits_at = |dialog, cause| is(dialog) || (is(TurnState::Unknown) && is_due_to(cause));
+        let has_stopped = unfinished && !is_due_to(StateCause::BackgroundJob);
         let has = |trouble| seen.and_then(Observation::trouble) == Some(trouble);
         let flags = [
             ("dispatch_blocked", !self.mail.blocked_dispatches.is_empty()),
@@ -206,16 +227,22 @@ impl Agent {
             ("workspace_runtime_not_running", has(Trouble::RuntimeDown)),
             ("native_source_offline", has(Trouble::SourceOffline)),
             ("native_state_conflict", has(Trouble::Conflict)),
-            ("waiting_for_input", is(TurnState::WaitingForInput)),
+            ("waiting_for_input", waits_at(TurnState::WaitingForInput, StateCause::Question)),
             ("native_turn_error", seen.is_some_and(Observation::ended_in_error)),
-            ("idle_with_unfinished_messages", unfinished && is(TurnState::Idle)),
-            ("stop_observed_with_unfinished_messages", unfinished && is(TurnState::StopObserved)),
+            ("idle_with_unfinished_messages", has_stopped && is(TurnState::Idle)),
+            ("stop_observed_with_unfinished_messages", has_stopped && is(TurnState::StopObserved)),
             ("submitted_without_receiver_confirmation", self.mail.has_overdue_wake),
             (
                 "idle_with_submitted_unreceived_messages",
                 self.mail.has_overdue_wake && is(TurnState::Idle),
             ),
-            ("approval_requested", is(TurnState::ApprovalRequested)),
+            ("approval_requested", waits_at(TurnState::ApprovalRequested, StateCause::Approval)),
+            ("usage_limit", is_due_to(StateCause::UsageLimit)),
+            ("api_error", is_due_to(StateCause::ApiError) || is_due_to(StateCause::Retrying)),
+            (
+                "gone_with_unfinished_messages",
+                unfinished && self.cause.is_some_and(|cause| cause.state() == StateName::Gone),
+            ),
             (
                 "progress_needs_verification",
                 unfinished && self.last_progress_age_seconds.is_none_or(|age| age >= stale_after),

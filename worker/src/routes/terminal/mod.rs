@@ -13,12 +13,13 @@ use courier_core::Harness;
 use courier_core::agents::GREETING;
 use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
-use courier_core::model::{HoldReason, Session, Signal, TurnState};
+use courier_core::model::{Failure, HoldReason, Session, Signal, StateCause, TurnState};
 use courier_core::wake::{RECEIVE_TOOL, WakePrompt};
 use tokio::time::sleep;
 
 use self::device::Device;
-use self::screen_guard::{Layout, Sight};
+use self::screen_guard::{Layout, Sight, Topic};
+use super::activity::{Observation, TerminalSight};
 use super::{Native, Prepared, Ready, Target, held, interrupted, uncertain};
 
 /// Hosts take an Enter that closely follows a paste for a part of it.
@@ -71,22 +72,29 @@ pub async fn greet(harness: Harness, keeper: &Path) -> bool {
     true
 }
 
-pub async fn observe(session: &Session, config: &Config) -> Native {
-    let Some(terminal) = Terminal::of(session, config) else {
-        return Native::Unavailable("activity_adapter_unavailable");
+pub async fn observe(session: &Session, config: &Config) -> Result<Observation, &'static str> {
+    let terminal = Terminal::of(session, config).ok_or("activity_adapter_unavailable")?;
+    let (turn, failure) = match terminal.look().await {
+        Ok(Sight::Empty | Sight::Text(_)) => (TurnState::Idle, None),
+        Ok(Sight::Busy) => (TurnState::Running, None),
+        Ok(Sight::Dialog(Topic::Other)) => (TurnState::ApprovalRequested, None),
+        Ok(Sight::Dialog(Topic::Question)) => (TurnState::WaitingForInput, None),
+        Ok(Sight::Dialog(Topic::Failure(name))) => {
+            (TurnState::WaitingForInput, Some(Failure::named(name)))
+        }
+        Ok(Sight::Unknown(_)) | Err(_) => return Err("unknown_screen"),
     };
-    match terminal.look().await {
-        Ok(Sight::Empty | Sight::Text(_)) => Native::Turn(TurnState::Idle),
-        Ok(Sight::Busy) => Native::Turn(TurnState::Running),
-        Ok(Sight::Dialog) => Native::Turn(TurnState::ApprovalRequested),
-        Ok(Sight::Unknown(_)) | Err(_) => Native::Unavailable("unknown_screen"),
-    }
+    Ok(Observation { terminal: Some(TerminalSight { failure }), ..Native::Turn(turn).try_into()? })
 }
 
 /// For a session that looks idle. Esc fires no hook in Gemini CLI or Copilot CLI, and does not always
-/// leave a word on the screen, but every turn that runs to its end fires one.
+/// leave a word on the screen, but every turn that runs to its end fires one, unless it has failed.
 fn broke_off_its_turn(session: &Session) -> bool {
     matches!(session.harness, Harness::Gemini | Harness::Copilot)
+        && !matches!(
+            session.state.cause,
+            StateCause::ApiError | StateCause::UsageLimit | StateCause::AtRest
+        )
         && matches!(
             session.last_signal(),
             Some(Signal::Prompted | Signal::Progressed | Signal::ApprovalRequested)
@@ -129,7 +137,7 @@ impl Terminal {
                 held(HoldReason::Draft, "the user has an unsent draft in the composer")
             }
             Ok(Sight::Busy) => held(HoldReason::Busy, "the session is in the middle of a turn"),
-            Ok(Sight::Dialog) => held(HoldReason::Dialog, "the terminal shows a dialog"),
+            Ok(Sight::Dialog(_)) => held(HoldReason::Dialog, "the terminal shows a dialog"),
             Ok(Sight::Unknown(why)) => held(HoldReason::UnknownScreen, why),
             Err(why) => held(HoldReason::UnknownScreen, why),
         })
@@ -155,7 +163,7 @@ impl Terminal {
             if sight.shows(text) && self.device.press_enter(shown.text).await? {
                 return Ok(());
             }
-            if matches!(sight, Sight::Dialog | Sight::Busy) {
+            if matches!(sight, Sight::Dialog(_) | Sight::Busy) {
                 break;
             }
         }

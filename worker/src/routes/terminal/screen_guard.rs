@@ -19,8 +19,19 @@ pub enum Sight {
     /// Idle, with this in the composer.
     Text(String),
     Busy,
-    Dialog,
+    Dialog(Topic),
     Unknown(&'static str),
+}
+
+/// What a dialog is about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topic {
+    /// The model asks its user something.
+    Question,
+    /// The model's service has failed in this way, and the host asks what to do.
+    Failure(&'static str),
+    /// A permission, or a menu that the user has opened.
+    Other,
 }
 
 /// The parts of a composer's frame, and what lies around it.
@@ -32,7 +43,8 @@ struct Frame {
     footer: usize,
     hints: &'static [&'static str],
     busy: &'static [&'static str],
-    dialogs: &'static [&'static str],
+    /// Words that only a dialog shows. The first that is found gives its topic.
+    dialogs: &'static [(&'static str, Topic)],
 }
 
 const GEMINI: Frame = Frame {
@@ -42,7 +54,13 @@ const GEMINI: Frame = Frame {
     footer: 2,
     hints: &["Type your message or @path/to/file", "Press 'Esc' for NORMAL mode."],
     busy: &["(esc to cancel", "Executing Hook", "Queued (press"],
-    dialogs: &["Action Required", "● 1. "],
+    dialogs: &[
+        ("Usage limit reached", Topic::Failure("usage_limit")),
+        (GEMINI_RETRY, Topic::Failure("api_error")),
+        ("Answer Questions", Topic::Question),
+        ("Action Required", Topic::Other),
+        ("● 1. ", Topic::Other),
+    ],
 };
 const KIMI: Frame = Frame {
     edges: &[("╭─╮", "╰─╯")],
@@ -50,7 +68,11 @@ const KIMI: Frame = Frame {
     footer: 2,
     hints: &[],
     busy: &["Working…", "ctrl-s to steer"],
-    dialogs: &["↵ confirm", "Enter select"],
+    dialogs: &[
+        ("↵ choose", Topic::Question),
+        ("↵ confirm", Topic::Other),
+        ("Enter select", Topic::Other),
+    ],
 };
 const COPILOT: Frame = Frame {
     edges: &[("─", "─")],
@@ -58,9 +80,11 @@ const COPILOT: Frame = Frame {
     footer: 2,
     hints: &[],
     busy: &[],
-    dialogs: &["enter to select"],
+    dialogs: &[("ctrl+d decline", Topic::Question), ("enter to select", Topic::Other)],
 };
 
+/// The first choice in the dialog that Gemini CLI shows after a failure. Its title goes on saying that it works.
+const GEMINI_RETRY: &str = "1. Keep trying";
 /// Stands for an edge that is only a row of colour, as Gemini CLI draws one without true colour.
 const PAINT: &str = "\0";
 const SIDE: &str = "│";
@@ -95,8 +119,13 @@ impl Layout {
 
     pub fn read(self, screen: &Screen, title: &str) -> Sight {
         match (self, title.chars().next()) {
-            (Self::Gemini, Some('✋')) => Sight::Dialog,
-            (Self::Gemini, Some('✦' | '⏲')) => Sight::Busy,
+            (Self::Gemini, Some('✋')) => {
+                Sight::Dialog(GEMINI.topic(&rows_of(screen)).unwrap_or(Topic::Other))
+            }
+            (Self::Gemini, Some('✦' | '⏲')) => match GEMINI.read(screen) {
+                failure @ Sight::Dialog(Topic::Failure(_)) => failure,
+                _ => Sight::Busy,
+            },
             (Self::Gemini, _) => GEMINI.read(screen),
             (Self::Kimi, _) => KIMI.read(screen),
             (Self::Copilot, _) => read_copilot(screen),
@@ -126,21 +155,23 @@ impl Frame {
             rows.iter().any(|row| words.iter().any(|word| row.contains(word)))
         };
         let Some((top, bottom)) = self.find(&rows) else {
-            return if mentions(&rows, self.dialogs) {
-                Sight::Dialog
-            } else {
-                Sight::Unknown("the screen does not end in a composer that Courier knows")
-            };
+            let unknown =
+                Sight::Unknown("the screen does not end in a composer that Courier knows");
+            return self.topic(&rows).map_or(unknown, Sight::Dialog);
         };
         let status = &rows[top.saturating_sub(STATUS_ROWS)..top];
         if mentions(status, self.busy) || status.iter().any(|row| spins(row)) {
             return Sight::Busy;
         }
-        match self.composer(screen, top + 1..bottom) {
-            None if mentions(&rows[top..], self.dialogs) => Sight::Dialog,
-            None => Sight::Unknown("the composer is not in its ordinary mode"),
-            Some(sight) => sight,
-        }
+        self.composer(screen, top + 1..bottom)
+            .or_else(|| self.topic(&rows[top..]).map(Sight::Dialog))
+            .unwrap_or(Sight::Unknown("the composer is not in its ordinary mode"))
+    }
+
+    fn topic(&self, rows: &[String]) -> Option<Topic> {
+        let shown =
+            self.dialogs.iter().find(|(words, _)| rows.iter().any(|row| row.contains(words)));
+        shown.map(|(_, topic)| *topic)
     }
 
     /// The rows of the composer's edges. Past prompts are framed alike, so only the footer may follow it.

@@ -67,10 +67,10 @@ fn a_dialog_is_not_taken_for_the_prompt_above_it() {
     let edge = "─".repeat(WIDTH);
     let approval =
         format!("{}╭{edge}╮\n│ Action Required\n│ ● 1. Allow once\n╰{edge}╯", gemini_box(">"));
-    assert_eq!(read(Layout::Gemini, "", &approval), Sight::Dialog);
+    assert_eq!(read(Layout::Gemini, "", &approval), Sight::Dialog(Topic::Other));
     let trust =
         format!(" {edge}\n  Trust this folder?\n  ↑↓ navigate · Enter select\n   ❯ Trust\n {edge}");
-    assert_eq!(read(Layout::Kimi, "", &trust), Sight::Dialog);
+    assert_eq!(read(Layout::Kimi, "", &trust), Sight::Dialog(Topic::Other));
 }
 
 #[test]

@@ -1,0 +1,43 @@
+//! Starting an agent that has ended again, in its session, from what its keeper recorded.
+
+use std::time::Duration;
+
+use courier_core::agents::{AgentId, Placement, Record, Roster};
+use courier_core::{Error, RequestKey, Result, Setup, client};
+
+use super::layout::{Entry, latest_session};
+use super::pane::Multiplexer;
+use super::ready::await_ready;
+use super::start;
+
+/// Blocks until the agent can take mail. If it does not get that far, its record stays for another try.
+pub fn resume(setup: &Setup, ended: &Record, patience: Duration, tell: fn(&str)) -> Result<Record> {
+    let label = ended.label();
+    if ended.is_live() {
+        return Err(Error::refused(format!(
+            "`{label}` still runs. `courier attach {label}` shows it."
+        )));
+    }
+    let entry = client::reader(setup)?.read(|view| {
+        let session = latest_session(view, ended)?.ok_or_else(|| {
+            Error::refused(format!(
+                "`{label}` has no session to resume: it never opened one, or that has been opened elsewhere since. \
+                 `courier stop {label}` clears it."
+            ))
+        })?;
+        Entry::of(view, ended.clone(), session)
+    });
+    let Entry { plan, mut placement } = entry?;
+    if start::is_visible(placement) && Multiplexer::find().is_err() {
+        tell(&format!(
+            "No pane can be opened from here, so `{label}` runs headless. `courier attach {label}` shows it."
+        ));
+        placement = Placement::Headless;
+    }
+    let roster = Roster::of(&setup.mailbox);
+    // A keeper that was killed may have left its host behind.
+    roster.stop(ended)?;
+    start::launch(setup, setup.command(), AgentId::of(&RequestKey::generate()), plan, placement)
+        .and_then(|record| await_ready(setup, &record, patience, tell))
+        .inspect_err(|_| _ = roster.store(ended))
+}
