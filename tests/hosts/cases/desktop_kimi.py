@@ -54,6 +54,8 @@ def kimi_page_priority_joins_the_turn(world):
         message = app.send(*flags)
         job = app.courier.await_job(message, "submitted")
         assert job["last_delivery"].get("priority_action") == action, job
+        if action:
+            until("the steer", lambda message=message: app.has_steered(message))
         (world.project / "released").touch()
 
         app.assert_answered_once(message)

@@ -21,7 +21,9 @@ REVIEW = "No fault in src/upload.rs"
 @case()
 def readme_is_followed(world: World) -> None:
     section = README.partition("\n## Set up your agents\n")[2].partition("\n## ")[0]
-    preview, install, sessions, bind, doctor, send, console = _commands(section)
+    preview, install, sessions, bind, doctor, send, attention, console = _commands(
+        section
+    )
     claude, _ = Claude(world), Codex(world)
 
     before = _files(world)
@@ -39,6 +41,7 @@ def readme_is_followed(world: World) -> None:
     report = world.run(*doctor).stdout
     assert re.search(r"^ok +result ", report, re.MULTILINE), report
     assert world.run(*send).stdout.strip() == REVIEW
+    assert "Nothing needs you" in world.run(*attention).stdout
 
     terminal = Terminal(world, *console)
     terminal.await_text("2 completed")

@@ -11,36 +11,14 @@ from rig.staffing import (
     await_no_leftovers,
     await_screen,
     delegate,
+    install,
     listed,
     save_stop_restore,
     screen,
+    spawn,
 )
 from rig.terminal import Terminal, is_at_shell
 from rig.waiting import until
-
-# Claude Code's default mode would ask its vendor about each tool, and Kimi Code
-# ignores allow rules.
-FLAGS = {CLAUDE: ("--permission-mode", "manual"), KIMI: ("--yolo",)}
-
-
-def install(world, *agents):
-    """Set the hosts up as their user would have, with `tmux_wake` off."""
-    hosts = {agent: agent.host(world) for agent in agents}
-    world.courier.install(*(f"--harness={agent.name}" for agent in agents))
-    if CODEX in hosts:
-        hosts[CODEX].trust_hooks()
-    for agent in agents:
-        world.evidence[f"screen of {agent.name}"] = lambda agent=agent: screen(
-            world, agent.name
-        )
-    return hosts
-
-
-def spawn(world, agent, *flags):
-    name = ["--name", agent.name]
-    host = ["--", *FLAGS.get(agent, ())]
-    done = world.courier.run("spawn", agent.name, "--json", *name, *flags, *host)
-    return json.loads(done.stdout)
 
 
 @case()

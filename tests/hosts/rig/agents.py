@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .catalogue import Case
 from .hosts.claude import Claude
 from .hosts.codex import Codex
+from .hosts.copilot import Copilot
 from .hosts.gemini import Gemini
 from .hosts.kimi import Kimi
 from .hosts.opencode import Opencode
@@ -27,9 +28,11 @@ class Agent:
     confirms_interrupt: str | None = None
     quit: str = "/quit"
     compact: str = "/compact"
+    # Programs that its cases require, beyond the pinned hosts.
+    needs: tuple[str, ...] = ()
 
-    def open(self, world, *flags):
-        (session,) = open_all(world, [self], *flags)
+    def open(self, world, *flags, install=()):
+        (session,) = open_all(world, [self], *flags, install=install)
         return session
 
     def interrupt(self, terminal: Terminal) -> None:
@@ -85,13 +88,24 @@ OPENCODE = Agent(
     quit="/exit",
 )
 AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE)
+# Its cases have Courier start it.
+COPILOT = Agent(
+    "copilot",
+    Copilot,
+    "pty",
+    "Do you want to",
+    (),
+    (),
+    confirms_interrupt="again",
+    needs=("copilot",),
+)
 
 
-def open_all(world, agents, *flags):
+def open_all(world, agents, *flags, install=()):
     """Install Courier, and open each agent in an idle terminal, bound by its name."""
     hosts = [agent.host(world) for agent in agents]
     world.courier.configure("[policy]\ntmux_wake = true\n")
-    world.courier.install(*(f"--harness={agent.name}" for agent in agents))
+    world.courier.install(*(f"--harness={agent.name}" for agent in agents), *install)
     sessions = []
     for agent, host in zip(agents, hosts, strict=True):
         if agent is CODEX:
@@ -111,7 +125,7 @@ def for_each(agents, default=()):
                 f"{agent.name}-{function.__name__}".replace("_", "-"),
                 lambda world, agent=agent: function(world, agent),
                 default=agent in default,
-                needs=(),
+                needs=agent.needs,
             )
             for agent in agents
         )

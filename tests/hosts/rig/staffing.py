@@ -1,8 +1,38 @@
 """Using and checking the agents that Courier has started."""
 
+import json
 from pathlib import Path
 
+from .agents import CLAUDE, CODEX, COPILOT, KIMI
 from .waiting import until
+
+# Claude Code's default mode would ask its vendor about each tool, and Kimi Code
+# ignores allow rules.
+FLAGS = {
+    CLAUDE: ("--permission-mode", "manual"),
+    COPILOT: ("--allow-tool", "courier"),
+    KIMI: ("--yolo",),
+}
+
+
+def install(world, *agents, flags=()):
+    """Set the hosts up as their user would have, with `tmux_wake` off."""
+    hosts = {agent: agent.host(world) for agent in agents}
+    world.courier.install(*(f"--harness={agent.name}" for agent in agents), *flags)
+    if CODEX in hosts:
+        hosts[CODEX].trust_hooks()
+    for agent in agents:
+        world.evidence[f"screen of {agent.name}"] = lambda agent=agent: screen(
+            world, agent.name
+        )
+    return hosts
+
+
+def spawn(world, agent, *flags):
+    name = ["--name", agent.name]
+    host = ["--", *FLAGS.get(agent, ())]
+    done = world.courier.run("spawn", agent.name, "--json", *name, *flags, *host)
+    return json.loads(done.stdout)
 
 
 def screen(world, alias):
@@ -26,7 +56,7 @@ def delegate(world, alias, word):
 
 
 def leftovers():
-    """The processes that were started under a keeper, and the keepers."""
+    """The processes that were started under a keeper, and the keepers, by id."""
 
     def is_left(process):
         try:
@@ -34,9 +64,9 @@ def leftovers():
             marked = b"COURIER_KEEPER=" in (process / "environ").read_bytes()
         except OSError:
             return None
-        return (marked or b"keep" in words) and words
+        return (marked or b"keep" in words) and (int(process.name), words)
 
-    return list(filter(None, map(is_left, Path("/proc").glob("[0-9]*"))))
+    return dict(filter(None, map(is_left, Path("/proc").glob("[0-9]*"))))
 
 
 def await_no_leftovers(world):

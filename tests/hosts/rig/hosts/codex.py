@@ -21,6 +21,8 @@ name = "scripted"
 base_url = "{url}"
 wire_api = "responses"
 env_key = "SCRIPTED_API_KEY"
+request_max_retries = 1
+stream_max_retries = 1
 
 [analytics]
 enabled = false

@@ -61,19 +61,22 @@ class Web:
         self._world = world
         self.url, self.token = until("kimi web to listen", lambda: _discover(home))
 
-    def open_session(self, title):
+    def open_session(self, title, mode="yolo"):
         cwd = str(self._world.project)
         id_ = self._call("/sessions", {"title": title, "metadata": {"cwd": cwd}})["id"]
 
         def prompt(text):
             content = [{"type": "text", "text": text}]
             # A session made over REST has no model until a prompt names one.
-            choices = {"model": "scripted", "permission_mode": "yolo"}
+            choices = {"model": "scripted", "permission_mode": mode}
             self._call(f"/sessions/{id_}/prompts", {"content": content, **choices})
 
         session = greet(self._world, "kimi", prompt)
         self.await_idle(session)
         return session
+
+    def archive(self, session):
+        self._call(f"/sessions/{session.id}:archive", {"archived": True})
 
     def await_idle(self, session):
         path = f"/sessions/{session.id}"

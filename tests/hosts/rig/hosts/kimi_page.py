@@ -15,6 +15,9 @@ class Server(Web):
     def describe(self, session):
         return self._call(f"/sessions/{session.id}")
 
+    def queued(self, session):
+        return self._call(f"/sessions/{session.id}/prompts")["queued"]
+
     def archive(self, session):
         self._call(f"/sessions/{session.id}:archive", {"archive": True})
 
@@ -88,6 +91,11 @@ class KimiPage(Desktop):
 
     def shown(self):
         return self.page.run(f"{self.element('.se.on')}?.dataset.sessionId")
+
+    def has_steered(self, message):
+        """The page takes two requests to steer, and they go on after the key press."""
+        events = self.kimi.home / "server" / "events" / f"{self.target.id}.jsonl"
+        return message in events.read_text() and not self.web.queued(self.target)
 
     def wakes(self, chat):
         return wakes(self.world.model.history(chat.id))

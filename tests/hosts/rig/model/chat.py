@@ -50,7 +50,12 @@ def write(body, action, serial):
         {"index": 0, "delta": {}, "finish_reason": finish},
     ]
     head = {"id": f"chat_{serial}", "object": "chat.completion.chunk"}
-    chunks = [json.dumps({**head, "choices": [choice]}) for choice in choices]
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    parts = [
+        *({"choices": [each]} for each in choices),
+        {"choices": [], "usage": usage},
+    ]
+    chunks = [json.dumps({**head, "model": body["model"], **part}) for part in parts]
     return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
 
 

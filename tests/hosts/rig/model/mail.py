@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 
+from . import orders
 from .conversation import Call, Said, Told
 from .script import Stuck, ask, json_in, resume
 
@@ -14,6 +15,7 @@ HANDED_OVER = re.compile(r'^\[\{.*"message_id".*\}\]', re.MULTILINE)
 POINTER = "wait for this session"
 PASS_ON = re.compile(r"Ask (\w+) this, and shout the answer: (.+)")
 RUN = re.compile(r"Report what `(.+)` prints")
+ORDER = re.compile(r"Do this: (.+)")
 IN_CHAT = "Answer in your own chat"
 
 
@@ -22,7 +24,7 @@ def next_action(conversation):
     entries, tools = conversation.entries, conversation.tools
     words = []
     for at, notice in _notices_of_the_turn(entries) if FETCH in tools else ():
-        script = _handle(notice, _passed_on(entries[:at]))
+        script = _handle(notice, _passed_on(entries[:at]), tools)
         action = resume(script, entries[at:], tools)
         if isinstance(action, Call):
             return action
@@ -55,7 +57,7 @@ def _passed_on(entries):
     }
 
 
-def _handle(notice, passed_on):
+def _handle(notice, passed_on, tools):
     handed = [json.loads(line) for line in HANDED_OVER.findall(notice)]
     mail = {each["message_id"]: each for batch in handed for each in batch}
     if not mail or POINTER in notice:
@@ -64,7 +66,7 @@ def _handle(notice, passed_on):
     for id_, message in mail.items():
         kind, body = message["kind"], message["body"]
         if kind == "task" and id_ not in passed_on.values():
-            words.append((yield from _do(id_, body)))
+            words.append((yield from _do(id_, body, tools)))
         elif kind == "note":
             yield from ask("courier_acknowledge_message", message_id=id_)
         elif kind == "result" and message["about"] in passed_on:
@@ -74,7 +76,7 @@ def _handle(notice, passed_on):
     return "\n".join(filter(None, words))
 
 
-def _do(task, body):
+def _do(task, body, tools):
     yield from ask("courier_acknowledge_message", message_id=task)
     if order := PASS_ON.search(body):
         yield from ask(SEND, alias=order[1], body=order[2], tag=task)
@@ -82,6 +84,9 @@ def _do(task, body):
     if order := RUN.search(body):
         command = {"cmd": order[1], "yield_time_ms": 30_000}
         yield from _answer(task, (yield Call("exec_command", command)))
+        return None
+    if order := ORDER.search(body):
+        yield from _answer(task, (yield from orders.understand(order[1], tools)))
         return None
     if IN_CHAT in body:
         return f"Here it is: {_work(body)}"

@@ -16,17 +16,19 @@ def next_action(conversation):
     for at, entry in reversed(list(enumerate(entries))):
         if isinstance(entry, Said):
             break
-        if isinstance(entry, Told) and (script := _understand(entry.text, tools)):
+        if isinstance(entry, Told) and (script := understand(entry.text, tools)):
             return resume(script, entries[at:], tools)
     return None
 
 
-def _understand(text, tools):
+def understand(text, tools):
     def order(pattern):
         return re.search(f"^{pattern}$", text, re.MULTILINE)
 
     if found := order(r"Say (\S+)\."):
         return _say(found[1])
+    if order(r"Ask me which colour\."):
+        return _ask_user(tools)
     if found := order(r"Run `(.+)`\."):
         return _run(found[1], tools)
     if found := order(r"Ask to run `(.+)`\."):
@@ -64,6 +66,29 @@ def _run(command, tools, **for_codex):
         shell = next((name for name in SHELLS if name in tools), SHELLS[0])
         output = yield Call(shell, {"command": command})
     return f"The command printed: {output}"
+
+
+def _ask_user(tools):
+    """Use the host's own tool for a question, which opens a dialog."""
+    text = "Which colour?"
+    options = [{"label": name, "description": name} for name in ("Red", "Blue")]
+    question = {"question": text, "header": "Colour", "options": options}
+    # Two pairs of hosts each share a name for the tool, and differ in its arguments.
+    choice = {"multiSelect": False} if "NotebookEdit" in tools else {}
+    colour = {"colour": {"type": "string", "enum": ["Red", "Blue"]}}
+    form = {"message": text, "requestedSchema": {"properties": colour}}
+    listed = {"questions": [{**question, "type": "choice"}]}
+    shapes = {
+        "AskUserQuestion": {"questions": [{**question, **choice}]},
+        "ask_user": listed if "run_shell_command" in tools else form,
+        "question": {"questions": [question]},
+        "request_user_input": {"questions": [{**question, "id": "colour"}]},
+    }
+    for tool, arguments in shapes.items():
+        if tool in tools:
+            answer = yield Call(tool, arguments)
+            return f"You chose: {answer}"
+    raise Stuck(f"no tool asks the user among {sorted(tools)}")
 
 
 def _send(alias, task):

@@ -33,10 +33,16 @@ class Model:
         # While this is clear, each request is recorded and then kept waiting.
         self.answering = threading.Event()
         self.answering.set()
+        # While this is set, each turn's request gets `refusal(wire)` and no answer.
+        self.refusal = None
+        self.refused = 0
+        # Neither of the two befalls a request unless this holds for its conversation.
+        self.troubles = lambda _shown: True
         self._decide = decide
         self._serials = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.answer = self._answer
+        self._server.refuse = self._refuse
         self._names = {}
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.origin}/v1"
@@ -77,6 +83,14 @@ class Model:
             lines += [f"  {entry!r:.1500}" for entry in self.history(session)]
         return "\n".join(lines)
 
+    def _refuse(self, wire, body):
+        if self.refusal is None or wire.is_housekeeping(body):
+            return None
+        if not self.troubles(wire.read(body)):
+            return None
+        self.refused += 1
+        return self.refusal(wire)
+
     def _answer(self, wire, headers, body):
         if wire.is_housekeeping(body):
             action = Said("{}")
@@ -86,7 +100,8 @@ class Model:
             session = wire.session_of(headers, body)
             session = self._names.get(session, session)
             self.exchanges.append(Exchange(session, shown, action))
-            self.answering.wait()
+            if self.troubles(shown):
+                self.answering.wait()
         return wire.write(body, action, next(self._serials))
 
 
@@ -94,7 +109,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        if path in FORMATS:
+        if path in FORMATS and (refusal := self.server.refuse(FORMATS[path], body)):
+            content = json.dumps(refusal.body).encode()
+            self._send("application/json", content, refusal.status, refusal.headers)
+        elif path in FORMATS:
             stream = self.server.answer(FORMATS[path], self.headers, body)
             self._send("text/event-stream", stream.encode())
         elif path == generate.SUMMARY_PATH:
@@ -102,10 +120,12 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.send_error(404)
 
-    def _send(self, content_type, content):
+    def _send(self, content_type, content, status=200, headers=()):
         # A host that is interrupted hangs up.
         with suppress(ConnectionError):
-            self.send_response(200)
+            self.send_response(status)
+            for name, value in headers:
+                self.send_header(name, value)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
