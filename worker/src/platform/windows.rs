@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::{env, io, mem, ptr};
+use std::{io, mem, ptr};
 
 use cap_std::fs::{OpenOptions, Permissions};
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
