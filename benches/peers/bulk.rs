@@ -60,8 +60,7 @@ fn cancel_chain(length: usize) -> Duration {
 
 fn upgrade(tasks: usize) -> Duration {
     let sandbox = Sandbox::new();
-    let stored =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2-busy/box.sqlite3");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2/box.sqlite3");
     sandbox.write(&sandbox.db, fs::read(stored).unwrap());
     add_finished_tasks(&Connection::open(&sandbox.db).unwrap(), tasks);
     let (took, status) = timed(|| sandbox.json(&["status"]));
