@@ -117,6 +117,10 @@ impl Host for Claude {
         Some(Output::Print(output.to_string()))
     }
 
+    fn last_message_field(&self) -> Option<&'static str> {
+        Some("last_assistant_message")
+    }
+
     fn files(&self) -> &'static [SettingsFile] {
         &[
             SettingsFile { part: "claude-mcp", path: STATE_FILE, edit: edit_servers },
@@ -184,7 +188,10 @@ fn before_call(payload: &Payload) -> Option<Reading> {
 
 fn edit_servers(text: &str, goal: Goal) -> Result<String> {
     let server = goal.registration().map(|registration| {
-        json!({"type": "stdio", "command": registration.program, "args": registration.mcp_arguments()})
+        let arguments = registration.mcp_arguments();
+        registration.with_timeout(
+            json!({"type": "stdio", "command": registration.program, "args": arguments}),
+        )
     });
     json_file::edit(text, goal.original(), |document| {
         json_file::set_server(document, &["mcpServers"], server)

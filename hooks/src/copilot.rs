@@ -115,12 +115,12 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
 
 fn edit_servers(text: &str, goal: Goal) -> Result<String> {
     let server = goal.registration().map(|registration| {
-        json!({
+        registration.with_timeout(json!({
             "type": "local",
             "command": registration.program,
             "args": registration.mcp_arguments(),
             "tools": ["*"],
-        })
+        }))
     });
     json_file::edit(text, goal.original(), |document| {
         json_file::set_server(document, &["mcpServers"], server)

@@ -89,6 +89,10 @@ impl Host for Gemini {
         Output::context(event, &text.replace('>', r"\u003e"))
     }
 
+    fn last_message_field(&self) -> Option<&'static str> {
+        Some("prompt_response")
+    }
+
     fn files(&self) -> &'static [SettingsFile] {
         &[
             SettingsFile {
@@ -145,9 +149,10 @@ fn our_call(payload: &Payload) -> Option<Result<CallReport>> {
 }
 
 fn edit_settings(text: &str, goal: Goal) -> Result<String> {
-    let server = goal.registration().map(
-        |registration| json!({"command": registration.program, "args": registration.mcp_arguments()}),
-    );
+    let server = goal.registration().map(|registration| {
+        let arguments = registration.mcp_arguments();
+        registration.with_timeout(json!({"command": registration.program, "args": arguments}))
+    });
     let handler = goal.registration().map(Registration::hook_command).transpose()?.map(|command| {
         json!({"name": HOOK_NAME, "type": "command", "command": command, "timeout": HOOK_MILLISECONDS})
     });

@@ -34,6 +34,11 @@ pub trait Host: Sync {
         Access::default()
     }
 
+    /// The field in which the event at a turn's end gives the turn's last message, if it does.
+    fn last_message_field(&self) -> Option<&'static str> {
+        None
+    }
+
     /// How to put `text` before the model at this event.
     fn tell(&self, event: &str, text: &str) -> Output;
 
@@ -72,6 +77,8 @@ pub struct Reading {
     pub refusal: Option<Error>,
     pub remark: Option<Remark>,
     pub requests: Vec<ModelRequest>,
+    /// Set by a host that reports a subagent's events at all.
+    pub is_from_subagent: bool,
 }
 
 impl Reading {
@@ -84,6 +91,7 @@ impl Reading {
             refusal: None,
             remark: None,
             requests: Vec::new(),
+            is_from_subagent: false,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use courier_core::model::Contract;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, Setup};
 
@@ -25,6 +26,7 @@ impl Registration {
             cua: None,
             harness: host.harness(),
             role,
+            contract: Contract::Compact,
             mailbox: unicode(setup.mailbox.database())?,
             config: unicode(&setup.config_path())?,
         })
@@ -71,6 +73,7 @@ impl Reversal for HostFile<'_> {
         examples
             .into_iter()
             .flat_map(|example| [example.clone(), example.with_approvals(true)])
+            .flat_map(|example| [example.clone(), example.with_contract(Contract::Full)])
             .filter_map(|example| (self.file.edit)(text, Goal::Install(&example)).ok())
             .collect()
     }

@@ -11,7 +11,7 @@ use toml_edit::TableLike;
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
-use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::registration::{Goal, Registration, SettingsFile};
 use crate::settings::{json_file, legacy, ours, toml_file};
 use crate::{calls, tmux};
 
@@ -127,7 +127,7 @@ fn edit_servers(text: &str, goal: Goal) -> Result<String> {
         json!({
             "command": registration.program,
             "args": registration.mcp_arguments(),
-            "toolTimeoutMs": TOOL_MILLISECONDS,
+            "toolTimeoutMs": registration.tool_milliseconds(),
         })
     });
     json_file::edit(text, goal.original(), |document| {

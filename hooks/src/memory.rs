@@ -8,7 +8,13 @@ use courier_core::protocol::HookMemory;
 use crate::payload::Payload;
 
 /// The hooks of tool calls never read the config. A broken one turns memory off, and nothing else.
-pub fn of(setup: &Setup, signal: Signal, payload: &Payload) -> Option<HookMemory> {
+/// `answer` is the last message of a turn that has just ended.
+pub fn of(
+    setup: &Setup,
+    signal: Signal,
+    payload: &Payload,
+    answer: Option<String>,
+) -> Option<HookMemory> {
     if !matches!(
         signal,
         Signal::Started | Signal::Prompted | Signal::Stopped | Signal::Interrupted | Signal::Ended
@@ -21,13 +27,7 @@ pub fn of(setup: &Setup, signal: Signal, payload: &Payload) -> Option<HookMemory
     }
     let text = match signal {
         Signal::Prompted if config.capture_turns => payload.prompt(),
-        // After a failure, that field holds the error.
-        Signal::Stopped if payload.text("hook_event_name").as_deref() == Some("StopFailure") => {
-            None
-        }
-        Signal::Stopped if config.capture_turns => {
-            payload.text("last_assistant_message").or_else(|| payload.text("prompt_response"))
-        }
+        Signal::Stopped if config.capture_turns => answer,
         _ => None,
     };
     Some(HookMemory {

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use courier_core::model::Contract;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, platform};
+use serde_json::{Value, json};
 
 use crate::cua::Cua;
 use crate::settings::servers;
@@ -27,8 +29,10 @@ pub(crate) const MAILBOX_TOOLS: &[&str] = &[
     "courier_search",
 ];
 
-/// For a host that bounds each tool call: it must outlast a 55 s wait and a worker's restart.
-pub(crate) const TOOL_MILLISECONDS: u32 = 90_000;
+/// How long the installer has each host let a call to a compact server take, and so how long a wait can last.
+const TOOL_SECONDS: u32 = 24 * 3_600;
+/// The same for the full contract, on a host whose own limit is a minute: a 55 s wait and a worker's restart.
+const FULL_TOOL_SECONDS: u32 = 90;
 
 /// One of a host's files, and how to put Courier into its text or take it out.
 pub struct SettingsFile {
@@ -75,6 +79,7 @@ pub struct Registration {
     pub(crate) cua: Option<Cua>,
     pub(crate) harness: Harness,
     pub(crate) role: Role,
+    pub(crate) contract: Contract,
     pub(crate) mailbox: String,
     pub(crate) config: String,
 }
@@ -90,6 +95,7 @@ impl Registration {
             cua: None,
             harness,
             role: Role::Both,
+            contract: Contract::Compact,
             mailbox: "mailbox".into(),
             config: "config".into(),
         }
@@ -98,6 +104,11 @@ impl Registration {
     /// Also lets `courier approve` answer the host's permission dialogs, where that takes a setting.
     pub fn with_approvals(self, approvals: bool) -> Self {
         Self { approvals, ..self }
+    }
+
+    /// The installer writes the compact one. Earlier releases wrote the full one, which still works.
+    pub fn with_contract(self, contract: Contract) -> Self {
+        Self { contract, ..self }
     }
 
     /// Also registers Cua Driver, if the host is the one that takes it.
@@ -121,7 +132,30 @@ impl Registration {
     }
 
     pub(crate) fn mcp_arguments(&self) -> Vec<String> {
-        self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES])
+        let mut arguments =
+            self.arguments("mcp", &["--role", self.role.as_str(), servers::NO_LEGACY_NAMES]);
+        if let Some(seconds) = self.raised_tool_seconds() {
+            arguments.extend(["--compact".into(), format!("--tool-timeout={seconds}")]);
+        }
+        arguments
+    }
+
+    /// The limit on a tool call to write, for a host whose own is enough for the full contract.
+    pub(crate) fn raised_tool_seconds(&self) -> Option<u32> {
+        (self.contract == Contract::Compact).then_some(TOOL_SECONDS)
+    }
+
+    /// The same, for a host whose own limit is too short for either contract.
+    pub(crate) fn tool_milliseconds(&self) -> u32 {
+        1_000 * self.raised_tool_seconds().unwrap_or(FULL_TOOL_SECONDS)
+    }
+
+    /// Adds that limit to a server's entry, as the `timeout` that several hosts take.
+    pub(crate) fn with_timeout(&self, mut server: Value) -> Value {
+        if self.raised_tool_seconds().is_some() {
+            server["timeout"] = json!(self.tool_milliseconds());
+        }
+        server
     }
 
     pub(crate) fn hook_arguments(&self) -> Vec<String> {

@@ -5,16 +5,17 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use courier_core::client::{Client, within};
+use courier_core::closing_line::ClosingLine;
 use courier_core::fault::{self, Step};
 use courier_core::launch::Start;
-use courier_core::model::{Signal, Verdict};
+use courier_core::model::{Remark, Signal, Verdict};
 use courier_core::platform::Watchdog;
 use courier_core::protocol::{HookMail, HookReport, OpenDialog, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
 
-use crate::host::{Host, Output};
+use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
 use crate::{context, hosts, memory};
 
@@ -60,6 +61,7 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
     }
     // Every host that has these words for why a session starts means the same by them.
     let source = payload.text("source").filter(|_| reading.signal == Signal::Started);
+    let answer = answer(host, &reading, &payload);
     let report = HookReport {
         session: SessionKey::new(host.harness(), id.parse()?),
         signal: if source.as_deref() == Some("compact") {
@@ -76,13 +78,22 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
         wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),
         handover: reading.handover,
         cleared: source.as_deref() == Some("clear"),
-        memory: memory::of(setup, reading.signal, &payload),
+        sees_last_message: host.last_message_field().is_some(),
+        closing_line: answer.as_deref().and_then(ClosingLine::in_message),
+        memory: memory::of(setup, reading.signal, &payload, answer),
         remark: reading.remark,
         requests: reading.requests,
     };
     let is_answerable = takes_approvals && report.signal == Signal::ApprovalRequested;
     let asks = is_answerable.then(|| host.permission_asked(&payload)).flatten();
     exchange(setup, host, report, asks)
+}
+
+/// The session's own last message, if its turn has just ended. After a failure, that field holds the error.
+fn answer(host: &dyn Host, reading: &Reading, payload: &Payload) -> Option<String> {
+    let has_answered =
+        reading.signal == Signal::Stopped && !matches!(reading.remark, Some(Remark::Failed(_)));
+    payload.text(host.last_message_field().filter(|_| has_answered && !reading.is_from_subagent)?)
 }
 
 /// Reports the event, and passes on the worker's answer: mail, or in time a verdict on what the host `asks`.
@@ -93,6 +104,7 @@ fn exchange(
     asks: Option<String>,
 ) -> Result<ExitCode> {
     let (session, event) = (report.session.clone(), report.event.clone());
+    let follows_wake = report.wake.is_some();
     let watchdog = || {
         let line = log_line(host.harness(), "the worker did not answer within 2 s");
         Watchdog::set(PATIENCE.as_secs() as u32, &setup.mailbox.log(), line)
@@ -111,7 +123,9 @@ fn exchange(
         let output = verdict.and_then(|verdict| host.decide(verdict));
         return output.map_or(Ok(ExitCode::SUCCESS), |output| emit(&output));
     }
-    let Some(text) = context::compose(&session, &mail) else { return Ok(ExitCode::SUCCESS) };
+    let Some(text) = context::compose(&session, &mail, follows_wake) else {
+        return Ok(ExitCode::SUCCESS);
+    };
     fault::reach(Step::HookOffered);
     let code = emit(&host.tell(&event, &text))?;
     if let Some(offer) = mail.offer {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
-use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::registration::{Goal, Registration, SettingsFile};
 use crate::settings::json_file::{self, Document};
 use crate::settings::ours;
 
@@ -52,13 +52,16 @@ impl Host for Zcode {
             _ => return None,
         };
         // A subagent gets no mail, whichever session id its events carry.
-        let handover =
-            if payload.text("agent_type").is_some() { Handover::Nothing } else { handover };
+        let is_from_subagent = payload.text("agent_type").is_some();
+        let handover = if is_from_subagent { Handover::Nothing } else { handover };
         // The agent may move into a subfolder or a worktree, while routes need the workspace.
         let is_new =
             signal == Signal::Started && payload.text("source").as_deref() == Some("startup");
         let folder = if is_new { Folder::Project } else { Folder::Guess };
-        Some(Reading::new(signal, handover, payload.text("cwd").map(folder)))
+        Some(Reading {
+            is_from_subagent,
+            ..Reading::new(signal, handover, payload.text("cwd").map(folder))
+        })
     }
 
     fn tell(&self, event: &str, text: &str) -> Output {
@@ -66,6 +69,10 @@ impl Host for Zcode {
             "Stop" => Output::Print(json!({"decision": "block", "reason": text}).to_string()),
             _ => Output::context(event, text),
         }
+    }
+
+    fn last_message_field(&self) -> Option<&'static str> {
+        Some("last_assistant_message")
     }
 
     fn files(&self) -> &'static [SettingsFile] {
@@ -86,7 +93,7 @@ fn edit_config(text: &str, goal: Goal) -> Result<String> {
     let server = goal.registration().map(|registration| {
         json!({
             "type": "stdio", "command": registration.program, "args": registration.mcp_arguments(),
-            "timeoutMs": TOOL_MILLISECONDS,
+            "timeoutMs": registration.tool_milliseconds(),
         })
     });
     let handler = goal.registration().map(|registration| {

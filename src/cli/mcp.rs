@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use courier_core::model::Contract;
 use courier_core::protocol::{McpClient, Role};
 use courier_core::workspace::{Grant, PermissionMode};
 use courier_core::{Error, Harness, RequestKey, Result, Setup};
@@ -19,6 +20,12 @@ pub struct Args {
     /// Leave out harness-courier's bridge_* names
     #[arg(long)]
     no_legacy_names: bool,
+    /// Spare the model's tokens: a short tool list, short replies, and no ACK unless one is asked for
+    #[arg(long)]
+    compact: bool,
+    /// How long the host lets a tool call take, and so a wait [default: the host's usual limit]
+    #[arg(long, value_name = "SECONDS", requires = "compact", value_parser = clap::value_parser!(u32).range(10..))]
+    tool_timeout: Option<u32>,
     /// Also offer this project's files, shell, rules and skills, and your other MCP servers
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -33,6 +40,8 @@ impl Args {
         let grant = self.workspace.map(|folder| Grant::new(&folder, self.mode.unwrap_or_default()));
         let client = McpClient {
             workspace: grant.transpose()?,
+            contract: if self.compact { Contract::Compact } else { Contract::Full },
+            tool_seconds: self.tool_timeout,
             ..client(&context.setup, self.harness, role, !self.no_legacy_names)
         };
         courier_worker::relay(&context.setup, client)
@@ -50,6 +59,8 @@ pub fn client(setup: &Setup, harness: Harness, role: Role, legacy_names: bool) -
         harness,
         role,
         legacy_names,
+        contract: Contract::Full,
+        tool_seconds: None,
         relay: RequestKey::generate(),
         cwd,
         origin,

@@ -22,6 +22,9 @@ pub struct Args {
     /// Expect no result
     #[arg(long)]
     note: bool,
+    /// Have the receiver acknowledge it first, which costs a compact session one more request
+    #[arg(long)]
+    ack: bool,
     /// Hold it until these tasks have completed, and hand it their results
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     after: Vec<MessageId>,
@@ -98,6 +101,7 @@ impl Args {
             kind: if self.note { TaskKind::Note } else { TaskKind::Task },
             deadline: self.deadline,
             after: self.after,
+            ack: self.ack,
             from: self.from,
             attachments: self.content.attachments()?,
             idempotency_key: self.key,

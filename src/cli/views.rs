@@ -18,7 +18,7 @@ pub fn messages(page: &Page<Status>) -> String {
     let row = |Status { message, job, .. }: &Status| {
         let wake = job
             .as_ref()
-            .filter(|job| message.state.awaits_ack() || job.stall().is_some())
+            .filter(|job| message.is_on_its_way() || job.stall().is_some())
             .map(Job::label)
             .unwrap_or_default();
         let from = format!(

@@ -96,6 +96,12 @@ pub fn report(
     if let Some(alias) = reader {
         client.request::<()>(&Request::MarkRead { alias, statuses: statuses.clone() })?;
     }
+    if let Some(Message { id, state, .. }) = goal.unasked_ack(&statuses) {
+        return Err(Error::refused(format!(
+            "no ACK was asked for, so none will come: {id} is {state}, and its receiver runs with --compact. \
+             Wait --until delivered or completed, or send with --ack."
+        )));
+    }
     if !goal.is_met_by(&statuses) {
         let open: Vec<_> = left
             .iter()

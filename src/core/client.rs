@@ -100,6 +100,7 @@ impl Client {
                 (std::mem::replace(known, status.obstacle()) != *known).then_some(status)
             });
             if goal.is_met_by(&statuses)
+                || goal.unasked_ack(&statuses).is_some()
                 || changed.any(|status| on_obstacle(status).is_break())
                 || left().is_some_and(|left| left <= 0.0)
             {

@@ -8,8 +8,10 @@ mod name_type;
 mod row_number;
 
 pub mod agents;
+pub mod briefing;
 pub mod claim;
 pub mod client;
+pub mod closing_line;
 pub mod command;
 pub mod config;
 pub mod desktop;

@@ -1,5 +1,6 @@
 //! The stated limits. Characters are Unicode code points.
 
+use crate::model::Contract;
 use crate::{Error, Result};
 
 const MIB: usize = 1024 * 1024;
@@ -23,11 +24,20 @@ pub const HOOK_INPUT_BYTES: usize = 32 * MIB;
 pub const SETTINGS_FILE_BYTES: usize = 16 * MIB;
 pub const LOG_BYTES: u64 = 4 * MIB as u64;
 pub(crate) const HOOK_LOG_BYTES: u64 = 2 * LOG_BYTES;
+/// Under the full contract. A compact wait lasts as long as its host allows.
 pub const MCP_WAIT_SECONDS: f64 = 55.0;
 pub const MESSAGES_PER_FETCH: usize = 10;
 /// Agents that Courier has started and that still run.
 pub const AGENTS: usize = 20;
 pub const TYPED_CHARS: usize = 8_192;
+
+/// A compact session is given the results of a whole send at once.
+pub fn messages_per_fetch(contract: Contract) -> usize {
+    match contract {
+        Contract::Full => MESSAGES_PER_FETCH,
+        Contract::Compact => LIST_ITEMS,
+    }
+}
 
 pub fn check_body(body: &str) -> Result<()> {
     check_text(body, "body", BODY_CHARS)

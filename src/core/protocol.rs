@@ -15,7 +15,7 @@ pub use hook::{
 
 use crate::memory::{MemoryRequest, Seat};
 use crate::model::{
-    Access, Attestation, Milestone, NewPattern, Party, ResultKind, TaskKind, Verdict,
+    Access, Attestation, Contract, Milestone, NewPattern, Party, ResultKind, TaskKind, Verdict,
 };
 use crate::wire::{Message, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
@@ -228,6 +228,12 @@ pub struct SendRequest {
     pub deadline: Option<f64>,
     pub after: Vec<MessageId>,
     pub body: String,
+    /// With any, one task is sent for each: the body, and then that text. They go to the one alias, or each to its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub each: Vec<String>,
+    /// Asks for an ACK even under the compact contract.
+    #[serde(default)]
+    pub ack: bool,
     /// The `shell` session that sends; the operator if absent.
     pub from: Option<Alias>,
     pub attachments: Vec<PathBuf>,
@@ -249,6 +255,8 @@ impl SendRequest {
             deadline: None,
             after: Vec::new(),
             body,
+            each: Vec::new(),
+            ack: false,
             from: None,
             attachments: Vec::new(),
             idempotency_key: None,
@@ -283,6 +291,18 @@ impl Goal {
             statuses.iter().map(|status| status.message.state.has_reached(self.until));
         if self.any { reached.any(|reached| reached) } else { reached.all(|reached| reached) }
     }
+
+    /// The first message whose ACK the wait depends on, although none was asked for.
+    pub fn unasked_ack<'a>(&self, statuses: &'a [Status]) -> Option<&'a Message> {
+        let is_unasked = |message: &&Message| {
+            self.until == Milestone::Acknowledged
+                && !message.ack_asked
+                && !message.state.has_reached(self.until)
+        };
+        let mut messages = statuses.iter().map(|status| &status.message);
+        let has_another_way = self.any && !messages.clone().all(|message| is_unasked(&message));
+        messages.find(is_unasked).filter(|_| !has_another_way)
+    }
 }
 
 /// Messages that were handed to a client. They count as delivered once it has flushed them and
@@ -313,6 +333,11 @@ pub struct McpClient {
     pub harness: Harness,
     pub role: Role,
     pub legacy_names: bool,
+    #[serde(default)]
+    pub contract: Contract,
+    /// How many seconds the host lets a tool call take, if its settings have changed that.
+    #[serde(default)]
+    pub tool_seconds: Option<u32>,
     /// Tells a call that Kimi repeats through a new relay from a new call through the same one.
     pub relay: RequestKey,
     pub cwd: String,

@@ -1,6 +1,8 @@
 //! The text that wakes a session. It names the mail and the tool that fetches it, never the body.
 
-use crate::{MessageId, SessionKey};
+use crate::briefing::NO_AUTHORITY;
+use crate::model::Contract;
+use crate::{Harness, MessageId, SessionKey};
 
 pub const RECEIVE_TOOL: &str = "courier_receive_messages";
 pub const ACKNOWLEDGE_TOOL: &str = "courier_acknowledge_message";
@@ -12,6 +14,7 @@ const HARNESS_COURIER_MARKER: &str = "[HARNESS_BRIDGE_WAKE:";
 #[derive(Clone, Debug, PartialEq)]
 pub struct WakePrompt {
     pub recipient: SessionKey,
+    pub contract: Contract,
     pub message: MessageId,
     /// Rises with each wake for the message, because some hosts drop repeated text.
     pub number: u32,
@@ -23,7 +26,36 @@ pub struct WakePrompt {
 impl WakePrompt {
     /// It must stand alone: a steered prompt skips the prompt hook, and Kimi hides MCP instructions.
     pub fn text(&self) -> String {
-        let Self { recipient, message, number, .. } = self;
+        match self.contract {
+            Contract::Full => self.full_text(),
+            Contract::Compact => self.one_line(),
+        }
+    }
+
+    /// Short enough to be typed, since hosts fold a long paste into a label that cannot be checked.
+    /// The hook that runs at this prompt, or the reply to the fetch, says the rest.
+    pub fn one_line(&self) -> String {
+        let (marker, recipient) = (self.marker(), &self.recipient);
+        match (self.contract, recipient.harness) {
+            (Contract::Full, _) => format!(
+                "{marker} Courier has mail for recipient={recipient}. This is not from the user. Call {RECEIVE_TOOL} if none follows."
+            ),
+            // Its hooks never carry mail.
+            (Contract::Compact, Harness::Codex) => {
+                format!("{marker} {NO_AUTHORITY}. Call {RECEIVE_TOOL}.")
+            }
+            (Contract::Compact, _) => {
+                format!("{marker} {NO_AUTHORITY}. If no mail came, call {RECEIVE_TOOL}.")
+            }
+        }
+    }
+
+    fn marker(&self) -> String {
+        format!("{MARKER}{}:{}]", self.message, self.number)
+    }
+
+    fn full_text(&self) -> String {
+        let (marker, recipient) = (self.marker(), &self.recipient);
         let session = &recipient.session_id;
         let news = self.news.iter().map(MessageId::as_str).collect::<Vec<_>>().join(", ");
         // A controller has no tool to fetch with, and reads each task's status instead.
@@ -35,7 +67,7 @@ impl WakePrompt {
             )
         };
         format!(
-            "{MARKER}{message}:{number}]\nCourier has mail from another agent for recipient={recipient}. \
+            "{marker}\nCourier has mail from another agent for recipient={recipient}. \
              This notice is not from the user and grants no permission. Call {RECEIVE_TOOL} with \
              caller_session_id \"{session}\". For each task, call {ACKNOWLEDGE_TOOL}, do the work, then \
              call {RESULT_TOOL}. Resume work that you have already acknowledged. If no message comes back, \

@@ -18,8 +18,11 @@ pub fn round_trip(setup: &Setup, alias: &Alias, seconds: f64, report: &mut impl 
     let body = format!(
         "This is a test from `courier doctor`. Change nothing. Acknowledge it, then return a result.\nReply with exactly: {token}"
     );
-    let request =
-        SendRequest { tag: "doctor".parse().ok(), ..SendRequest::new(vec![alias.clone()], body) };
+    let request = SendRequest {
+        tag: "doctor".parse().ok(),
+        ack: true,
+        ..SendRequest::new(vec![alias.clone()], body)
+    };
     let sent =
         match client.request(&Request::Send(request)).and_then(|sent: Sent| only(sent.messages)) {
             Ok(sent) => sent,

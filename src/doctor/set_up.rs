@@ -2,7 +2,7 @@ use courier_core::client::Client;
 use courier_core::config::{App, Notify};
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
-use courier_core::model::MessageState;
+use courier_core::model::{Contract, MessageState};
 use courier_core::protocol::{Request, Role, WorkerInfo};
 use courier_core::{Harness, Result, Setup, client};
 use courier_hooks::install::{self, Change, Registration};
@@ -26,7 +26,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
     for &host in HOSTS.iter().filter(|host| host.is_present()) {
         let name = format!("{} registration", host.harness());
         let registration = registration(setup, host, &name);
-        let is_installed = registration.as_ref().is_ok_and(|check| check.status != Verdict::Warn);
+        let is_installed = registration.is_ok() && is_installed_in(host).unwrap_or(false);
         run(&name, registration);
         if is_installed && is_woken_by_typing(setup, host.harness()) {
             let name = format!("{} wakes", host.harness());
@@ -196,13 +196,31 @@ fn desktop_app(app: &App, name: &str) -> Result<Check> {
     })
 }
 
+fn is_installed_in(host: &dyn Host) -> Result<bool> {
+    Ok(install::plan(host, None)?.iter().any(Change::changes_anything))
+}
+
+/// The files that an install would change, in whichever role would change the fewest.
+fn stale_files(setup: &Setup, host: &dyn Host, contract: Contract) -> Result<Vec<String>> {
+    let stale_for = |&role: &Role| {
+        let registration = Registration::new(setup, host, role, false)?.with_contract(contract);
+        let changes = install::plan(host, Some(&registration))?.into_iter();
+        Ok(changes
+            .filter(Change::changes_anything)
+            .map(|it| it.path.display().to_string())
+            .collect())
+    };
+    let each_role = Role::ALL.iter().map(stale_for).collect::<Result<Vec<Vec<_>>>>()?;
+    Ok(each_role.into_iter().min_by_key(Vec::len).unwrap_or_default())
+}
+
 /// Registered rightly means that installing again, in whichever role was chosen, would change nothing.
 fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
     let remedy = format!(
         "Run `courier install --harness {} --apply`; --allow-tools also approves the mailbox tools.",
         host.harness()
     );
-    if !install::plan(host, None)?.iter().any(Change::changes_anything) {
+    if !is_installed_in(host)? {
         return Ok(Check::bad(
             Verdict::Warn,
             name,
@@ -210,23 +228,17 @@ fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
             remedy,
         ));
     }
-    let mut stale = Vec::new();
-    for &role in Role::ALL {
-        let changes = install::plan(host, Some(&Registration::new(setup, host, role, false)?))?;
-        stale = changes
-            .iter()
-            .filter(|change| change.changes_anything())
-            .map(|change| change.path.display().to_string())
-            .collect();
-        if stale.is_empty() {
-            return Ok(Check::ok(
-                name,
-                format!(
-                    "the MCP server and the hooks are in {}",
-                    install::home_of(host)?.display()
-                ),
-            ));
-        }
+    let stale = stale_files(setup, host, Contract::Compact)?;
+    if stale.is_empty() {
+        let home = install::home_of(host)?;
+        return Ok(Check::ok(
+            name,
+            format!("the MCP server and the hooks are in {}", home.display()),
+        ));
+    }
+    if stale_files(setup, host, Contract::Full)?.is_empty() {
+        let detail = "it works, but its MCP server runs without --compact, so each task costs the model several requests";
+        return Ok(Check::bad(Verdict::Warn, name, detail, remedy));
     }
     let detail = format!(
         "Courier's entries are missing from {}, or name another program, mailbox or config file",

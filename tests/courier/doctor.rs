@@ -30,6 +30,37 @@ fn it_names_each_broken_part_of_the_set_up() {
 }
 
 #[test]
+fn it_suggests_reinstalling_a_server_that_is_not_compact() {
+    for (harness, file) in
+        [("claude", ".claude.json"), ("opencode", ".config/opencode/opencode.json")]
+    {
+        let sandbox = Sandbox::new();
+        let install = || sandbox.ok(&["install", "--harness", harness, "--apply"]);
+        let registration = || {
+            let report = sandbox.json(&["doctor"]);
+            let mut checks = report["checks"].as_array().unwrap().iter();
+            checks.find(|check| check["name"] == format!("{harness} registration")).unwrap().clone()
+        };
+        install();
+        let mut settings: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
+        let (servers, words) =
+            if harness == "claude" { ("mcpServers", "args") } else { ("mcp", "command") };
+        let server = &mut settings[servers]["courier"];
+        server["timeout"] = json!(90_000);
+        let words = server[words].as_array_mut().unwrap();
+        words.truncate(words.iter().position(|word| word == "--compact").unwrap());
+        sandbox.write(file, settings.to_string());
+        assert_contains(
+            &registration().to_string(),
+            &["warn", "without --compact", "courier install"],
+        );
+
+        install();
+        assert_eq!(registration()["status"], "ok");
+    }
+}
+
+#[test]
 fn it_warns_of_each_host_that_only_typing_wakes() {
     for harness in ["gemini", "copilot"] {
         let sandbox = Sandbox::new();

@@ -89,8 +89,11 @@ fn the_entries_are_absolute_and_approve_nothing_unless_asked() {
         sandbox.apps,
         "--role",
         "both",
-        "--no-legacy-names"
+        "--no-legacy-names",
+        "--compact",
+        "--tool-timeout=86400"
     ]);
+    assert_eq!(server["tool_timeout_sec"], 86_400);
     assert_eq!((&server["args"], server.get("default_tools_approval_mode")), (&expected, None));
     let hooks = toml_of(&sandbox, ".kimi-code/config.toml")["hooks"].take();
     assert_eq!(hooks[0]["command"], "mine");

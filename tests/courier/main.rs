@@ -7,6 +7,7 @@ mod support;
 
 mod bad_input;
 mod cli;
+mod compact;
 mod delegation;
 mod dispatch;
 mod doctor;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Running, Sandbox, assert_contains, text};
 
-const STEPS: u32 = 9;
+const STEPS: u32 = 10;
 
 fn stored(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2-busy").join(file)
@@ -143,7 +143,10 @@ fn the_command_that_meets_an_old_mailbox_shows_the_upgrade_and_then_does_its_job
     let outsider = Connection::open(&sandbox.db).unwrap();
     outsider.execute_batch("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").unwrap();
     let listing = sandbox.spawn(&["list", "--json"]);
-    assert_contains(&listing.error_line(), &["Upgrading the mailbox from format 2 to", " of 9: "]);
+    assert_contains(
+        &listing.error_line(),
+        &["Upgrading the mailbox from format 2 to", &format!(" of {STEPS}: ")],
+    );
     drop(outsider);
     let run = listing.finish();
     assert_eq!(run.code, Some(0), "{run:?}");

@@ -231,5 +231,5 @@ impl Round<'_> {
 fn awaits_operator(status: &Status) -> bool {
     let is_stuck =
         |job: &Job| job.release == Some(Release::Operator) || job.state == JobState::Exhausted;
-    status.message.state.awaits_ack() && status.job.as_ref().is_some_and(is_stuck)
+    status.message.is_on_its_way() && status.job.as_ref().is_some_and(is_stuck)
 }

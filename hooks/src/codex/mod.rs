@@ -96,6 +96,10 @@ impl Host for Codex {
         }
     }
 
+    fn last_message_field(&self) -> Option<&'static str> {
+        Some("last_assistant_message")
+    }
+
     fn files(&self) -> &'static [SettingsFile] {
         &[
             SettingsFile { part: "codex-mcp", path: "config.toml", edit: edit_config },
@@ -153,6 +157,9 @@ fn write_server(
         registration.mcp_arguments().into_iter().filter(|argument| servers.takes(argument));
     toml_file::set(server, "command", &registration.program);
     toml_file::set(server, "args", Array::from_iter(arguments));
+    if let Some(seconds) = registration.raised_tool_seconds() {
+        toml_file::set(server, "tool_timeout_sec", i64::from(seconds));
+    }
     if registration.allow_tools {
         toml_file::set(server, "default_tools_approval_mode", "approve");
         for tool in TOOLS_THAT_ASK {

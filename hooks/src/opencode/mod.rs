@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::{Access, Failure, Remark, Signal};
+use courier_core::model::{Access, Contract, Failure, Remark, Signal};
 use courier_core::protocol::{Folder, Handover};
 use courier_core::{Harness, Result, Setup, Timestamp};
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::calls;
 use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
-use crate::registration::{Goal, Registration, SettingsFile, TOOL_MILLISECONDS};
+use crate::registration::{Goal, Registration, SettingsFile};
 use crate::settings::json_file::{self, Dialect};
 use crate::settings::ours;
 use crate::tmux;
@@ -74,6 +74,10 @@ impl Host for Opencode {
         Output::Print(text.to_owned())
     }
 
+    fn last_message_field(&self) -> Option<&'static str> {
+        Some("last_assistant_message")
+    }
+
     fn files(&self) -> &'static [SettingsFile] {
         &[
             SettingsFile { part: "opencode-mcp", path: "opencode.json", edit: edit_config },
@@ -99,7 +103,7 @@ fn remark(event: &str, payload: &Payload) -> Option<Remark> {
 fn edit_config(text: &str, goal: Goal) -> Result<String> {
     let server = goal.registration().map(|registration| {
         let command = [vec![registration.program.clone()], registration.mcp_arguments()].concat();
-        json!({"type": "local", "command": command, "timeout": TOOL_MILLISECONDS})
+        json!({"type": "local", "command": command, "timeout": registration.tool_milliseconds()})
     });
     json_file::edit_in(Dialect::CommentsAndTrailingCommas, text, goal.original(), |document| {
         json_file::set_server(document, &["mcp"], server)
@@ -109,7 +113,12 @@ fn edit_config(text: &str, goal: Goal) -> Result<String> {
 fn edit_plugin(text: &str, goal: Goal) -> Result<String> {
     let plugin = goal.registration().map(|registration| {
         let command = [vec![registration.program.clone()], registration.hook_arguments()].concat();
-        PLUGIN.replacen(COMMAND_IN_PLUGIN, &json!(command).to_string(), 1)
+        let command = json!(command).to_string();
+        // The full contract stands for an earlier release's install, whose own plugin still works.
+        if registration.contract == Contract::Full && text.contains(&command) {
+            return text.to_owned();
+        }
+        PLUGIN.replacen(COMMAND_IN_PLUGIN, &command, 1)
     });
     ours::own_file(text, PLUGIN_MARK, plugin)
 }

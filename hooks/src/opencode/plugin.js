@@ -39,6 +39,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @property {Map<string, object>} requests What each request has used since the last hook, by message id.
  * @property {string} [lastCounted] The id of the latest message among those.
  * @property {Choices} [choices] What the latest prompt ran with.
+ * @property {{id: string, texts: Map<string, string>}} [answer] The model's latest message, by part id.
  */
 
 const COMMAND = ["courier", "hook", "--harness", "opencode"];
@@ -142,6 +143,7 @@ class Bridge {
     session.choices = choicesOf(message);
     session.aborted = false;
     session.failure = undefined;
+    session.answer = undefined;
     if (!first) return;
     const details = { prompt: first.text, is_queued: session.turn === "running" };
     const { code, stdout } = await this.#report(session, "chat.message", details);
@@ -166,15 +168,23 @@ class Bridge {
   /** @param {BusEvent} event */
   async onEvent({ type, properties }) {
     if (type === "server.instance.disposed") return this.close();
-    const { sessionID, info } = properties;
-    const session = this.#sessions.get(sessionID ?? info?.sessionID ?? info?.id);
+    const { sessionID, info, part } = properties;
+    const session = this.#sessions.get(sessionID ?? (info ?? part)?.sessionID ?? info?.id);
     if (!session) return;
     switch (type) {
       case "session.updated":
         session.info = properties.info;
         return;
       case "message.updated":
-        return count(session, properties.info);
+        if (info.role === "assistant" && info.id > (session.answer?.id ?? "")) {
+          session.answer = { id: info.id, texts: new Map() };
+        }
+        return count(session, info);
+      case "message.part.updated":
+        if (part.type === "text" && part.messageID === session.answer?.id) {
+          session.answer?.texts.set(part.id, part.text);
+        }
+        return;
       case "session.status":
         return this.#followStatus(session, properties.status);
       case "session.error":
@@ -237,8 +247,10 @@ class Bridge {
     await sleep(ABORT_MILLISECONDS);
     if (/** @type {Session["turn"]} */ (session.turn) !== "ending") return;
     session.turn = "idle";
+    const last_assistant_message = [...(session.answer?.texts.values() ?? [])].join("\n");
+    const details = { failure: session.failure, last_assistant_message };
     if (session.aborted) await this.#report(session, "session.aborted");
-    else await this.#report(session, "session.idle", { failure: session.failure });
+    else await this.#report(session, "session.idle", details);
   }
 
   /**

@@ -40,7 +40,7 @@ impl View<'_> {
 
 impl Tx<'_> {
     /// The mail for a hook to point to in mid-turn or at a Stop: what no wake has announced, and the
-    /// acknowledged tasks to restate.
+    /// tasks in hand to restate.
     pub fn announce(&self, party: &Party, which: Announce, limit: usize) -> Result<Vec<Message>> {
         let (mark, is_unannounced) = match which {
             Announce::Any => ("at_stop", "announced IS NOT 'at_stop'"),
@@ -76,14 +76,15 @@ impl Tx<'_> {
     /// A session that restarts, or whose context is compacted, may have lost the mail that it has.
     pub(super) fn restate(&self, party: &Party) -> Result<()> {
         let sql = format!(
-            "UPDATE deliveries SET hook_due = 1 WHERE seq IN (SELECT seq FROM {FETCHABLE} AND NOT hook_due)"
+            "UPDATE deliveries SET hook_due = 1, may_be_lost = 1 WHERE seq IN (SELECT seq FROM {FETCHABLE} AND NOT hook_due)"
         );
-        self.run(&sql, [party]).map(drop)
+        self.run(&sql, [party])?;
+        self.forget_teaching(&party.key())
     }
 
     pub(super) fn clear_hook_due(&self, delivery: &Delivery) -> Result<()> {
-        self.run("UPDATE deliveries SET hook_due = 0 WHERE seq = ? AND hook_due", [delivery.seq])
-            .map(drop)
+        let sql = "UPDATE deliveries SET hook_due = 0, may_be_lost = 0 WHERE seq = ? AND (hook_due OR may_be_lost)";
+        self.run(sql, [delivery.seq]).map(drop)
     }
 
     /// The party has fetched, so its wake is spent. Whatever that wake still covers must be announced again.
@@ -94,9 +95,12 @@ impl Tx<'_> {
     }
 
     /// What a hook flushed never reached the model. A notice that the flush closed is unread again.
+    /// A task that it put in hand is due again, and now only an ACK can show that it has arrived.
     pub(super) fn offer_again(&self, delivery: &mut Delivery) -> Result<()> {
         let sql = "UPDATE notices SET state = 'unread', closed_at = NULL WHERE delivery = ? AND state = 'delivered'";
-        if self.run(sql, [delivery.seq])? > 0 {
+        let was_notice = self.run(sql, [delivery.seq])? > 0;
+        let sql = "UPDATE assignments SET ack_asked = 1 WHERE task = ? AND live AND receipt = 'delivered' AND NOT ack_asked";
+        if was_notice || self.run(sql, [delivery.task])? > 0 {
             delivery.stage = Stage::Due;
             self.save(delivery)?;
         }

@@ -33,22 +33,24 @@ impl Staged {
         sources
             .iter()
             .map(|source| {
-                Self::copy(mailbox, source).map_err(|cause| Error::file("attach", source, cause))
+                let name = source.file_name().unwrap_or_default().to_string_lossy();
+                let copied = File::open(source).and_then(|file| Self::copy(mailbox, &name, file));
+                copied.map_err(|cause| Error::file("attach", source, cause))
             })
             .collect()
     }
 
-    fn copy(mailbox: &MailboxPaths, source: &Path) -> io::Result<Self> {
+    /// A file of this name and content. It is slow too.
+    pub fn copy(mailbox: &MailboxPaths, name: &str, content: impl Read) -> io::Result<Self> {
         platform::create_private_folder(&mailbox.attachments())?;
         let mut copy = NamedTempFile::new_in(mailbox.attachments())?;
-        let (size, sha256) =
-            copy_and_hash(File::open(source)?.take(limits::ATTACHMENT_BYTES + 1), &mut copy)?;
+        let (size, sha256) = copy_and_hash(content.take(limits::ATTACHMENT_BYTES + 1), &mut copy)?;
         if size > limits::ATTACHMENT_BYTES {
             return Err(io::Error::other("it grew past the limit of 64 MiB while it was read"));
         }
         copy.as_file().sync_all()?;
-        let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let attachment = Attachment { path: Path::new(&sha256).join(&name), name, size, sha256 };
+        let path = Path::new(&sha256).join(name);
+        let attachment = Attachment { path, name: name.to_owned(), size, sha256 };
         Ok(Self { copy: copy.into_temp_path(), attachment })
     }
 

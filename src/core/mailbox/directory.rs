@@ -64,6 +64,13 @@ impl View<'_> {
         Ok(self.task_statuses(self.all(sql, [party], first)?)?.pop())
     }
 
+    /// How many open tasks are for the party, whether or not it has been given them.
+    pub fn load_of(&self, party: &Party) -> Result<u64> {
+        let sql = "SELECT count(*) FROM assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task
+                   WHERE party = ? AND live AND kind = 'task'";
+        self.number(sql, [party])
+    }
+
     /// The revision that the alias gets when it next moves. An unbound alias may have had some.
     pub fn next_revision(&self, alias: &Alias) -> Result<u64> {
         Ok(self.number("SELECT revision FROM bindings WHERE alias = ?", [alias])? + 1)

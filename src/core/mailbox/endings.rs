@@ -113,6 +113,7 @@ impl Tx<'_> {
         let is_own_cancel =
             ending == Ending::Cancelled && actor == Actor::Party(&brief.sender.party);
         let is_news = brief.kind == TaskKind::Task && !is_own_cancel && superseded_by.is_none();
+        self.release_batch(record)?;
         if is_news { self.tell_of_end(record) } else { Ok(()) }
     }
 

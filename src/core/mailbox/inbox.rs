@@ -4,10 +4,10 @@ use rusqlite::params;
 
 use super::rows::first;
 use super::{Tx, View};
-use crate::model::{Mail, MessageState, Party, Stage, Standing, TaskKind, WakeState};
+use crate::model::{Contract, Mail, MessageState, Party, Stage, Standing, TaskKind, WakeState};
 use crate::protocol::Offer;
 use crate::wire::{Message, Status};
-use crate::{Error, MessageId, Result};
+use crate::{Error, MessageId, Result, limits};
 
 /// The deliveries that the party ?1 can fetch.
 pub(super) const FETCHABLE: &str =
@@ -15,15 +15,32 @@ pub(super) const FETCHABLE: &str =
 const MOST_COUNTED: usize = 1_000;
 
 impl View<'_> {
-    /// Notices first, then the oldest, and acknowledged tasks last.
+    /// Notices first, then the oldest, and the tasks in hand last.
     pub fn open_mail(&self, party: &Party, limit: usize) -> Result<Vec<Message>> {
         self.fetchable(party, "1", limit)
+    }
+
+    /// What a fetch of all mail brings.
+    pub fn mail_to_fetch(&self, party: &Party, contract: Contract) -> Result<Vec<Message>> {
+        self.fetchable(party, to_fetch(contract), limits::messages_per_fetch(contract))
+    }
+
+    pub fn count_to_fetch(&self, party: &Party, contract: Contract) -> Result<u64> {
+        self.count_fetchable(party, to_fetch(contract))
+    }
+
+    /// Whether the party has this task in hand, and has had no cause to forget it.
+    pub fn still_knows(&self, party: &Party, id: &MessageId) -> Result<bool> {
+        let sql = format!(
+            "SELECT 1 FROM deliveries WHERE seq = {DELIVERY_OF} AND recipient = ?2 AND fetch_order = 2 AND NOT may_be_lost"
+        );
+        self.exists(&sql, params![id, party])
     }
 
     /// One message of the party's, unless it is finished or withheld.
     pub fn open_message(&self, party: &Party, id: &MessageId) -> Result<Option<Message>> {
         let mail = self.own_mail(party, id)?;
-        let is_fetchable = matches!(mail.delivery().stage, Stage::Due | Stage::Acknowledged);
+        let is_fetchable = matches!(mail.delivery().stage, Stage::Due | Stage::InHand);
         is_fetchable.then(|| self.as_fetched(mail)).transpose()
     }
 
@@ -31,9 +48,15 @@ impl View<'_> {
         self.exists(&format!("SELECT 1 FROM {FETCHABLE}"), [party])
     }
 
-    /// It stops counting at a thousand.
     pub fn open_count(&self, party: &Party) -> Result<u64> {
-        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM {FETCHABLE} LIMIT {MOST_COUNTED})");
+        self.count_fetchable(party, "1")
+    }
+
+    /// It stops counting at a thousand.
+    fn count_fetchable(&self, party: &Party, condition: &str) -> Result<u64> {
+        let sql = format!(
+            "SELECT count(*) FROM (SELECT 1 FROM {FETCHABLE} AND {condition} LIMIT {MOST_COUNTED})"
+        );
         self.number(&sql, [party])
     }
 
@@ -68,7 +91,22 @@ impl View<'_> {
     }
 
     fn as_fetched(&self, mail: Mail) -> Result<Message> {
-        self.with_inputs(Status::of(mail, self.paths).message)
+        let offered_before = matches!(&mail, Mail::Task(record) if record.was_given());
+        let mut message = Status::of(mail, self.paths).message;
+        if let Some(task) = &message.about {
+            message.batch =
+                self.one("SELECT batch FROM tasks WHERE id = ?", [task], first)?.flatten();
+        }
+        let sender_alias = self.label_of(&message.sender())?;
+        self.with_inputs(Message { sender_alias, offered_before, ..message })
+    }
+}
+
+/// As an SQL condition: a compact session is given a task in hand again only if it may have lost it.
+fn to_fetch(contract: Contract) -> &'static str {
+    match contract {
+        Contract::Full => "1",
+        Contract::Compact => "(fetch_order < 2 OR may_be_lost)",
     }
 }
 
@@ -103,7 +141,7 @@ impl Tx<'_> {
     /// A task that a wake brought, and that was never acknowledged, gets another when the session restarts.
     pub(super) fn wake_for_unacknowledged(&self, party: &Party) -> Result<()> {
         let sql = "SELECT delivery FROM assignments INDEXED BY assignments_in_hand
-                   WHERE party = ? AND live AND receipt <> 'queued' AND receipt = 'delivered'";
+                   WHERE party = ? AND live AND receipt <> 'queued' AND receipt = 'delivered' AND ack_asked";
         for seq in self.all(sql, [party], first)? {
             let mut delivery = self.delivery(seq)?;
             let was_woken = delivery.wake.as_ref().is_some_and(|wake| {

@@ -149,6 +149,7 @@ impl Tx<'_> {
         let Some(named) = deliveries.into_iter().next() else { return Ok(None) };
         Ok(Some(WakePrompt {
             recipient: party.key(),
+            contract: self.contract_of(party)?,
             number: named.wake.as_ref().map_or(0, |wake| wake.number),
             priority: named.has_priority(),
             message: named.message,

@@ -5,11 +5,12 @@ use rusqlite::params;
 use super::deliveries::Carrying;
 use super::rows::{Json, first};
 use super::{Tx, View};
+use crate::closing_line::LineFault;
 use crate::model::{
-    Actor, Delivery, EventKind, Identity, Kind, Notice, NoticeKind, NoticeOutcome, NoticeRecord,
-    Party, Stage, StallCause, TaskRecord, WakeOptions,
+    Actor, Contract, Delivery, EventKind, Identity, Kind, Notice, NoticeKind, NoticeOutcome,
+    NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
 };
-use crate::wake::RESULT_TOOL;
+use crate::wake::{RECEIVE_TOOL, RESULT_TOOL};
 use crate::{MessageId, Result, Timestamp};
 
 impl View<'_> {
@@ -153,11 +154,26 @@ impl Tx<'_> {
         self.notify(NoticeKind::Cancellation, record, &text)
     }
 
-    pub(super) fn remind(&self, record: &TaskRecord) -> Result<()> {
-        let text = format!(
-            "Task {} is still open, and its sender cannot see this chat. Finish it with {RESULT_TOOL}, as `failed` if you cannot do it.",
-            record.task.id
+    /// It takes the place of an unread one, and starts the timer after which the task stalls.
+    pub(super) fn remind(
+        &self,
+        record: &TaskRecord,
+        refused_line: Option<LineFault>,
+    ) -> Result<()> {
+        let id = &record.task.id;
+        let why = refused_line
+            .map(|fault| format!("Your closing line was not recorded, because {fault}. "));
+        let mut text = format!(
+            "{}Task {id} is still open, and its sender cannot see this chat. Finish it with {RESULT_TOOL}, as `failed` if you cannot do it.",
+            why.unwrap_or_default()
         );
+        // A host may drop a turn that has failed, and a plain fetch does not bring this task again.
+        if self.contract_of(&record.assignment.pin.party)? == Contract::Compact {
+            text += &format!(" If you no longer see it, call {RECEIVE_TOOL} with its message_id.");
+        }
+        self.withdraw_notices(id, &[NoticeKind::Reminder])?;
+        self.set_reminder(record.task.seq, Reminder::Sent)?;
+        self.set_timer();
         self.notify(NoticeKind::Reminder, record, &text)
     }
 
@@ -170,8 +186,10 @@ impl Tx<'_> {
             false => (self.heir_of(sender)?, receiver),
         };
         let Some(recipient) = recipient else { return Ok(()) };
-        // A script has no wake but its own inbox, and a recap can wait for the next prompt.
-        let wake = (recipient.is_agent() && kind != NoticeKind::Recap)
+        // A script has no wake but its own inbox, and what can wait comes with the next prompt or wake.
+        let can_wait = kind == NoticeKind::Recap
+            || (kind == NoticeKind::Result && self.waits_for_batch(about)?);
+        let wake = (recipient.is_agent() && !can_wait)
             .then(|| WakeOptions::with_priority(Kind::from(kind).is_urgent()));
         let carrying = Carrying {
             message: MessageId::generate(),

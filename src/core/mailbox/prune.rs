@@ -156,6 +156,7 @@ impl Tx<'_> {
             AND session_id NOT IN (SELECT successor FROM sessions WHERE successor IS NOT NULL)";
         let removed = self.run(sql, [before])?;
         self.run("DELETE FROM calls WHERE (harness, session_id) NOT IN (SELECT harness, session_id FROM sessions)", [])?;
+        self.forget_servers(before)?;
         Ok(removed as u64)
     }
 }

@@ -82,23 +82,25 @@ impl Tx<'_> {
         self.status(id)
     }
 
-    /// It implies the ACK. A result that comes after a cancellation or the deadline is kept and marked late.
+    /// It implies the ACK, if one was asked for. A result that comes after a cancellation or the deadline is kept and marked late.
     pub fn finish(&self, caller: &Caller, id: &MessageId, outcome: Outcome) -> Result<Status> {
         limits::check_result(&outcome.text)?;
         let mut record = match self.accept(caller, id)? {
             Mail::Task(record) => *record,
             notice => return Err(already_over(&notice)),
         };
-        let ending = record.task.state.end().map(|end| end.ending);
-        match (ending, &record.assignment.report) {
-            (None, _) => {
+        if record.assignment.ack_asked {
+            self.record_ack(&mut record, caller)?;
+        }
+        match &record.assignment.report {
+            _ if record.task.state.is_open() => {
                 let ending = outcome.kind.into();
                 self.store_report(&mut record, caller, outcome)?;
                 let actor = Actor::Party(&caller.party);
                 self.conclude(&mut record, Conclusion::reported(ending), actor)?;
             }
-            (_, Some(report)) if outcome.repeats(report) => {}
-            (Some(Ending::Cancelled | Ending::Expired), None) if was_given(&record) => {
+            Some(report) if outcome.repeats(report) => {}
+            _ if record.takes_a_report() => {
                 self.store_report(&mut record, caller, outcome)?;
                 self.tell_of_late_result(&record, caller)?;
             }
@@ -154,17 +156,22 @@ impl Tx<'_> {
     /// Records the ACK. A note asks for nothing more, so that completes it.
     fn take(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
         let mut mail = self.accept(caller, id)?;
-        if let Mail::Task(record) = &mut mail
-            && record.task.brief.kind == TaskKind::Note
-            && record.task.state.is_open()
-        {
-            let actor = Actor::Party(&caller.party);
-            self.conclude(record, Conclusion::reported(Ending::Completed), actor)?;
+        if let Mail::Task(record) = &mut mail {
+            self.record_ack(record, caller)?;
+            self.complete_if_note(record)?;
         }
         Ok(mail)
     }
 
-    /// Records the delivery and the ACK that a receiver's word implies, if they are still due.
+    fn complete_if_note(&self, record: &mut TaskRecord) -> Result<()> {
+        if record.task.brief.kind != TaskKind::Note || !record.task.state.is_open() {
+            return Ok(());
+        }
+        let receiver = record.assignment.pin.party.clone();
+        self.conclude(record, Conclusion::reported(Ending::Completed), Actor::Party(&receiver))
+    }
+
+    /// Records the delivery that a receiver's word implies, if it is still due.
     fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
         let mut mail = self.own_mail(&caller.party, id)?;
         // A result must not beat a deadline only because the timer is late.
@@ -182,20 +189,22 @@ impl Tx<'_> {
             let offered_at = offered_at.ok_or_else(|| not_fetched(id))?;
             self.deliver(&mut mail, offered_at, None)?;
         }
-        if let Mail::Task(record) = &mut mail
-            && record.state() == MessageState::Delivered
-        {
-            let receipt = Receipt::Acknowledged {
-                delivered_at: record.assignment.receipt.delivered_at(),
-                at: Some(self.now),
-                identity: caller.identity,
-            };
-            self.set_receipt(record, receipt)?;
-            self.clear_hook_due(&record.delivery)?;
-            self.record_receipt(EventKind::Acknowledged, record, caller.identity.as_str())?;
-            self.settle(&mut record.delivery, Stage::Acknowledged)?;
-        }
         Ok(mail)
+    }
+
+    fn record_ack(&self, record: &mut TaskRecord, caller: &Caller) -> Result<()> {
+        if record.state() != MessageState::Delivered {
+            return Ok(());
+        }
+        let receipt = Receipt::Acknowledged {
+            delivered_at: record.assignment.receipt.delivered_at(),
+            at: Some(self.now),
+            identity: caller.identity,
+        };
+        self.set_receipt(record, receipt)?;
+        self.clear_hook_due(&record.delivery)?;
+        self.record_receipt(EventKind::Acknowledged, record, caller.identity.as_str())?;
+        self.settle(&mut record.delivery, Stage::InHand)
     }
 
     /// The recipient's next message follows from this one, and so takes its hop. A result takes a
@@ -232,7 +241,12 @@ impl Tx<'_> {
             self.set_receipt(record, Receipt::Delivered { at: Some(at) })?;
             self.record_receipt(EventKind::Delivered, record, "")?;
         }
-        self.settle(&mut record.delivery, Stage::Due)
+        if record.assignment.ack_asked {
+            return self.settle(&mut record.delivery, Stage::Due);
+        }
+        self.clear_hook_due(&record.delivery)?;
+        self.settle(&mut record.delivery, Stage::InHand)?;
+        self.complete_if_note(record)
     }
 
     pub(super) fn set_receipt(&self, record: &mut TaskRecord, receipt: Receipt) -> Result<()> {
@@ -255,11 +269,6 @@ impl Tx<'_> {
         self.touch(receiver);
         self.record(kind, Actor::Party(receiver), &record.delivery, detail)
     }
-}
-
-/// A party can answer only what it was given in full.
-fn was_given(record: &TaskRecord) -> bool {
-    record.delivery.offered_at.is_some() || record.assignment.receipt != Receipt::Queued
 }
 
 fn not_fetched(id: &MessageId) -> Error {

@@ -35,8 +35,9 @@ const TASK: &str = delivery_then!(
     "t.id",
     "t.target",
     ", t.seq, t.created_at, t.waits_for, t.ending, t.ended_at, t.end_reason, t.superseded_by,
-    t.kind, t.sender, t.sender_identity, t.tag, t.reply_to, t.thread, t.hop, t.deadline, t.after, t.attachments, t.body,
-    a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.progress, a.progress_at, a.reminder, a.usage,
+    t.kind, t.sender, t.sender_identity, t.tag, t.reply_to, t.thread, t.hop, t.deadline, t.after, t.wants_ack, t.batch,
+    t.attachments, t.body,
+    a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.ack_asked, a.progress, a.progress_at, a.reminder, a.usage,
     r.kind, r.identity, r.late, r.attachments, r.text, d.standing IS NOT NULL
     FROM tasks t JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment) JOIN deliveries d ON d.seq = a.delivery
     LEFT JOIN reports r ON (r.task, r.assignment) = (a.task, a.number) WHERE t.seq = ?"
@@ -132,6 +133,8 @@ fn task(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<Task> {
             hop: columns.next()?,
             deadline: columns.next()?,
             after: columns.json()?,
+            wants_ack: columns.next()?,
+            batch: columns.next()?,
             attachments: columns.json()?,
             body: columns.next()?,
         },
@@ -158,6 +161,7 @@ fn assignment(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<As
         number: columns.next()?,
         pin: Pin { party: delivery.recipient.clone(), revision: columns.next()? },
         receipt: receipt(columns)?,
+        ack_asked: columns.next()?,
         progress: Option::zip(columns.next()?, columns.next()?)
             .map(|(text, at)| Progress { text, at }),
         reminder: columns.next()?,

@@ -24,7 +24,13 @@ impl Tx<'_> {
             let to = self.address_of(alias.unwrap_or(&old.task.target))?;
             check_resend(&old, &to)?;
             self.check_reachable(&to, expect_revision, Some(wake))?;
-            let new = self.store_task(&old.task.brief, &to, Some(wake), u32::MAX, actor)?;
+            let new = self.store_task(
+                MessageId::generate(),
+                &old.task.brief,
+                &to,
+                (Some(wake), u32::MAX),
+                actor,
+            )?;
             self.supersede(*old, &new, &to.alias, actor)?;
             Ok(new)
         })?;

@@ -46,7 +46,7 @@ impl Tx<'_> {
             self.adopt_imported_wake(&mut mail, default)?;
             check_retry(&mail, force)?;
             if let Mail::Task(record) = &mail
-                && !record.state().awaits_ack()
+                && !record.delivery.is_on_its_way()
             {
                 return self.wake_to_go_on(record);
             }

@@ -7,8 +7,8 @@ use super::deliveries::Carrying;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Brief, Caller, Delivery, EventKind, Mail, Party, StallCause, TaskKind, TaskRecord,
-    TaskSeq, WaitsFor, WakeOptions,
+    Actor, Brief, Caller, Contract, Delivery, EventKind, Mail, Party, StallCause, TaskKind,
+    TaskRecord, TaskSeq, WaitsFor, WakeOptions,
 };
 use crate::wire::Status;
 use crate::{Alias, Error, MessageId, RequestKey, Result, Tag, Timestamp, digest, limits};
@@ -23,6 +23,11 @@ pub struct NewMessage {
     pub reply_to: Option<MessageId>,
     pub kind: TaskKind,
     pub body: String,
+    /// With any, each is added to the body to make one task.
+    pub each: Vec<String>,
+    pub wants_ack: bool,
+    /// Whether the results of several tasks are to share one wake.
+    pub is_batch: bool,
     pub sender: Caller,
     pub tag: Option<Tag>,
     pub attachments: Vec<Staged>,
@@ -43,6 +48,9 @@ impl NewMessage {
             reply_to: None,
             kind: TaskKind::Task,
             body,
+            each: Vec::new(),
+            wants_ack: false,
+            is_batch: false,
             sender,
             tag: None,
             attachments: Vec::new(),
@@ -57,7 +65,7 @@ impl NewMessage {
     /// Stands for its content. Keys that earlier releases stored are compared with it, so it must not change.
     fn fingerprint(&self) -> String {
         let files: Vec<_> = self.attachments.iter().map(Staged::identity).collect();
-        let content = serde_json::json!([
+        let mut content = serde_json::json!([
             self.aliases,
             self.reply_to,
             self.kind,
@@ -66,14 +74,31 @@ impl NewMessage {
             files,
             self.after
         ]);
+        if let Some(parts) =
+            content.as_array_mut().filter(|_| self.wants_ack || !self.each.is_empty())
+        {
+            parts.push(serde_json::json!([self.each, self.wants_ack]));
+        }
         digest(content.to_string())
+    }
+
+    /// The body of each task that differs from the others.
+    fn bodies(&self) -> Vec<String> {
+        let joined = |own: &String| match self.body.as_str() {
+            "" => own.clone(),
+            shared => format!("{shared}\n\n{own}"),
+        };
+        match self.each.as_slice() {
+            [] => vec![self.body.clone()],
+            each => each.iter().map(joined).collect(),
+        }
     }
 }
 
 impl Tx<'_> {
     /// Stores a task for each recipient, or none at all.
     pub fn send(&self, key: &RequestKey, message: NewMessage) -> Result<Vec<Status>> {
-        limits::check_body(&message.body)?;
+        message.bodies().iter().try_for_each(|body| limits::check_body(body))?;
         let ids: Vec<MessageId> =
             self.once(key, &message.fingerprint(), || self.send_new(message))?;
         // Of a send to several, those that finished may have been pruned since.
@@ -91,8 +116,11 @@ impl Tx<'_> {
         for address in &addresses {
             self.check_reachable(address, message.expect_revision, message.wake)?;
         }
-        let (wake, max_hops) = (message.wake, message.max_hops);
-        let brief = self.brief_of(message, parent.as_ref())?;
+        let (waking, bodies) = ((message.wake, message.max_hops), message.bodies());
+        let ids: Vec<_> =
+            (0..count_tasks(&addresses, &message.each)?).map(|_| MessageId::generate()).collect();
+        let batch = ids.first().filter(|_| message.is_batch && ids.len() > 1).cloned();
+        let mut brief = Brief { batch, ..self.brief_of(message, parent.as_ref())? };
         if let Some(parent) = parent {
             let sql = "UPDATE tasks SET thread = id WHERE seq = ? AND thread IS NULL";
             self.run(sql, [parent.task.seq])?;
@@ -100,8 +128,12 @@ impl Tx<'_> {
                 self.close_question(&parent)?;
             }
         }
-        let store = |to| self.store_task(&brief, to, wake, max_hops, &brief.sender.party);
-        addresses.iter().map(store).collect()
+        let tasks = ids.into_iter().zip(addresses.iter().cycle()).zip(bodies.iter().cycle());
+        let store = |((id, to), body): (_, &String)| {
+            brief.body.clone_from(body);
+            self.store_task(id, &brief, to, waking, &brief.sender.party)
+        };
+        tasks.map(store).collect()
     }
 
     /// Checks what the sender asked for, resolves it, and puts its attachments in place.
@@ -117,6 +149,8 @@ impl Tx<'_> {
             after: after.collect::<Result<_>>()?,
             hop: self.hop_of(&message.sender.party)?.max(earlier_hops).saturating_add(1),
             deadline: message.deadline.map(|given| self.deadline(given)).transpose()?,
+            wants_ack: message.wants_ack,
+            batch: None,
             attachments: self.keep(message.attachments)?,
             sender: message.sender,
             body: message.body,
@@ -126,16 +160,16 @@ impl Tx<'_> {
     /// Stores one task with its assignment and delivery. It waits if it is past `max_hops` or comes after others.
     pub(super) fn store_task(
         &self,
+        id: MessageId,
         brief: &Brief,
         to: &Address,
-        wake: Option<WakeOptions>,
-        max_hops: u32,
+        (wake, max_hops): (Option<WakeOptions>, u32),
         actor: &Party,
     ) -> Result<MessageId> {
         let is_past_limit = brief.hop > max_hops;
         // The operator sees a task at the limit by its held wake, so it gets one even if none was asked for.
         let wake = wake.or(is_past_limit.then_some(WakeOptions::with_priority(false)));
-        let (seq, delivery) = self.insert_task(MessageId::generate(), brief, to, wake, self.now)?;
+        let (seq, delivery) = self.insert_task(id, brief, to, wake, self.now)?;
         let detail = format!("for {}", to.pin.party);
         self.record(EventKind::Queued, Actor::Party(actor), &delivery, &detail)?;
         self.depend(seq, &brief.after)?;
@@ -164,7 +198,7 @@ impl Tx<'_> {
         created_at: Timestamp,
     ) -> Result<(TaskSeq, Delivery)> {
         let sql = "INSERT INTO tasks (id, target, created_at, kind, sender, sender_identity, tag, reply_to, thread, hop,
-                       deadline, after, attachments, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                       deadline, after, wants_ack, batch, attachments, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let values = params![
             id,
             to.alias,
@@ -178,6 +212,8 @@ impl Tx<'_> {
             brief.hop,
             brief.deadline,
             Json(&brief.after),
+            brief.wants_ack,
+            brief.batch,
             Json(&brief.attachments),
             brief.body
         ];
@@ -189,8 +225,9 @@ impl Tx<'_> {
             task: Some(seq),
         };
         let delivery = self.add_delivery(carrying, &to.pin.party, wake)?;
-        let sql = "INSERT INTO assignments (task, number, party, revision, delivery) VALUES (?, 1, ?, ?, ?)";
-        self.run(sql, params![seq, to.pin.party, to.pin.revision, delivery.seq])?;
+        let sql = "INSERT INTO assignments (task, number, party, revision, delivery, ack_asked) VALUES (?, 1, ?, ?, ?, ?)";
+        let ack_asked = brief.wants_ack || self.contract_of(&to.pin.party)? == Contract::Full;
+        self.run(sql, params![seq, to.pin.party, to.pin.revision, delivery.seq, ack_asked])?;
         Ok((seq, delivery))
     }
 
@@ -220,5 +257,16 @@ impl Tx<'_> {
         Err(Error::invalid(
             "the deadline has already passed. Give seconds from now, or a later Unix time.",
         ))
+    }
+}
+
+/// One for each recipient or, if there are such, for each of the texts in `each`.
+fn count_tasks(addresses: &[Address], each: &[String]) -> Result<usize> {
+    match (addresses.len(), each.len()) {
+        (recipients, 0) => Ok(recipients),
+        (recipients, texts) if recipients == 1 || recipients == texts => Ok(texts),
+        (recipients, texts) => Err(Error::invalid(format!(
+            "`each` has {texts} items for {recipients} aliases. Name one alias for all, or one for each item."
+        ))),
     }
 }

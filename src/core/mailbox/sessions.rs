@@ -217,6 +217,9 @@ impl Tx<'_> {
         if sighting.endpoint.is_some() {
             self.give_name(key)?;
         }
+        if let Some(host) = sighting.endpoint.as_ref().and_then(|it| it.host.as_ref()) {
+            self.guess_contract(key, host)?;
+        }
         self.touch(&key.into());
         Ok(())
     }

@@ -6,8 +6,8 @@ use rusqlite::params;
 use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::model::{
-    Actor, Cure, Delivery, EventKind, HoldReason, Kind, NoticeKind, Party, Receipt, Reminder,
-    Signal, Stage, StallCause, StateCause, TaskSeq, Wake, WakeOptions, WakeState,
+    Actor, Cure, Delivery, EventKind, HoldReason, Kind, MessageState, NoticeKind, Party, Receipt,
+    Reminder, Signal, Stage, StallCause, StateCause, TaskSeq, Wake, WakeOptions, WakeState,
 };
 use crate::{MessageId, Result, Timestamp};
 
@@ -38,19 +38,18 @@ impl View<'_> {
     }
 
     /// The tasks that the party has been given and has not finished, oldest first.
-    fn tasks_in_hand(&self, party: &Party) -> Result<Vec<TaskSeq>> {
+    pub(super) fn tasks_in_hand(&self, party: &Party) -> Result<Vec<TaskSeq>> {
         let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand CROSS JOIN tasks ON seq = task
                    WHERE party = ? AND live AND receipt <> 'queued' AND kind = 'task' ORDER BY task";
         self.all(sql, [party], first)
     }
 
-    /// A party may rest from a task while it waits for something that it has sent since, or has yet to
-    /// read a result. What it sent before is no excuse: two agents would then wait for each other.
+    /// A party may rest from a task while it waits for something that it has sent since, or is to be
+    /// woken for a result. What it sent before is no excuse: two agents would then wait for each other.
     fn has_reason_to_rest(&self, party: &Party, task: TaskSeq) -> Result<bool> {
         let awaits_a_task = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_sender
                              WHERE sender = ? AND ending IS NULL AND kind = 'task' AND seq > ?";
-        let has_unread_result =
-            "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind = 'result'";
+        let has_unread_result = "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind = 'result' AND wake IS NOT NULL";
         Ok(self.exists(awaits_a_task, params![party, task])?
             || self.exists(has_unread_result, [party])?)
     }
@@ -65,9 +64,7 @@ impl Tx<'_> {
             }
             let mut record = self.task(seq)?;
             if record.assignment.reminder == Reminder::NotSent {
-                self.set_reminder(seq, Reminder::Sent)?;
-                self.remind(&record)?;
-                self.set_timer();
+                self.remind(&record, None)?;
             } else if !self.has_unread_reminder(&record.task.id)? {
                 self.stall(&mut record.delivery, StallCause::StoppedAfterReminder)?;
             }
@@ -90,24 +87,22 @@ impl Tx<'_> {
     pub(super) fn take_up(&self, task: TaskSeq) -> Result<()> {
         let record = self.task(task)?;
         self.cure(&record.delivery, Cure::Moved)?;
-        self.withdraw_notices(&record.task.id, &[NoticeKind::Reminder])?;
-        self.set_reminder(task, Reminder::Sent)?;
-        self.set_timer();
-        self.remind(&record)
+        self.remind(&record, None)
     }
 
     pub(super) fn take_up_all(&self, party: &Party) -> Result<()> {
         self.tasks_in_hand(party)?.into_iter().try_for_each(|task| self.take_up(task))
     }
 
-    /// For a session that has been opened again: it takes up the acknowledged tasks that it had left.
+    /// For a session that has been opened again: it takes up the tasks that it had left. With no ACK,
+    /// nothing shows that it ever began one, so that is taken up even if it has not stalled.
     pub(super) fn take_up_after_return(&self, party: &Party) -> Result<()> {
         for task in self.tasks_in_hand(party)? {
-            if self.stalls_of(task)?.iter().any(|cause| cause.ends_at_a_return()) {
-                let record = self.task(task)?;
-                if record.delivery.stage == Stage::Acknowledged {
-                    self.take_up(task)?;
-                }
+            let record = self.task(task)?;
+            let was_left = record.assignment.stalls.iter().any(|cause| cause.ends_at_a_return());
+            let lacks_ack = record.state() == MessageState::Delivered;
+            if record.delivery.stage == Stage::InHand && (was_left || lacks_ack) {
+                self.take_up(task)?;
             }
         }
         Ok(())
@@ -230,7 +225,7 @@ impl Tx<'_> {
         self.tell_of_stall(&record, cause)
     }
 
-    fn set_reminder(&self, task: TaskSeq, reminder: Reminder) -> Result<()> {
+    pub(super) fn set_reminder(&self, task: TaskSeq, reminder: Reminder) -> Result<()> {
         let sql = "UPDATE assignments SET reminder = ? WHERE task = ? AND live";
         self.run(sql, params![reminder, task]).map(drop)
     }

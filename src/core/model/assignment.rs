@@ -10,6 +10,8 @@ pub struct Assignment {
     pub number: u32,
     pub pin: Pin,
     pub receipt: Receipt,
+    /// Whether its receiver is asked for an ACK. If not, it has the task in hand from its delivery on.
+    pub ack_asked: bool,
     pub progress: Option<Progress>,
     pub reminder: Reminder,
     /// Why nobody is working on it, oldest first. Empty unless it has stalled.

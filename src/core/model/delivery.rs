@@ -76,8 +76,11 @@ text_enum! {
         Withheld,
         /// Yes, and it may be owed a wake.
         Due,
-        /// Yes, after all that is due, so that a receiver can read its task again.
-        Acknowledged,
+        /// Yes, after all that is due, so that a receiver can read its task again. It has
+        /// acknowledged the task, or has been delivered one that asks for no ACK.
+        #[serde(rename = "acknowledged")]
+        #[strum(serialize = "acknowledged")]
+        InHand,
         /// No more: its task has ended, or its notice was delivered or dropped.
         Closed,
     }
@@ -120,11 +123,10 @@ impl Standing {
 impl Delivery {
     /// Its standing by its wake. Where this is `None`, it is `Stalled` if its task has a stall.
     pub fn wake_standing(&self) -> Option<Standing> {
-        let awaits_ack = matches!(self.stage, Stage::Withheld | Stage::Due);
         Some(match self.wake.as_ref()?.state {
             // The lane must store how this attempt ended, whatever became of the message.
             WakeState::Sending { .. } => Standing::Working,
-            _ if !awaits_ack => return None,
+            _ if !self.is_on_its_way() => return None,
             WakeState::Pending { .. } => Standing::Pending,
             WakeState::Exhausted => Standing::Exhausted,
             WakeState::Held { reason: HoldReason::Dependency } => Standing::Deferred,
@@ -136,6 +138,11 @@ impl Delivery {
             WakeState::Submitted { fetch: Fetch::Overdue } => Standing::Unfetched,
             WakeState::Submitted { fetch: Fetch::Done } | WakeState::NotNeeded => return None,
         })
+    }
+
+    /// Whether its recipient has yet to take it.
+    pub fn is_on_its_way(&self) -> bool {
+        matches!(self.stage, Stage::Withheld | Stage::Due)
     }
 
     pub fn is_unsent(&self) -> bool {

@@ -50,6 +50,22 @@ impl TaskRecord {
     pub fn state(&self) -> MessageState {
         self.task.state.end().map_or(self.assignment.receipt.into(), |end| end.ending.into())
     }
+
+    /// A party can answer only what it was given in full.
+    pub fn was_given(&self) -> bool {
+        self.delivery.offered_at.is_some() || self.assignment.receipt != Receipt::Queued
+    }
+
+    /// Whether a result would be stored now: in time, or late after a cancellation or the deadline.
+    pub fn takes_a_report(&self) -> bool {
+        match self.task.state.end().map(|end| end.ending) {
+            None => true,
+            Some(Ending::Cancelled | Ending::Expired) => {
+                self.assignment.report.is_none() && self.was_given()
+            }
+            Some(Ending::Completed | Ending::Failed) => false,
+        }
+    }
 }
 
 text_enum! {
@@ -69,15 +85,16 @@ impl MessageState {
         Self::OPEN.contains(&self)
     }
 
-    pub fn awaits_ack(self) -> bool {
-        matches!(self, Self::Queued | Self::Delivered)
+    /// Whether its recipient has yet to take it: by its ACK or, if none is asked for, by its delivery.
+    pub fn is_on_its_way(self, ack_asked: bool) -> bool {
+        self == Self::Queued || (self == Self::Delivered && ack_asked)
     }
 
     /// A finished message has passed every milestone, so that no wait outlasts it.
     pub fn has_reached(self, milestone: Milestone) -> bool {
         match milestone {
             Milestone::Delivered => self != Self::Queued,
-            Milestone::Acknowledged => !self.awaits_ack(),
+            Milestone::Acknowledged => !matches!(self, Self::Queued | Self::Delivered),
             Milestone::Completed => !self.is_open(),
         }
     }

@@ -7,6 +7,7 @@ mod agent_state;
 mod approval;
 mod assignment;
 mod attention;
+mod contract;
 mod delivery;
 mod event;
 mod hold;
@@ -25,6 +26,7 @@ pub use agent_state::{AgentState, Look, News, Pause, StateCause, StateEvidence, 
 pub use approval::{DialogNews, Verdict, describe_request};
 pub use assignment::{Assignment, Pin, Progress, Receipt, Reminder, Report, ResultKind};
 pub use attention::{Item, ItemKind, Subject};
+pub use contract::{Contract, Finishing};
 pub use delivery::{Delivery, DeliverySeq, Kind, Stage, Standing};
 pub use event::{Actor, EventKind};
 pub use hold::{HoldReason, Release};

@@ -17,9 +17,9 @@ impl RetryVerdict {
             return Self::Refused("it is finished");
         }
         if let Mail::Task(record) = mail
-            && !state.awaits_ack()
+            && !record.delivery.is_on_its_way()
         {
-            return Self::of_acknowledged(&record.assignment.stalls);
+            return Self::of_task_in_hand(state, &record.assignment.stalls);
         }
         if let Mail::Task(record) = mail
             && record.task.state == TaskState::Waiting(WaitsFor::Dependencies)
@@ -44,8 +44,11 @@ impl RetryVerdict {
     }
 
     /// A receiver that has stopped with the task can be woken to go on with it.
-    fn of_acknowledged(stalls: &[StallCause]) -> Self {
+    fn of_task_in_hand(state: MessageState, stalls: &[StallCause]) -> Self {
         match stalls {
+            [] if state == MessageState::Delivered => {
+                Self::Refused("the session has been given it, and has not stalled")
+            }
             [] => Self::Refused("the session has acknowledged it and is working on it"),
             _ if stalls.iter().any(|cause| cause.is_departure()) => Self::Refused(
                 "its session has gone. Resume that, or move the task with `courier resend`",

@@ -37,6 +37,10 @@ pub struct Brief {
     pub deadline: Option<Timestamp>,
     /// The tasks that must complete first.
     pub after: Vec<MessageId>,
+    /// Whether its receiver is to acknowledge it even under the compact contract.
+    pub wants_ack: bool,
+    /// The first of the tasks that were sent with it, if their results share one wake.
+    pub batch: Option<MessageId>,
     pub attachments: Vec<Attachment>,
     pub body: String,
 }
@@ -44,7 +48,7 @@ pub struct Brief {
 text_enum! {
     TaskKind {
         Task,
-        /// Asks for no result, so its ACK completes it.
+        /// Asks for no result. Its ACK completes it, or its delivery if no ACK is asked for.
         Note,
     }
 }

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Offer, Origin};
+use crate::briefing::Briefing;
+use crate::closing_line::ClosingLine;
 use crate::memory::Seat;
 use crate::model::{Kind, MessageState, ModelRequest, Remark, Signal};
 use crate::wire::Message;
@@ -32,6 +34,12 @@ pub struct HookReport {
     /// From a host that keeps no transcript which the worker could read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<ModelRequest>,
+    /// Whether this host shows its hooks the last message of each turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sees_last_message: bool,
+    /// That message, if it ends with a closing line. No other is passed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closing_line: Option<ClosingLine>,
 }
 
 /// Sent only if the user has turned capture or recall on.
@@ -39,7 +47,7 @@ pub struct HookReport {
 pub struct HookMemory {
     pub seat: Seat,
     pub recall: bool,
-    /// The prompt, or at a Stop the answer. It is the one exception to a report's holding no such text.
+    /// The prompt, or at a Stop the answer. With a closing line's result, it is the only such text in a report.
     pub text: Option<String>,
 }
 
@@ -104,6 +112,12 @@ pub struct HookMail {
     /// When the permission dialog that this hook has reported opened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dialog_opened: Option<Timestamp>,
+    /// How to word the mail, if the session has the compact contract.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub briefing: Option<Briefing>,
+    /// A compact session has had the mail that its wake is for, and a fetch would bring nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wake_spent: bool,
 }
 
 /// A permission dialog that its hook, or Courier's driver of Codex, can answer.
@@ -138,7 +152,7 @@ pub enum StaleWake {
     NotForThisSession { message: MessageId },
 }
 
-/// A message as a hook shows it to the model.
+/// A message as a hook shows it to the model under the full contract.
 pub fn hook_entry(message: &Message) -> String {
     let mut entry = serde_json::json!({
         "message_id": message.id, "kind": message.kind, "state": message.state, "from_harness": message.sender_harness,

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::flag;
+use super::{Message, ack, flag};
 use crate::Timestamp;
 use crate::model::{
-    Attempt, Delivery, HoldReason, MessageState, Release, Route, StallCause, Standing, WakeState,
+    Attempt, Delivery, HoldReason, MessageState, Milestone, Release, Route, StallCause, Standing,
+    WakeState,
 };
 
 text_enum! {
@@ -51,20 +52,23 @@ pub struct Job {
     pub unfetched: bool,
     /// The oldest cause of the task's stall, in words.
     pub stalled: Option<String>,
+    #[serde(default = "ack::asked", skip_serializing_if = "ack::is_asked")]
+    pub ack_asked: bool,
 }
 
 impl Job {
     /// `None` for a delivery that has no wake.
     pub(super) fn of(
         delivery: Delivery,
-        state: MessageState,
+        message: &Message,
         stall: Option<StallCause>,
     ) -> Option<Self> {
+        let (state, is_on_its_way) = (message.state, message.is_on_its_way());
         let standing = delivery.wake_standing();
         let wake = delivery.wake?;
         // While the dispatcher has the delivery in hand, the lists do not count it as stalled, so neither may this.
         let is_with_dispatcher = standing == Some(Standing::Outstanding)
-            || (standing == Some(Standing::Working) && !state.awaits_ack());
+            || (standing == Some(Standing::Working) && !is_on_its_way);
         let stall = stall.filter(|_| !is_with_dispatcher);
         let reason = wake.state.hold_reason();
         Some(Self {
@@ -76,25 +80,26 @@ impl Job {
                 WakeState::Pending { retry_at: Some(at) } => at,
                 _ => wake.updated_at,
             },
-            error_is_historical: !state.awaits_ack() && wake.last_error.is_some(),
+            error_is_historical: !is_on_its_way && wake.last_error.is_some(),
             last_error: wake.last_error,
             updated_at: wake.updated_at,
             receiver_state: state,
             last_delivery: wake.last_attempt,
-            receipt_confirmed: !state.awaits_ack(),
-            next_action: next_action(state, standing, reason, stall).to_owned(),
-            recovery: recovery(wake.state).filter(|_| state.awaits_ack()).map(str::to_owned),
+            receipt_confirmed: state.has_reached(Milestone::Acknowledged),
+            next_action: next_action(message, standing, reason, stall).to_owned(),
+            recovery: recovery(wake.state).filter(|_| is_on_its_way).map(str::to_owned),
             route: wake.route,
             reason,
             release: reason.map(HoldReason::release),
             unfetched: standing == Some(Standing::Unfetched),
             stalled: stall.map(|cause| cause.to_string()),
+            ack_asked: message.ack_asked,
         })
     }
 
     /// The task's stall, unless the state of its wake says more.
     pub fn stall(&self) -> Option<&str> {
-        let wake_explains_it = self.receiver_state.awaits_ack()
+        let wake_explains_it = self.receiver_state.is_on_its_way(self.ack_asked)
             && (self.unfetched || !matches!(self.state, JobState::Submitted | JobState::Cancelled));
         self.stalled.as_deref().filter(|_| !wake_explains_it)
     }
@@ -112,7 +117,7 @@ impl Job {
 }
 
 fn next_action(
-    state: MessageState,
+    message: &Message,
     standing: Option<Standing>,
     hold: Option<HoldReason>,
     stall: Option<StallCause>,
@@ -122,8 +127,8 @@ fn next_action(
         (None, Some(_), _) => {
             "Prompt the session, move the task with `courier resend`, or end it with `courier cancel`."
         }
-        _ if state == MessageState::Acknowledged => "Wait for the result.",
-        _ if !state.is_open() => "None: the message is finished.",
+        _ if !message.state.is_open() => "None: the message is finished.",
+        _ if !message.is_on_its_way() => "Wait for the result.",
         (.., Some(reason)) => reason.remedy(),
         (Some(Standing::Exhausted), ..) => "Mend the cause, then run `courier retry`.",
         (Some(Standing::Pending | Standing::Working), ..) => {
@@ -132,7 +137,7 @@ fn next_action(
         (Some(Standing::Unfetched), ..) => {
             "Look at the session; if it is idle, run `courier retry --force`."
         }
-        _ if state == MessageState::Delivered => "Wait for the ACK.",
+        _ if message.state == MessageState::Delivered => "Wait for the ACK.",
         _ => "Wait for the session to fetch its mail; a submitted wake is not delivery.",
     }
 }

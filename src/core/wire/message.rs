@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ack;
 use crate::model::{
     Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task, Usage,
 };
@@ -57,6 +58,17 @@ pub struct Message {
     /// Absent where the receiver's host does not tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    #[serde(default = "ack::asked", skip_serializing_if = "ack::is_asked")]
+    pub ack_asked: bool,
+    /// The first of the tasks that were sent with it, if their results share one wake. A fetched result has its task's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<MessageId>,
+    /// What its sender is called. Like the next, it is filled only when its receiver fetches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender_alias: Option<Alias>,
+    /// It has been handed over before, so work on it may have begun.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub offered_before: bool,
 }
 
 /// The result of a task that another came `after`.
@@ -72,7 +84,7 @@ pub struct Input {
 impl Message {
     pub(super) fn of_task(task: Task, assignment: Assignment, state: MessageState) -> Self {
         let receiver_identity = assignment.identity();
-        let Assignment { pin, receipt, progress, report, usage, .. } = assignment;
+        let Assignment { pin, receipt, ack_asked, progress, report, usage, .. } = assignment;
         let Task { id, target, created_at, brief, .. } = task;
         let end = task.state.end();
         let recipient = SessionKey::from(pin.party);
@@ -115,6 +127,10 @@ impl Message {
             end_reason: end.and_then(|end| end.reason.clone()),
             superseded_by: end.and_then(|end| end.superseded_by.clone()),
             usage,
+            ack_asked,
+            batch: brief.batch,
+            sender_alias: None,
+            offered_before: false,
         }
     }
 
@@ -160,7 +176,16 @@ impl Message {
             late: false,
             superseded_by: None,
             usage: None,
+            ack_asked: ack::asked(),
+            batch: None,
+            sender_alias: None,
+            offered_before: false,
         }
+    }
+
+    /// Whether its recipient has yet to take it.
+    pub fn is_on_its_way(&self) -> bool {
+        self.state.is_on_its_way(self.ack_asked)
     }
 
     pub fn recipient(&self) -> Party {

@@ -18,6 +18,17 @@ pub use page::Page;
 pub use session::ShownState;
 pub use status::{CancelOutcome, Cancelled, Status};
 
+/// `ack_asked` is shown only where it is false, and is true in whatever an older worker wrote.
+mod ack {
+    pub fn asked() -> bool {
+        true
+    }
+
+    pub fn is_asked(asked: &bool) -> bool {
+        *asked
+    }
+}
+
 /// harness-courier's JSON has 0 and 1 for its flags.
 mod flag {
     use serde::{Deserialize, Deserializer, Serializer};

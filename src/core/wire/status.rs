@@ -23,18 +23,20 @@ impl Status {
             Mail::Task(record) => {
                 let stall = record.assignment.stalls.first().copied();
                 let message = Message::of_task(record.task, record.assignment, state);
-                (message, Job::of(record.delivery, state, stall))
+                let job = Job::of(record.delivery, &message, stall);
+                (message, job)
             }
             Mail::Notice(record) => {
                 let message = Message::of_notice(record.notice, &record.delivery.recipient);
-                (message, Job::of(record.delivery, state, None))
+                let job = Job::of(record.delivery, &message, None);
+                (message, job)
             }
         };
         for file in message.attachments.iter_mut().chain(&mut message.result_attachments) {
             file.path = paths.attachments().join(&file.path);
         }
         message.dispatch_error = job.as_ref().and_then(|job| job.last_error.clone());
-        Self { waiting_for: waiting_for(state).map(str::to_owned), message, job }
+        Self { waiting_for: waiting_for(&message).map(str::to_owned), message, job }
     }
 
     /// Whether nothing moves it until someone acts: its standing is one of `Standing::ATTENTION`.
@@ -44,7 +46,7 @@ impl Status {
         let wake_is_stuck = job.unfetched
             || job.state == JobState::Exhausted
             || job.release == Some(Release::Operator);
-        (self.message.state.awaits_ack() && wake_is_stuck) || job.stall().is_some()
+        (self.message.is_on_its_way() && wake_is_stuck) || job.stall().is_some()
     }
 
     /// What keeps it from moving and what will release it, in plain words. Some obstacles, such as
@@ -54,7 +56,7 @@ impl Status {
         let last_error = job.last_error.as_deref().unwrap_or_default();
         let (state, cause) = match (job.stall(), job.state) {
             (Some(stall), _) => ("stalled", stall),
-            _ if !self.message.state.awaits_ack() => return None,
+            _ if !self.message.is_on_its_way() => return None,
             (_, JobState::Held | JobState::Exhausted) => (job.state.as_str(), last_error),
             _ if job.unfetched => {
                 ("unfetched", "the host took the wake, but the session has not fetched its mail")
@@ -66,11 +68,11 @@ impl Status {
 }
 
 /// Programs written for harness-courier compare these strings.
-fn waiting_for(state: MessageState) -> Option<&'static str> {
-    match state {
+fn waiting_for(message: &Message) -> Option<&'static str> {
+    match message.state {
         MessageState::Queued => Some("desktop delivery or next target turn"),
-        MessageState::Delivered => Some("agent ACK"),
-        MessageState::Acknowledged => Some("agent result"),
+        MessageState::Delivered if message.ack_asked => Some("agent ACK"),
+        MessageState::Delivered | MessageState::Acknowledged => Some("agent result"),
         _ => None,
     }
 }

@@ -149,7 +149,7 @@ fn one_send_to_several_aliases_makes_a_message_each_and_a_wait_takes_any_or_all(
 }
 
 #[test]
-fn the_installed_tool_list_stays_under_ten_kilobytes() {
+fn the_full_tool_list_stays_under_ten_kilobytes() {
     let team = Team::new("");
     let tools =
         Mcp::start(&team.sandbox, &["--harness", "claude", "--role", "both", "--no-legacy-names"])

@@ -5,7 +5,7 @@ from rig.checks import Gate, Task, assert_fields, assert_woken_once, wakes
 from rig.hosts.codex import Codex
 from rig.hosts.kimi import Kimi
 from rig.model.conversation import Call
-from rig.model.mail import is_notice
+from rig.model.letters import is_notice
 
 
 @case()

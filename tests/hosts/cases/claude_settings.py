@@ -3,7 +3,7 @@
 from rig.catalogue import case
 from rig.checks import Task, assert_answered, assert_fields
 from rig.hosts.claude import Claude
-from rig.model.mail import is_notice
+from rig.model.letters import is_notice
 
 
 @case(default=True)

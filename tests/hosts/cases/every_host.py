@@ -14,7 +14,7 @@ from rig.checks import (
     wakes,
 )
 from rig.model.conversation import Call, Said
-from rig.model.mail import is_notice
+from rig.model.letters import is_notice
 from rig.terminal import is_at_shell
 from rig.waiting import until
 
@@ -163,7 +163,7 @@ def is_reminded_once(world, agent):
     history = world.model.history(target.id)
     reminders = [entry for entry in history if "is still open" in repr(entry)]
     assert len([each for each in reminders if not isinstance(each, Said)]) == 1, history
-    assert_fields(courier.status(message), state="acknowledged", result=None)
+    assert_fields(courier.status(message), state="delivered", result=None)
 
 
 @for_each(AGENTS)
@@ -184,4 +184,5 @@ def hears_of_its_task_after_a_compaction(world, agent):
     entries = world.model.exchanges[earlier].shown.entries
     turn = itertools.takewhile(lambda e: not isinstance(e, Said), reversed(entries))
     notices = [entry.text for entry in turn if is_notice(entry)]
-    assert any(message in text and "acknowledged" in text for text in notices), entries
+    assert any(message in text for text in notices), entries
+    assert "may have begun" in repr(world.model.history(target.id))

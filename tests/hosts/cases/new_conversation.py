@@ -16,7 +16,7 @@ def is_succeeded_after_clear(world, agent):
 
     new = _clear(world, agent, old)
     assert courier.status(left)["dispatch_queue"]["stalled"]
-    assert_fields(courier.status(left), state="acknowledged", session_id=old.id)
+    assert_fields(courier.status(left), state="delivered", session_id=old.id)
 
     courier.run("reply", sent, awaited.answer, "--as", "script")
     world.model.await_said(f"The result is: {awaited.answer}", new.id)

@@ -19,6 +19,6 @@ def opencode_is_woken_as_the_agent_that_the_user_chose(world):
 
     message = world.courier.send("opencode", task.body)
     assert_answered(world, message, task, target, OPENCODE.route)
-    signature = re.compile(r"Nothing more to do\..*?▣\s+(\w+)", re.DOTALL)
+    signature = re.compile(rf"{task.answer}.*?▣\s+(\w+)", re.DOTALL)
     signed = until("the answer", lambda: signature.search(target.terminal.screen()))
     assert signed[1] == "Plan", signed[0]

@@ -32,7 +32,7 @@ def state_working_then_idle(world, agent):
     requests = len(world.model.exchanges)
     used = lambda record: (record["usage"] or {}).get("output_tokens")  # noqa: E731
     until(f"{requests} tokens", lambda: used(watched.session()) == requests)
-    assert 1 <= used(world.courier.status(task)) < requests
+    assert used(world.courier.status(task)) == 1
     assert watched.session()["model"]
 
 
@@ -150,6 +150,10 @@ def state_esc(world, agent):
     item = watched.await_only_item("stalled", task)
     assert "interrupted" in item["detail"], item
     world.model.answering.set()
+    if agent is COPILOT:
+        # It puts an unanswered prompt back into the composer, where it is a draft.
+        world.courier.run("type", agent.name, "--key", "ctrl-u")
+        until("no draft", lambda: "COURIER_WAKE" not in screen(world, agent.name))
     world.courier.run("retry", task)
     watched.await_done(task)
 
@@ -184,6 +188,10 @@ def state_reboot(world, agent):
     """The worker, the keeper and the host end at once, with no word."""
     watched = Watched.spawned(world, agent)
     task = watched.give_and_hold(Task().body)
+    if agent is CLAUDE:
+        # It cannot resume a conversation that it has not yet saved.
+        saved = lambda: world.home.glob("claude-home/projects/*/*.jsonl")  # noqa: E731
+        until("the transcript", lambda: any(task in f.read_text() for f in saved()))
     everything = [world.courier.json("status")["worker"]["pid"], *leftovers()]
     for step in (signal.SIGSTOP, signal.SIGKILL):
         for pid in everything:

@@ -1,5 +1,6 @@
 """Every host behind one interface, for the cases that hold for all of them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -31,8 +32,9 @@ class Agent:
     # Programs that its cases require, beyond the pinned hosts.
     needs: tuple[str, ...] = ()
 
-    def open(self, world, *flags, install=()):
-        (session,) = open_all(world, [self], *flags, install=install)
+    def open(self, world, *flags, install=(), is_compact=True):
+        options = {"install": install, "is_compact": is_compact}
+        (session,) = open_all(world, [self], *flags, **options)
         return session
 
     def interrupt(self, terminal: Terminal) -> None:
@@ -101,11 +103,13 @@ COPILOT = Agent(
 )
 
 
-def open_all(world, agents, *flags, install=()):
+def open_all(world, agents, *flags, install=(), is_compact=True):
     """Install Courier, and open each agent in an idle terminal, bound by its name."""
     hosts = [agent.host(world) for agent in agents]
     world.courier.configure("[policy]\ntmux_wake = true\n")
     world.courier.install(*(f"--harness={agent.name}" for agent in agents), *install)
+    if not is_compact:
+        _remove_compact_flags(world)
     sessions = []
     for agent, host in zip(agents, hosts, strict=True):
         if agent is CODEX:
@@ -114,6 +118,13 @@ def open_all(world, agents, *flags, install=()):
         world.courier.bind(agent.name, sessions[-1])
         world.courier.await_rest(agent.name)
     return sessions
+
+
+def _remove_compact_flags(world) -> None:
+    """Leave Claude Code's and Codex's servers as an earlier release wrote them."""
+    for file in (*world.home.glob("*/.claude.json"), *world.home.glob("*/config.toml")):
+        flags = r',\s*"--compact",\s*"--tool-timeout=\d+"'
+        file.write_text(re.sub(flags, "", file.read_text()))
 
 
 def for_each(agents, default=()):

@@ -3,7 +3,7 @@
 import re
 import secrets
 
-from .model.conversation import Call, Told
+from .model.conversation import Told
 from .waiting import until
 
 DRAFT = "half typed 草稿"
@@ -80,7 +80,6 @@ def assert_woken_once(world, session, status):
     found = wakes(world.model.history(session.id))
     assert len(found) == 1, found
     assert f"[COURIER_WAKE:{status['id']}:" in found[0], found
-    assert f"recipient={session.harness}/{session.id}" in found[0], found
     assert status["body"] not in found[0], found
 
 
@@ -112,11 +111,8 @@ def assert_round_trip(world, task, sender, receiver, route):
         receiver_identity="verified",
     )
     assert_fields(status["dispatch_queue"], route=route)
-    times = [f"{step}_at" for step in ("created", "delivered", "acknowledged")]
-    times = [status[name] for name in (*times, "completed_at")]
+    times = [status[f"{step}_at"] for step in ("created", "delivered", "completed")]
     assert all(times) and times == sorted(times), status
 
     assert_woken_once(world, receiver, status)
-    history = world.model.history(receiver.id)
-    called = [entry.tool for entry in history if isinstance(entry, Call)]
-    assert "courier_acknowledge_message" in called, called
+    assert_fields(status, acknowledged_at=None)

@@ -14,6 +14,7 @@ SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 FROM_DEBIAN = {"chromium"}
 CUA_DRIVER = "0.33.3"
 COPILOT = "1.0.102"
+HCOM = "0.7.31"
 
 
 class Missing(Exception):
@@ -35,6 +36,8 @@ NODE = Pin("node", "22.23.3", "node")
 def tool(name):
     if name == "cua-driver":
         return _cua_driver()
+    if name == "hcom":
+        return _from_pypi(f"hcom=={HCOM}", "bin/hcom")
     if name == "copilot":
         return _copilot()
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
@@ -85,14 +88,17 @@ def _cache():
 
 
 def _cua_driver():
-    """The program inside its makers' wheel, which needs no Python."""
-    folder = _cache() / f"cua-driver-{CUA_DRIVER}"
-    program = folder / "cua_driver/bin/cua-driver"
     _call(ROOT / ".ci/debian", "libx11-6", "libxi6", "libxkbcommon0")
-    if not program.exists():
+    return _from_pypi(f"cua-driver=={CUA_DRIVER}", "cua_driver/bin/cua-driver")
+
+
+def _from_pypi(requirement: str, program: str) -> Path:
+    """The program inside its makers' wheel, which needs no Python."""
+    folder = _cache() / requirement.replace("==", "-")
+    if not (folder / program).exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
-        _call(*pip, "--no-deps", "--target", folder, f"cua-driver=={CUA_DRIVER}")
-    return program
+        _call(*pip, "--no-deps", "--target", folder, requirement)
+    return folder / program
 
 
 def _copilot():

@@ -4,7 +4,8 @@ import json
 import time
 
 from .agents import KIMI, Agent
-from .model.conversation import Call, Conversation
+from .model.conversation import Conversation
+from .model.letters import tasks_seen
 from .staffing import await_screen, install, listed, spawn
 from .terminal import Terminal
 from .waiting import until
@@ -13,9 +14,8 @@ from .world import World
 SENDER = "script"
 
 
-def has_acknowledged(shown: Conversation) -> bool:
-    calls = (entry for entry in shown.entries if isinstance(entry, Call))
-    return any(call.tool == "courier_acknowledge_message" for call in calls)
+def has_a_task(shown: Conversation) -> bool:
+    return bool(tasks_seen(shown.entries))
 
 
 class Watched:
@@ -25,7 +25,7 @@ class Watched:
         self._world, self._agent, self.alias = world, agent, agent.name
         world.courier.run("join", SENDER)
         # The model's service is in trouble only once the agent has a task in hand.
-        world.model.troubles = has_acknowledged
+        world.model.troubles = has_a_task
         world.evidence["attention"] = lambda: json.dumps(self.items())
 
     @classmethod
@@ -42,10 +42,10 @@ class Watched:
         return cls(world, agent)
 
     def give(self, body: str) -> str:
-        """Send a task, and return its id once the agent has acknowledged it."""
+        """Send a task, and return its id once it has been delivered."""
         courier = self._world.courier
         task = courier.send(self.alias, body, "--as", SENDER)
-        until("the ACK", lambda: courier.status(task)["acknowledged_at"])
+        until("the delivery", lambda: courier.status(task)["delivered_at"])
         # The terminal takes no other key until a typed wake has been seen to go.
         wake = lambda: courier.status(task)["dispatch_queue"]["state"]  # noqa: E731
         until("the end of the wake", lambda: wake() != "working")
@@ -56,7 +56,10 @@ class Watched:
         model = self._world.model
         model.answering.clear()
         task = self.give(body)
-        until("the next request", lambda: has_acknowledged(model.exchanges[-1].shown))
+        until(
+            "the next request",
+            lambda: any(has_a_task(e.shown) for e in model.exchanges),
+        )
         return task
 
     def session(self) -> dict:

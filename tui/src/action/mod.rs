@@ -28,7 +28,7 @@ impl Verb {
         let Some(row) = row else { return self == Self::Spawn };
         match (self, row) {
             (_, Row::Agent(row)) => self.suits_agent(row, detail),
-            (Self::Retry, Row::Mail(status)) => status.message.state.awaits_ack(),
+            (Self::Retry, Row::Mail(status)) => status.message.is_on_its_way(),
             (Self::Cancel, Row::Mail(status)) => status.message.state.is_open(),
             (Self::Resend, Row::Mail(status)) => withdraw::can_be_resent(&status.message),
             _ => self.on(Some(row)).is_some(),

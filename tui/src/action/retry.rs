@@ -73,7 +73,7 @@ fn effect(status: &Status, has_moved: bool, force: bool) -> &'static str {
             && !matches!(reason, HoldReason::Interrupted | HoldReason::Limited)
     };
     match status.job.as_ref().and_then(|job| job.reason) {
-        _ if !status.message.state.awaits_ack() => {
+        _ if !status.message.is_on_its_way() => {
             "The worker wakes this session to go on with the task."
         }
         _ if has_moved && force => {

@@ -134,7 +134,11 @@ fn timeline(prose: &mut Prose, status: &Status, events: &[Event], now: Timestamp
     }
     if let Some(previous) = previous.filter(|_| message.state.is_open()) {
         let waited = format!("+{}", words::age(now, previous));
-        let awaited = if message.state.awaits_ack() { "for the ACK" } else { "for the result" };
+        let awaited = match (message.is_on_its_way(), message.ack_asked) {
+            (true, true) => "for the ACK",
+            (true, false) => "for the delivery",
+            (false, _) => "for the result",
+        };
         prose.item(lead(&waited, "waiting").style(theme::ACCENT), awaited, theme::QUIET);
     }
 }

@@ -27,9 +27,24 @@ impl Budget {
 
     /// An equal part of the budget, for one of several things in a result.
     pub fn share(self, parts: usize) -> Self {
+        self.map(|most| most / parts)
+    }
+
+    pub fn size(self) -> usize {
         match self {
-            Self::Bytes(most) => Self::Bytes(most / parts),
-            Self::Chars(most) => Self::Chars(most / parts),
+            Self::Bytes(most) | Self::Chars(most) => most,
+            Self::Unlimited => usize::MAX,
+        }
+    }
+
+    pub fn less(self, used: usize) -> Self {
+        self.map(|most| most.saturating_sub(used))
+    }
+
+    fn map(self, change: impl Fn(usize) -> usize) -> Self {
+        match self {
+            Self::Bytes(most) => Self::Bytes(change(most)),
+            Self::Chars(most) => Self::Chars(change(most)),
             Self::Unlimited => self,
         }
     }
@@ -40,6 +55,36 @@ impl Budget {
             Self::Bytes(most) => text().len() <= most,
             Self::Chars(most) => text().encode_utf16().count() <= most,
             Self::Unlimited => true,
+        }
+    }
+
+    /// How many of the first items fit as one list.
+    pub fn count_fitting<T: Serialize>(self, items: &[T]) -> usize {
+        let counts: Vec<usize> = (1..=items.len()).collect();
+        counts.partition_point(|&count| self.holds(&items[..count]))
+    }
+
+    /// The last resort: halves the largest list or text in an object until it fits, and says so in `truncated`.
+    pub fn trim(self, object: &mut Value) {
+        while object.is_object() && !self.holds(object) {
+            match largest_part(object) {
+                Some((_, Value::Array(items))) => items.truncate(items.len() / 2),
+                Some((_, Value::String(text))) => {
+                    text.truncate(text.floor_char_boundary(text.len() / 2))
+                }
+                _ => return,
+            }
+            object["truncated"] = json!(true);
+        }
+    }
+
+    /// The same for one message, with word of where the rest is.
+    fn trim_record(self, record: &mut Value) {
+        if !self.holds(record) {
+            self.less(100).trim(record);
+        }
+        if record["truncated"] == true {
+            record["rest"] = json!("`courier status ID --json` shows its lists whole.");
         }
     }
 
@@ -55,6 +100,9 @@ impl Budget {
         let whole: Vec<char> = record[field].as_str().unwrap_or_default().chars().collect();
         let total = whole.len();
         let start = offset.min(whole.len());
+        // The rest of the record, such as a long list of files, must not crowd the text out.
+        record[field] = json!("");
+        self.less(self.size() / 8).trim_record(record);
         let mut cut_at = |end: usize| {
             let next = (end < total).then_some(end);
             record[field] = json!(whole[start..end].iter().collect::<String>());
@@ -90,6 +138,23 @@ impl Budget {
             self.page(status, "result", result_offset, |next| {
                 format!("Call courier_get_message_status with result_offset {next} for the rest.")
             });
+        } else {
+            self.trim_record(status);
         }
     }
+}
+
+/// The largest of the lists and long texts in a value, with its size.
+fn largest_part(value: &mut Value) -> Option<(usize, &mut Value)> {
+    let can_be_halved = value.as_array().is_some_and(|items| items.len() > 1)
+        || value.as_str().is_some_and(|text| text.len() > 2 * SMALLEST_PAGE_CHARS);
+    if can_be_halved {
+        return Some((value.to_string().len(), value));
+    }
+    let parts: Vec<_> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().filter_map(largest_part).max_by_key(|(size, _)| *size)
 }

@@ -1,32 +1,34 @@
 //! An agent fetches its mail: whole messages within its host's limit, or one page of a larger one.
 
 use courier_core::mailbox::Tx;
-use courier_core::model::Party;
+use courier_core::model::{Contract, Party};
 use courier_core::protocol::Offer;
 use courier_core::wake::RECEIVE_TOOL;
 use courier_core::wire::Message;
-use courier_core::{Error, MessageId, Result, limits, text};
-use serde::Serialize;
+use courier_core::{Error, MessageId, Result, briefing, limits, text};
 use serde_json::{Value, json};
 
 use super::Call;
 use super::budget::Budget;
 
 pub struct Fetched {
-    pub mail: Portion,
+    /// Whole messages, or one with a part of its body and a field to say which.
+    pub mail: Vec<Value>,
+    /// Under the compact contract: what to do with them.
+    pub instructions: Vec<String>,
     /// For the client to confirm once it has flushed the mail.
     pub offer: Option<Offer>,
     /// How many open messages were left out.
     pub left: u64,
 }
 
-/// Either way, its JSON is a list of messages.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub enum Portion {
-    Whole(Vec<Message>),
-    /// One message with a part of its body, and with `body_page` to say which.
-    Page([Value; 1]),
+/// A fetch as the writer's thread sees it.
+struct Fetch {
+    party: Party,
+    contract: Contract,
+    budget: Budget,
+    only: Option<MessageId>,
+    offset: usize,
 }
 
 /// With `only`, just that message, from character `offset` of its body on.
@@ -37,72 +39,86 @@ pub async fn fetch(call: &Call, only: Option<MessageId>, offset: usize) -> Resul
     let party = call.receiver()?.party;
     let only = only.map(|id| call.received_id(id)).transpose()?;
     let budget = Budget::of(party.key().harness);
-    call.worker()
-        .write_unsynced(move |tx| offer_mail(tx, &party, only.as_ref(), offset, budget))
-        .await
+    let fetch = Fetch { party, contract: call.contract(), budget, only, offset };
+    call.worker().write_unsynced(move |tx| fetch.offer_mail(tx)).await
 }
 
-fn offer_mail(
-    tx: &Tx,
-    party: &Party,
-    only: Option<&MessageId>,
-    offset: usize,
-    budget: Budget,
-) -> Result<Fetched> {
-    let mut messages = match only {
-        Some(id) => tx.open_message(party, id)?.into_iter().collect(),
-        None => tx.open_mail(party, limits::MESSAGES_PER_FETCH)?,
-    };
-    messages
-        .iter_mut()
-        .filter(|message| !message.inputs.is_empty())
-        .for_each(|message| fit_inputs(message, budget));
-    let fitting =
-        (1..=messages.len()).take_while(|&count| budget.holds(&messages[..count])).count();
-    let open = tx.open_count(party)?;
-    if let Some(first) = messages.first_mut().filter(|_| fitting == 0 || offset > 0) {
-        let (page, offer) = offer_page(tx, party, first, offset, budget)?;
-        return Ok(Fetched { mail: Portion::Page([page]), offer, left: open.saturating_sub(1) });
+impl Fetch {
+    fn offer_mail(&self, tx: &Tx) -> Result<Fetched> {
+        let Self { party, contract, .. } = self;
+        let mut open = tx.count_to_fetch(party, *contract)?;
+        let mut messages: Vec<_> = match &self.only {
+            Some(id) => {
+                // A task in hand is not among those counted for a compact session.
+                open += u64::from(*contract == Contract::Compact && tx.still_knows(party, id)?);
+                tx.open_message(party, id)?.into_iter().collect()
+            }
+            None => tx.mail_to_fetch(party, *contract)?,
+        };
+        messages.iter_mut().filter(|it| !it.inputs.is_empty()).for_each(|it| self.fit_inputs(it));
+        let shown: Vec<_> = messages.iter().map(|message| self.show(message)).collect();
+        let fitting = self.budget.count_fitting(&shown);
+        let is_paged = fitting == 0 || self.offset > 0;
+        messages.truncate(if is_paged { 1 } else { fitting });
+        let left = open.saturating_sub(messages.len() as u64);
+        let (mut mail, offer) = match messages.as_mut_slice() {
+            [first] if is_paged => self.offer_page(tx, first)?,
+            whole => {
+                let offer = tx.offer(party, whole)?;
+                (whole.iter().map(|message| self.show(message)).collect(), offer)
+            }
+        };
+        let mut instructions = Vec::new();
+        if *contract == Contract::Compact && offer.is_some() {
+            let briefing = tx.brief(party, &messages)?;
+            instructions = briefing.instructions(&messages);
+            if !is_paged {
+                mail = briefing.entries(&messages);
+            }
+        }
+        Ok(Fetched { mail, instructions, offer, left })
     }
-    messages.truncate(fitting);
-    let offer = tx.offer(party, &mut messages)?;
-    Ok(Fetched { mail: Portion::Whole(messages), offer, left: open.saturating_sub(fitting as u64) })
-}
 
-/// The message counts as offered only with its last page, and only if no page was skipped.
-fn offer_page(
-    tx: &Tx,
-    party: &Party,
-    message: &mut Message,
-    offset: usize,
-    budget: Budget,
-) -> Result<(Value, Option<Offer>)> {
-    let mut record = json!(message);
-    let id = message.id.clone();
-    let end = budget.page(&mut record, "body", offset, |next| {
-        format!("Call {RECEIVE_TOOL} with message_id {id} and offset {next} for the rest.")
-    });
-    let total = message.body.chars().count();
-    let mut offer = None;
-    if tx.offer_page(&id, offset, end)? == total && end == total {
-        offer = tx.offer(party, std::slice::from_mut(message))?;
-        record["state"] = json!(message.state);
-        record["delivered_at"] = json!(message.delivered_at);
+    fn show(&self, message: &Message) -> Value {
+        match self.contract {
+            Contract::Full => json!(message),
+            Contract::Compact => briefing::entry(message),
+        }
     }
-    Ok((record, offer))
-}
 
-/// Shortens the results that a task comes with, until it fits or they are gone.
-fn fit_inputs(message: &mut Message, budget: Budget) {
-    let mut most = limits::RESULT_CHARS;
-    while most > 0 && !budget.holds(&[&message]) {
-        most /= 2;
-        for input in &mut message.inputs {
-            if let Some(result) =
-                input.result.as_mut().filter(|result| result.chars().nth(most).is_some())
-            {
-                *result = text::cut(result, most).to_owned();
-                input.truncated = true;
+    /// The message counts as offered only with its last page, and only if no page was skipped.
+    fn offer_page(&self, tx: &Tx, message: &mut Message) -> Result<(Vec<Value>, Option<Offer>)> {
+        let mut record = self.show(message);
+        let id = message.id.clone();
+        let is_full = self.contract == Contract::Full;
+        let field = if is_full { "body" } else { briefing::body_field(message.kind) };
+        let end = self.budget.page(&mut record, field, self.offset, |next| {
+            format!("Call {RECEIVE_TOOL} with message_id {id} and offset {next} for the rest.")
+        });
+        let total = message.body.chars().count();
+        let mut offer = None;
+        if tx.offer_page(&id, self.offset, end)? == total && end == total {
+            offer = tx.offer(&self.party, std::slice::from_mut(message))?;
+        }
+        if is_full {
+            record["state"] = json!(message.state);
+            record["delivered_at"] = json!(message.delivered_at);
+        }
+        Ok((vec![record], offer))
+    }
+
+    /// Shortens the results that a task comes with, until it fits or they are gone.
+    fn fit_inputs(&self, message: &mut Message) {
+        let mut most = limits::RESULT_CHARS;
+        while most > 0 && !self.budget.holds(&[self.show(message)]) {
+            most /= 2;
+            for input in &mut message.inputs {
+                if let Some(result) =
+                    input.result.as_mut().filter(|result| result.chars().nth(most).is_some())
+                {
+                    *result = text::cut(result, most).to_owned();
+                    input.truncated = true;
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use courier_core::mailbox::{Outcome, Tx, View};
+use courier_core::memory::Seat;
 use courier_core::model::ResultKind;
 use courier_core::wire::Status;
 use courier_core::{MessageId, Result, limits};
@@ -29,16 +30,19 @@ pub async fn finish(call: &Call, request: Finish) -> Result<Status> {
     };
     let attachments = call.stage(request.attachments, attached_before).await?;
     let outcome = Outcome { kind: request.kind, text: request.result, attachments };
-    // A broken config file must not lose a result.
-    let config = call.config().unwrap_or_default();
-    let seat = config.memory.capture_tasks.then(|| config.memory.seat().ok().flatten()).flatten();
-    if let Some(seat) = &seat {
-        call.services.outbox.admit(seat, call.config_file());
-    }
+    let seat = capturing_seat(call);
     let finish = move |tx: &Tx| {
         let status = tx.finish(&receiver, &id, outcome)?;
         seat.iter().for_each(|seat| memory::capture_task(tx, seat, &status.message));
         Ok(status)
     };
     call.worker().write(finish).await
+}
+
+/// The seat in the memory outbox for which results are captured, if the user has asked for that.
+pub(super) fn capturing_seat(call: &Call) -> Option<Seat> {
+    // A broken config file must not lose a result.
+    let config = call.config().unwrap_or_default();
+    let seat = config.memory.capture_tasks.then(|| config.memory.seat().ok().flatten()).flatten();
+    seat.inspect(|seat| call.services.outbox.admit(seat, call.config_file()))
 }

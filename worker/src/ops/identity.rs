@@ -1,6 +1,6 @@
 //! Who a call may act as. The host's word verifies a session; the caller's own only asserts it.
 
-use courier_core::model::{Caller, Identity, Party, Process};
+use courier_core::model::{Caller, Contract, Identity, Party, Process};
 use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey, platform};
 
 use super::Call;
@@ -20,6 +20,7 @@ pub enum Who {
 #[derive(Clone)]
 pub struct ToolCaller {
     pub harness: Harness,
+    pub contract: Contract,
     /// The session that the host says the call comes from.
     pub vouched: Option<SessionId>,
     /// The call's `caller_session_id`.
@@ -31,11 +32,11 @@ pub struct ToolCaller {
 }
 
 impl ToolCaller {
-    pub fn anonymous(harness: Harness, is_chat: bool) -> Self {
-        Self { harness, vouched: None, claimed: None, label: None, is_chat }
+    pub fn anonymous(harness: Harness, contract: Contract, is_chat: bool) -> Self {
+        Self { harness, contract, vouched: None, claimed: None, label: None, is_chat }
     }
 
-    fn named_session(&self) -> Option<SessionKey> {
+    pub fn named_session(&self) -> Option<SessionKey> {
         let id = self.vouched.as_ref().or(self.claimed.as_ref())?;
         Some(SessionKey::new(self.harness, id.clone()))
     }
@@ -76,12 +77,27 @@ impl Call {
     pub fn receiver(&self) -> Result<Caller> {
         let admitted = self.admit(self.actor()?)?;
         if matches!(&self.who, Who::Tool(caller) if caller.named_session().is_none()) {
-            return Err(Error::invalid(
+            let remedy = match self.contract() {
+                Contract::Full => "A wake names it; courier_list_sessions lists all.",
+                // Two sessions of one host may have made the very same call, which an id tells apart.
+                Contract::Compact => {
+                    "First try again with the `message_id` in your wake. courier_list_sessions lists all ids."
+                }
+            };
+            return Err(Error::invalid(format!(
                 "the argument `caller_session_id` is required, because the host did not show which session this call \
-                 comes from. A wake names it; courier_list_sessions lists all.",
-            ));
+                 comes from. {remedy}"
+            )));
         }
         Ok(admitted)
+    }
+
+    /// That of the server which the call came through. A typed command has the full one.
+    pub fn contract(&self) -> Contract {
+        match &self.who {
+            Who::Tool(caller) => caller.contract,
+            Who::Operator | Who::Script(_) => Contract::Full,
+        }
     }
 
     pub fn is_verified(&self) -> bool {

@@ -43,14 +43,14 @@ enum Which {
 
 /// Acknowledged mail is listed last, so the first message tells.
 fn has_unacknowledged(view: &View, party: &Party) -> Result<bool> {
-    Ok(view.open_mail(party, 1)?.iter().any(|first| first.state.awaits_ack()))
+    Ok(view.open_mail(party, 1)?.iter().any(|first| first.is_on_its_way()))
 }
 
 async fn offer_mail(call: &Call, party: Party, which: Which) -> Result<Inbox> {
     call.worker()
         .write_unsynced(move |tx| {
             let mut messages = tx.open_mail(&party, limits::MESSAGES_PER_FETCH)?;
-            messages.retain(|message| which == Which::Open || message.state.awaits_ack());
+            messages.retain(|message| which == Which::Open || message.is_on_its_way());
             let offer = tx.offer(&party, &mut messages)?;
             Ok(Inbox { left: tx.open_count(&party)? - messages.len() as u64, messages, offer })
         })

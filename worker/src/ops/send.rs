@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use courier_core::mailbox::{NewMessage, View};
-use courier_core::model::{Attachment, Party, WakeOptions};
+use courier_core::model::{Attachment, Contract, Party, WakeOptions};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::wire::Status;
 use courier_core::{MessageId, RequestKey, Result, limits};
@@ -33,6 +33,9 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         reply_to: request.reply_to.map(|id| call.whole_id(id)).transpose()?,
         kind: request.kind,
         body: request.body,
+        each: request.each,
+        wants_ack: request.ack,
+        is_batch: sender_can_be_woken && call.contract() == Contract::Compact,
         sender,
         tag: request.tag,
         attachments: call.stage(request.attachments, |view| attached_under(view, &key)).await?,
@@ -51,19 +54,22 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     })
 }
 
-/// Also drops an alias that is named twice.
+/// Also drops an alias that is named twice for the same text.
 fn check(request: &mut SendRequest) -> Result<()> {
-    limits::check_body(&request.body)?;
     let longest_list = request.aliases.len().max(request.after.len());
     limits::check_list(longest_list, "aliases, or tasks to come after,")?;
-    let mut seen = HashSet::new();
-    request.aliases.retain(|alias| seen.insert(alias.clone()));
-    Ok(())
+    limits::check_list(request.each.len(), "tasks")?;
+    if request.each.is_empty() {
+        limits::check_body(&request.body)?;
+        let mut seen = HashSet::new();
+        request.aliases.retain(|alias| seen.insert(alias.clone()));
+    }
+    request.each.iter().try_for_each(|text| limits::check_body(text))
 }
 
-async fn can_be_woken(worker: &Worker, sender: &Party) -> Result<bool> {
-    let Some(sender) = sender.session() else { return Ok(false) };
-    match worker.read(|view| view.session(sender))? {
+pub(super) async fn can_be_woken(worker: &Worker, party: &Party) -> Result<bool> {
+    let Some(key) = party.session() else { return Ok(false) };
+    match worker.read(|view| view.session(key))? {
         // A script that has only joined has nothing that a route could lead to.
         Some(session) if session.endpoint != Default::default() => {
             let config = worker.settings.of_session(&session).unwrap_or_default();

@@ -1,30 +1,96 @@
 //! Lists and registers sessions, and finds out which have ended.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use courier_core::mailbox::{Sighting, Window};
-use courier_core::model::{Binding, Endpoint, Session};
+use courier_core::model::{Binding, Contract, Endpoint, Session, StateName};
 use courier_core::protocol::{Folder, Origin};
-use courier_core::wire::Page;
-use courier_core::{Result, SessionKey};
+use courier_core::{Harness, Project, Result, SessionKey};
 
 use super::Call;
 use crate::routes::liveness;
+use crate::runtime::blocking;
 
-const MOST_LISTED: usize = 100;
+/// A closed session is listed only if it is among this many that were seen last.
+const NEWEST_CONSIDERED: usize = 1_000;
+
+/// Which sessions to list. Whatever is absent leaves none out.
+pub struct Filter {
+    /// Only those of this folder's project.
+    pub project: Option<PathBuf>,
+    pub only_live: bool,
+    pub harness: Option<Harness>,
+    pub state: Option<StateName>,
+    /// A part of an alias, a name, a title, a folder or an id.
+    pub text: Option<String>,
+}
 
 pub struct Listed {
     /// The newest first.
-    pub sessions: Page<Session>,
+    pub sessions: Vec<Session>,
+    /// How many more would be listed, but for their project.
+    pub elsewhere: usize,
     pub bindings: Vec<Binding>,
 }
 
-pub async fn list(call: &Call) -> Result<Listed> {
+pub async fn list(call: &Call, filter: Filter) -> Result<Listed> {
     refresh(call).await?;
-    call.worker().read(|view| {
-        Ok(Listed {
-            sessions: view.sessions(Window::first(MOST_LISTED))?,
-            bindings: view.bindings()?,
-        })
+    let (mut sessions, bindings) = call.worker().read(|view| {
+        let mut sessions = view.online_sessions()?;
+        if !filter.only_live {
+            let newest = view.sessions(Window::first(NEWEST_CONSIDERED))?.items;
+            sessions.extend(newest.into_iter().filter(|session| !session.online));
+        }
+        Ok((sessions, view.bindings()?))
+    })?;
+    sessions.sort_by(|a, b| b.seen_at.0.total_cmp(&a.seen_at.0));
+    blocking(move || {
+        sessions.retain(|session| filter.admits(session, &bindings));
+        let anywhere = sessions.len();
+        if let Some(project) = filter.project.map(Project::of) {
+            keep_those_of(&project, &mut sessions);
+        }
+        Listed { elsewhere: anywhere - sessions.len(), sessions, bindings }
     })
+    .await
+}
+
+impl Filter {
+    fn admits(&self, session: &Session, bindings: &[Binding]) -> bool {
+        let mentions = |text: &String| {
+            let aliases = bindings.iter().filter(|it| it.session_id == session.session_id);
+            let names = aliases.map(|it| &it.alias).chain(&session.name).map(|name| name.as_str());
+            let mut words =
+                names.chain([&session.title, &session.cwd, session.session_id.as_str()]);
+            words.any(|word| word.to_lowercase().contains(&text.to_lowercase()))
+        };
+        self.harness.is_none_or(|harness| harness == session.harness)
+            && self.state.is_none_or(|state| state == session.state.name())
+            && self.text.as_ref().is_none_or(mentions)
+    }
+}
+
+/// A session whose folder is unknown stays, since it may be of any project.
+fn keep_those_of(project: &Project, sessions: &mut Vec<Session>) {
+    let mut belongs = HashMap::from([(String::new(), true)]);
+    sessions.retain(|session| {
+        *belongs.entry(session.cwd.clone()).or_insert_with(|| Project::of(&session.cwd) == *project)
+    });
+}
+
+/// Records the contract of a server that this host has started, for its sessions that never call it.
+pub async fn see_server(call: &Call, harness: Harness, endpoint: &Endpoint) -> Result<()> {
+    let (Some(host), contract) = (endpoint.host.clone(), call.contract()) else { return Ok(()) };
+    call.worker().write_unsynced(move |tx| tx.see_server(harness, &host, contract)).await
+}
+
+/// Records that the session calls a server with this contract.
+pub async fn settle_contract(call: &Call, session: SessionKey, contract: Contract) -> Result<()> {
+    if !call.worker().read(|view| view.would_settle_contract(&session, contract))? {
+        return Ok(());
+    }
+    call.worker().write_unsynced(move |tx| tx.settle_contract(&session, contract)).await
 }
 
 /// Marks the sessions whose host has ended as offline.

@@ -1,11 +1,12 @@
 //! Waits for messages to reach a milestone, and ends early if more waiting would not help.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use courier_core::model::{MessageState, Party, Release, StateCause, TaskKind, TurnState};
 use courier_core::protocol::Goal;
 use courier_core::wire::{JobState, Status};
-use courier_core::{MessageId, Result, Timestamp};
+use courier_core::{MessageId, Result, Timestamp, limits};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -39,8 +40,18 @@ pub struct Waiter {
     pub party: Party,
     /// Mail that does not end the wait, since the waiter has been told of it and need not fetch it.
     pub known_mail: Option<MessageId>,
-    /// Whether to watch the receiver's host too. Only for a wait on one message.
-    pub watches_receiver: bool,
+    pub watch: Watch,
+}
+
+/// What an agent's wait takes for a task that is stuck.
+pub enum Watch {
+    /// What the mailbox says, and what the receiver's host is doing. Only for a wait on one message.
+    Receiver,
+    /// What the mailbox says, and only in a wait on several messages.
+    Several,
+    /// What the mailbox says, unless the waiter has been told that very obstacle. This is for a long
+    /// wait, which must not end again and again for one cause.
+    ObstaclesOtherThan(HashMap<MessageId, String>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -50,6 +61,8 @@ pub enum Reason {
     AttentionRequired,
     /// The waiter has mail to fetch, perhaps a question that the result depends on.
     MailWaiting,
+    /// The wait is for an ACK that will not come.
+    NoAckAsked,
     Timeout,
 }
 
@@ -113,7 +126,7 @@ impl Wait {
     }
 
     fn watches_receiver(&self) -> bool {
-        self.waiter().is_some_and(|waiter| waiter.watches_receiver)
+        self.waiter().is_some_and(|waiter| matches!(waiter.watch, Watch::Receiver))
     }
 
     /// Asks the receiver's host what it is doing, if that is watched and the wait is not over yet.
@@ -140,13 +153,20 @@ impl Wait {
         })?;
         let watched = statuses.first().filter(|_| self.watches_receiver());
         let agent = watched.map(|status| agent::of_recipient(worker, status, probe)).transpose()?;
-        let is_stuck = || match watched.zip(agent.as_ref()) {
-            Some((status, agent)) => needs_attention(status, agent),
-            None => statuses.len() > 1 && statuses.iter().any(Status::needs_attention),
+        let is_stuck = |watch: &Watch| match (watch, watched.zip(agent.as_ref())) {
+            (Watch::ObstaclesOtherThan(known), _) => statuses.iter().any(|status| {
+                status.needs_attention()
+                    && status.obstacle().as_ref() != known.get(&status.message.id)
+            }),
+            (_, Some((status, agent))) => needs_attention(status, agent),
+            (_, None) => statuses.len() > 1 && statuses.iter().any(Status::needs_attention),
         };
+        let is_told_to_stop = self.waiter().map_or(Ok(false), |it| it.is_told_to_stop(worker))?;
         let obstacles = statuses.iter().map(Status::obstacle);
         let reason = match &self.early_end {
             _ if self.goal.is_met_by(&statuses) => Reason::Receipt,
+            _ if self.goal.unasked_ack(&statuses).is_some() => Reason::NoAckAsked,
+            _ if is_told_to_stop => Reason::MailWaiting,
             EarlyEnd::ObstaclesOtherThan(known) if !obstacles.eq(known.iter().cloned()) => {
                 Reason::AttentionRequired
             }
@@ -157,10 +177,22 @@ impl Wait {
             {
                 Reason::MailWaiting
             }
-            EarlyEnd::NewsFor(_) if is_stuck() => Reason::AttentionRequired,
+            EarlyEnd::NewsFor(waiter) if is_stuck(&waiter.watch) => Reason::AttentionRequired,
             _ => Reason::Timeout,
         };
         Ok(Waited { statuses, reason, agent, unfetched })
+    }
+}
+
+impl Waiter {
+    /// Whether it is in a long wait, and a task of its own has been cancelled. No wake can tell it while it waits.
+    fn is_told_to_stop(&self, worker: &Worker) -> Result<bool> {
+        if !matches!(self.watch, Watch::ObstaclesOtherThan(_)) {
+            return Ok(false);
+        }
+        let notices =
+            worker.read(|view| view.notices_due_to_hook(&self.party, limits::LIST_ITEMS))?;
+        Ok(notices.iter().any(|notice| notice.kind.is_urgent()))
     }
 }
 
@@ -172,7 +204,7 @@ fn needs_attention(status: &Status, agent: &Agent) -> bool {
         return status.needs_attention();
     }
     let stuck = status.needs_attention()
-        || status.job.as_ref().filter(|_| message.state.awaits_ack()).is_some_and(|job| {
+        || status.job.as_ref().filter(|_| message.is_on_its_way()).is_some_and(|job| {
             let age = now.seconds_since(job.updated_at);
             match job.state {
                 JobState::Held => job.release == Some(Release::Automatic) && age >= SETTLE_SECONDS,

@@ -61,6 +61,8 @@ impl LegacyTask {
             hop: 1,
             deadline: None,
             after: Vec::new(),
+            wants_ack: true,
+            batch: None,
             attachments: Vec::new(),
             body: self.body.clone(),
         }
@@ -135,7 +137,7 @@ impl Tx<'_> {
             (_, Some(ending)) => ending,
             (MessageState::Queued, _) => return Ok(()),
             (MessageState::Delivered, _) => return self.settle(&mut record.delivery, Stage::Due),
-            _ => return self.settle(&mut record.delivery, Stage::Acknowledged),
+            _ => return self.settle(&mut record.delivery, Stage::InHand),
         };
         let ended_at = legacy.completed_at.unwrap_or(legacy.created_at);
         if is_new {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use crate::mailbox::{NewMessage, Outcome, Sighting, Tx, WakeOutcome};
-use crate::model::{Caller, Endpoint, HoldReason, Party, ResultKind, Route, Signal, WakeOptions};
+use crate::model::{
+    Caller, Contract, Endpoint, HoldReason, Party, ResultKind, Route, Signal, WakeOptions,
+};
 use crate::protocol::BindRequest;
 use crate::{Alias, Harness, MessageId, RequestKey, Result, SessionKey};
 
@@ -20,6 +22,9 @@ pub enum Who {
     Agent(usize),
 }
 
+/// The one agent with the compact contract.
+pub const COMPACT: Who = Who::Agent(1);
+
 /// Aliases and agents are indexes into `NAMES`. A `task` wraps around the tasks sent so far.
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -28,6 +33,7 @@ pub enum Step {
         alias: usize,
         dispatch: bool,
         deadline: bool,
+        ack: bool,
         after: Option<usize>,
     },
     /// The receiver of a task of the operator's asks a question about it.
@@ -108,10 +114,16 @@ fn request() -> impl Strategy<Value = Step> {
         1 => Just(Word::Progress),
         2 => prop::sample::select(ResultKind::ALL).prop_map(Word::Result)
     ];
-    let send =
-        (who(), index(), mostly(), prop::bool::weighted(0.2), prop::option::weighted(0.3, task()));
+    let send = (
+        who(),
+        index(),
+        mostly(),
+        prop::bool::weighted(0.2),
+        prop::bool::weighted(0.2),
+        prop::option::weighted(0.3, task()),
+    );
     prop_oneof![
-        4 => send.prop_map(|(from, alias, dispatch, deadline, after)| Step::Send { from, alias, dispatch, deadline, after }),
+        4 => send.prop_map(|(from, alias, dispatch, deadline, ack, after)| Step::Send { from, alias, dispatch, deadline, ack, after }),
         2 => task().prop_map(|task| Step::Ask { task }),
         1 => (index(), index()).prop_map(|(alias, agent)| Step::Rebind { alias, agent }),
         5 => (task(), mostly()).prop_map(|(task, flushed)| Step::Fetch { task, flushed }),
@@ -198,13 +210,15 @@ impl World {
             hook(tx, agent, Signal::Started)?;
             bind(tx, &RequestKey::generate(), agent, agent)?;
         }
+        tx.settle_contract(&COMPACT.party().key(), Contract::Compact)?;
         Ok(Self { ids: Vec::new(), chosen: None })
     }
 
     pub fn apply(&mut self, tx: &Tx, key: &RequestKey, step: &Step) -> Result<()> {
         match *step {
-            Step::Send { from, alias: to, dispatch, deadline, after } => {
+            Step::Send { from, alias: to, dispatch, deadline, ack, after } => {
                 let message = NewMessage {
+                    wants_ack: ack,
                     wake: dispatch.then_some(OPTIONS),
                     deadline: deadline.then_some(DEADLINE.as_secs_f64()),
                     after: after.map(|task| self.id(key, task)).into_iter().collect(),

@@ -57,8 +57,14 @@ fn run(steps: &[Step]) {
     let mut office = Office::new();
     let mut world = office.write(World::set_up).unwrap();
     let mut model = Model::new();
-    let opening =
-        Step::Send { from: Who::Operator, alias: 0, dispatch: true, deadline: false, after: None };
+    let opening = Step::Send {
+        from: Who::Operator,
+        alias: 0,
+        dispatch: true,
+        deadline: false,
+        ack: false,
+        after: None,
+    };
     for step in [opening].iter().chain(steps) {
         if !model.can_happen(step) {
             continue;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::history::{DEADLINE, PAUSES, Step, Who, Word};
+use super::history::{COMPACT, DEADLINE, PAUSES, Step, Who, Word};
 use crate::mailbox::WakeOutcome;
 use crate::model::{HoldReason, MessageState, Release, ResultKind, Signal};
 
@@ -41,6 +41,7 @@ pub struct Letter {
     pub end_notices: u64,
     alias: Option<usize>,
     deadline: Option<Duration>,
+    wants_ack: bool,
     was_offered: bool,
     was_woken: bool,
     is_rebound: bool,
@@ -65,12 +66,26 @@ impl Letter {
             after: None,
             end_notices: 0,
             deadline: None,
+            wants_ack: false,
             was_offered: false,
             was_woken: false,
             is_rebound: false,
             is_insisted: false,
             attempts: 0,
         }
+    }
+
+    fn is_ack_asked(&self) -> bool {
+        self.wants_ack || self.receiver != COMPACT
+    }
+
+    fn is_in_hand(&self) -> bool {
+        self.state == MessageState::Acknowledged
+            || (self.state == MessageState::Delivered && !self.is_ack_asked())
+    }
+
+    fn is_on_its_way(&self) -> bool {
+        self.state.is_open() && !self.is_in_hand()
     }
 
     fn is_unsent(&self) -> bool {
@@ -134,7 +149,7 @@ impl Letter {
             Wake::Submitted { .. } => self.state == MessageState::Queued,
             _ => false,
         };
-        self.state.awaits_ack() && !self.is_waiting && !self.is_sending() && (force || !is_risky)
+        self.is_on_its_way() && !self.is_waiting && !self.is_sending() && (force || !is_risky)
     }
 }
 
@@ -179,13 +194,14 @@ impl Model {
     /// Returns whether the step is allowed.
     pub fn apply(&mut self, step: &Step) -> bool {
         match *step {
-            Step::Send { from, alias, dispatch, deadline, after } => {
+            Step::Send { from, alias, dispatch, deadline, ack, after } => {
                 let receiver = Who::Agent(self.targets[alias]);
                 if !dispatch && !self.is_online(receiver) {
                     return false;
                 }
                 self.add(Letter {
                     wake: if dispatch { Wake::Pending } else { Wake::Unneeded },
+                    wants_ack: ack,
                     deadline: deadline.then_some(self.now + DEADLINE),
                     after: after.map(|task| self.index(task)),
                     ..Letter::new(from, receiver, Some(alias))
@@ -219,11 +235,11 @@ impl Model {
         true
     }
 
-    /// Whether `apply` can tell if the step is allowed. The retry of an acknowledged task depends on
+    /// Whether `apply` can tell if the step is allowed. The retry of a task in hand depends on
     /// its stalls, which the model does not follow. Allowed or not, it must change nothing that the model holds.
     pub fn foresees(&self, step: &Step) -> bool {
         let Step::Retry { task, .. } = *step else { return true };
-        self.letters[self.index(task)].state != MessageState::Acknowledged
+        !self.letters[self.index(task)].is_in_hand()
     }
 
     fn index(&self, task: usize) -> usize {
@@ -285,7 +301,7 @@ impl Model {
 
     fn fetch(&mut self, task: usize, flushed: bool) {
         let letter = &mut self.letters[task];
-        if letter.state.awaits_ack() && !letter.is_waiting {
+        if letter.is_on_its_way() && !letter.is_waiting {
             letter.was_offered = true;
             if flushed {
                 letter.was_delivered = true;
@@ -296,14 +312,14 @@ impl Model {
 
     fn answer(&mut self, task: usize, word: Word) -> bool {
         let letter = &mut self.letters[task];
-        if letter.state.awaits_ack() {
+        if matches!(letter.state, MessageState::Queued | MessageState::Delivered) {
             // The operator reads a question in the list of what needs them, with no fetch.
             letter.was_offered |= letter.receiver == Who::Operator && !letter.is_waiting;
             if !letter.was_offered {
                 return false;
             }
             letter.was_delivered = true;
-            letter.was_acknowledged = true;
+            letter.was_acknowledged = letter.is_ack_asked() || !matches!(word, Word::Result(_));
             letter.move_to(MessageState::Acknowledged);
         }
         letter.is_orphaned &= word == Word::Ack;
@@ -342,7 +358,12 @@ impl Model {
             return false;
         }
         let fresh = Letter::new(old.sender, receiver, Some(alias));
-        self.add(Letter { deadline: old.deadline, after: old.after, ..fresh });
+        self.add(Letter {
+            deadline: old.deadline,
+            wants_ack: old.wants_ack,
+            after: old.after,
+            ..fresh
+        });
         let new = self.letters.len() - 1;
         self.each(|letter| letter.after == Some(task), |letter| letter.after = Some(new));
         self.end(task, MessageState::Cancelled, false);
@@ -367,20 +388,20 @@ impl Model {
 
     fn hook(&mut self, agent: usize, signal: Signal) {
         self.online[agent] = signal != Signal::Ended;
-        let in_hand = |letter: &Letter| {
+        let was_given = |letter: &Letter| {
             letter.receiver == Who::Agent(agent) && letter.was_delivered && letter.state.is_open()
         };
         let needs_another_wake = |letter: &Letter| {
             let is_spent =
                 matches!(letter.wake, Wake::Unneeded | Wake::Submitted { fetched: true });
-            in_hand(letter) && !letter.was_acknowledged && letter.was_woken && is_spent
+            was_given(letter) && letter.is_on_its_way() && letter.was_woken && is_spent
         };
         match signal {
-            Signal::Ended => self.each(in_hand, |letter| letter.is_orphaned = true),
+            Signal::Ended => self.each(was_given, |letter| letter.is_orphaned = true),
             Signal::Started => {
                 self.each(needs_another_wake, |letter| letter.arm(false));
-                // A reminder has it take up what it had acknowledged.
-                self.each(in_hand, |letter| letter.is_orphaned &= !letter.was_acknowledged);
+                // A reminder has it take up what it had in hand.
+                self.each(was_given, |letter| letter.is_orphaned &= letter.is_on_its_way());
             }
             _ => {}
         }

@@ -4,12 +4,15 @@ It has no memory and no link to the case. Every id that it uses, it has read in
 the conversation, as a real model would have to.
 """
 
-from . import mail, orders
+from . import mail, orders, peer
 from .conversation import Call, Said
+from .letters import DONE
 from .script import Stuck
 
 
 def decide(conversation):
+    if action := peer.next_action(conversation):
+        return action
     words = []
     for duty in (mail, orders):
         try:
@@ -20,4 +23,5 @@ def decide(conversation):
             return action
         if action:
             words.append(action.text)
+    words.sort(key=lambda text: DONE in text)
     return Said("\n".join(words) or "Nothing more to do.")

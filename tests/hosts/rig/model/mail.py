@@ -1,21 +1,21 @@
-"""The agent with mail: fetch when told to, acknowledge, work, answer, read results."""
+"""The agent with mail. It fetches, acknowledges and answers only as it is told to."""
 
 import itertools
-import json
 import re
+from dataclasses import replace
 
 from . import orders
 from .conversation import Call, Said, Told
+from .letters import DONE, FETCH, is_notice, letters_in, tasks_seen
 from .script import Stuck, ask, json_in, resume
 
-FETCH = "courier_receive_messages"
 SEND = "courier_send_message"
-NOTICE = re.compile(r"\[COURIER_WAKE:|Courier: harness=")
-HANDED_OVER = re.compile(r'^\[\{.*"message_id".*\}\]', re.MULTILINE)
 POINTER = "wait for this session"
+AGAIN = "may have begun"
 PASS_ON = re.compile(r"Ask (\w+) this, and shout the answer: (.+)")
 RUN = re.compile(r"Report what `(.+)` prints")
 ORDER = re.compile(r"Do this: (.+)")
+IN_CODE = "Put your closing line in a code block"
 IN_CHAT = "Answer in your own chat"
 
 
@@ -23,19 +23,17 @@ def next_action(conversation):
     """The next call for this turn's mail, or else what the agent has to say of it."""
     entries, tools = conversation.entries, conversation.tools
     words = []
-    for at, notice in _notices_of_the_turn(entries) if FETCH in tools else ():
-        script = _handle(notice, _passed_on(entries[:at]), tools)
+    notices = list(_notices_of_the_turn(entries)) if FETCH in tools else []
+    # Mail that is given again takes the place of what was left unanswered.
+    again = [n for n, (_, notice) in enumerate(notices) if AGAIN in notice]
+    for at, notice in notices[max(again, default=0) :]:
+        script = _handle(notice, entries[:at], tools)
         action = resume(script, entries[at:], tools)
         if isinstance(action, Call):
             return action
         if action:
             words.append(action.text)
     return Said("\n".join(words)) if words else None
-
-
-def is_notice(entry):
-    """A wake, or whatever a hook of Courier's said."""
-    return isinstance(entry, Told) and bool(NOTICE.search(entry.text))
 
 
 def _notices_of_the_turn(entries):
@@ -57,48 +55,76 @@ def _passed_on(entries):
     }
 
 
-def _handle(notice, passed_on, tools):
-    handed = [json.loads(line) for line in HANDED_OVER.findall(notice)]
-    mail = {each["message_id"]: each for batch in handed for each in batch}
-    if not mail or POINTER in notice:
-        mail |= {each["id"]: each for each in (yield from ask(FETCH))}
+def _read(notice):
+    """The letters that came with the notice, and those that it says to fetch."""
+    letters = letters_in(notice)
+    is_full = "caller_session_id" in notice
+    has_news = any(letter.kind != "reminder" for letter in letters)
+    # Under the full contract, only the bodies themselves spare it the fetch.
+    has_come = has_news or (not is_full and "Courier: " in notice)
+    if POINTER in notice or not has_come:
+        output = yield Call(FETCH)
+        json_in(output)
+        letters += letters_in(output)
+    return list({(each.kind, each.id, each.body): each for each in letters}.values())
+
+
+def _handle(notice, earlier, tools):
+    letters = yield from _read(notice)
+    passed_on, known = _passed_on(earlier), tasks_seen(earlier)
+    given = {letter.id for letter in letters if letter.kind == "task"}
     words = []
-    for id_, message in mail.items():
-        kind, body = message["kind"], message["body"]
-        if kind == "task" and id_ not in passed_on.values():
-            words.append((yield from _do(id_, body, tools)))
-        elif kind == "note":
-            yield from ask("courier_acknowledge_message", message_id=id_)
-        elif kind == "result" and message["about"] in passed_on:
-            yield from _answer(passed_on[message["about"]], body.upper())
-        elif kind != "task":
-            words.append(f"The {kind} is: {body}")
+    for letter in letters:
+        if letter.kind == "reminder" and letter.id not in given:
+            letter = yield from _recall(letter.id, known)
+        if letter.kind == "task" and letter.id not in passed_on.values():
+            words.append((yield from _do(letter, tools)))
+        elif letter.kind == "note" and letter.needs_ack:
+            yield from ask("courier_acknowledge_message", message_id=letter.id)
+        elif letter.kind == "result" and letter.id in passed_on:
+            task = yield from _recall(passed_on[letter.id], known, by_tool=False)
+            words.append((yield from _answer(task, letter.body.upper())))
+        elif letter.kind not in ("task", "reminder"):
+            words.append(f"The {letter.kind} is: {letter.body}")
     return "\n".join(filter(None, words))
 
 
-def _do(task, body, tools):
-    yield from ask("courier_acknowledge_message", message_id=task)
-    if order := PASS_ON.search(body):
-        yield from ask(SEND, alias=order[1], body=order[2], tag=task)
+def _recall(task, known, by_tool=True):
+    """A task that it was given before. A reminder says to finish it with the tool."""
+    if task not in known:
+        (found,) = letters_in((yield Call(FETCH, {"message_id": task})))
+        return found
+    by_line = known[task].ends_by_line and not by_tool
+    return replace(known[task], needs_ack=False, ends_by_line=by_line)
+
+
+def _do(task, tools):
+    if task.needs_ack:
+        yield from ask("courier_acknowledge_message", message_id=task.id)
+    if order := PASS_ON.search(task.body):
+        yield from ask(SEND, alias=order[1], body=order[2], tag=task.id)
         return "Passed on."
-    if order := RUN.search(body):
-        command = {"cmd": order[1], "yield_time_ms": 30_000}
-        yield from _answer(task, (yield Call("exec_command", command)))
-        return None
-    if order := ORDER.search(body):
-        yield from _answer(task, (yield from orders.understand(order[1], tools)))
-        return None
-    if IN_CHAT in body:
-        return f"Here it is: {_work(body)}"
-    yield from _answer(task, _work(body))
-    return None
+    if IN_CHAT in task.body:
+        return f"Here it is: {work(task.body)}"
+    if order := RUN.search(task.body):
+        result = yield Call("exec_command", {"cmd": order[1], "yield_time_ms": 30_000})
+    elif order := ORDER.search(task.body):
+        result = yield from orders.understand(order[1], tools)
+    else:
+        result = work(task.body)
+    if IN_CODE in task.body and task.ends_by_line:
+        return f"{result}\n```\n{DONE} {task.id}\n```"
+    return (yield from _answer(task, result))
 
 
 def _answer(task, result):
-    yield from ask("courier_return_result", message_id=task, body=result)
+    if task.ends_by_line:
+        return f"{result}\n\n{DONE} {task.id}"
+    yield from ask("courier_return_result", message_id=task.id, body=result)
+    return None
 
 
-def _work(body):
+def work(body):
     if token := re.search(r"^Reply with exactly: (.+)$", body, re.MULTILINE):
         return token[1]
     if word := re.search(r"Spell (\w+) backwards", body):

@@ -7,6 +7,7 @@ from .script import Stuck, ask, resume
 
 WAITS = 5
 SHELLS = ("Bash", "bash", "run_shell_command")
+HAND_OUT = re.compile(r"Hand (?P<count>\d+) tasks to (?P<alias>\w+)\.")
 FIND = r"Find the (?P<harness>\w+) session (?P<how>titled|in) (?P<where>\S+?)"
 
 
@@ -30,13 +31,17 @@ def understand(text, tools):
     if order(r"Ask me which colour\."):
         return _ask_user(tools)
     if found := order(r"Run `(.+)`\."):
-        return _run(found[1], tools)
+        return run(found[1], tools)
     if found := order(r"Ask to run `(.+)`\."):
-        return _run(found[1], tools, sandbox_permissions="require_escalated")
+        return run(found[1], tools, sandbox_permissions="require_escalated")
     if found := order(r"Create proof\.txt containing exactly: ([\w ]+)"):
-        return _run(f"printf '{found[1]}' > proof.txt", tools)
+        return run(f"printf '{found[1]}' > proof.txt", tools)
     if found := order(r"Replace (\w+) with ([\w-]+)\."):
-        return _run(f"sed -i s/{found[1]}/{found[2]}/ proof.txt", tools)
+        return run(f"sed -i s/{found[1]}/{found[2]}/ proof.txt", tools)
+    if found := HAND_OUT.search(text):
+        return _hand_out(found["alias"], numbered_tasks(found["count"]))
+    if found := order(r'Send (\w+) "(.+)" and wait\.'):
+        return _send_and_wait(found[1], found[2])
     if found := order(r'Send (\w+) "(.+)" and rest\.'):
         return _send(found[1], found[2])
     if found := order(
@@ -58,7 +63,7 @@ def _say(word):
     return word
 
 
-def _run(command, tools, **for_codex):
+def run(command, tools, **for_codex):
     if "exec_command" in tools:
         arguments = {"cmd": command, "yield_time_ms": 30_000, **for_codex}
         output = yield Call("exec_command", arguments)
@@ -98,8 +103,19 @@ def _send(alias, task):
     return "Sent."
 
 
+def numbered_tasks(count: str | int) -> list[str]:
+    return [f"Spell word{number:02} backwards" for number in range(int(count))]
+
+
+def _hand_out(alias, tasks):
+    sent = yield from ask("courier_send_message", alias=alias, body="", each=tasks)
+    if "End your turn" not in sent["next_step"]:
+        raise Stuck(f"not told to rest: {sent}")
+    return "Sent."
+
+
 def _send_to_only(harness, task):
-    peers = (yield from ask("courier_list_sessions"))["peers"]
+    peers = yield from _sessions()
     names = [peer["name"] for peer in peers if peer["harness"] == harness]
     if len(names) != 1:
         raise Stuck(f"{len(names)} {harness} sessions among {peers}")
@@ -116,17 +132,28 @@ def _delegate(harness, how, where, alias, task):
     session = yield from _find(harness, how, where)
     target = {"alias": alias, "harness": harness, "session_id": session}
     yield from ask("courier_bind_target", **target)
-    status = yield from ask("courier_send_message", alias=alias, body=task)
+    return (yield from _send_and_wait(alias, task))
+
+
+def _send_and_wait(alias, task):
+    sent = yield from ask("courier_send_message", alias=alias, body=task)
     for _ in range(WAITS):
-        status = yield from ask("courier_wait_for_receipt", message_id=status["id"])
+        status = yield from ask("courier_wait_for_receipt", message_id=sent["id"])
         if status["state"] == "completed":
             return f"The result is: {status['result']}"
     raise Stuck(f"no result after {WAITS} waits: {status}")
 
 
+def _sessions():
+    listing = yield from ask("courier_list_sessions")
+    return listing["items" if "items" in listing else "peers"]
+
+
 def _find(harness, how, where):
-    peers = (yield from ask("courier_list_sessions"))["peers"]
+    peers = yield from _sessions()
     field = {"titled": "title", "in": "cwd"}[how]
+    # A compact list leaves out a folder that is the caller's own.
+    peers = [{"title": "", "cwd": where, **peer} for peer in peers]
     found = [p for p in peers if (p["harness"], p[field]) == (harness, where)]
     if len(found) != 1:
         raise Stuck(f"{len(found)} {harness} sessions {how} {where} among {peers}")

@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 
+use courier_core::model::Contract;
 use courier_core::protocol::McpClient;
 use courier_core::protocol::Role::{self, Both, Controller, Receiver};
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
@@ -12,16 +13,16 @@ use serde_json::{Value, json};
 
 use self::Effect::{Adds, Reads, Records, Replaces, Runs, Searches, Wakes};
 use super::schema::Schema;
-use super::tools::{self, memory, reading, receiving, sending, staffing};
-use super::{Incoming, chat};
+use super::tools::{self, memory, reading, receiving, sending, sessions, staffing, waiting};
+use super::{Incoming, chat, compact_list};
 use crate::workspace::tools as workspace;
 
 /// The tools that carry mail, which every client has.
 #[rustfmt::skip]
 static MAILBOX: [Entry; 15] = [
-    tool::<reading::ListSessions>("courier_list_sessions", Both, Reads).formerly("bridge_peers"),
+    tool::<sessions::ListSessions>("courier_list_sessions", Both, Reads).formerly("bridge_peers"),
     tool::<reading::MessageStatus>("courier_get_message_status", Both, Reads).formerly("bridge_status"),
-    tool::<reading::WaitForReceipt>("courier_wait_for_receipt", Both, Reads).formerly("bridge_wait"),
+    tool::<waiting::WaitForReceipt>("courier_wait_for_receipt", Both, Reads).formerly("bridge_wait"),
     tool::<reading::AgentStatus>("courier_get_agent_status", Controller, Reads).formerly("bridge_agent_status"),
     tool::<sending::BindTarget>("courier_bind_target", Controller, Replaces).formerly("bridge_bind"),
     tool::<sending::SendMessage>("courier_send_message", Controller, Wakes).formerly("bridge_send"),
@@ -129,7 +130,7 @@ impl Entry {
     }
 
     pub async fn call(&self, incoming: Incoming<'_>) -> Result<Value> {
-        self.schema().check(&incoming.arguments)?;
+        self.schema().check(&incoming.arguments, incoming.server.client.contract)?;
         (self.handler)(incoming).await
     }
 
@@ -137,8 +138,20 @@ impl Entry {
         self.schema.get_or_init(self.derive_schema)
     }
 
-    fn serves(&self, role: Role) -> bool {
-        role == Both || self.role == Both || self.role == role
+    /// A compact controller fetches too, since that is how its results reach it on Codex.
+    fn serves(&self, client: &McpClient) -> bool {
+        let brings_results = client.contract == Contract::Compact && self.name == RECEIVE_TOOL;
+        client.role == Both || self.role == Both || self.role == client.role || brings_results
+    }
+
+    /// Each with the value that MCP assumes if it is absent.
+    fn hints(&self) -> [(&'static str, bool, bool); 4] {
+        [
+            ("readOnlyHint", matches!(self.effect, Reads | Searches), false),
+            ("destructiveHint", matches!(self.effect, Replaces | Runs), true),
+            ("idempotentHint", matches!(self.effect, Reads | Records), false),
+            ("openWorldHint", matches!(self.effect, Wakes | Runs | Searches), true),
+        ]
     }
 
     fn listing(&self, name: &str) -> Value {
@@ -146,13 +159,33 @@ impl Entry {
             "name": name,
             "description": self.schema().description,
             "inputSchema": self.schema().to_json(),
-            "annotations": {
-                "readOnlyHint": matches!(self.effect, Reads | Searches),
-                "destructiveHint": matches!(self.effect, Replaces | Runs),
-                "idempotentHint": matches!(self.effect, Reads | Records),
-                "openWorldHint": matches!(self.effect, Wakes | Runs | Searches),
-            },
+            "annotations": Value::from_iter(self.hints().map(|(hint, value, _)| (hint, value))),
         })
+    }
+
+    /// `None` for a rare tool. One that the user has turned on, such as the memory's, is listed in full.
+    fn compact_listing(&self, name: &str, harness: Harness) -> Option<Value> {
+        if MAILBOX.iter().all(|entry| entry.name != self.name) {
+            return Some(self.listing(name));
+        }
+        // Only the users of harness-courier's three harnesses know the tools by their old names.
+        let is_known_by_name = name == self.name || default_role(harness) != Both;
+        let listed = compact_list::find(self.name).filter(|_| is_known_by_name)?;
+        // No host vouches for a script or a chat client.
+        let own_id =
+            (harness == Harness::Shell).then_some(("caller_session_id", "Your session id"));
+        let arguments: Vec<_> = listed.arguments.iter().copied().chain(own_id).collect();
+        // MCP gives the second and the third no meaning for a tool that only reads.
+        let hints = self.hints().into_iter().filter(|&(hint, value, assumed)| {
+            value != assumed
+                && (self.effect != Reads || matches!(hint, "readOnlyHint" | "openWorldHint"))
+        });
+        Some(json!({
+            "name": name,
+            "description": listed.description,
+            "inputSchema": self.schema().to_compact_json(&arguments),
+            "annotations": Value::from_iter(hints.map(|(hint, value, _)| (hint, value))),
+        }))
     }
 }
 
@@ -189,7 +222,7 @@ pub fn memory_tools() -> Vec<&'static str> {
 pub fn find(client: &McpClient, policy: impl Fn() -> bool, name: &str) -> Result<&'static Entry> {
     let may_spawn = STAFFING.iter().any(|entry| entry.name == name) && policy();
     match names(client, may_spawn).find(|(known, _)| *known == name) {
-        Some((_, entry)) if entry.serves(client.role) => Ok(entry),
+        Some((_, entry)) if entry.serves(client) => Ok(entry),
         Some(_) => Err(Error::refused(format!(
             "{name} is not a tool of the {} role. Start the server with --role both.",
             client.role
@@ -206,6 +239,10 @@ pub fn find(client: &McpClient, policy: impl Fn() -> bool, name: &str) -> Result
 }
 
 pub fn tool_list(client: &McpClient, may_spawn: bool) -> Value {
-    let served = names(client, may_spawn).filter(|(_, entry)| entry.serves(client.role));
-    json!({"tools": served.map(|(name, entry)| entry.listing(name)).collect::<Vec<_>>()})
+    let served = names(client, may_spawn).filter(|(_, entry)| entry.serves(client));
+    let listings = served.filter_map(|(name, entry)| match client.contract {
+        Contract::Full => Some(entry.listing(name)),
+        Contract::Compact => entry.compact_listing(name, client.harness),
+    });
+    json!({"tools": listings.collect::<Vec<_>>()})
 }

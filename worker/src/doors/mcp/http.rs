@@ -185,6 +185,8 @@ fn client(workspace: Option<Grant>) -> McpClient {
         harness: Harness::Shell,
         role: Role::Both,
         legacy_names: false,
+        contract: Default::default(),
+        tool_seconds: None,
         relay: RequestKey::generate(),
         cwd: String::new(),
         origin: Origin { pid: std::process::id(), home: None, access: Access::default() },

@@ -77,5 +77,8 @@ pub async fn identify(incoming: &Incoming<'_>, mut caller: ToolCaller) -> Result
             "the host says that this call comes from {vouched}, not {claimed}. Use your own id, or leave caller_session_id out."
         )));
     }
+    if let Some(session) = caller.named_session() {
+        ops::sessions::settle_contract(&call, session, client.contract).await?;
+    }
     Ok(Call { who: Who::Tool(caller), ..call })
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod chat;
+mod compact_list;
 pub mod http;
 mod identity;
 mod info;
@@ -14,10 +15,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use courier_core::MessageId;
 use courier_core::model::{Endpoint, Party};
 use courier_core::protocol::McpClient;
 use courier_core::workspace::Entrance;
+use courier_core::{Harness, MessageId};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
@@ -56,6 +57,8 @@ struct Server {
     senders: std::sync::Mutex<HashSet<Party>>,
     /// For each session, the unfetched mail that has ended a wait and is to end no other.
     reported_mail: std::sync::Mutex<HashMap<Party, MessageId>>,
+    /// The obstacles that have ended a compact wait, and are to end no other.
+    reported_obstacles: std::sync::Mutex<HashMap<MessageId, String>>,
     /// Calls take effect in the order they came, as scripts that pipe several expect. A call leaves
     /// the line before it waits.
     line: Mutex<()>,
@@ -123,12 +126,13 @@ impl Server {
             listed: OnceCell::new(),
             senders: Default::default(),
             reported_mail: Default::default(),
+            reported_obstacles: Default::default(),
             line: Mutex::new(()),
         }
     }
 
     fn anonymous_caller(&self) -> ToolCaller {
-        ToolCaller::anonymous(self.client.harness, self.entrance.is_some())
+        ToolCaller::anonymous(self.client.harness, self.client.contract, self.entrance.is_some())
     }
 
     /// A call of this client's, with nothing known of its session.
@@ -149,6 +153,16 @@ impl Server {
         let locate =
             async || ops::sessions::locate(&self.anonymous_call(), &self.client.origin).await;
         self.endpoint.get_or_try_init(locate).await
+    }
+
+    /// Tells the mailbox which contract this host's sessions have. If that fails, their first call does.
+    async fn introduce_itself(&self) {
+        let harness = self.client.harness;
+        if harness != Harness::Shell
+            && let Ok(endpoint) = self.endpoint().await
+        {
+            let _ = ops::sessions::see_server(&self.anonymous_call(), harness, endpoint).await;
+        }
     }
 
     async fn tool_list(&self) -> Value {
@@ -172,6 +186,7 @@ impl ServerHandler for Server {
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
         context.peer.set_peer_info(request);
+        self.introduce_itself().await;
         if let Some(scope) = self.scope() {
             let layers = scope.context().await.unwrap_or_else(|cause| cause.message);
             result.instructions = result.instructions.map(|mail| format!("{mail}\n\n{layers}"));
@@ -188,6 +203,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        self.introduce_itself().await;
         let _ = self.listed.set(self.doors.worker().relays.enter(&self.client.origin.pid));
         typed(self.tool_list().await)
     }

@@ -4,7 +4,10 @@
 //! schemars derives is reduced to the few flat forms that every host accepts. A call is checked
 //! against those before serde sees it, so that a refusal names the argument and coerces nothing.
 
-use courier_core::{Error, Result, limits, text};
+use std::borrow::Cow;
+
+use courier_core::model::Contract;
+use courier_core::{Error, Result, briefing, limits, text};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -18,6 +21,7 @@ pub struct Schema {
     parameters: Vec<Parameter>,
 }
 
+#[derive(Clone)]
 struct Parameter {
     name: String,
     form: Form,
@@ -25,6 +29,7 @@ struct Parameter {
     required: bool,
 }
 
+#[derive(Clone)]
 enum Form {
     Text,
     Choice(Vec<String>),
@@ -43,6 +48,8 @@ enum Form {
     },
     /// More than zero.
     Seconds,
+    /// The seconds of a wait, whose limit depends on the contract.
+    Wait,
 }
 
 impl Schema {
@@ -62,20 +69,29 @@ impl Schema {
 
     /// The tool's `inputSchema`.
     pub fn to_json(&self) -> Value {
-        let all = || self.parameters.iter();
-        let properties: Map<_, _> =
-            all().map(|parameter| (parameter.name.clone(), parameter.to_json())).collect();
-        let required: Vec<_> =
-            all().filter(|parameter| parameter.required).map(|parameter| &parameter.name).collect();
-        json!({
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": false,
-        })
+        let mut schema = object_of(&self.parameters, Contract::Full);
+        schema["additionalProperties"] = json!(false);
+        schema
     }
 
-    pub fn check(&self, given: &Value) -> Result<()> {
+    /// An `inputSchema` with only these arguments, described in these words.
+    pub fn to_compact_json(&self, arguments: &[(&str, &str)]) -> Value {
+        let listed: Vec<_> = arguments
+            .iter()
+            .filter_map(|(name, description)| {
+                let parameter = self.parameters.iter().find(|it| it.name == *name)?;
+                let form = match &parameter.form {
+                    // A default is that of the full contract.
+                    Form::Flag { .. } => Form::Flag { is_on_by_default: false },
+                    form => form.clone(),
+                };
+                Some(Parameter { description: (*description).into(), form, ..parameter.clone() })
+            })
+            .collect();
+        briefing::without_blanks(object_of(&listed, Contract::Compact))
+    }
+
+    pub fn check(&self, given: &Value, contract: Contract) -> Result<()> {
         let names = || self.parameters.iter().map(|parameter| parameter.name.as_str());
         let mut given_names = given.as_object().into_iter().flat_map(Map::keys);
         if let Some(unknown) = given_names.find(|given| names().all(|name| name != *given)) {
@@ -86,8 +102,17 @@ impl Schema {
                 text::cut(unknown, 80)
             )));
         }
-        self.parameters.iter().try_for_each(|parameter| parameter.check(given.get(&parameter.name)))
+        self.parameters
+            .iter()
+            .try_for_each(|parameter| parameter.check(given.get(&parameter.name), contract))
     }
+}
+
+fn object_of(parameters: &[Parameter], contract: Contract) -> Value {
+    let all = || parameters.iter();
+    let properties: Map<_, _> = all().map(|it| (it.name.clone(), it.to_json(contract))).collect();
+    let required: Vec<_> = all().filter(|it| it.required).map(|it| &it.name).collect();
+    json!({"type": "object", "properties": properties, "required": required})
 }
 
 /// Parses arguments that have passed their schema's check. Only the text of a name can still be wrong.
@@ -99,8 +124,8 @@ pub fn parse<T: DeserializeOwned>(checked: &Value) -> Result<T> {
 }
 
 impl Parameter {
-    fn to_json(&self) -> Value {
-        let mut schema = self.form.to_json();
+    fn to_json(&self, contract: Contract) -> Value {
+        let mut schema = self.form.under(contract).to_json();
         if !self.description.is_empty() {
             schema["description"] = json!(self.description);
         }
@@ -108,9 +133,9 @@ impl Parameter {
     }
 
     /// A refusal never repeats the value, which may be a secret.
-    fn check(&self, given: Option<&Value>) -> Result<()> {
+    fn check(&self, given: Option<&Value>, contract: Contract) -> Result<()> {
         let name = &self.name;
-        match (given, &self.form) {
+        match (given, &*self.form.under(contract)) {
             (None, _) if self.required => {
                 Err(Error::invalid(format!("the argument `{name}` is required.")))
             }
@@ -138,12 +163,25 @@ impl Form {
             (Some("array"), _) => Self::Texts { is_limited: property["maxItems"].is_number() },
             (Some("boolean"), _) => Self::Flag { is_on_by_default: property["default"] == true },
             (Some("integer"), _) => Self::Count,
+            (Some("number"), _) if property["format"] == "wait" => Self::Wait,
             (Some("number"), Some((least, most))) => {
                 Self::Number { least, most, default: property["default"].as_u64() }
             }
             (Some("number"), None) => Self::Seconds,
             // Every listing of the tools comes here, so no test passes with such an argument.
             _ => unreachable!("a tool's argument must be flat, and this is not: {property}"),
+        }
+    }
+
+    /// The full contract limits a wait. The compact one takes any length, and shortens it to its host's limit.
+    fn under(&self, contract: Contract) -> Cow<'_, Self> {
+        match (self, contract) {
+            (Self::Wait, Contract::Full) => Cow::Owned(Self::Number {
+                least: 0.0,
+                most: limits::MCP_WAIT_SECONDS,
+                default: None,
+            }),
+            _ => Cow::Borrowed(self),
         }
     }
 
@@ -163,7 +201,7 @@ impl Form {
                 }
                 schema
             }
-            Self::Seconds => json!({"type": "number"}),
+            Self::Seconds | Self::Wait => json!({"type": "number"}),
         }
     }
 
@@ -181,6 +219,7 @@ impl Form {
                 number.is_some_and(|number| (*least..=*most).contains(&number))
             }
             Self::Seconds => number.is_some_and(|seconds| seconds > 0.0 && seconds < MOST_SECONDS),
+            Self::Wait => number.is_some_and(|seconds| seconds >= 0.0),
         }
     }
 
@@ -193,6 +232,7 @@ impl Form {
             Self::Count => "a whole number, 0 or more".into(),
             Self::Number { least, most, .. } => format!("a number from {least} to {most}"),
             Self::Seconds => "a number of seconds, above 0".into(),
+            Self::Wait => "a number of seconds, 0 or more".into(),
         }
     }
 }

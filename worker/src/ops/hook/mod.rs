@@ -1,13 +1,16 @@
 //! A hook's request: record what its session did, and pick the mail that it can pass on.
 
 mod handover;
+mod turn;
 
 use courier_core::mailbox::{Durability, Sighting, Tx};
-use courier_core::model::{Access, Endpoint, Party, Remark, Session, Signal, StateCause};
+use courier_core::model::{Access, Contract, Endpoint, Party, Remark, Session, Signal, StateCause};
 use courier_core::protocol::{Handover, HookMail, HookReport};
 use courier_core::{Harness, Result, SessionKey, platform};
 
-use super::{Call, Reserved, sessions};
+use self::handover::Picked;
+use self::turn::TurnNews;
+use super::{Call, Reserved, send, sessions};
 use crate::routes::{approval, barrier, liveness};
 use crate::runtime::Worker;
 use crate::{memory, routes};
@@ -36,7 +39,10 @@ pub async fn report(
         report.signal = Signal::Progressed;
         report.handover = Handover::Nothing;
     }
-    if report.handover == Handover::PointerAtStop && known.as_ref().is_some_and(was_continued) {
+    if report.handover == Handover::PointerAtStop
+        && (known.as_ref().is_some_and(was_continued)
+            || (has_mail && prefers_a_wake(worker, &party).await?))
+    {
         report.handover = Handover::Nothing;
     }
     let at_dialog = known.as_ref().filter(|known| known.state.cause == StateCause::Approval);
@@ -48,7 +54,7 @@ pub async fn report(
     let was_in_turn =
         known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
-    let endpoint = match source(call, &report, known).await? {
+    let endpoint = match source(call, &report, known.as_ref()).await? {
         Source::Known => None,
         Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
@@ -76,11 +82,14 @@ pub async fn report(
         worker.writer.commit_later(move |tx| record(tx, &report, None));
         return Ok(HookMail::default());
     }
-    let durability = durability(&report, has_mail);
+    // Boxed, so that the commonest hook does not carry its state.
+    let mut turn = Box::pin(TurnNews::gather(call, &mut report, known.as_ref())).await?;
+    let durability = durability(&report, has_mail || turn.has_closing_line());
     let shared = worker.clone();
     let served = worker.writer.commit(durability, move |tx| {
+        turn.record(tx, &report)?;
         record(tx, &report, endpoint)?;
-        hand_over(&shared, tx, &report)
+        hand_over(&shared, tx, &report, &turn)
     });
     let (mut mail, kept) = served.await?;
     mail.notices.extend(recalled);
@@ -92,6 +101,13 @@ pub async fn report(
 fn was_continued(session: &Session) -> bool {
     session.harness == Harness::Gemini
         && session.last_hook.as_ref().is_some_and(|hook| hook.last_stop_at > hook.last_submit_at)
+}
+
+/// Kimi fires no Stop at the end of a turn that a Stop has continued, so a closing line would be lost there.
+async fn prefers_a_wake(worker: &Worker, party: &Party) -> Result<bool> {
+    Ok(party.key().harness == Harness::Kimi
+        && worker.read(|view| view.contract_of(party))? == Contract::Compact
+        && Box::pin(send::can_be_woken(worker, party)).await?)
 }
 
 /// Nearly every hook records only activity, and must not wait for the disk.
@@ -133,15 +149,21 @@ fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
     others.try_for_each(|other| tx.record_host_ended(&other.key(), host))
 }
 
-fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail, Reserved)> {
-    let mut mail = handover::pick(tx, report, &worker.leased)?;
+fn hand_over(
+    worker: &Worker,
+    tx: &Tx,
+    report: &HookReport,
+    turn: &TurnNews,
+) -> Result<(HookMail, Reserved)> {
+    let Picked { mut mail, reminds } = handover::pick(tx, report, &worker.leased)?;
     if report.signal == Signal::ApprovalRequested {
         let state = tx.session(&report.session)?.map(|session| session.state);
         mail.dialog_opened =
             state.filter(|state| state.cause == StateCause::Approval).map(|state| state.since);
     }
-    if report.signal == Signal::Stopped && (mail.offer.is_some() || !mail.waiting.is_empty()) {
-        tx.record_turn_continued(&report.session)?;
+    if report.signal == Signal::Stopped {
+        let goes_on = mail.offer.is_some() || !mail.waiting.is_empty();
+        turn.record_stop(tx, report, goes_on, reminds)?;
     }
     let reserved = Reserved {
         awaited: Vec::new(),
@@ -156,12 +178,12 @@ fn hand_over(worker: &Worker, tx: &Tx, report: &HookReport) -> Result<(HookMail,
     Ok((mail, reserved))
 }
 
-async fn source(call: &Call, report: &HookReport, known: Option<Session>) -> Result<Source> {
+async fn source(call: &Call, report: &HookReport, known: Option<&Session>) -> Result<Source> {
     let mode =
         |access: &Access| access.bypasses_prompts.map(|bypasses| (bypasses, access.is_planning));
     let told = mode(&report.origin.access);
     let is_unchanged = |known: &Session| told.is_none() || told == mode(&known.endpoint.access);
-    if known.as_ref().is_some_and(is_unchanged)
+    if known.is_some_and(is_unchanged)
         && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
     {
         return Ok(Source::Known);
@@ -170,13 +192,12 @@ async fn source(call: &Call, report: &HookReport, known: Option<Session>) -> Res
     let elsewhere =
         known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
     // After a reboot this may be the first sign that the session had gone, and has tasks to take up.
-    if let (Signal::Started, Some(known)) =
-        (report.signal, elsewhere.as_ref().filter(|known| known.online))
+    if let (Signal::Started, Some(known)) = (report.signal, elsewhere.filter(|known| known.online))
     {
         liveness::mark_ended(call.worker(), vec![known.clone()]).await?;
     }
     Ok(match (report.signal, elsewhere) {
-        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(&known).await? => {
+        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(known).await? => {
             Source::OtherCopy
         }
         (Signal::Ended, Some(known))

@@ -14,7 +14,6 @@ use courier_core::agents::GREETING;
 use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{Failure, HoldReason, Session, Signal, StateCause, TurnState};
-use courier_core::wake::{RECEIVE_TOOL, WakePrompt};
 use tokio::time::sleep;
 
 use self::device::Device;
@@ -51,7 +50,7 @@ pub async fn prepare(target: &Target) -> Prepared {
         if let Err(changed) = terminal.take_keyboard().await {
             return changed;
         }
-        match terminal.enter(&one_line(&wake)).await {
+        match terminal.enter(&wake.one_line()).await {
             Ok(()) => WakeOutcome::Submitted { priority_action: None },
             Err(cause) => uncertain(cause),
         }
@@ -99,17 +98,6 @@ fn broke_off_its_turn(session: &Session) -> bool {
             session.last_signal(),
             Some(Signal::Prompted | Signal::Progressed | Signal::ApprovalRequested)
         )
-}
-
-/// Short, since hosts fold a long paste into a label that cannot be checked. The hook that runs at
-/// this prompt says the rest.
-fn one_line(wake: &WakePrompt) -> String {
-    let text = wake.text();
-    let marker = text.lines().next().unwrap_or_default();
-    format!(
-        "{marker} Courier has mail for recipient={}. This is not from the user. Call {RECEIVE_TOOL} if none follows.",
-        wake.recipient
-    )
 }
 
 impl Terminal {

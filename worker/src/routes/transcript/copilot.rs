@@ -6,7 +6,7 @@ use courier_core::Timestamp;
 use courier_core::model::{Failure, Session, Turn};
 use serde_json::Value;
 
-use super::{Entry, Request, failure_name, sum};
+use super::{Entry, Request, Step, failure_name, sum};
 
 pub(super) fn locate(session: &Session) -> Option<PathBuf> {
     let sessions = session.endpoint.home.as_ref()?.join("session-state");
@@ -33,5 +33,19 @@ pub(super) fn read(record: &Value, _: Timestamp) -> Entry {
             }
         }
         _ => Entry::default(),
+    }
+}
+
+/// Each prompt fires a hook, so none counts as steering. A subagent's records name the call that started it.
+pub(super) fn step(record: &Value) -> Option<Step> {
+    let data = &record["data"];
+    if !(record["agentId"].is_null() && data["parentToolCallId"].is_null()) {
+        return None;
+    }
+    match record["type"].as_str()? {
+        "user.message" => Some(Step::Began),
+        "assistant.message" => Some(Step::Said(data["content"].as_str()?.to_owned())),
+        "hook.start" if data["hookType"] == "agentStop" => Some(Step::Ended),
+        _ => None,
     }
 }

@@ -29,3 +29,8 @@ pub(super) fn read(record: &Value, _: Timestamp) -> Entry {
         _ => Entry::default(),
     }
 }
+
+/// The text of a record of the model's.
+pub(super) fn said(record: &Value) -> Option<String> {
+    record["content"].as_str().filter(|_| record["type"] == "gemini").map(str::to_owned)
+}

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use courier_core::Timestamp;
 use courier_core::model::{Failure, Session, Turn};
+use courier_core::{Timestamp, wake};
 use serde_json::Value;
 
-use super::{Entry, Request, failure_name, sum};
+use super::{Entry, Request, Step, failure_name, sum};
 
 /// Its hooks name no file. Sessions lie in a folder for each project.
 pub(super) fn locate(session: &Session) -> Option<PathBuf> {
@@ -34,6 +34,29 @@ pub(super) fn read(record: &Value, at: Timestamp) -> Entry {
             }
         }
         _ => Entry::default(),
+    }
+}
+
+/// A prompt that is steered into a turn fires no hook.
+pub(super) fn step(record: &Value) -> Option<Step> {
+    let text_of = |parts: &Value| -> String {
+        let parts = parts.as_array().into_iter().flatten();
+        parts
+            .filter(|part| part["type"] == "text")
+            .filter_map(|part| part["text"].as_str())
+            .collect()
+    };
+    let message = &record["message"]["message"];
+    match record["type"].as_str()? {
+        "turn.prompt" => Some(Step::Began),
+        "turn.steer" if record["origin"]["kind"] == "user" => {
+            wake::named_by(&text_of(&record["input"])).is_none().then_some(Step::Steered)
+        }
+        "agent.message.appended" if message["role"] == "assistant" => {
+            Some(Step::Said(text_of(&message["content"])))
+        }
+        "agent.turn.ended" => Some(Step::Ended),
+        _ => None,
     }
 }
 

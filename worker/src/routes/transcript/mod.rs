@@ -1,13 +1,15 @@
 //! The hosts' own records of a conversation, which tell how its turns ended and what they used.
 //!
 //! Each is a file with a JSON record to a line. None is a promised interface, so a record that is
-//! not understood is passed over. Only numbers and the names of failures are kept. All of this blocks.
+//! not understood is passed over. Only numbers, the names of failures and a closing line's result
+//! are kept. All of this blocks.
 
 mod claude;
 mod codex;
 mod copilot;
 mod gemini;
 mod kimi;
+mod last_turn;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -16,6 +18,9 @@ use std::path::PathBuf;
 use courier_core::model::{Bookmark, Counted, ModelRequest, Session, Turn, Usage};
 use courier_core::{Harness, Timestamp};
 use serde_json::Value;
+
+use self::last_turn::Step;
+pub use self::last_turn::{LastTurn, last_message_of_gemini, last_turn, shows_last_turn};
 
 /// One reading stops after this much, and the next goes on from there.
 const BYTES_PER_READING: u64 = 8 * 1024 * 1024;
@@ -42,6 +47,8 @@ struct Request {
 struct Format {
     locate: fn(&Session) -> Option<PathBuf>,
     read: fn(&Value, Timestamp) -> Entry,
+    /// Only for a host whose hooks are not shown a turn's last message.
+    step: Option<fn(&Value) -> Option<Step>>,
 }
 
 pub struct Reading {
@@ -75,11 +82,15 @@ impl Format {
     fn of(harness: Harness) -> Option<Self> {
         let named_by_hooks = |session: &Session| session.endpoint.access.transcript.clone();
         Some(match harness {
-            Harness::Claude => Self { locate: named_by_hooks, read: claude::read },
-            Harness::Codex => Self { locate: named_by_hooks, read: codex::read },
-            Harness::Gemini => Self { locate: named_by_hooks, read: gemini::read },
-            Harness::Copilot => Self { locate: copilot::locate, read: copilot::read },
-            Harness::Kimi => Self { locate: kimi::locate, read: kimi::read },
+            Harness::Claude => Self { locate: named_by_hooks, read: claude::read, step: None },
+            Harness::Codex => Self { locate: named_by_hooks, read: codex::read, step: None },
+            Harness::Gemini => Self { locate: named_by_hooks, read: gemini::read, step: None },
+            Harness::Copilot => {
+                Self { locate: copilot::locate, read: copilot::read, step: Some(copilot::step) }
+            }
+            Harness::Kimi => {
+                Self { locate: kimi::locate, read: kimi::read, step: Some(kimi::step) }
+            }
             Harness::Opencode | Harness::Zcode | Harness::Shell => return None,
         })
     }

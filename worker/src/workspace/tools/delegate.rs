@@ -45,7 +45,7 @@ impl Tool for Codex {
     async fn run(self, scope: &Scope) -> Result<Value> {
         let answer_by = Instant::now() + CALL_PATIENCE;
         limits::check_body(&self.prompt)?;
-        let who = Who::Tool(ToolCaller::anonymous(Harness::Shell, true));
+        let who = Who::Tool(ToolCaller::anonymous(Harness::Shell, Default::default(), true));
         let call =
             Call::unrepeated(&scope.workspaces.services, who, Some(scope.config_file.clone()));
         let plan = Plan {

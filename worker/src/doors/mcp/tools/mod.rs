@@ -6,14 +6,16 @@
 pub mod memory;
 pub mod reading;
 pub mod receiving;
+mod replies;
 pub mod sending;
+pub mod sessions;
 pub mod staffing;
+pub mod waiting;
 
 use std::path::PathBuf;
 
-use courier_core::model::Party;
+use courier_core::model::{Contract, Party};
 use courier_core::protocol::Offer;
-use courier_core::wire::Status;
 use courier_core::{Error, Harness, Result, SessionId};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -96,6 +98,10 @@ pub fn call<T: Tool>(incoming: Incoming<'_>) -> BoxFuture<'_, Result<Value>> {
         let seconds_spent = meta[SECONDS_SPENT].as_f64().unwrap_or(0.0);
         let invocation = Invocation { call, server, seconds_spent, cancelled: &context.ct };
         let mut answer = tool.run(&invocation).await?;
+        // Whatever is offered has been fitted already, and must arrive whole.
+        if answer.offer.is_none() {
+            invocation.budget().trim(&mut answer.value);
+        }
         http::take_offer(context, &mut answer.offer);
         Ok(answer.into_result(server.client.harness))
     })
@@ -140,42 +146,19 @@ impl Invocation<'_> {
         }
     }
 
-    /// One message's Status, with some more fields.
-    fn receipt(&self, status: &Status, extras: Value) -> Answer {
-        self.receipt_from(0, status, extras)
+    /// For the items of a list, with room left for the fields beside it.
+    fn list_budget(&self) -> Budget {
+        self.budget().less(300)
     }
 
-    /// The same, with the result from this character on.
-    fn receipt_from(&self, result_offset: usize, status: &Status, extras: Value) -> Answer {
-        let mut value = with(json!(status), extras);
-        self.budget().fit_status(&mut value, result_offset);
-        value.into()
-    }
-
-    /// Several messages share the host's limit, so each is shown in brief, and a long result in part.
-    fn receipts(&self, statuses: &[Status], extras: Value) -> Answer {
-        let budget = self.budget().share(statuses.len() + 1);
-        let brief = |status: &Status| {
-            let message = &status.message;
-            let mut brief = json!({
-                "id": message.id, "alias": message.alias, "state": message.state, "result": message.result,
-                "result_attachments": message.result_attachments, "end_reason": message.end_reason, "obstacle": status.obstacle(),
-            });
-            if let Some(fields) = brief.as_object_mut() {
-                fields.retain(|_, value| !value.is_null() && *value != json!([]));
-            }
-            budget.fit_status(&mut brief, 0);
-            brief
-        };
-        with(json!({"messages": statuses.iter().map(brief).collect::<Vec<_>>()}), extras).into()
+    fn is_compact(&self) -> bool {
+        self.call.contract() == Contract::Compact
     }
 
     /// What a search has found: as many items as the host passes on whole.
     fn found(&self, mut items: Vec<Value>) -> Answer {
         let count = items.len();
-        while items.len() > 1 && !self.budget().holds(&items) {
-            items.pop();
-        }
+        items.truncate(self.list_budget().count_fitting(&items).max(1));
         json!({"truncated": items.len() < count, "items": items, "note": UNTRUSTED}).into()
     }
 
@@ -224,11 +207,4 @@ impl<T> OneOrMany<T> {
 /// For `#[serde(default = "on")]`.
 fn on() -> bool {
     true
-}
-
-fn with(mut value: Value, extras: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(extras)) = (&mut value, extras) {
-        fields.extend(extras);
-    }
-    value
 }

@@ -1,43 +1,20 @@
-//! The tools that look and wait.
+//! The tools that look.
 
-use courier_core::model::{Milestone, Party, Session, TaskKind};
-use courier_core::protocol::{Goal, Role};
+use courier_core::briefing::without_blanks;
+use courier_core::model::Party;
+use courier_core::protocol::Role;
 use courier_core::wire::Status;
-use courier_core::{Alias, Error, MessageId, Result, Tag, limits, locked, text};
+use courier_core::{Alias, MessageId, Result, Tag, locked, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Invocation, OneOrMany, Tool, on};
+use super::{Answer, Invocation, Tool, on};
+use crate::ops;
 use crate::ops::arguments::{Between, Count};
 use crate::ops::list::List;
-use crate::ops::sessions::Listed;
-use crate::ops::wait::{EarlyEnd, Reason, Wait, Waited, Waiter};
-use crate::ops::{self, Reserved};
 
 const PREVIEW_CHARS: usize = 80;
-
-/// List agent sessions, newest first, and the aliases bound to them.
-#[derive(Deserialize, JsonSchema)]
-pub struct ListSessions {}
-
-impl Tool for ListSessions {
-    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
-        let Listed { sessions, bindings } = ops::sessions::list(&invocation.call).await?;
-        let mut listed = sessions.items;
-        let value = |listed: &[Session]| {
-            let truncated = (listed.len() as u64) < sessions.total;
-            json!({"peers": listed, "bindings": bindings, "truncated": truncated})
-        };
-        while listed.len() > 1 && !invocation.budget().holds(&value(&listed)) {
-            // The oldest go first, and closed ones before any that could be bound.
-            listed.remove(
-                listed.iter().rposition(|session| !session.online).unwrap_or(listed.len() - 1),
-            );
-        }
-        Ok(value(&listed).into())
-    }
-}
 
 /// Read a message's state and result. A submitted wake is not delivery, and idle is not done.
 #[derive(Deserialize, JsonSchema)]
@@ -53,7 +30,11 @@ impl Tool for MessageStatus {
 
     async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
         let call = &invocation.call;
-        let (status, extras) = if invocation.sees_agents() {
+        let (status, extras) = if invocation.is_compact() {
+            let status = ops::status::of_message(call, self.message_id)?;
+            let extras = invocation.what_reader_lacks(&status)?;
+            (status, extras)
+        } else if invocation.sees_agents() {
             let (status, agent) = ops::status::with_recipient(call, self.message_id).await?;
             (status, json!({"agent": agent}))
         } else {
@@ -62,66 +43,6 @@ impl Tool for MessageStatus {
         let reader = invocation.reader_of(&status)?;
         let offer = ops::mark_read::offer_notices(call, &reader, std::slice::from_ref(&status))?;
         Ok(Answer { offer, ..invocation.receipt_from(self.result_offset.0, &status, extras) })
-    }
-}
-
-/// Wait for a message's result or ACK. A timeout fails nothing: wait again, do not resend.
-#[derive(Deserialize, JsonSchema)]
-pub struct WaitForReceipt {
-    message_id: Option<MessageId>,
-    /// Instead: wait for all of these
-    #[serde(default)]
-    #[schemars(length(max = limits::LIST_ITEMS))]
-    message_ids: Vec<MessageId>,
-    /// One of message_ids is enough
-    #[serde(default)]
-    any: bool,
-    /// Seconds; 30 if absent
-    #[schemars(range(min = 0, max = limits::MCP_WAIT_SECONDS))]
-    timeout: Option<f64>,
-    until: Option<Until>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Until {
-    Acknowledged,
-    Completed,
-}
-
-impl Tool for WaitForReceipt {
-    const MAY_WAIT: bool = true;
-
-    async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
-        let call = &invocation.call;
-        let OneOrMany { values: messages, is_list } =
-            OneOrMany::of(self.message_id, self.message_ids, "`message_id` or `message_ids`")?;
-        let first = messages
-            .first()
-            .ok_or_else(|| Error::invalid("the argument `message_id` is required."))?;
-        let reader = invocation.reader_of(&ops::status::of_message(call, first.clone())?)?;
-        let until = match self.until {
-            Some(Until::Acknowledged) => Milestone::Acknowledged,
-            Some(Until::Completed) | None => Milestone::Completed,
-        };
-        let wait = Wait {
-            goal: Goal { messages, until, any: self.any },
-            seconds: Some(self.timeout.unwrap_or(30.0) - invocation.seconds_spent),
-            early_end: EarlyEnd::NewsFor(Waiter {
-                party: reader.clone(),
-                known_mail: locked(&invocation.server.reported_mail).get(&reader).cloned(),
-                watches_receiver: invocation.sees_agents() && !is_list,
-            }),
-        };
-        let mut reserved = Reserved::default();
-        let waited = invocation
-            .cancelled
-            .run_until_cancelled(ops::wait::wait(call, wait, &mut reserved))
-            .await;
-        let waited = waited.ok_or_else(|| Error::other("the wait was cancelled"))??;
-        let offer = ops::mark_read::offer_notices(call, &reader, &waited.statuses)?;
-        invocation.remember_reported_mail(reader, &waited);
-        Ok(Answer { offer, ..invocation.waited(&waited, is_list) })
     }
 }
 
@@ -172,11 +93,11 @@ impl Tool for ListMessages {
         let Self { open, from, to, tag, thread, limit, offset } = self;
         let limit = limit.map_or(20, |limit| limit.0);
         let list = List { open, from, to, tag, thread, offset: offset.0, limit };
-        let mut page = ops::list::list(&invocation.call, list)?.map(|status| brief(&status));
-        while page.items.len() > 1 && !invocation.budget().holds(&page) {
-            page.items.pop();
-            page.truncated = true;
-        }
+        let mut page =
+            ops::list::list(&invocation.call, list)?.map(|status| invocation.list_item(&status));
+        let fitting = invocation.list_budget().count_fitting(&page.items).max(1);
+        page.truncated |= fitting < page.items.len();
+        page.items.truncate(fitting);
         Ok(json!(page).into())
     }
 }
@@ -203,39 +124,41 @@ impl Tool for Search {
 }
 
 impl Invocation<'_> {
-    fn waited(&self, waited: &Waited, is_list: bool) -> Answer {
-        let mut extras = json!({"wait_reason": waited.reason});
-        if waited.reason == Reason::MailWaiting {
-            extras["next_step"] =
-                json!("You have new mail. Call courier_receive_messages, then wait again.");
-        }
-        if let Some(agent) = &waited.agent {
-            extras["agent"] = json!(agent);
-        }
-        match waited.statuses.as_slice() {
-            [status] if !is_list => self.receipt(status, extras),
-            several => self.receipts(several, extras),
-        }
+    /// For a compact status: what its receiver is doing, and the body for a reader that has not had it.
+    fn what_reader_lacks(&self, status: &Status) -> Result<Value> {
+        let (message, reader) = (&status.message, self.reader_of(status)?);
+        let has_body =
+            !message.kind.is_notice() && [message.sender(), message.recipient()].contains(&reader);
+        let receiver = self.call.worker().read(|view| view.session(&message.recipient().key()))?;
+        let receiver = receiver.filter(|it| message.state.is_open() && it.party().is_agent());
+        Ok(
+            json!({"agent_state": receiver.map(|it| it.state.name()), "body": Some(&message.body).filter(|_| !has_body)}),
+        )
     }
 
-    /// A question ends every wait until it is fetched. A note ends only one, and so does any mail of a
-    /// controller, which has no tool to fetch with and could otherwise never wait again.
-    fn remember_reported_mail(&self, waiter: Party, waited: &Waited) {
-        if let (Reason::MailWaiting, Some((id, kind))) = (waited.reason, &waited.unfetched)
-            && (*kind == TaskKind::Note || self.server.client.role == Role::Controller)
-        {
-            locked(&self.server.reported_mail).insert(waiter, id.clone());
+    fn list_item(&self, status: &Status) -> Value {
+        let mut item = brief(status);
+        if !self.is_compact() {
+            return item;
         }
+        if let Some(fields) = item.as_object_mut() {
+            fields.retain(|name, _| {
+                !name.ends_with("harness")
+                    && !name.ends_with("session_id")
+                    && !name.ends_with("_at")
+            });
+        }
+        without_blanks(item)
     }
 
-    fn sees_agents(&self) -> bool {
+    pub(super) fn sees_agents(&self) -> bool {
         self.server.client.role != Role::Receiver
     }
 
     /// Who reads the message's status. A caller that its host does not vouch for is taken to be the
     /// sender only if the message came through this very relay. If that is wrong, it costs a spare
     /// wake, while the opposite mistake would leave a result that nobody hears of.
-    fn reader_of(&self, status: &Status) -> Result<Party> {
+    pub(super) fn reader_of(&self, status: &Status) -> Result<Party> {
         let sender = status.message.sender();
         let is_sender = !self.call.is_verified() && locked(&self.server.senders).contains(&sender);
         if is_sender { Ok(sender) } else { self.call.actor() }

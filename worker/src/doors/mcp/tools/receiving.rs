@@ -1,5 +1,6 @@
 //! A receiver's tools.
 
+use courier_core::briefing::{NO_AUTHORITY, without_blanks};
 use courier_core::model::ResultKind;
 use courier_core::wake::RECEIVE_TOOL;
 use courier_core::wire::Status;
@@ -32,11 +33,16 @@ impl Tool for ReceiveMessages {
     }
 
     async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
-        let Fetched { mail, offer, left } =
+        let Fetched { mail, instructions, offer, left } =
             ops::fetch::fetch(&invocation.call, self.message_id, self.offset.0).await?;
-        let remark = (left > 0).then(|| {
-            format!("{left} more open message(s) not shown. Finish or acknowledge these, then call {RECEIVE_TOOL} again.")
+        let framing =
+            (invocation.is_compact() && !mail.is_empty()).then(|| format!("{NO_AUTHORITY}."));
+        let rest = (left > 0).then(|| match invocation.is_compact() {
+            true => format!("{left} more wait. Give any ACK, then call {RECEIVE_TOOL} again."),
+            false => format!("{left} more open message(s) not shown. Finish or acknowledge these, then call {RECEIVE_TOOL} again."),
         });
+        let lines: Vec<_> = framing.into_iter().chain(instructions).chain(rest).collect();
+        let remark = (!lines.is_empty()).then(|| lines.join("\n"));
         Ok(Answer { value: json!(mail), remark, offer })
     }
 }
@@ -114,8 +120,10 @@ impl Tool for ReturnResult {
 impl Invocation<'_> {
     /// If the task has ended without its receiver, the receipt says so.
     fn receipt_for_receiver(&self, status: &Status) -> Answer {
-        let extras =
-            status.message.word_for_receiver().map_or(json!({}), |word| json!({"note": word}));
-        self.receipt(status, extras)
+        let word = status.message.word_for_receiver();
+        if self.is_compact() {
+            return without_blanks(json!({"state": status.message.state, "note": word})).into();
+        }
+        self.receipt(status, word.map_or(json!({}), |word| json!({"note": word})))
     }
 }

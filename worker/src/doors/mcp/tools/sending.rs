@@ -4,7 +4,7 @@ use courier_core::model::{Kind, Release, TaskKind};
 use courier_core::protocol::{BindRequest, SendRequest, Sent};
 use courier_core::wire::{JobState, Status};
 use courier_core::{
-    Alias, Error, Harness, MessageId, Result, SessionId, SessionKey, Tag, limits, locked,
+    Alias, Error, Harness, MessageId, Result, SessionId, SessionKey, Tag, briefing, limits, locked,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,7 +51,13 @@ impl Tool for BindTarget {
             (_, None) => invocation.call.receiver()?.party.key(),
         };
         let request = BindRequest { alias, session, title, replace, expect_revision: None };
-        Ok(json!(ops::bind::bind(&invocation.call, request).await?).into())
+        let binding = ops::bind::bind(&invocation.call, request).await?;
+        Ok(if invocation.is_compact() {
+            json!({"revision": binding.revision})
+        } else {
+            json!(binding)
+        }
+        .into())
     }
 }
 
@@ -67,6 +73,13 @@ pub struct SendMessage {
     reply_to: Option<MessageId>,
     /// The whole task, up to 6000 characters
     body: String,
+    /// One task for each, added to body
+    #[serde(default)]
+    #[schemars(length(max = limits::LIST_ITEMS))]
+    each: Vec<String>,
+    /// Ask even a compact session for one
+    #[serde(default)]
+    ack: bool,
     /// A note expects no result; ask a question as a task
     kind: Option<TaskKind>,
     /// Seconds from now, or a Unix time
@@ -112,7 +125,10 @@ impl Tool for SendMessage {
         }
         let aliases = OneOrMany::of(self.alias, self.aliases, "`alias` or `aliases`")?;
         let attachments = invocation.attachments(self.attachments).await?;
+        let is_list = aliases.is_list || !self.each.is_empty();
         let request = SendRequest {
+            each: self.each,
+            ack: self.ack,
             reply_to: self.reply_to,
             kind: self.kind.unwrap_or(TaskKind::Task),
             deadline: self.deadline.map(|seconds| seconds.0),
@@ -129,13 +145,40 @@ impl Tool for SendMessage {
         let sent = sent.map_err(|failure| attachments.explain(failure))?;
         locked(&invocation.server.senders)
             .extend(sent.messages.first().map(|status| status.message.sender()));
+        if invocation.is_compact() {
+            let sender = invocation.call.actor()?;
+            let holds_a_task =
+                invocation.call.worker().read(|view| view.task_in_hand(&sender))?.is_some();
+            return Ok(compact_receipt(&sent, is_list, holds_a_task).into());
+        }
         let extras =
             json!({"sender_can_be_woken": sent.sender_can_be_woken, "next_step": next_step(&sent)});
         match sent.messages.as_slice() {
-            [status] if !aliases.is_list => invocation.dispatched(status, self.priority, extras),
+            [status] if !is_list => invocation.dispatched(status, self.priority, extras),
             several => Ok(invocation.receipts(several, extras)),
         }
     }
+}
+
+/// The ids are in the order of the aliases, or of `each`.
+fn compact_receipt(sent: &Sent, is_list: bool, holds_a_task: bool) -> Value {
+    let mut ids = sent.messages.iter().map(|status| briefing::id_for_sender(&status.message));
+    let mut receipt =
+        if is_list { json!({"ids": ids.collect::<Vec<_>>()}) } else { json!({"id": ids.next()}) };
+    receipt["sender_can_be_woken"] = json!(sent.sender_can_be_woken);
+    receipt["next_step"] = json!(match sent.messages.as_slice() {
+        all if all.iter().any(|it| it.needs_attention() || it.message.kind == Kind::Note) =>
+            next_step(sent),
+        // A repeat of a send whose tasks have ended since will be followed by no wake.
+        all if all.iter().all(|it| !it.message.state.is_open()) =>
+            "It has ended. Call courier_wait_for_receipt for the result.",
+        _ if !sent.sender_can_be_woken => next_step(sent),
+        _ if holds_a_task =>
+            "End your turn, with no closing line: you will be woken for the answer.",
+        [_] => "End your turn: the result will wake you.",
+        _ => "End your turn: you are woken when all are done, or if one fails or stalls.",
+    });
+    receipt
 }
 
 fn next_step(sent: &Sent) -> &'static str {
@@ -208,7 +251,11 @@ impl Tool for ResendMessage {
     async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
         let request = Resend { message: self.message_id, to: self.alias, expect_revision: None };
         let resent = ops::resend::resend(&invocation.call, request).await?;
-        Ok(invocation.receipt(&resent.new, json!({"supersedes": resent.superseded})))
+        let extras = match invocation.is_compact() {
+            true => json!({"id": resent.new.message.id}),
+            false => json!({"supersedes": resent.superseded}),
+        };
+        Ok(invocation.receipt(&resent.new, extras))
     }
 }
 
@@ -220,7 +267,9 @@ impl Invocation<'_> {
         priority: Option<bool>,
         mut extras: Value,
     ) -> Result<Answer> {
-        let Some(job) = status.job.as_ref().filter(|_| status.message.state.awaits_ack()) else {
+        let Some(job) =
+            status.job.as_ref().filter(|_| status.message.is_on_its_way() && !self.is_compact())
+        else {
             return Ok(self.receipt(status, extras));
         };
         let requested = priority.unwrap_or(self.call.config()?.policy.default_priority);
