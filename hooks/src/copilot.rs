@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Remark, Signal};
+use courier_core::model::{Access, Contract, Remark, Signal};
 use courier_core::protocol::{CallReport, Folder, Handover};
 use courier_core::{Harness, Result, Setup};
 use serde_json::{Map, Value, json};
@@ -25,6 +25,7 @@ const EVENTS: &[(&str, Option<&str>)] = &[
     ("PreToolUse", Some(".+-(courier|bridge)_.+")),
     ("Notification", None),
     ("PostToolUse", None),
+    ("PreCompact", None),
     ("Stop", None),
     ("SessionEnd", None),
 ];
@@ -58,6 +59,7 @@ impl Host for Copilot {
             "Notification" if asks || starts("notification_type", "permission_prompt") => {
                 (Signal::ApprovalRequested, Handover::Nothing)
             }
+            "PreCompact" => (Signal::Compacted, Handover::Nothing),
             "Stop" if payload.is_set("stop_hook_active") => (Signal::Stopped, Handover::Nothing),
             "Stop" => (Signal::Stopped, Handover::PointerAtStop),
             "SessionEnd" => (Signal::Ended, Handover::Nothing),
@@ -130,6 +132,11 @@ fn edit_servers(text: &str, goal: Goal) -> Result<String> {
 /// Copilot reads every file in `hooks/`, so Courier's have one to themselves.
 fn edit_hooks(text: &str, goal: Goal) -> Result<String> {
     let file = goal.registration().map(Registration::hook_command).transpose()?.map(|command| {
+        // The full contract stands for an earlier release's install, whose own hooks still work.
+        let is_earlier = goal.registration().is_some_and(|it| it.contract == Contract::Full);
+        if is_earlier && text.contains(&json!(command).to_string()) {
+            return text.to_owned();
+        }
         let entry = |(event, matcher): &(&str, Option<&str>)| {
             let mut hook = json!({
                 "type": "command",

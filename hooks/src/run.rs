@@ -17,7 +17,7 @@ use courier_core::{
 
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
-use crate::{context, hosts, memory};
+use crate::{context, hosts, memory, tmux};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
@@ -78,6 +78,7 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
         wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),
         handover: reading.handover,
         cleared: source.as_deref() == Some("clear"),
+        agent: tmux::agent(),
         sees_last_message: host.last_message_field().is_some(),
         closing_line: answer.as_deref().and_then(ClosingLine::in_message),
         memory: memory::of(setup, reading.signal, &payload, answer),

@@ -18,7 +18,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let status: Status = context
-            .client()?
+            .client()
             .request(&Request::Acknowledge { alias: self.alias, message: self.id })?;
         context.show(&status, || views::receipt(&status.message))
     }

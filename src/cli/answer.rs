@@ -18,7 +18,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let text = self.answer.read("answer", limits::RESULT_CHARS)?;
-        let status: Status = context.client()?.request(&Request::Answer {
+        let status: Status = context.client().request(&Request::Answer {
             item: self.id,
             text,
             pid: process::id(),

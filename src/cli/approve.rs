@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let mut worker = context.client()?;
+        let mut worker = context.client();
         // Only a running worker can say what is asked for.
         worker.request::<WorkerInfo>(&Request::Ping)?;
         // The whole id, which no later dialog can have.

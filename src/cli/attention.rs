@@ -49,11 +49,11 @@ impl Args {
             items.retain(|item| !earlier.contains(&item.fingerprint()));
             client::complete_approvals(&context.setup, &mut items);
             for item in &items {
-                output::print(&if context.json {
-                    serde_json::to_string(item)?
+                if context.json {
+                    output::print_json(&serde_json::to_string(item)?)?
                 } else {
-                    output::shown(&views::item(item))
-                })?;
+                    output::print(&output::shown(&views::item(item)))?
+                }
             }
             watcher.next_change();
             std::thread::sleep(REST);

@@ -32,7 +32,7 @@ impl Args {
             None => context.read(|view| view.resolve_session(None, &session))?,
         };
         let request = BindRequest { alias, session, title: None, replace, expect_revision };
-        let binding = context.client()?.request(&Request::Bind(request))?;
+        let binding = context.client().request(&Request::Bind(request))?;
         context.show(&binding, || views::binding(&binding))
     }
 }

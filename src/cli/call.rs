@@ -10,6 +10,10 @@ use serde_json::{Value, json};
 use super::input::{self, one_of};
 use super::{Context, mcp, output};
 
+/// How the names end of the tools that send or wake.
+const SENDING_TOOLS: [&str; 4] =
+    ["send_message", "dispatch_message", "bridge_send", "bridge_dispatch"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A tool's name, such as courier_list_sessions
@@ -34,7 +38,9 @@ impl Args {
     }
 
     fn call(&self, context: &Context) -> Result<()> {
-        context.setup.config()?;
+        if SENDING_TOOLS.iter().any(|ending| self.tool.ends_with(ending)) {
+            context.setup.required_config()?;
+        }
         let client = mcp::client(&context.setup, self.harness, Role::Both, true);
         let mut outcome = Ok(());
         let called = courier_worker::call(
@@ -44,7 +50,7 @@ impl Args {
             &self.arguments()?,
             |answer| {
                 outcome = answer.and_then(|(value, note)| {
-                    output::print(&serde_json::to_string_pretty(&value)?)?;
+                    output::print_json(&serde_json::to_string_pretty(&value)?)?;
                     note.lines().for_each(output::note);
                     Ok(())
                 });

@@ -18,9 +18,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let cancelled: Cancelled = context
-            .client()?
-            .request(&Request::Cancel { message: self.id, reason: self.reason })?;
+        let cancelled: Cancelled =
+            context.client().request(&Request::Cancel { message: self.id, reason: self.reason })?;
         let message = &cancelled.status.message;
         let had_finished = cancelled.outcome == CancelOutcome::AlreadyFinished;
         context.show(&cancelled, || match had_finished && cancelled.notices_cleared == 0 {

@@ -5,6 +5,7 @@ use courier_core::wire::{Event, Status};
 use courier_tui::{Access, Options, Signals};
 use serde_json::json;
 
+use super::names::Names;
 use super::{Context, output, views};
 use crate::demo::Demo;
 
@@ -53,5 +54,6 @@ fn tell(context: &Context, stories: &[(Status, Vec<Event>)]) -> Result<ExitCode>
 fn story((Status { message, .. }, events): &(Status, Vec<Event>)) -> String {
     let heading = format!("{} to {}: {}", message.id.short(), message.alias, message.state);
     let result = output::quoted(message.result.as_deref().unwrap_or_default());
-    format!("\n{heading}\n{}{}{result}", output::quoted(&message.body), views::timeline(events))
+    let timeline = views::timeline(events, &Names::default());
+    format!("\n{heading}\n{}{timeline}{result}", output::quoted(&message.body))
 }

@@ -19,7 +19,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let ids: Vec<String> =
-            context.client()?.request(&Request::Dismiss { items: self.ids, pid: process::id() })?;
+            context.client().request(&Request::Dismiss { items: self.ids, pid: process::id() })?;
         let count = ids.len() as u64;
         context.show(&Page::new(ids, count), || format!("Dismissed {count} item(s)."))
     }

@@ -36,7 +36,7 @@ impl Args {
         let mut settings = install::adopt_settings(&context.setup.config_path(), &files)?;
         install::apply(slice::from_mut(&mut settings.change))?;
         let written = settings.change.changes_anything().then_some(&settings.change.path);
-        let import = || context.client()?.request(&Request::Import(files.clone()));
+        let import = || context.client().request(&Request::Import(files.clone()));
         let imported: Imported =
             ticker::during("Importing", import).map_err(|error| match written {
                 Some(path) => Error::new(

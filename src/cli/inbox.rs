@@ -21,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let mut client = context.client()?;
+        let mut client = context.client();
         super::time_out_after(self.timeout);
         let ticker = self.wait.then(|| Ticker::start("Waiting for mail"));
         let inbox: Inbox = client.request(&Request::Inbox {

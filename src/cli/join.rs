@@ -14,7 +14,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let binding = context
-            .client()?
+            .client()
             .request(&Request::Join { alias: self.alias, cwd: input::current_folder() })?;
         context.show(&binding, || views::binding(&binding))
     }

@@ -79,7 +79,7 @@ impl Args {
     }
 
     fn launch(&self, setup: &Setup, report: &mut Report) -> Result<()> {
-        let config = setup.config()?;
+        let config = setup.required_config()?;
         let checked = self.check_apps(&config, report)?;
         if self.check {
             return report.data(
@@ -171,7 +171,7 @@ impl Report {
 
     fn data(&self, value: &serde_json::Value) -> Result<()> {
         if matches!(self, Self::Json) {
-            output::print(&serde_json::to_string_pretty(value)?)
+            output::print_json(&serde_json::to_string_pretty(value)?)
         } else {
             Ok(())
         }

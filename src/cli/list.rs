@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use courier_core::mailbox::{MessageFilter, Window};
 use courier_core::{Alias, MessageId, Result, Tag};
 
+use super::names::Names;
 use super::{Context, views};
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let page = context.read(|view| {
+        let (page, names) = context.read(|view| {
             let party =
                 |name: Option<Alias>| name.map(|name| view.correspondent(&name)).transpose();
             let filter = MessageFilter {
@@ -40,10 +41,12 @@ impl Args {
                 thread: self.thread.map(|id| view.thread_of(&id)).transpose()?,
                 ..MessageFilter::default()
             };
-            view.messages(&filter, Window::first(self.limit))
+            let page = view.messages(&filter, Window::first(self.limit))?;
+            let names = Names::default().with_senders(view, &page.items)?;
+            Ok((page, names))
         })?;
         context.show(&page, || {
-            if page.total == 0 { "No messages.".into() } else { views::messages(&page) }
+            if page.total == 0 { "No messages.".into() } else { views::messages(&page, &names) }
         })
     }
 }

@@ -30,6 +30,7 @@ mod list;
 mod man_pages;
 mod mcp;
 mod memory;
+mod names;
 pub mod output;
 mod parse;
 mod patterns;
@@ -55,7 +56,7 @@ use std::process::ExitCode;
 use courier_core::client::{self, Client};
 use courier_core::launch::{Start, show_upgrades_with};
 use courier_core::mailbox::View;
-use courier_core::{ErrorCode, Result, Setup};
+use courier_core::{ErrorCode, Result, Setup, disk};
 use serde::Serialize;
 
 const WRONG_USAGE: u8 = 2;
@@ -71,28 +72,38 @@ pub fn main() -> ExitCode {
         Ok(parsed) => parsed,
         // To a host, a hook's exit code 2 means "block the user's prompt".
         Err(usage) if usage.use_stderr() && parse::is_a_hook() => {
-            let _ = usage.print();
+            output::note(&usage.to_string());
             return ExitCode::FAILURE;
         }
-        Err(usage) => usage.exit(),
+        Err(usage) if usage.use_stderr() => {
+            output::note(&usage.to_string());
+            return ExitCode::from(WRONG_USAGE);
+        }
+        Err(help) => help.exit(),
     };
     show_upgrades_with(output::note);
-    let outcome = Setup::resolve(globals.db, globals.apps)
-        .and_then(|setup| chosen.run(&Context { setup, json: globals.json }));
-    outcome.unwrap_or_else(|error| {
+    let outcome = Setup::resolve(globals.db, globals.apps).and_then(|setup| {
+        let context = Context { setup, json: globals.json };
+        chosen.run(&context).map_err(|error| disk::explain(&context.setup.mailbox, error))
+    });
+    let code = outcome.unwrap_or_else(|error| {
         if error.code != ErrorCode::OutputClosed {
             output::note(&format!("error: {error}"));
         }
         ExitCode::from(error.code.exit_code())
-    })
+    });
+    courier_launcher::agents::ready::interruption().map_or(code, ExitCode::from)
 }
 
 impl Context {
-    /// A client that starts the worker if need be. An invalid config file is refused here, before
-    /// the worker is told to follow it.
-    fn client(&self) -> Result<Client> {
-        self.setup.config()?;
-        Ok(Client::new(&self.setup, Start::Typed))
+    /// A client that starts the worker if need be.
+    fn client(&self) -> Client {
+        Client::new(&self.setup, Start::Typed)
+    }
+
+    /// The same for a command that sends or wakes, which must not do so under another policy than was meant.
+    fn sending_client(&self) -> Result<Client> {
+        self.setup.required_config().map(|_| self.client())
     }
 
     /// Reads the mailbox itself, with or without a worker.
@@ -114,11 +125,11 @@ impl Context {
 
     /// Prints `data` under `--json`, and otherwise `text`.
     fn show(&self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result<ExitCode> {
-        output::print(&if self.json {
-            serde_json::to_string_pretty(data)?
+        if self.json {
+            output::print_json(&serde_json::to_string_pretty(data)?)?
         } else {
-            output::shown(&text())
-        })?;
+            output::print(&output::shown(&text()))?
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -138,7 +149,9 @@ fn time_out_after(seconds: Option<f64>) {
     let Some(seconds) = seconds else { return };
     std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_secs_f64(seconds + GRACE_SECONDS));
-        output::note("error: timed out, and the worker does not answer. Run `courier doctor`.");
+        output::note(
+            "error: timed out, and the worker is not answering. Run `courier doctor`. A send may or may not have been stored.",
+        );
         std::process::exit(ErrorCode::TimedOut.exit_code().into());
     });
 }

@@ -23,6 +23,11 @@ pub fn print(text: &str) -> Result<()> {
     })
 }
 
+/// JSON escapes only the first 32 control characters by itself, and a terminal obeys others too.
+pub fn print_json(json: &str) -> Result<()> {
+    print(&text::json_for_terminal(json))
+}
+
 pub fn shown(text: &str) -> String {
     text::visible(text.trim_end())
 }

@@ -70,7 +70,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let attest = |pattern, standing, author, grounds| {
             let attestation = Attestation { standing, author, grounds, at: Timestamp::now() };
-            let pattern = context.client()?.request(&Request::Attest { pattern, attestation })?;
+            let pattern = context.client().request(&Request::Attest { pattern, attestation })?;
             context.show(&pattern, || describe(&pattern))
         };
         match self.verb {
@@ -83,7 +83,7 @@ impl Args {
                     lesson,
                     supersedes,
                 };
-                let pattern: Pattern = context.client()?.request(&Request::RecordPattern(new))?;
+                let pattern: Pattern = context.client().request(&Request::RecordPattern(new))?;
                 context.show(&pattern, || pattern.id.to_string())
             }
             Verb::Query { query, reach } => find(context, &joined(&query), &reach),

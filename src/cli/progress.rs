@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let status: Status = context.client()?.request(&Request::Progress {
+        let status: Status = context.client().request(&Request::Progress {
             alias: self.alias,
             message: self.id,
             text: self.text,

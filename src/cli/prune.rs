@@ -29,7 +29,7 @@ impl Args {
             });
         }
         let pruned: Pruned =
-            ticker::during("Pruning", || context.client()?.request(&Request::Prune { before }))?;
+            ticker::during("Pruning", || context.client().request(&Request::Prune { before }))?;
         let Pruned { messages, sessions, attachments, memories } = pruned;
         context.show(&pruned, || {
             format!("Removed {messages} finished message(s), {attachments} attachment(s), {memories} memory record(s) and {sessions} closed session(s).")

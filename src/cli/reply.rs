@@ -33,7 +33,7 @@ impl Args {
             kind,
             attachments: self.content.attachments()?,
         };
-        let status: Status = context.client()?.request(&request)?;
+        let status: Status = context.client().request(&request)?;
         context.show(&status, || views::receipt(&status.message))
     }
 }

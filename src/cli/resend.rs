@@ -17,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let status: Status = context.client()?.request(&Request::Resend {
+        let status: Status = context.sending_client()?.request(&Request::Resend {
             message: self.id,
             to: self.to,
             expect_revision: None,

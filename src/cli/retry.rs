@@ -17,8 +17,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let status: Status =
-            context.client()?.request(&Request::Retry { message: self.id, force: self.force })?;
+        let status: Status = context
+            .sending_client()?
+            .request(&Request::Retry { message: self.id, force: self.force })?;
         let state = status
             .obstacle()
             .unwrap_or_else(|| format!("a new wake for {} is queued", status.message.recipient()));

@@ -42,7 +42,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         if context.read(|view| view.index_is_behind())?
             && let Err(cause) =
-                ticker::during("Indexing", || context.client()?.request::<()>(&Request::Index))
+                ticker::during("Indexing", || context.client().request::<()>(&Request::Index))
         {
             output::note(&format!("The newest mail is not indexed yet: {cause}"));
         }

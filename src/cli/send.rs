@@ -1,5 +1,6 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use courier_core::model::{Milestone, TaskKind};
 use courier_core::protocol::{Request, SendRequest, Sent};
@@ -74,11 +75,13 @@ impl Args {
             self.content.text.set_body(body);
         }
         let request = self.request()?;
-        let mut client = context.client()?;
+        super::time_out_after(waiting.as_ref().and_then(|options| options.timeout));
+        let began = Instant::now();
+        let mut client = context.sending_client()?;
         let Sent { messages, .. } = client.request(&Request::Send(request))?;
         let ids: Vec<_> = messages.iter().map(|status| status.message.id.clone()).collect();
         let lines = ids.iter().map(MessageId::as_str).collect::<Vec<_>>().join("\n");
-        let Some(waiting) = waiting else {
+        let Some(mut waiting) = waiting else {
             messages
                 .iter()
                 .filter(|status| status.needs_attention())
@@ -87,6 +90,7 @@ impl Args {
             return context.show_one_or_all(&messages, || lines);
         };
         output::note(&lines);
+        waiting.timeout = waiting.timeout.map(|all| all - began.elapsed().as_secs_f64());
         wait::report(context, &mut client, ids, waiting)
     }
 

@@ -1,8 +1,9 @@
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use courier_core::{Error, Result};
+use courier_core::{Error, Result, platform};
 use courier_hooks::install;
 use courier_hooks::skills::{self, CLIS, Target};
 use courier_worker::Skills;
@@ -91,8 +92,13 @@ impl Selection {
 impl ChangeArgs {
     fn carry_out(&self, context: &Context, wish: skills::Wish) -> Result<ExitCode> {
         let (mut steps, mut changes) = (Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
         for target in self.selection.targets()? {
-            for (step, change) in target.plan(wish)? {
+            // Several CLIs' folders may be links to one.
+            let planned = target.plan(wish)?.into_iter();
+            for (step, change) in
+                planned.filter(|(step, _)| seen.insert(platform::canonical(&step.path)))
+            {
                 steps.push(step);
                 changes.extend(change);
             }

@@ -14,7 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let former: Binding = context.client()?.request(&Request::Unbind { alias: self.alias })?;
+        let former: Binding = context.client().request(&Request::Unbind { alias: self.alias })?;
         context.show(&former, || {
             format!(
                 "{} is unbound. {} can still answer the mail that it has.",

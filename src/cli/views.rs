@@ -5,6 +5,7 @@ use courier_core::model::{Attachment, Binding, Item, Kind, Session, Usage};
 use courier_core::wire::{Event, Job, Message, Page, Status};
 use courier_core::{Timestamp, short_duration};
 
+use super::names::Names;
 use super::output::{brief, quoted, table};
 
 /// Stands for a figure that the host has not told.
@@ -14,18 +15,14 @@ pub fn age(at: Timestamp) -> String {
     short_duration(Timestamp::now().seconds_since(at))
 }
 
-pub fn messages(page: &Page<Status>) -> String {
+pub fn messages(page: &Page<Status>, names: &Names) -> String {
     let row = |Status { message, job, .. }: &Status| {
         let wake = job
             .as_ref()
             .filter(|job| message.is_on_its_way() || job.stall().is_some())
             .map(Job::label)
             .unwrap_or_default();
-        let from = format!(
-            "{}/{}",
-            message.sender_harness,
-            courier_core::text::cut(message.sender_session_id.as_str(), 16)
-        );
+        let from = names.of(&message.sender().to_string()).to_owned();
         [
             message.id.short().into(),
             age(message.created_at),
@@ -199,20 +196,20 @@ pub fn attachments(attachments: &[Attachment]) -> String {
 }
 
 /// Each step of a message, with the time since its first.
-pub fn timeline(events: &[Event]) -> String {
+pub fn timeline(events: &[Event], names: &Names) -> String {
     let start = events.first().map(|event| event.at).unwrap_or_default();
     let row = |event: &Event| {
         [
             format!("+{}", short_duration(event.at.seconds_since(start))),
             event.kind.to_string(),
-            event.actor.clone(),
+            names.of(&event.actor).to_owned(),
             event.detail.clone(),
         ]
     };
     table(["WHEN", "STEP", "BY", "DETAIL"], events.iter().map(row))
 }
 
-pub fn message(status: &Status, thread: Vec<Status>, events: &[Event]) -> String {
+pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &Names) -> String {
     let message = &status.message;
     let identity =
         message.receiver_identity.map(|identity| format!(", {identity}")).unwrap_or_default();
@@ -252,9 +249,9 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event]) -> String
     }));
     if !thread.is_empty() {
         let total = thread.len() as u64;
-        text += &format!("\nThread\n{}", messages(&Page::new(thread, total)));
+        text += &format!("\nThread\n{}", messages(&Page::new(thread, total), names));
     }
-    format!("{text}\n{}", timeline(events))
+    format!("{text}\n{}", timeline(events, names))
 }
 
 pub fn memories(records: &[Memory]) -> String {

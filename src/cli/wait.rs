@@ -44,7 +44,8 @@ pub struct Options {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        report(context, &mut context.client()?, self.ids, self.options)
+        super::time_out_after(self.options.timeout);
+        report(context, &mut context.client(), self.ids, self.options)
     }
 }
 
@@ -57,7 +58,6 @@ pub fn report(
 ) -> Result<ExitCode> {
     let Options { until, any, timeout, follow, reader } = options;
     let mut goal = Goal { messages, until, any };
-    super::time_out_after(timeout);
     let began = Instant::now();
     let statuses = loop {
         let statuses = await_goal(

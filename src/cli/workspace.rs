@@ -23,7 +23,7 @@ impl Args {
             return context.show(&json!({"token": token}), || token.clone());
         }
         let status: WorkspaceStatus =
-            context.client()?.request(&Request::Workspaces { seen: None })?;
+            context.client().request(&Request::Workspaces { seen: None })?;
         context.show(&status, || describe(&status))?;
         status.problems.iter().for_each(|problem| output::note(&format!("error: {problem}")));
         Ok(failure_if(!status.problems.is_empty()))

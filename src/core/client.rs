@@ -1,5 +1,6 @@
 //! The thin client of the worker's socket: blocking, with no runtime and no database.
 
+mod silence;
 mod watcher;
 
 use std::collections::HashMap;
@@ -10,8 +11,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use interprocess::local_socket::Stream;
+use interprocess::local_socket::traits::Stream as _;
 use serde::de::DeserializeOwned;
 
+pub use silence::{Presence, SUSPICION, presence, silence};
 pub use watcher::Watcher;
 
 use crate::launch::{self, Start};
@@ -35,11 +38,18 @@ pub struct Client {
     setup: Setup,
     start: Start,
     connection: Option<Connection>,
+    /// Whether it gives up on a worker that answers nobody.
+    minds_silence: bool,
 }
 
 impl Client {
     pub fn new(setup: &Setup, start: Start) -> Self {
-        Self { setup: setup.clone(), start, connection: None }
+        Self { setup: setup.clone(), start, connection: None, minds_silence: true }
+    }
+
+    /// A client that starts no worker, and waits for as long as one is silent.
+    pub fn patient(setup: &Setup) -> Self {
+        Self { minds_silence: false, ..Self::new(setup, Start::Never) }
     }
 
     /// Sends the request again, under the same key, if the worker dies before it answers.
@@ -61,8 +71,13 @@ impl Client {
             let line = frame::encode(&envelope)?;
             let mut connection =
                 self.connection().map_err(|error| unsure_if(maybe_stored, error))?;
-            match exchange(&mut connection, &line) {
-                Ok(reply) => match parse(&reply) {
+            match self.exchange(&mut connection, &line, request.waits()) {
+                Ok(Err(silence)) if maybe_stored || request.stores() => {
+                    let message = format!("outcome unknown: {silence} Then check `courier list`.");
+                    return Err(Error::new(ErrorCode::OutcomeUnknown, message));
+                }
+                Ok(Err(silence)) => return Err(silence),
+                Ok(Ok(reply)) => match parse(&reply) {
                     Err(error) if error.code == ErrorCode::WorkerOutdated => {
                         Lock::Worker.await_release(&self.setup.mailbox)?
                     }
@@ -111,7 +126,37 @@ impl Client {
 
     /// The connection itself, after a request that gave it to another protocol.
     pub fn into_stream(mut self) -> Result<Stream> {
-        self.connection().map(BufReader::into_inner)
+        let stream = self.connection()?.into_inner();
+        let _ = stream.set_recv_timeout(None);
+        Ok(stream)
+    }
+
+    /// The reply, or else the error of a worker that is silent. A wait outlasts a silence: it ends at its own time limit, if it has one.
+    fn exchange(
+        &self,
+        connection: &mut Connection,
+        line: &[u8],
+        waits: bool,
+    ) -> io::Result<Result<Vec<u8>>> {
+        // Windows' named pipes have no time-outs.
+        let _ = connection
+            .get_ref()
+            .set_recv_timeout((self.minds_silence && !waits).then_some(SUSPICION));
+        connection.get_mut().write_all(line)?;
+        let mut reply = Vec::new();
+        while let Err(cause) = connection.read_until(b'\n', &mut reply) {
+            if !matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) {
+                return Err(cause);
+            }
+            if let Some(error) = silence(&self.setup) {
+                return Ok(Err(error));
+            }
+        }
+        if reply.ends_with(b"\n") {
+            Ok(Ok(reply))
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     }
 
     fn connection(&mut self) -> Result<Connection> {
@@ -125,13 +170,6 @@ impl Client {
         }
         Ok(BufReader::new(stream))
     }
-}
-
-fn exchange(connection: &mut Connection, line: &[u8]) -> io::Result<Vec<u8>> {
-    connection.get_mut().write_all(line)?;
-    let mut reply = Vec::new();
-    connection.read_until(b'\n', &mut reply)?;
-    if reply.ends_with(b"\n") { Ok(reply) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::command::own_command;
 use crate::lock::{Lock, open_beside};
 use crate::mailbox::{Durability, upgrade_progress};
-use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, fault, platform};
+use crate::{Error, ErrorCode, MailboxPaths, Result, Setup, Timestamp, disk, fault, platform};
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const RESPAWN_INTERVAL: Duration = Duration::from_secs(1);
@@ -60,6 +60,7 @@ fn start_and_connect(setup: &Setup, start: Start) -> Result<Stream> {
     let mut upgrade = UpgradeWatch::new(start);
     let supervised = !Lock::Supervisor.is_free(mailbox)?;
     let mut next_spawn = if supervised { began + SUPERVISOR_HEAD_START } else { began };
+    let mut has_spawned = false;
     while began.elapsed() < START_PATIENCE {
         if is_stopped(mailbox) {
             let message = "the worker was stopped with `courier worker --stop`. A typed command that needs it, such \
@@ -67,7 +68,12 @@ fn start_and_connect(setup: &Setup, start: Start) -> Result<Stream> {
             return Err(Error::new(ErrorCode::WorkerStopped, message));
         }
         if Instant::now() >= next_spawn && Lock::Worker.is_free(mailbox)? {
+            // A worker that finds the disk full cannot even write down why it has not started.
+            if let Some(full) = has_spawned.then(|| disk::fullness(mailbox)).flatten() {
+                return Err(full);
+            }
             spawn_worker(setup)?;
+            has_spawned = true;
             next_spawn = Instant::now() + RESPAWN_INTERVAL;
         }
         thread::sleep(POLL_INTERVAL);
@@ -80,11 +86,11 @@ fn start_and_connect(setup: &Setup, start: Start) -> Result<Stream> {
         if let Some(failure) =
             StartFailure::read(mailbox).filter(|failure| Some(failure) != earlier_failure.as_ref())
         {
-            return Err(failure.error);
+            return Err(disk::explain(mailbox, failure.error));
         }
     }
     let holder = Lock::Worker
-        .holder(mailbox)
+        .present_holder(mailbox)
         .map(|pid| format!(" If process {pid} hangs, end it."))
         .unwrap_or_default();
     let message = format!(

@@ -15,6 +15,7 @@ pub mod closing_line;
 pub mod command;
 pub mod config;
 pub mod desktop;
+pub mod disk;
 mod error;
 pub mod fault;
 pub mod frame;

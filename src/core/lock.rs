@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use database::DatabaseLock;
+pub use database::{DatabaseLock, open_unless_locked};
 
 use crate::{Error, MailboxPaths, Result, platform, poll};
 
@@ -79,6 +79,11 @@ impl Lock {
     /// The pid that last took it. Always `None` while it is held on Windows, which lets nobody else read it.
     pub fn holder(self, mailbox: &MailboxPaths) -> Option<u32> {
         fs::read_to_string(self.path(mailbox)).ok()?.trim().parse().ok()
+    }
+
+    /// The same, unless it has let go since.
+    pub fn present_holder(self, mailbox: &MailboxPaths) -> Option<u32> {
+        self.holder(mailbox).filter(|_| self.is_free(mailbox) == Ok(false))
     }
 
     /// Returns once the holder has let go, even if another has already taken its place.

@@ -3,7 +3,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use crate::config::Config;
-use crate::{Error, Result, platform};
+use crate::{Error, ErrorCode, Result, platform};
 
 /// Which mailbox and config file this process works with, and which program starts a worker.
 #[derive(Clone, Debug)]
@@ -36,6 +36,26 @@ impl Setup {
     /// The config file as it is now.
     pub fn config(&self) -> Result<Config> {
         Config::load(&self.config_path())
+    }
+
+    /// The same, for a typed command that sends or wakes. Only the default file may be absent: a
+    /// mistyped name would otherwise drop the user's policy in silence.
+    pub fn required_config(&self) -> Result<Config> {
+        match self.named_config.as_ref().filter(|named| Self::is_missing(named, &self.mailbox)) {
+            None => self.config(),
+            Some(named) => Err(Error::new(
+                ErrorCode::InvalidConfig,
+                format!(
+                    "the config file {} is not there. Create it, or correct --apps or HARNESS_COURIER_APPS.",
+                    named.display()
+                ),
+            )),
+        }
+    }
+
+    /// Whether a config file that was named is absent, and is not the default one.
+    pub fn is_missing(named: &Path, mailbox: &MailboxPaths) -> bool {
+        !named.exists() && named != Self::default_config(mailbox)
     }
 
     pub fn config_path(&self) -> PathBuf {
@@ -124,6 +144,11 @@ impl MailboxPaths {
 
     pub(crate) fn write_ahead_log(&self) -> PathBuf {
         self.beside("-wal")
+    }
+
+    /// The database, its log of writes, and the index of that log.
+    pub(crate) fn database_files(&self) -> [PathBuf; 3] {
+        [self.database().to_owned(), self.write_ahead_log(), self.beside("-shm")]
     }
 
     pub fn log(&self) -> PathBuf {

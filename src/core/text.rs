@@ -1,6 +1,5 @@
 //! Text from outside: reading it as people save it, and showing it as text.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -35,7 +34,7 @@ pub fn read_bounded(source: impl Read, most: usize) -> Result<Vec<u8>, ReadError
 }
 
 pub fn read_file(path: &Path, most: usize) -> Result<String, ReadError> {
-    Ok(decode(&read_bounded(File::open(path)?, most)?)?.0)
+    Ok(decode(&read_bounded(crate::lock::open_unless_locked(path)?, most)?)?.0)
 }
 
 pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), ReadError> {
@@ -89,6 +88,20 @@ pub fn toml_error(source: &str, span: Option<Range<usize>>, complaint: &str) -> 
 /// The first `most` characters.
 pub fn cut(text: &str, most: usize) -> &str {
     text.char_indices().nth(most).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The same JSON, with whatever would steer a terminal written as an escape.
+pub fn json_for_terminal(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{ffff}' if steers_display(character) => {
+                safe += &format!("\\u{:04x}", u32::from(character))
+            }
+            _ => safe.push(character),
+        }
+    }
+    safe
 }
 
 /// Spells out whatever would steer a terminal or reorder the text. Line breaks stay.

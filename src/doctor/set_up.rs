@@ -4,7 +4,7 @@ use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{Contract, MessageState};
 use courier_core::protocol::{Request, Role, WorkerInfo};
-use courier_core::{Harness, Result, Setup, client};
+use courier_core::{Harness, Result, Setup, client, disk};
 use courier_hooks::install::{self, Change, Registration};
 use courier_hooks::{HOSTS, Host};
 use courier_launcher::apps::{self, AppState};
@@ -65,7 +65,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
 
 fn config(setup: &Setup) -> Result<Check> {
     let path = setup.config_path();
-    setup.config()?;
+    setup.required_config()?;
     Ok(Check::ok(
         "config",
         format!(
@@ -151,6 +151,7 @@ fn worker(setup: &Setup) -> Result<Check> {
 }
 
 fn mailbox(setup: &Setup) -> Result<Check> {
+    disk::fullness(&setup.mailbox).map_or(Ok(()), Err)?;
     let mut reader = Reader::open(&setup.mailbox)?;
     reader.check_integrity()?;
     let (messages, needs_you) = reader

@@ -134,3 +134,20 @@ fn a_search_ranks_patterns_with_the_mail_and_a_failed_memory_is_held() {
     console.press("j").shows(&["2 of 3"]).press("4/cach\r");
     console.shows(&["best match first", "1 of 2", "▸ ◆ pattern", "Mend the cache"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_suspended_worker_is_never_shown_as_down() {
+    let (sandbox, _) = with_messages(&[]);
+    let console = Terminal::open(&sandbox, &[]);
+    console.shows(&["worker running"]);
+    let pid = sandbox.worker_pid().unwrap();
+    kill(pid, "STOP");
+    console.shows(&["not answering"]);
+    // It gives up only after the console's own question is older than a command's patience.
+    let said = sandbox.refused(&["send", "script", "task"]);
+    kill(pid, "CONT");
+    assert_contains(&said, &["not answering"]);
+    console.shows(&["worker running"]);
+    assert!(!has_written(&console.output(), "down"));
+}

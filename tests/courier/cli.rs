@@ -176,7 +176,7 @@ fn readers_need_no_worker_and_create_nothing() {
     for list in ["sessions", "bindings", "queue", "held", "attention"] {
         assert_eq!(empty[list], json!({"items": [], "total": 0, "truncated": false}));
     }
-    assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 1, "only the config file");
     sandbox.ok(&["join", "eng"]);
     let id = sandbox.send("eng", "task");
     sandbox.kill_worker();
@@ -244,5 +244,5 @@ fn the_demo_runs_real_round_trips_and_leaves_nothing() {
         &sandbox.ok(&["demo", "--headless"]),
         &["stand-ins", "wake_held", "acknowledged", "verified", "completed", "failed"],
     );
-    assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 1, "only the config file");
 }

@@ -31,6 +31,33 @@ pub enum Fault {
     /// To this many seconds from the true time.
     SetClock(i64),
     StallClients,
+    SuspendWorker,
+    Remove(WorkerFile),
+}
+
+/// What lies beside the database, and can go with no loss of mail.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum WorkerFile {
+    Socket,
+    Lock,
+    Log,
+    WriteAheadLog,
+    SharedMemory,
+}
+
+impl WorkerFile {
+    const ALL: [Self; 5] =
+        [Self::Socket, Self::Lock, Self::Log, Self::WriteAheadLog, Self::SharedMemory];
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Socket => ".sock",
+            Self::Lock => ".lock",
+            Self::Log => ".log",
+            Self::WriteAheadLog => "-wal",
+            Self::SharedMemory => "-shm",
+        }
+    }
 }
 
 impl Fault {
@@ -38,6 +65,7 @@ impl Fault {
     pub fn all(rng: &mut Rng) -> Vec<Self> {
         let mut faults = Self::kills();
         faults.extend([Self::FillDisk, Self::LockBriefly, Self::LockForLong, Self::StallClients]);
+        faults.extend(WorkerFile::ALL.map(Self::Remove).into_iter().chain([Self::SuspendWorker]));
         let (back, ahead) = (rng.i64(HOUR..20 * YEAR), rng.i64(HOUR..20 * YEAR));
         faults.extend([-back, ahead].map(Self::SetClock));
         faults
@@ -70,6 +98,8 @@ impl Fault {
             Self::LockForLong => with_lock(round, |round| await_refusal(round, "locked")),
             Self::SetClock(offset) => set_clock(round, offset),
             Self::StallClients => stall_clients(round),
+            Self::SuspendWorker => suspend_worker(round),
+            Self::Remove(file) => remove(round, file),
         }
     }
 }
@@ -163,6 +193,9 @@ fn fill_disk(round: &mut Round) {
     assert_eq!(full.kind(), io::ErrorKind::StorageFull);
     await_refusal(round, "disk is full");
     maybe_kill_worker(round);
+    let doctor = round.site.courier(&["doctor"]).output().unwrap();
+    let report = String::from_utf8_lossy(&doctor.stdout);
+    assert!(!doctor.status.success() && report.contains("disk is full"), "{report}");
     fs::remove_file(disk.join("ballast")).unwrap();
     resize("50%".into());
 }
@@ -194,4 +227,34 @@ fn stall_clients(round: &mut Round) {
             .await_record("a task is finished", |record| matches!(record, Record::Answered { .. }));
     }
     machine::signal(relay, "CONT");
+}
+
+fn suspend_worker(round: &mut Round) {
+    let worker = signal(round, Victim::Worker, "STOP");
+    await_refusal(round, "is not answering");
+    machine::signal(worker, "CONT");
+}
+
+/// Returns once the file is back, and the worker that has the lock answers.
+fn remove(round: &mut Round, file: WorkerFile) {
+    let path = format!("{}{}", round.site.mailbox.database().display(), file.suffix());
+    let serving = |round: &Round| {
+        let status = round.site.courier(&["status", "--json"]).output().unwrap();
+        let worker =
+            serde_json::from_slice::<serde_json::Value>(&status.stdout).ok()?["worker"].take();
+        let holder = Lock::Worker.present_holder(&round.site.mailbox);
+        holder.filter(|pid| worker["pid"] == *pid && worker["not_answering"].is_null())
+    };
+    let mut before = None;
+    round.wait_until("a worker has the file", |round| {
+        before = serving(round);
+        before.is_some() && fs::remove_file(&path).is_ok()
+    });
+    let takes_a_new_worker = matches!(file, WorkerFile::WriteAheadLog | WorkerFile::SharedMemory);
+    round.wait_until("the file is back", |round| {
+        fs::exists(&path).unwrap()
+            && serving(round).is_some_and(|pid| (Some(pid) != before) == takes_a_new_worker)
+    });
+    // This lets go of the removed files, which SQLite would share with this process's next connection.
+    round.look();
 }

@@ -80,7 +80,7 @@ impl Round<'_> {
         assert!(!self.site.is_ordered(Step::MailboxOpened.as_str()));
         self.site.journal.add(Record::Killed(Victim::Worker));
         NAMES.into_iter().for_each(|name| self.bind(name));
-        self.reader = Some(Reader::open(&self.site.mailbox).unwrap());
+        self.reader = Some(Reader::open_as_client(&self.site.mailbox).unwrap());
         self.look();
         let is_start = |record: &Record| matches!(record, Record::Shown(event) if event.kind == EventKind::WorkerStarted);
         assert_eq!(self.journal.records.iter().filter(|record| is_start(record)).count(), 1);
@@ -175,7 +175,7 @@ impl Round<'_> {
     }
 
     /// Records receipts and holds as soon as a reader can see them.
-    fn look(&mut self) {
+    pub fn look(&mut self) {
         let after = self.last_event;
         let events = self
             .reader

@@ -2,12 +2,16 @@
 PATH=/usr/bin:/bin
 export LC_ALL=C
 printf '%s\n' "$@" > "$HOME/arguments"
+env > "$HOME/environment"
 session=session-$$
 for word; do
     case $word in
         --resume=*) session=${word#*=} ;;
         --ask) echo "Do you trust this folder?"; exec sleep 600 ;;
         --fail) echo "no key is set"; exit 7 ;;
+        --no-server) no_server=1 ;;
+        --silent) exec sleep 600 ;;
+        --tmux) (cp /bin/bash "$HOME/tmux"; setsid "$HOME/tmux" -c 'sleep 600 & echo $$ $! > "$HOME/shared"; wait' &) ;;
         --orphan) (trap '' HUP; sleep 600 & echo $! > "$HOME/orphan") ;;
     esac
 done
@@ -19,7 +23,7 @@ draw() {
 
 stty raw -echo
 draw
-"$COURIER" mcp --harness gemini > /dev/null < <(
+[ -n "$no_server" ] || "$COURIER" mcp --harness gemini > /dev/null < <(
     echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
     exec sleep 600
 ) &
@@ -32,6 +36,7 @@ while IFS= read -rN1 key; do
     esac
     case $last in
         crash) draw; exit 9 ;;
+        show=*) "$COURIER" hook --harness gemini <<< "{\"hook_event_name\": \"BeforeAgent\", \"session_id\": \"${last#*=}\"}"; last= ;;
         quit) kill $!; exit 0 ;;
     esac
     read -rt0 || draw

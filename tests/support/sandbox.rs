@@ -31,6 +31,8 @@ impl Sandbox {
     pub fn new() -> Self {
         let folder = TempDir::with_prefix("courier-").unwrap();
         let home = courier_core::platform::canonical(folder.path());
+        // A send is refused while the config file that is named is not there.
+        std::fs::write(home.join("apps.toml"), "").unwrap();
         Self {
             db: home.join("mail").join("box.sqlite3"),
             apps: home.join("apps.toml"),

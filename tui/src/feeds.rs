@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use courier_core::agents::Roster;
 use courier_core::client::{self, Client, Watcher};
-use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::protocol::Request;
 use courier_core::workspace::WorkspaceStatus;
@@ -32,7 +31,7 @@ pub fn start(
 ) -> Sender<Query> {
     let (queries, asked) = mpsc::channel();
     let (came_or_went, alerts) = mpsc::channel();
-    let (watcher, client) = (Watcher::new(setup), Client::new(setup, Start::Never));
+    let (watcher, client) = (Watcher::new(setup), Client::patient(setup));
     spawn(events, move |events| patrol_worker(client, &alerts, events));
     let own_setup = setup.clone();
     spawn(events, move |events| answer_queries(reader, &own_setup, &asked, events));

@@ -9,6 +9,7 @@ use courier_core::agents::Roster;
 use courier_core::client::{self, Client};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
+use courier_core::protocol::Request;
 use courier_core::{Error, Result, Setup, Timestamp};
 use crossterm::event::Event as Input;
 
@@ -128,7 +129,11 @@ fn perform_all(setup: &Setup, decisions: Vec<Decision>) -> Result<String> {
 
 /// A confirmed action is a typed command, and starts the worker as one does.
 fn perform(setup: &Setup, decision: Decision) -> Result<String> {
-    setup.config()?;
+    if let Deed::Request(request) = &decision.deed
+        && matches!(**request, Request::Send(_) | Request::Resend { .. } | Request::Retry { .. })
+    {
+        setup.required_config()?;
+    }
     Reader::open(&setup.mailbox)?.read(|view| decision.check_premise(view))?;
     match &decision.deed {
         Deed::Request(request) => {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use courier_core::fault::{self, Step};
 use courier_core::launch::{self, StartFailure};
 use courier_core::lock::Lock;
-use courier_core::mailbox::Mailbox;
+use courier_core::mailbox::{Mailbox, Staged};
 use courier_core::model::EventKind;
 use courier_core::{Error, Result, Setup, client, platform};
 use interprocess::local_socket::ListenerOptions;
@@ -27,11 +27,15 @@ use crate::{dispatch, memory, oversight};
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 /// Longer than any route takes, so that a clean stop leaves no wake uncertain.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(55);
+/// Each session keeps two connections open, and macOS starts a process with room for 256 files.
+const OPEN_FILES: u64 = 16_384;
 
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
 pub fn run(setup: &Setup, mode: Mode, start_agent: StartAgent, ready: impl FnOnce()) -> Result<()> {
     crate::platform::remember_file_mask();
     platform::keep_files_private();
+    // If the system refuses, the worker serves as many sessions as it can.
+    let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let Some(mut tenure) = take_tenure(setup, mode)? else { return Ok(()) };
     serve(setup, mode, &mut tenure, start_agent, ready).inspect_err(|cause| {
         error!("{cause}");
@@ -96,6 +100,7 @@ fn serve(
     let changes = Arc::new(Changes::new());
     let mailbox = Mailbox::open(&setup.mailbox)?;
     tenure.database.cover_new_files()?;
+    Staged::clear_leftovers(&setup.mailbox);
     let (writer, writer_thread) = Writer::start(mailbox, changes.clone())?;
     let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
     let outbox = Arc::new(memory::Outbox::new(worker.clone()));

@@ -4,7 +4,7 @@ mod trust;
 
 use std::path::{Path, PathBuf};
 
-use courier_core::agents::CODEX_SOCKET_VARIABLE;
+use courier_core::agents::{CODEX_DATABASE_VARIABLE, CODEX_SOCKET_VARIABLE};
 use courier_core::model::{Access, Signal};
 use courier_core::protocol::{Folder, Handover};
 use courier_core::{Harness, Result, Setup, limits, text, variable};
@@ -85,7 +85,9 @@ impl Host for Codex {
     /// It names no pane: the hooks of a shared daemon have that of whoever started the daemon.
     fn access(&self, payload: &Payload) -> Access {
         let socket = variable(CODEX_SOCKET_VARIABLE).map(PathBuf::from);
-        Access { socket, transcript: payload.transcript(), ..Access::default() }
+        let database_home =
+            variable(CODEX_DATABASE_VARIABLE).and_then(|it| std::path::absolute(it).ok());
+        Access { socket, database_home, transcript: payload.transcript(), ..Access::default() }
     }
 
     /// One unknown key, and Codex drops the whole output.

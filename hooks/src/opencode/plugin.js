@@ -25,6 +25,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  *   messages(call: {path: {id: string}}): Promise<{data?: {info: Choices & {role: string}}[]}>,
  *   promptAsync(call: {path: {id: string}, body: object}): Promise<{error?: unknown}>,
  * },
+ *   tui: {showToast(call: {body: object}): Promise<unknown>},
  *   postSessionIdPermissionsPermissionId(call: {path: object, body: object}): Promise<{error?: unknown}>,
  * }} Client
  *
@@ -332,6 +333,9 @@ class Bridge {
     // Without the user's choices, a session that only plans would be woken as one that edits.
     const body = { ...session.choices, parts: [{ type: "text", text }] };
     const { error } = await this.#client.session.promptAsync({ path: { id }, body });
+    // Nothing tells a plugin which session is on screen, so the user is told of each wake.
+    const message = `Courier has woken "${session.info.title}" with mail from another agent.`;
+    if (!error) this.#client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
     return { accepted: !error };
   }
 }

@@ -15,7 +15,10 @@ pub fn store(file: &Path, content: &[u8]) -> io::Result<PathBuf> {
     let mut backup = file.to_owned().into_os_string();
     backup.push(format!("{BEFORE_TIME}{:.0}{AFTER_TIME}", Timestamp::now().0 * 1e6));
     let mut copy = platform::private_file().write(true).create_new(true).open(&backup)?;
-    copy.write_all(content).and_then(|()| copy.sync_all())?;
+    // Half a copy would later pass for the original.
+    let written = copy.write_all(content).and_then(|()| copy.sync_all());
+    drop(copy);
+    written.inspect_err(|_| drop(fs::remove_file(&backup)))?;
     Ok(backup.into())
 }
 

@@ -149,33 +149,63 @@ impl Change {
         }
     }
 
-    fn undo(&self) -> io::Result<()> {
-        match &self.before {
-            _ if !self.changes_anything() => Ok(()),
-            Some(before) => replace(&self.path, before),
-            None => fs::remove_file(platform::canonical(&self.path)),
+    /// A link into a store that is read-only, as Nix and other dotfile managers make, is not Courier's to write through.
+    fn check_target(&self) -> Result<()> {
+        let target = platform::canonical(&self.path);
+        let is_read_only =
+            |path: &Path| path.metadata().is_ok_and(|it| it.permissions().readonly());
+        let is_stored = is_read_only(&target) || target.parent().is_some_and(is_read_only);
+        if !(self.changes_anything() && self.is_linked() && is_stored) {
+            return Ok(());
         }
+        Err(Error::refused(format!(
+            "{} leads to {}, which is read-only. Nothing was changed. Without --apply this shows the lines to put into \
+             whatever makes that file.",
+            self.path.display(),
+            target.display()
+        )))
+    }
+
+    /// Whether the file, or the folder that holds it, is a link.
+    fn is_linked(&self) -> bool {
+        self.path.is_symlink() || self.path.parent().is_some_and(Path::is_symlink)
+    }
+
+    fn undo(&mut self) -> io::Result<()> {
+        match &self.before {
+            _ if !self.changes_anything() => {}
+            Some(before) => replace(&self.path, before)?,
+            None => fs::remove_file(platform::canonical(&self.path))?,
+        }
+        self.drop_backup();
+        Ok(())
+    }
+
+    /// For a file that is as it was.
+    fn drop_backup(&mut self) {
+        let _ = self.backup.take().map(fs::remove_file);
     }
 }
 
 /// Applies every change, or puts back those that it had made.
 pub fn apply(changes: &mut [Change]) -> Result<()> {
+    changes.iter().try_for_each(Change::check_target)?;
     for index in 0..changes.len() {
         if let Err(cause) = changes[index].write() {
+            changes[index].drop_backup();
             let stuck: Vec<_> = changes[..index]
-                .iter()
-                .filter(|change| change.undo().is_err())
-                .map(|change| change.path.display().to_string())
+                .iter_mut()
+                .filter_map(|change| {
+                    change.undo().is_err().then(|| change.path.display().to_string())
+                })
                 .collect();
             let state = if stuck.is_empty() {
                 "Nothing was changed.".into()
             } else {
                 format!("Restore {} from the .bak beside it.", stuck.join(" and "))
             };
-            return Err(Error::other(format!(
-                "{} {state}",
-                Error::file("write", &changes[index].path, cause)
-            )));
+            let failure = Error::file("write", &platform::canonical(&changes[index].path), cause);
+            return Err(Error::other(format!("{failure} {state}")));
         }
     }
     Ok(())

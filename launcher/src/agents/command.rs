@@ -9,6 +9,8 @@ use courier_core::config::{AgentProgram, Config};
 use courier_core::{Error, Harness, Result, Setup, platform};
 use portable_pty::CommandBuilder;
 
+use super::restart;
+
 /// OpenCode takes no prompt when it resumes, and has no event for that, so its plugin reads this.
 const RESUMED_VARIABLE: &str = "COURIER_RESUMED";
 /// What a terminal, or the agent that ran Courier, has said of itself. The new host is in neither.
@@ -18,8 +20,10 @@ const INHERITED: &[&str] = &[
     "TMUX",
     "TMUX_PANE",
     "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_PROJECT_DIR",
     "CODEX_THREAD_ID",
@@ -92,7 +96,9 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
     let mut command = CommandBuilder::new(program);
     command.args(words);
     command.cwd(&plan.cwd);
-    INHERITED.iter().for_each(|name| command.env_remove(name));
+    let of_state = restart::state_variable_names(plan.harness);
+    INHERITED.iter().chain(of_state).for_each(|name| command.env_remove(name));
+    plan.state_variables.iter().flatten().for_each(|(name, value)| command.env(name, value));
     if record.placement != Placement::Wrapped {
         command.env("TERM", "xterm-256color");
     }

@@ -53,7 +53,22 @@ impl Enrolment<'_> {
                 Ok(self.has_tools() && self.is_at_rest(&session)?)
             })?;
         }
-        self.kept.update(|record| record.state = State::Ready)
+        let lacks_tools = self.record.placement != Placement::Wrapped && !self.has_tools();
+        self.kept
+            .update(|record| (record.state, record.lacks_tools) = (State::Ready, lacks_tools))?;
+        if lacks_tools {
+            self.await_tools()?;
+        }
+        Ok(())
+    }
+
+    /// Its user may yet start the server, from within the host.
+    fn await_tools(&mut self) -> Result<()> {
+        self.worker = Client::new(&self.kept.setup, Start::Never);
+        while !self.has_tools() {
+            thread::sleep(SETTLING);
+        }
+        self.kept.update(|record| record.lacks_tools = false)
     }
 
     fn await_session(&mut self) -> Result<Session> {

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::terminal::{Terminal, pty_size};
 use super::worktree::Occupancy;
-use super::{command, enrol};
+use super::{command, enrol, restart};
 
 pub const HEADLESS_SIZE: Size = Size { rows: 40, columns: 120 };
 /// The output stays open for as long as an orphan holds it, and on Windows for ever.
@@ -70,12 +70,13 @@ impl Keeper {
             .ok_or_else(|| Error::refused("this agent already runs. `courier agents` lists it."))?;
         let listener = claim.listen(ListenerOptions::create_sync)?;
         let worktree = Occupancy::of_folder(&record.plan.cwd);
+        let harness = record.plan.harness;
+        record.plan.state_variables.get_or_insert_with(|| restart::state_variables(harness));
         let command = command::build(setup, &record, address.path())?;
         let pty = native_pty_system().openpty(pty_size(size)).map_err(no_terminal)?;
         let output = pty.master.try_clone_reader().map_err(no_terminal)?;
         let input = pty.master.take_writer().map_err(no_terminal)?;
         let mut child = pty.slave.spawn_command(command).map_err(|cause| {
-            let harness = record.plan.harness;
             Error::other(format!("cannot start {harness}: {cause}. Check that it runs by itself."))
         })?;
         record.process = child.process_id().and_then(platform::process_of);

@@ -9,6 +9,8 @@ use courier_core::model::Session;
 use courier_core::{Error, Result, Setup, Timestamp, limits, platform, text};
 use serde::{Deserialize, Serialize};
 
+use super::restart;
+
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
     pub name: String,
@@ -33,7 +35,11 @@ impl Entry {
         let placement =
             if record.placement == Placement::Wrapped { Placement::Pane } else { record.placement };
         Ok(Self {
-            plan: Plan { alias, session_id: Some(session.session_id), ..record.plan },
+            plan: restart::again(Plan {
+                alias,
+                session_id: Some(session.session_id),
+                ..record.plan
+            }),
             placement,
         })
     }
@@ -76,10 +82,13 @@ impl Layout {
         }
         let json = text::read_file(&path, limits::SETTINGS_FILE_BYTES)
             .map_err(|cause| Error::file("read", &path, cause))?;
-        serde_json::from_str(&json).map_err(|cause| {
+        let mut layout: Self = serde_json::from_str(&json).map_err(|cause| {
             let path = path.display();
             Error::invalid(format!("{path} is not a layout: {cause}. Correct it, or remove it."))
-        })
+        })?;
+        // An earlier release saved the arguments of the first start too.
+        layout.agents.iter_mut().for_each(|entry| entry.plan = restart::again(entry.plan.clone()));
+        Ok(layout)
     }
 
     /// The newest first. A file that `save` could not have named is passed over.

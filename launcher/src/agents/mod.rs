@@ -7,6 +7,7 @@ pub mod keeper;
 pub mod layout;
 mod pane;
 pub mod ready;
+pub mod restart;
 mod resume;
 mod spawn;
 pub mod start;

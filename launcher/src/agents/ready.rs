@@ -1,10 +1,11 @@
 //! Waiting until an agent that was started can take mail.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::agents::{KeeperRequest, Picture, Record, Roster, State};
-use courier_core::{Error, ErrorCode, Result, Setup, text};
+use courier_core::{Error, ErrorCode, Result, Setup, platform, text};
 
 use super::pane::Multiplexer;
 use super::start::is_visible;
@@ -15,6 +16,37 @@ const QUESTIONS: &[&str] =
     &["trust this folder", "do you trust", "hooks need review", "enter to confirm"];
 /// A resumed conversation may scroll such words past.
 const QUESTION_STANDS: Duration = Duration::from_secs(3);
+
+/// What a shell reports of a command that Ctrl+C has ended.
+const INTERRUPTED: u8 = 130;
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// For a typed command: Ctrl+C, or another signal to end, ends the agent that is starting, and then the command.
+/// A second signal ends the command at once.
+pub fn give_up_at_a_signal() {
+    let handler = || {
+        if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    };
+    // Without a handler, the signal ends the command as it would have.
+    platform::keep_signals_ignored(|| drop(ctrlc::set_handler(handler)));
+}
+
+/// The exit code of a command that has had such a signal.
+pub fn interruption() -> Option<u8> {
+    IS_INTERRUPTED.load(Ordering::Relaxed).then_some(INTERRUPTED)
+}
+
+/// Fails once such a signal has come.
+pub(super) fn check_interrupt() -> Result<()> {
+    if IS_INTERRUPTED.load(Ordering::Relaxed) {
+        Err(Error::refused("it was interrupted."))
+    } else {
+        Ok(())
+    }
+}
 
 /// Opens the agent's pane, if it has one. An agent that does not get ready is ended.
 pub fn await_ready(
@@ -66,7 +98,10 @@ impl Watch<'_> {
                 return Err(Error::other(format!("{}.", cause.trim_end_matches('.'))));
             }
             self.look(&record)?;
+            // Until its keeper answers, a stop could pass it by.
+            self.screen.iter().try_for_each(|_| check_interrupt())?;
             if record.state == State::Ready {
+                record.warning().iter().for_each(|warning| note(&format!("warning: {warning}")));
                 return Ok(record);
             }
             if record.host.is_none() && self.shows_question() && !has_asked {

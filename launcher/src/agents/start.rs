@@ -11,6 +11,7 @@ use courier_core::protocol::Request;
 use courier_core::{Error, Harness, Result, SessionKey, Setup, Timestamp, limits, platform};
 
 use super::pane::Multiplexer;
+use super::ready::check_interrupt;
 use super::{HostProgram, check_model};
 
 /// Everything that can be refused before anything is made.
@@ -62,8 +63,17 @@ pub fn admit(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Re
     }
     failed.iter().filter(is_namesake).try_for_each(|other| roster.stop(other))?;
     let (started_at, state) = (Timestamp::now(), State::Starting);
-    let record =
-        Record { id, plan, placement, started_at, state, process: None, host: None, tokens: None };
+    let record = Record {
+        id,
+        plan,
+        placement,
+        started_at,
+        state,
+        process: None,
+        host: None,
+        tokens: None,
+        lacks_tools: false,
+    };
     roster.store(&record).map(|()| record)
 }
 
@@ -101,6 +111,7 @@ pub fn launch(
     plan: Plan,
     placement: Placement,
 ) -> Result<Record> {
+    check_interrupt()?;
     let record = admit(setup, id, plan, placement)?;
     command.args(["keep", record.id.as_str()]).current_dir(setup.mailbox.folder());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

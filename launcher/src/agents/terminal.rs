@@ -6,10 +6,21 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::agents::{Picture, Size};
+use courier_core::platform;
 use portable_pty::{MasterPty, PtySize};
 
 /// A worker that hangs must not take the keyboard with it.
 const LONGEST_HOLD: Duration = Duration::from_secs(20);
+/// Ctrl-Z, plain and in the encodings that a host may have switched on, also with Caps Lock and Num Lock.
+const SUSPEND: [&[u8]; 7] = [
+    b"\x1a",
+    b"\x1b[122;5u",
+    b"\x1b[122;5:1u",
+    b"\x1b[122;69u",
+    b"\x1b[122;133u",
+    b"\x1b[122;197u",
+    b"\x1b[27;5;122~",
+];
 const CHUNKS_IN_FLIGHT: usize = 1_024;
 
 pub struct Terminal {
@@ -165,6 +176,7 @@ impl Terminal {
     }
 
     pub fn take_user_keys(&mut self, keys: Vec<u8>) {
+        let keys = without_suspend(&keys);
         match &mut self.hold {
             Some(hold) if hold.since.elapsed() < LONGEST_HOLD => hold.keys.extend(keys),
             _ => {
@@ -186,4 +198,23 @@ impl Terminal {
             self.press(hold.keys);
         }
     }
+}
+
+/// No shell stands between a keeper and its host, so nothing would ever resume a host that suspended itself.
+fn without_suspend(mut keys: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(keys.len());
+    while let [first, rest @ ..] = keys {
+        match SUSPEND
+            .iter()
+            .find_map(|key| keys.strip_prefix(*key))
+            .filter(|_| platform::HAS_JOB_CONTROL)
+        {
+            Some(after) => keys = after,
+            None => {
+                kept.push(*first);
+                keys = rest;
+            }
+        }
+    }
+    kept
 }

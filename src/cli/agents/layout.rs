@@ -4,7 +4,7 @@ use std::time::Duration;
 use courier_core::agents::{AgentId, Placement};
 use courier_core::{Error, RequestKey, Result, SessionKey, Timestamp, client, short_duration};
 use courier_launcher::agents::layout::{Entry, Layout};
-use courier_launcher::agents::ready::await_ready;
+use courier_launcher::agents::ready::{await_ready, give_up_at_a_signal};
 use courier_launcher::agents::start;
 use serde::Serialize;
 
@@ -114,6 +114,7 @@ impl RestoreArgs {
                 Error::not_found("no layout is saved. `courier layout save` makes one.")
             })?,
         };
+        give_up_at_a_signal();
         let restore = |entry: Entry| {
             ticker::relabel(format!("Resuming {}", alias(&entry)));
             let entry = Entry {

@@ -46,6 +46,11 @@ fn describe(view: &View, mut record: Record) -> Result<Agent> {
         (State::Failed { cause, .. }, _) => cause.clone(),
         (_, Some(session)) if session.online => {
             record.plan.session_id = Some(session.session_id.clone());
+            // A two-word name stays with its session, which the terminal may have left.
+            let former = record.plan.alias.as_ref().and_then(|alias| view.binding(alias).ok());
+            if former.is_some_and(|name| name.revision == 0) {
+                record.plan.alias = session.name.clone();
+            }
             session.describe_state(Timestamp::now())
         }
         _ => "no session".into(),
@@ -61,6 +66,7 @@ fn describe(view: &View, mut record: Record) -> Result<Agent> {
 fn row(Agent { record, activity, usage, .. }: &Agent) -> [String; 8] {
     let state = match record.state {
         State::Starting => "starting",
+        State::Ready if record.lacks_tools => "no tools",
         State::Ready => "ready",
         State::Failed { .. } => "failed",
     };

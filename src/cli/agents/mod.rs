@@ -9,10 +9,15 @@ pub mod resume;
 pub mod run;
 pub mod spawn;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use courier_core::agents::{HARNESSES, Interface, Plan};
-use courier_core::{Alias, Harness, Result, SessionId, absolute, platform};
+use courier_core::model::Session;
+use courier_core::{
+    Alias, Error, Harness, Result, SessionId, SessionKey, Setup, absolute, client, platform,
+};
+use courier_launcher::agents::restart;
 
 use super::input::one_of;
 
@@ -31,7 +36,7 @@ struct HostArgs {
     /// The model, as the host names it
     #[arg(long, value_name = "M")]
     model: Option<String>,
-    /// Open this session again
+    /// Open this session again; its alias or two-word name will do too
     #[arg(long, value_name = "SESSION_ID")]
     resume: Option<SessionId>,
     /// Passed to the host as they are
@@ -40,9 +45,56 @@ struct HostArgs {
 }
 
 impl HostArgs {
-    fn plan(self, interface: Interface) -> Result<Plan> {
-        let Self { harness, name: alias, cwd, model, resume: session_id, arguments } = self;
+    fn plan(self, setup: &Setup, interface: Interface) -> Result<Plan> {
+        let Self { harness, name: alias, mut cwd, model, resume: mut session_id, arguments } = self;
+        if let Some(named) = session_id
+            .as_ref()
+            .map(|given| session_named(setup, harness, given))
+            .transpose()?
+            .flatten()
+        {
+            // A host looks for a session among those of its folder.
+            cwd = cwd.or(Some(PathBuf::from(named.cwd)).filter(|folder| folder.is_dir()));
+            session_id = Some(named.session_id);
+        }
+        let state_variables = session_id
+            .as_ref()
+            .map(|id| where_it_is_kept(setup, harness, id))
+            .transpose()?
+            .flatten();
         let cwd = platform::canonical(&absolute(&cwd.unwrap_or_else(|| ".".into()))?);
-        Ok(Plan { harness, alias, cwd, model, session_id, arguments, interface })
+        Ok(Plan { harness, alias, cwd, model, session_id, arguments, interface, state_variables })
     }
+}
+
+/// The variables that lead the host to the session, if it would look elsewhere without them.
+fn where_it_is_kept(
+    setup: &Setup,
+    harness: Harness,
+    id: &SessionId,
+) -> Result<Option<BTreeMap<String, String>>> {
+    let key = SessionKey::new(harness, id.clone());
+    let home = courier_hooks::host(harness)?.home();
+    let is_elsewhere = |Session { endpoint, .. }: &Session| {
+        endpoint.home != home || endpoint.access.database_home.is_some()
+    };
+    let session = client::reader(setup)?.read(|view| view.session(&key))?;
+    Ok(session.filter(is_elsewhere).as_ref().map(restart::state_variables_of))
+}
+
+/// The session that Courier calls by this word, unless the word is itself the id of one. The host knows only ids.
+fn session_named(setup: &Setup, harness: Harness, given: &SessionId) -> Result<Option<Session>> {
+    client::reader(setup)?.read(|view| {
+        let is_an_id = view.session(&SessionKey::new(harness, given.clone()))?.is_some();
+        let Some(named) = view.binding(&given.as_str().parse()?).ok().filter(|_| !is_an_id) else {
+            return Ok(None);
+        };
+        if named.harness != harness {
+            return Err(Error::invalid(format!(
+                "`{given}` names {}, which is no session of {harness}.",
+                named.session()
+            )));
+        }
+        view.session(&named.session())
+    })
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 use courier_core::agents::{Record, Roster};
 use courier_core::wire::Page;
 use courier_core::{Alias, Error, Result};
+use courier_launcher::agents::ready::give_up_at_a_signal;
 use courier_launcher::agents::resume;
 
 use crate::cli::{Context, failure_if, input, output, ticker};
@@ -30,6 +31,7 @@ impl Args {
             ended = Roster::of(&context.setup.mailbox).all()?;
             ended.retain(|record| !record.is_live() && record.host.is_some());
         }
+        give_up_at_a_signal();
         let patience = Duration::from_secs_f64(self.timeout);
         let start = |record: &Record| {
             ticker::relabel(format!("Resuming {}", record.label()));

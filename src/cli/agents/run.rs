@@ -21,7 +21,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (setup, size) = (&context.setup, attach::own_size()?);
         let (id, plan) =
-            (AgentId::of(&RequestKey::generate()), self.host.plan(Interface::Terminal)?);
+            (AgentId::of(&RequestKey::generate()), self.host.plan(setup, Interface::Terminal)?);
         let record = start::admit(setup, id.clone(), plan, Placement::Wrapped)?;
         let keeper = Keeper::start(setup, record, size)
             .inspect_err(|_| _ = Roster::of(&setup.mailbox).forget(&id))?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Record};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
+use courier_launcher::agents::ready::give_up_at_a_signal;
 use courier_launcher::agents::spawn;
 use serde_json::json;
 
@@ -41,7 +42,10 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
         let prompt = self.prompt.take();
-        prompt.as_deref().map_or(Ok(()), limits::check_body)?;
+        if let Some(prompt) = &prompt {
+            limits::check_body(prompt)?;
+            context.setup.required_config()?;
+        }
         let record = self.start(&context.setup)?;
         let message = prompt.map(|prompt| send(context, &record, prompt)).transpose()?;
         let mut data = json!(record);
@@ -58,10 +62,11 @@ impl Args {
             (_, true) => (Placement::Headless, Interface::Terminal),
             _ => (Placement::Pane, Interface::Terminal),
         };
+        give_up_at_a_signal();
         let _ticker = Ticker::start(&format!("Starting {}", self.host.harness));
         let agent = NewAgent {
             id: self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate())),
-            plan: self.host.plan(interface)?,
+            plan: self.host.plan(setup, interface)?,
             placement,
             worktree: self.worktree,
             patience: Duration::from_secs_f64(self.timeout),
@@ -73,7 +78,7 @@ impl Args {
 
 fn send(context: &Context, record: &Record, prompt: String) -> Result<MessageId> {
     let request = Request::Send(SendRequest::new(vec![record.label().parse()?], prompt));
-    let Sent { messages, .. } = context.client()?.request(&request).map_err(|error| {
+    let Sent { messages, .. } = context.sending_client()?.request(&request).map_err(|error| {
         let alias = record.label();
         Error::new(error.code, format!("`{alias}` runs, but sending its prompt failed: {error}"))
     })?;

@@ -127,7 +127,7 @@ struct Desk<'a> {
 
 impl Desk<'_> {
     fn ask<T: DeserializeOwned>(&self, request: MemoryRequest) -> Result<T> {
-        self.context.client()?.request(&Request::Memory { seat: self.seat.clone(), request })
+        self.context.client().request(&Request::Memory { seat: self.seat.clone(), request })
     }
 
     fn change(&self, request: MemoryRequest) -> Result<ExitCode> {

@@ -5,6 +5,7 @@ mod link;
 mod roster;
 mod spawn;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,8 @@ use crate::{Alias, Error, Harness, Result, SessionId, Timestamp, digest};
 pub const KEEPER_VARIABLE: &str = "COURIER_KEEPER";
 /// Tells Codex's hooks where the app-server that Courier has given it listens.
 pub const CODEX_SOCKET_VARIABLE: &str = "COURIER_CODEX_SOCKET";
+/// Moves Codex's databases, and so its queue of prompts, out of its home.
+pub const CODEX_DATABASE_VARIABLE: &str = "CODEX_SQLITE_HOME";
 /// The first prompt of a host that has no session until it gets one.
 pub const GREETING: &str = "Say ready.";
 /// The hosts that have a program for a terminal.
@@ -58,6 +61,9 @@ pub struct Plan {
     pub session_id: Option<SessionId>,
     pub arguments: Vec<String>,
     pub interface: Interface,
+    /// The variables that told the host where its state is, when it first started. `None` before that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_variables: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,6 +100,9 @@ pub struct Record {
     pub host: Option<Process>,
     /// Codex's latest total for the session. Each replaces the last.
     pub tokens: Option<u64>,
+    /// Its host has not started Courier's MCP server.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_tools: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,6 +121,15 @@ impl Record {
     /// What to call it in a command.
     pub fn label(&self) -> &str {
         self.plan.alias.as_ref().map_or(self.id.as_str(), Alias::as_str)
+    }
+
+    /// What whoever started it must know, if it is ready only in part.
+    pub fn warning(&self) -> Option<String> {
+        self.lacks_tools.then(|| format!(
+            "`{}` runs, but its host has not started Courier's MCP server, so it can neither fetch nor send mail. \
+             `courier doctor` says why.",
+            self.label()
+        ))
     }
 
     pub fn is_live(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Copying files beside the mailbox, to `<mailbox>.files/<sha256>/<name>`.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,8 +10,12 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::rows::{Json, first};
 use super::{Tx, View};
+use crate::lock::open_unless_locked;
 use crate::model::Attachment;
 use crate::{Error, MailboxPaths, Result, limits, platform};
+
+/// How the `tempfile` crate begins its names. No hash does.
+const STAGED_PREFIX: &str = ".tmp";
 
 /// A synced copy that is deleted again unless a change stores it.
 #[derive(Debug)]
@@ -34,7 +38,8 @@ impl Staged {
             .iter()
             .map(|source| {
                 let name = source.file_name().unwrap_or_default().to_string_lossy();
-                let copied = File::open(source).and_then(|file| Self::copy(mailbox, &name, file));
+                let copied =
+                    open_unless_locked(source).and_then(|file| Self::copy(mailbox, &name, file));
                 copied.map_err(|cause| Error::file("attach", source, cause))
             })
             .collect()
@@ -42,8 +47,7 @@ impl Staged {
 
     /// A file of this name and content. It is slow too.
     pub fn copy(mailbox: &MailboxPaths, name: &str, content: impl Read) -> io::Result<Self> {
-        platform::create_private_folder(&mailbox.attachments())?;
-        let mut copy = NamedTempFile::new_in(mailbox.attachments())?;
+        let mut copy = NamedTempFile::new_in(staging_folder(mailbox)?)?;
         let (size, sha256) = copy_and_hash(content.take(limits::ATTACHMENT_BYTES + 1), &mut copy)?;
         if size > limits::ATTACHMENT_BYTES {
             return Err(io::Error::other("it grew past the limit of 64 MiB while it was read"));
@@ -54,10 +58,48 @@ impl Staged {
         Ok(Self { copy: copy.into_temp_path(), attachment })
     }
 
+    /// Removes the copies that a killed worker was making. Only for a worker that is starting.
+    pub fn clear_leftovers(mailbox: &MailboxPaths) {
+        let is_staged = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(STAGED_PREFIX))
+        };
+        // What cannot be removed now is tried again at the next start.
+        entries(&mailbox.attachments()).filter(is_staged).for_each(|path| drop(remove(&path)));
+    }
+
     /// Name and hash: what makes two attachments the same.
     pub(super) fn identity(&self) -> (&str, &str) {
         (&self.attachment.name, &self.attachment.sha256)
     }
+}
+
+/// Where copies lie until they are stored or dropped.
+pub(super) fn staging_folder(mailbox: &MailboxPaths) -> io::Result<PathBuf> {
+    platform::create_private_folder(&mailbox.attachments()).map(|()| mailbox.attachments())
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Removes a file or a whole folder, even if it is read-only. It follows no link.
+fn remove(path: &Path) -> io::Result<()> {
+    let kind = path.symlink_metadata()?.file_type();
+    if kind.is_dir() {
+        // An archive may have brought a folder that cannot be written to.
+        platform::make_folder_writable(path)?;
+        entries(path).try_for_each(|entry| remove(&entry))?;
+        return fs::remove_dir(path);
+    }
+    fs::remove_file(path).or_else(|cause| {
+        let may_be_read_only = kind.is_file() && platform::set_read_only(path, false).is_ok();
+        if may_be_read_only { fs::remove_file(path) } else { Err(cause) }
+    })
+}
+
+/// `None` for anything but a file.
+fn size_of(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().filter(|it| it.is_file()).map(|it| it.len())
 }
 
 fn check(source: &Path) -> Result<()> {
@@ -99,21 +141,29 @@ impl View<'_> {
 impl Tx<'_> {
     /// Deletes the copies that no message names, and counts them. Copies are put in place on the
     /// writer's thread too, so none can be taken from a message that is being stored.
+    ///
+    /// What a receiver has unpacked beside a copy goes with the last copy of that folder.
     pub(super) fn drop_unnamed_files(&self) -> Result<u64> {
-        let (root, kept) = (self.paths.attachments(), self.kept_files()?);
-        let entries = |folder: &Path| {
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+        let root = self.paths.attachments();
+        let kept: BTreeSet<_> = self.kept_files()?.iter().map(|file| root.join(file)).collect();
+        let is_a_hash = |folder: &PathBuf| {
+            folder.file_name().is_some_and(|name| hex::decode(name.as_encoded_bytes()).is_ok())
         };
         let mut dropped = 0;
-        for folder in entries(&root) {
-            for file in entries(&folder)
-                .filter(|file| file.strip_prefix(&root).is_ok_and(|file| !kept.contains(file)))
-            {
-                fs::remove_file(&file).map_err(|cause| Error::file("remove", &file, cause))?;
-                dropped += 1;
+        for folder in entries(&root).filter(is_a_hash) {
+            let named_size =
+                entries(&folder).filter(|file| kept.contains(file)).find_map(|file| size_of(&file));
+            let is_a_spare_copy = |file: &PathBuf| {
+                !kept.contains(file)
+                    && size_of(file)
+                        .is_some_and(|size| named_size.is_none_or(|named| size == named))
+            };
+            let mut doomed: Vec<_> = entries(&folder).filter(is_a_spare_copy).collect();
+            dropped += doomed.len() as u64;
+            doomed.extend(named_size.is_none().then_some(folder));
+            for path in doomed {
+                remove(&path).map_err(|cause| Error::file("remove", &path, cause))?;
             }
-            // It fails, rightly, for a folder that still holds a copy.
-            let _ = fs::remove_dir(&folder);
         }
         Ok(dropped)
     }
@@ -124,7 +174,12 @@ impl Tx<'_> {
         let keep = |Staged { copy, attachment }| {
             let folder = root.join(&attachment.sha256);
             platform::create_private_folder(&folder)?;
-            copy.persist(root.join(&attachment.path))?;
+            let place = root.join(&attachment.path);
+            // Windows replaces no read-only file.
+            let _ = platform::set_read_only(&place, false);
+            copy.persist(&place)?;
+            // Several messages may share it, so no receiver may change it.
+            platform::set_read_only(&place, true)?;
             [&folder, &root, self.paths.folder()]
                 .into_iter()
                 .try_for_each(platform::sync_folder)?;

@@ -1,6 +1,6 @@
 //! A whole copy of a mailbox, made while its worker runs. The copy is itself a mailbox.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -70,7 +70,13 @@ fn checked_contents(copy: &MailboxPaths) -> Result<(u64, Vec<PathBuf>)> {
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let folder = to.parent().unwrap_or(to);
     platform::create_private_folder(folder)?;
-    fs::copy(from, to)?;
-    File::options().write(true).open(to)?.sync_all()?;
+    // A backup that broke off may have left one.
+    let _ = platform::set_read_only(to, false);
+    // An attachment is read-only, so its copy is synced through the handle that made it.
+    let mut source = File::open(from)?;
+    let mut copy = platform::private_file().write(true).create(true).truncate(true).open(to)?;
+    io::copy(&mut source, &mut copy)?;
+    copy.sync_all()?;
+    platform::set_read_only(to, true)?;
     folder.ancestors().take(2).try_for_each(platform::sync_folder)
 }

@@ -17,7 +17,7 @@ impl From<rusqlite::Error> for Error {
                 "another program has locked the mailbox, and nothing was stored. Close it and try again.".into()
             }
             Some(Sqlite::DiskFull) => {
-                "the mailbox's disk is full, and nothing was stored. Free some space.".into()
+                "the mailbox's disk is full, and nothing was stored. Free some space there; `courier prune` then makes room within the mailbox.".into()
             }
             Some(Sqlite::CannotOpen | Sqlite::ReadOnly | Sqlite::PermissionDenied) => {
                 format!("cannot open the mailbox ({cause}). Check that --db names a file that you own.")

@@ -70,6 +70,7 @@ pub use receipts::Outcome;
 pub use search::{Finding, Found, Hit, Manner, Search};
 pub use sending::NewMessage;
 pub use sessions::Sighting;
+pub use succession::Succession;
 pub use upgrade::{FORMAT_VERSION, upgrade_progress};
 pub use view::{Reader, View};
 pub use writer::{Batch, Durability, Mailbox, Touched, Tx};

@@ -12,7 +12,7 @@ use super::upgrade::{self, APPLICATION_ID, FORMAT_VERSION};
 use crate::fault::{self, Step};
 use crate::{Error, ErrorCode, MailboxPaths, Result};
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const NEW_PAGE_BYTES: u32 = 2_048;
 const CACHED_STATEMENTS: usize = 256;
 /// Checking a larger file would delay every start; `courier doctor` checks any size.
@@ -36,7 +36,7 @@ pub(super) fn for_writing(paths: &MailboxPaths) -> Result<Connection> {
         connection.pragma_update(None, "page_size", NEW_PAGE_BYTES)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-             PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000",
+             PRAGMA fullfsync = ON; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )?;
         fault::reach(Step::MailboxOpened);
         upgrade::upgrade(&mut connection, paths, version)?;

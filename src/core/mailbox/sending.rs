@@ -143,7 +143,7 @@ impl Tx<'_> {
         let earlier_hops = parent.map_or(0, |parent| parent.brief.hop);
         Ok(Brief {
             kind: message.kind,
-            tag: message.tag,
+            tag: message.tag.or_else(|| parent?.brief.tag.clone()),
             reply_to: parent.map(|parent| parent.id.clone()),
             thread: parent.map(|parent| parent.brief.thread.as_ref().unwrap_or(&parent.id).clone()),
             after: after.collect::<Result<_>>()?,

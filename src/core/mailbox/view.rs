@@ -1,6 +1,7 @@
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::open;
+use super::writer::{Files, files_at};
 use crate::agents::Roster;
 use crate::lock::Lock;
 use crate::{MailboxPaths, Result};
@@ -12,15 +13,18 @@ pub struct Reader {
     on_disk: bool,
     /// Never set in the worker, where a look at the worker's lock would release it.
     is_clients: bool,
+    /// Which files it has open.
+    files: Files,
 }
 
 impl Reader {
     /// A mailbox that does not exist yet reads as empty, until it does.
     pub fn open(paths: &MailboxPaths) -> Result<Self> {
         let found = open::for_reading(paths)?;
+        let files = files_at(paths);
         let on_disk = found.is_some();
         let connection = found.map_or_else(open::empty, Ok)?;
-        Ok(Self { connection, paths: paths.clone(), on_disk, is_clients: false })
+        Ok(Self { connection, paths: paths.clone(), on_disk, is_clients: false, files })
     }
 
     /// For a process other than the worker. While no worker runs, it finds out for itself which hosts have ended.
@@ -30,6 +34,10 @@ impl Reader {
 
     /// Runs the queries in one short transaction, so that they agree with each other.
     pub fn read<T>(&mut self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        if self.is_outdated() {
+            // The old connection goes first, since SQLite would share its stale memory with the new.
+            (self.connection, self.on_disk) = (open::empty()?, false);
+        }
         if !self.on_disk && self.paths.database().exists() {
             *self = Self { is_clients: self.is_clients, ..Self::open(&self.paths)? };
         }
@@ -37,6 +45,12 @@ impl Reader {
             self.is_clients && self.on_disk && Lock::Worker.is_free(&self.paths).unwrap_or(false);
         let _snapshot = Snapshot::take(&self.connection)?;
         queries(&View { connection: &self.connection, paths: &self.paths, has_no_worker })
+    }
+
+    /// Whether the mailbox has been replaced, as by a restore, so that the next read is of another.
+    /// The worker never follows: it stops.
+    pub fn is_outdated(&self) -> bool {
+        self.is_clients && self.on_disk && files_at(&self.paths) != self.files
     }
 
     pub fn check_integrity(&self) -> Result<()> {

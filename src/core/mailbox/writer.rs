@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Deref;
+use std::time::Duration;
 
 use rusqlite::{Connection, Params};
 
@@ -14,6 +15,8 @@ use crate::{Error, ErrorCode, MailboxPaths, Result, Timestamp, platform};
 /// After this many writes, a change gives up its savepoint. Under one, each statement costs as much as all
 /// those before it, because SQLite walks a journal that it keeps in memory. Refusals come long before this.
 const WRITES_UNDER_SAVEPOINT: u32 = 400;
+/// Twice what the log reaches between two automatic checkpoints.
+const LARGE_LOG_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
@@ -42,10 +45,11 @@ pub struct Mailbox {
     files: Files,
 }
 
-type Files = [Option<(u64, u64)>; 2];
+/// The identities of the database's files.
+pub(super) type Files = [Option<(u64, u64)>; 3];
 
-fn files_at(paths: &MailboxPaths) -> Files {
-    [platform::file_identity(paths.database()), platform::file_identity(&paths.write_ahead_log())]
+pub(super) fn files_at(paths: &MailboxPaths) -> Files {
+    paths.database_files().map(|file| platform::file_identity(&file))
 }
 
 impl Mailbox {
@@ -118,9 +122,33 @@ impl Mailbox {
         Ok(())
     }
 
+    /// Empties a log that has grown while an outside reader kept it in use. Returns whether it is still too large.
+    pub fn shrink_log(&self) -> Result<bool> {
+        let is_large = || {
+            self.paths.write_ahead_log().metadata().is_ok_and(|log| log.len() >= LARGE_LOG_BYTES)
+        };
+        if is_large() {
+            // No client is to wait for that reader.
+            self.connection.busy_timeout(Duration::ZERO)?;
+            let emptied = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            self.connection.busy_timeout(open::LOCK_PATIENCE)?;
+            emptied?;
+        }
+        Ok(is_large())
+    }
+
     /// Moves the log into the main file, so that a stopped mailbox can be copied as one file.
     pub fn close(self) -> Result<()> {
-        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        let now = files_at(&self.paths);
+        self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        drop(self.connection);
+        // A reader that came after one of the side files had gone holds an index of the log that is false
+        // by now, and would keep the next worker out. SQLite makes a new index if there is none.
+        if now[0] == self.files[0] && now != self.files {
+            let [_, _, index] = self.paths.database_files();
+            let _ = std::fs::remove_file(index);
+        }
+        Ok(())
     }
 
     fn set_durability(&mut self, durability: Durability) -> Result<()> {

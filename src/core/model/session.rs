@@ -99,6 +99,9 @@ pub struct Access {
     pub keeper: Option<PathBuf>,
     /// The host's record of the conversation, which shows how turns ended and what they used.
     pub transcript: Option<PathBuf>,
+    /// Where Codex keeps its queue, if that is not in its home.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database_home: Option<PathBuf>,
     /// Whether the session runs its tools without asking. `None` until a hook has said.
     pub bypasses_prompts: Option<bool>,
     /// Whether it is in Claude Code's plan mode.

@@ -12,6 +12,18 @@ use crate::model::Process;
 
 const FAREWELL: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// Servers that start at their first use and then serve all of the user's programs. Linux cuts a name at 15 bytes.
+const SHARED_SERVERS: [&str; 9] = [
+    "tmux",
+    "tmux: server",
+    "screen",
+    "zellij",
+    "wezterm-mux-server",
+    "wezterm-mux-ser",
+    "emacs",
+    "ssh-agent",
+    "gpg-agent",
+];
 /// Windows keeps a dead parent's number, so a chain of parents can be a circle.
 const MOST_GENERATIONS: usize = 32;
 
@@ -51,6 +63,7 @@ pub fn descendants() -> Vec<u32> {
 
 /// Ends `head`, its descendants, and the orphans that inherited `variable` with this value from it.
 /// Courier's own processes are spared: a worker or another agent may have been started from there.
+/// So is a shared server, such as tmux's, with all that runs in it.
 pub fn end_family(head: Option<&Process>, variable: &str, value: &Path) {
     let Ok(mut system) = System::new() else { return };
     let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
@@ -77,14 +90,18 @@ fn members<'a>(
     mark: &OsString,
 ) -> Vec<&'a sysinfo::Process> {
     let own_name = system.process(Pid::from_u32(std::process::id())).map(sysinfo::Process::name);
-    let others = || system.processes().values().filter(|process| Some(process.name()) != own_name);
+    let is_spared = |process: &sysinfo::Process| {
+        Some(process.name()) == own_name || is_in_shared_server(system, process, mark)
+    };
+    let others: Vec<_> =
+        system.processes().values().filter(|process| !is_spared(process)).collect();
     let mut family: Vec<_> =
         head.and_then(|head| system.process(Pid::from_u32(head.pid))).into_iter().collect();
     loop {
         let is_child = |process: &sysinfo::Process, member: &sysinfo::Process| {
             process.parent() == Some(member.pid()) && process.start_time() >= member.start_time()
         };
-        let next = others().find(|process| {
+        let next = others.iter().copied().find(|process| {
             family.iter().all(|member| member.pid() != process.pid())
                 && (process.environ().contains(mark)
                     || family.iter().any(|member| is_child(process, member)))
@@ -94,4 +111,15 @@ fn members<'a>(
             None => return family,
         }
     }
+}
+
+/// Whether it is, or runs under, a shared server that has the mark. The one that the agent itself runs in has none.
+fn is_in_shared_server(system: &System, process: &sysinfo::Process, mark: &OsString) -> bool {
+    let is_server = |process: &sysinfo::Process| {
+        let name = process.name().to_string_lossy().to_lowercase();
+        SHARED_SERVERS.contains(&name.trim_end_matches(".exe"))
+    };
+    std::iter::successors(Some(process), |process| system.process(process.parent()?))
+        .take(MOST_GENERATIONS)
+        .any(|process| is_server(process) && process.environ().contains(mark))
 }

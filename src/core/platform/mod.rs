@@ -31,13 +31,11 @@ pub use keyboard::EscapeCodes;
 pub use process::{ancestors_of, arguments_of, has_ended, host_of, is_running};
 pub use replace::replace_file;
 pub use shell::command_line;
-pub(crate) use system::{
-    KEPT_VARIABLES, file_identity, hide_window, is_at, socket_file, try_lock_beside_sqlite,
-};
+pub(crate) use system::{KEPT_VARIABLES, hide_window, is_at, socket_file, try_lock_beside_sqlite};
 pub use system::{
-    USUAL_EDITOR, Watchdog, connect, create_private_folder, is_in_foreground, is_own_user,
-    keep_files_private, listener_options, private_file, shell, spawn_detached, start_minimized,
-    sync_folder,
+    USUAL_EDITOR, Watchdog, connect, create_private_folder, file_identity, is_in_foreground,
+    is_own_user, keep_files_private, keep_signals_ignored, listener_options, make_folder_writable,
+    private_file, set_read_only, shell, spawn_detached, start_minimized, sync_folder,
 };
 
 /// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.
@@ -70,3 +68,5 @@ fn resolve(path: &Path, links_left: u32) -> PathBuf {
 
 /// Whether the worker can connect to a socket that a host listens on.
 pub const HAS_UNIX_SOCKETS: bool = cfg!(unix);
+/// Whether Ctrl-Z suspends a program.
+pub const HAS_JOB_CONTROL: bool = cfg!(unix);

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -68,10 +68,35 @@ pub fn keep_files_private() {
     unsafe { libc::umask(0o077) };
 }
 
+/// Runs `catch`, and then ignores again the signals that were ignored before, as under `nohup`.
+pub fn keep_signals_ignored(catch: impl FnOnce()) {
+    // SAFETY: only reads a signal's action, into a struct for which zeroes are valid.
+    let is_ignored = |signal: &i32| unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(*signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    };
+    let ignored: Vec<_> =
+        [libc::SIGHUP, libc::SIGINT, libc::SIGTERM].into_iter().filter(is_ignored).collect();
+    catch();
+    for signal in ignored {
+        // SAFETY: sets no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600);
     options
+}
+
+pub fn set_read_only(path: &Path, is_read_only: bool) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(if is_read_only { 0o400 } else { 0o600 }))
+}
+
+pub fn make_folder_writable(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700))
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -133,7 +158,7 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 
 /// Tells a file from another that has taken its name. It opens nothing: closing any descriptor of
 /// the mailbox would drop SQLite's locks.
-pub(crate) fn file_identity(path: &Path) -> Option<(u64, u64)> {
+pub fn file_identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 

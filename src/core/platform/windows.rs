@@ -151,8 +151,23 @@ pub fn is_own_user(_peer: io::Result<PeerCreds>) -> bool {
 /// Files inherit the access list of their folder, by default the user's profile.
 pub fn keep_files_private() {}
 
+/// A process that inherits the ignoring of Ctrl+C keeps it, whatever handlers it has.
+pub fn keep_signals_ignored(catch: impl FnOnce()) {
+    catch();
+}
+
 pub fn private_file() -> OpenOptions {
     OpenOptions::new()
+}
+
+pub fn set_read_only(path: &Path, is_read_only: bool) -> io::Result<()> {
+    let mut permissions = std::fs::metadata(path)?.permissions();
+    permissions.set_readonly(is_read_only);
+    std::fs::set_permissions(path, permissions)
+}
+
+pub fn make_folder_writable(path: &Path) -> io::Result<()> {
+    set_read_only(path, false)
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -254,7 +269,7 @@ pub(super) fn quote_awkward(word: &str) -> io::Result<String> {
 }
 
 /// A file that SQLite has open can be neither removed nor renamed, so its name is enough.
-pub(crate) fn file_identity(_path: &Path) -> Option<(u64, u64)> {
+pub fn file_identity(_path: &Path) -> Option<(u64, u64)> {
     None
 }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Offer, Origin};
+use crate::agents::AgentId;
 use crate::briefing::Briefing;
 use crate::closing_line::ClosingLine;
 use crate::memory::Seat;
@@ -40,6 +41,9 @@ pub struct HookReport {
     /// That message, if it ends with a closing line. No other is passed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closing_line: Option<ClosingLine>,
+    /// The agent under whose keeper the hook runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentId>,
 }
 
 /// Sent only if the user has turned capture or recall on.

@@ -109,7 +109,7 @@ fn a_project_that_holds_couriers_own_files_does_not_give_them_away() {
         );
     }
     client.refused("shell", json!({"command": "echo x> apps.toml"}));
-    assert!(!sandbox.apps.exists());
+    assert_eq!(fs::read_to_string(&sandbox.apps).unwrap(), "");
 }
 
 #[test]

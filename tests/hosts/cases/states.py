@@ -158,6 +158,13 @@ def state_esc(world, agent):
     watched.await_done(task)
 
 
+def await_saved(world, agent, task):
+    """Claude Code cannot resume a conversation that it has not yet saved."""
+    if agent is CLAUDE:
+        saved = lambda: world.home.glob("claude-home/projects/*/*.jsonl")  # noqa: E731
+        until("the transcript", lambda: any(task in f.read_text() for f in saved()))
+
+
 def resume_and_finish(world, watched, tasks, *which):
     session = watched.session()["session_id"]
     world.model.answering.set()
@@ -174,6 +181,7 @@ def state_kill(world, agent):
     tasks += [
         world.courier.send(agent.name, Task().body, "--as", SENDER, "--no-dispatch")
     ]
+    await_saved(world, agent, tasks[0])
     os.kill(listed(world)[agent.name]["process"]["pid"], signal.SIGKILL)
     until("the end", lambda: "ended by a signal" in screen(world, agent.name))
     # Gemini CLI's own child outlives the kill for long enough to say goodbye.
@@ -188,10 +196,7 @@ def state_reboot(world, agent):
     """The worker, the keeper and the host end at once, with no word."""
     watched = Watched.spawned(world, agent)
     task = watched.give_and_hold(Task().body)
-    if agent is CLAUDE:
-        # It cannot resume a conversation that it has not yet saved.
-        saved = lambda: world.home.glob("claude-home/projects/*/*.jsonl")  # noqa: E731
-        until("the transcript", lambda: any(task in f.read_text() for f in saved()))
+    await_saved(world, agent, task)
     everything = [world.courier.json("status")["worker"]["pid"], *leftovers()]
     for step in (signal.SIGSTOP, signal.SIGKILL):
         for pid in everything:

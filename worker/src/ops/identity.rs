@@ -147,7 +147,8 @@ impl Call {
             return Ok(Caller { party, identity: Identity::Verified });
         }
         // A script has no host that could vouch for it.
-        if party.is_agent() && self.config()?.policy.require_verified_identity {
+        let config = || self.worker().settings.last_valid(self.named_config.as_deref());
+        if party.is_agent() && config().policy.require_verified_identity {
             return Err(Error::refused(
                 "[policy] require_verified_identity is set, and the host did not show which session this call comes \
                  from. If the tool takes caller_session_id, try again with it; otherwise, or if that fails, have the user run `courier doctor`.",

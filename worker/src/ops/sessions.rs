@@ -112,7 +112,12 @@ pub async fn register(
     folder: &str,
 ) -> Result<()> {
     let known = call.worker().read(|view| view.session(&session))?;
-    if known.is_some_and(|known| known.online && known.endpoint.host == endpoint.host) {
+    if known.as_ref().is_some_and(|known| known.online && known.endpoint.host == endpoint.host) {
+        return Ok(());
+    }
+    if let Some((known, host)) = known.zip(endpoint.host.clone())
+        && liveness::is_a_run_beside(&known, host).await?
+    {
         return Ok(());
     }
     let sighting = Sighting {

@@ -51,6 +51,7 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
     check_caller(call)?;
     prompt.as_deref().map_or(Ok(()), limits::check_body)?;
     let plan = Plan {
+        state_variables: None,
         harness,
         alias,
         cwd,

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use courier_core::agents::CODEX_DATABASE_VARIABLE;
 use courier_core::command::clean_command;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{Endpoint, HoldReason, Route, Session, TurnState};
-use courier_core::platform;
 use courier_core::wake::WakePrompt;
+use courier_core::{Timestamp, platform};
 use serde_json::{Value, json};
 
 use super::app_server::{AppServer, Fault};
@@ -30,6 +31,10 @@ pub async fn prepare(target: &Target) -> Prepared {
     };
     if !target.unsent.insisted && terminal_has_quit(&mut daemon, session).await {
         return Err(offline());
+    }
+    if !target.unsent.insisted && terminal_has_moved_on(&mut daemon, session).await {
+        let why = "its terminal shows a new conversation, so the wake would run out of sight. A prompt there moves the alias";
+        return Err(held(HoldReason::UnknownScreen, why));
     }
     // An interrupt pauses the queue, and only a new turn releases it.
     let paused = turn == TurnState::Idle && was_interrupted(&mut daemon, session).await;
@@ -144,6 +149,38 @@ async fn terminal_has_quit(daemon: &mut AppServer, session: &Session) -> bool {
             .is_ok_and(|reply| reply["thread"]["originator"] == "codex-tui")
 }
 
+/// For the server that Courier has given one terminal. `/new`, `/clear` and `/fork` start a thread at
+/// once, and fire no hook until its first prompt.
+async fn terminal_has_moved_on(server: &mut AppServer, session: &Session) -> bool {
+    let has_own_server = session.endpoint.access.socket.is_some();
+    let prompted_at = session.last_hook.as_ref().and_then(|hook| hook.last_submit_at);
+    let Some(prompted_at) = prompted_at.filter(|_| has_own_server) else { return false };
+    let loaded = server.call("thread/loaded/list", json!({})).await.unwrap_or_default();
+    let others = loaded["data"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|id| **id != session.session_id.as_str());
+    for id in others {
+        let reply = server.call("thread/read", json!({"threadId": id})).await.unwrap_or_default();
+        let thread = &reply["thread"];
+        // A subagent's `source` is an object, and the thread that makes up a title is ephemeral.
+        let is_a_conversation = thread["source"].is_string() && thread["ephemeral"] != true;
+        if is_a_conversation
+            && id.as_str().and_then(time_in_id).is_some_and(|created| created > prompted_at)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// A thread's id is a UUID of version 7, which starts with its time in milliseconds. `createdAt` has only seconds.
+fn time_in_id(id: &str) -> Option<Timestamp> {
+    let digits = id.replace('-', "");
+    Some(Timestamp(u64::from_str_radix(digits.get(..12)?, 16).ok()? as f64 / 1e3))
+}
+
 async fn was_interrupted(daemon: &mut AppServer, session: &Session) -> bool {
     let last_turn = json!({"threadId": session.session_id, "limit": 1, "itemsView": "notLoaded"});
     daemon
@@ -181,13 +218,15 @@ fn program_of(session: &Session) -> Option<PathBuf> {
 }
 
 fn queue_command(session: &Session, home: PathBuf) -> Option<Ready> {
-    let program = program_of(session)?;
+    let (program, database_home) =
+        (program_of(session)?, session.endpoint.access.database_home.clone());
     Some(Ready::new(Route::CodexQueue, async move |wake| {
         let mut command = tokio::process::Command::from(clean_command(&program));
         let thread = format!("--thread={}", wake.recipient.session_id);
         command
             .args(["queue", &thread, "--message", &wake.text()])
             .env("CODEX_HOME", home)
+            .envs(database_home.map(|folder| (CODEX_DATABASE_VARIABLE, folder)))
             .kill_on_drop(true);
         let mut child = match command.spawn() {
             Ok(child) => child,

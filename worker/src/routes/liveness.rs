@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use courier_core::model::{Endpoint, HookRecord, Party, Process, Session, TurnState};
 use courier_core::protocol::Origin;
-use courier_core::{Result, SessionKey, Timestamp, desktop, platform};
+use courier_core::{Harness, Result, SessionKey, Timestamp, desktop, platform};
 
 use crate::routes;
 use crate::runtime::{Worker, blocking};
@@ -85,4 +85,27 @@ pub async fn is_in_turn(worker: &Worker, party: &Party, seconds: f64) -> Result<
             session.state.is_in_turn() && session.last_hook.is_some_and(is_recent)
         }
     })
+}
+
+/// Whether `host` has a copy of the session for one prompt, while the session is open in another process.
+pub async fn is_a_run_beside(known: &Session, host: Process) -> Result<bool> {
+    let harness = known.harness;
+    let Some(open) = known.endpoint.host.clone().filter(|open| known.online && *open != host)
+    else {
+        return Ok(false);
+    };
+    blocking(move || !platform::has_ended(&open) && runs_one_prompt(harness, &host)).await
+}
+
+/// Whether the process was started to answer one prompt and exit, as `claude -p` is.
+fn runs_one_prompt(harness: Harness, host: &Process) -> bool {
+    let words: &[&str] = match harness {
+        Harness::Claude => &["-p", "--print"],
+        Harness::Gemini | Harness::Kimi | Harness::Copilot => &["-p", "--prompt"],
+        Harness::Codex => &["exec", "e"],
+        Harness::Opencode => &["run"],
+        Harness::Zcode | Harness::Shell => &[],
+    };
+    let name = |argument: &String| argument.split('=').next().unwrap_or_default().to_owned();
+    platform::arguments_of(host).iter().map(name).any(|name| words.contains(&name.as_str()))
 }

@@ -7,15 +7,16 @@
 //! - A wake is judged by the file of the session that it wakes.
 //! - The worker's own file decides only what belongs to no client: HTTP, the patrol's timer and `[notify]`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use courier_core::config::Config;
 use courier_core::model::Session;
-use courier_core::{Result, Setup, locked};
+use courier_core::{MailboxPaths, Result, Setup, locked};
 use tokio::sync::Notify;
+use tracing::warn;
 
 use super::Mode;
 
@@ -26,6 +27,9 @@ pub struct Settings {
     /// For a client that names no file, or one that does not exist.
     fallback: PathBuf,
     own: Mutex<PathBuf>,
+    mailbox: MailboxPaths,
+    /// The absent files that the log has told of.
+    missed: Mutex<HashSet<PathBuf>>,
     /// Every file that a client has named, with what it said when it was last read.
     files: Mutex<HashMap<PathBuf, Option<Loaded>>>,
     reloaded: Notify,
@@ -45,6 +49,8 @@ impl Settings {
         };
         Self {
             fallback,
+            mailbox: setup.mailbox.clone(),
+            missed: Mutex::default(),
             own: Mutex::new(setup.config_path()),
             files: Mutex::new(HashMap::from([(setup.config_path(), None)])),
             reloaded: Notify::new(),
@@ -54,6 +60,10 @@ impl Settings {
     /// Records that a client has named this file. A worker whose own does not exist adopts it.
     pub fn introduce(&self, named: &Path) {
         locked(&self.files).entry(named.to_owned()).or_default();
+        if Setup::is_missing(named, &self.mailbox) && locked(&self.missed).insert(named.to_owned())
+        {
+            warn!("a client has named the config file {named:?}, which is not there");
+        }
         let mut own = locked(&self.own);
         if *own != named && !own.exists() && named.exists() {
             *own = named.to_owned();
@@ -69,6 +79,15 @@ impl Settings {
 
     pub fn of_client(&self, named: Option<&Path>) -> Result<Arc<Config>> {
         self.load(self.file_of_client(named))
+    }
+
+    /// For what a typo must not stop: the file as it last was when it was valid, or else the defaults.
+    pub fn last_valid(&self, named: Option<&Path>) -> Arc<Config> {
+        self.of_client(named).unwrap_or_else(|_| {
+            let files = locked(&self.files);
+            let loaded = files.get(&self.file_of_client(named)).and_then(Option::as_ref);
+            loaded.map(|loaded| loaded.config.clone()).unwrap_or_default()
+        })
     }
 
     /// A session that no hook has told of its file, such as a script, gets the worker's own.

@@ -1,10 +1,12 @@
 //! The one thread that writes. Requests that wait while it syncs share the next commit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use courier_core::lock::LOOK_INTERVAL;
 use courier_core::mailbox::{Batch, Durability, Mailbox, Tx};
 use courier_core::{Error, ErrorCode, Result};
 use tokio::sync::oneshot;
@@ -106,6 +108,13 @@ fn next_instruction(mailbox: &Mailbox, queue: &mpsc::Receiver<Instruction>) -> O
     queue.recv_timeout(LULL).ok().or_else(|| {
         if let Err(cause) = mailbox.checkpoint_if_due() {
             error!("a checkpoint failed: {cause}");
+        }
+        // An outside reader says nothing when it lets go of the log, so this looks again.
+        while mailbox.shrink_log().unwrap_or(false) {
+            match queue.recv_timeout(LOOK_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return received.ok(),
+            }
         }
         queue.recv().ok()
     })

@@ -9,6 +9,8 @@ use rusqlite::Connection;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::lock::open_unless_locked;
+use crate::mailbox::attachments::staging_folder;
 use crate::{Error, MailboxPaths, Result, text};
 
 const DATABASE: &str = "bridge.sqlite3";
@@ -72,7 +74,8 @@ pub struct LegacySnapshot {
 
 impl LegacySnapshot {
     pub fn take(files: &LegacyFiles, mailbox: &MailboxPaths) -> Result<Self> {
-        let copy = TempDir::new_in(mailbox.folder())
+        let copy = staging_folder(mailbox)
+            .and_then(TempDir::new_in)
             .map_err(|cause| Error::file("write to", mailbox.folder(), cause))?;
         let database = copy.path().join(DATABASE);
         copy_at_rest(&files.database, &database)?;
@@ -111,7 +114,7 @@ fn copy_at_rest(from: &Path, to: &Path) -> Result<()> {
         for (source, copy) in &pairs {
             // Not `fs::copy`, which would carry over a read-only mode.
             let copied = fs::File::create(copy).and_then(|mut copy| match source.exists() {
-                true => std::io::copy(&mut fs::File::open(source)?, &mut copy),
+                true => std::io::copy(&mut open_unless_locked(source)?, &mut copy),
                 false => Ok(0),
             });
             copied.map_err(|cause| Error::file("copy", source, cause))?;

@@ -1,28 +1,22 @@
 //! A hook's request: record what its session did, and pick the mail that it can pass on.
 
 mod handover;
+mod source;
+mod terminal;
 mod turn;
 
 use courier_core::mailbox::{Durability, Sighting, Tx};
-use courier_core::model::{Access, Contract, Endpoint, Party, Remark, Session, Signal, StateCause};
+use courier_core::model::{Contract, Endpoint, Party, Remark, Session, Signal, StateCause};
 use courier_core::protocol::{Handover, HookMail, HookReport};
-use courier_core::{Harness, Result, SessionKey, platform};
+use courier_core::{Harness, Result};
 
 use self::handover::Picked;
+use self::source::Source;
 use self::turn::TurnNews;
-use super::{Call, Reserved, send, sessions};
-use crate::routes::{approval, barrier, liveness};
+use super::{Call, Reserved, send};
+use crate::memory;
+use crate::routes::{approval, barrier};
 use crate::runtime::Worker;
-use crate::{memory, routes};
-
-/// Which process a hook event comes from.
-enum Source {
-    /// The process on record. It is not looked up again, because tool hooks must stay cheap.
-    Known,
-    Host(Box<Endpoint>),
-    /// A process with a second copy of the session. Its events say nothing of the copy in use.
-    OtherCopy,
-}
 
 pub async fn report(
     call: &Call,
@@ -54,7 +48,7 @@ pub async fn report(
     let was_in_turn =
         known.as_ref().is_some_and(|known| known.last_signal() == Some(Signal::Progressed));
     let recorded = known.as_ref().map(|known| known.endpoint.clone()).unwrap_or_default();
-    let endpoint = match source(call, &report, known.as_ref()).await? {
+    let endpoint = match source::find(call, &report, known.as_ref(), has_mail).await? {
         Source::Known => None,
         Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
@@ -79,16 +73,21 @@ pub async fn report(
         && report.remark.is_none()
         && endpoint.is_none()
     {
-        worker.writer.commit_later(move |tx| record(tx, &report, None));
+        worker.writer.commit_later(move |tx| record(tx, &report, None, false));
         return Ok(HookMail::default());
     }
     // Boxed, so that the commonest hook does not carry its state.
     let mut turn = Box::pin(TurnNews::gather(call, &mut report, known.as_ref())).await?;
+    let agent =
+        terminal::started_agent(worker, &report, endpoint.as_ref().unwrap_or(&recorded)).await?;
+    let has_returned =
+        report.signal == Signal::Prompted && known.is_some_and(|known| !known.online);
     let durability = durability(&report, has_mail || turn.has_closing_line());
     let shared = worker.clone();
     let served = worker.writer.commit(durability, move |tx| {
         turn.record(tx, &report)?;
-        record(tx, &report, endpoint)?;
+        record(tx, &report, endpoint, has_returned)?;
+        terminal::follow(tx, &report, agent.as_deref())?;
         hand_over(&shared, tx, &report, &turn)
     });
     let (mut mail, kept) = served.await?;
@@ -116,37 +115,27 @@ fn durability(report: &HookReport, has_mail: bool) -> Durability {
     if may_follow_up && has_mail { Durability::Synced } else { Durability::Unsynced }
 }
 
-fn record(tx: &Tx, report: &HookReport, endpoint: Option<Endpoint>) -> Result<()> {
+/// `has_returned` is for a prompt in a session that was closed, whose host has opened it again with no hook.
+fn record(
+    tx: &Tx,
+    report: &HookReport,
+    endpoint: Option<Endpoint>,
+    has_returned: bool,
+) -> Result<()> {
     let session = &report.session;
     tx.see_session(
         session,
         &Sighting { title: report.title.clone(), folder: report.folder.clone(), endpoint },
     )?;
+    if has_returned {
+        tx.record_signal(session, Signal::Started, &report.event, None)?;
+    }
     tx.record_signal(session, report.signal, &report.event, report.remark.clone())?;
     tx.record_requests(session, &report.requests)?;
-    // One Codex daemon hosts many threads, so its process does not tell which one was cleared.
-    if report.cleared && session.harness != Harness::Codex {
-        tx.succeed(session)?;
-    }
     if report.signal == Signal::Prompted && report.wake.is_none() {
         tx.set_hop(&session.into(), 0)?;
     }
-    if report.signal == Signal::Prompted && session.harness == Harness::Gemini {
-        close_those_displaced_by(tx, session)?;
-    }
     report.call.iter().try_for_each(|call| tx.record_call(session, call))
-}
-
-/// Gemini CLI's `/resume` fires no hook, and a terminal shows one session at a time.
-fn close_those_displaced_by(tx: &Tx, key: &SessionKey) -> Result<()> {
-    let endpoint = tx.session(key)?.map(|session| session.endpoint).unwrap_or_default();
-    let is_typed_into = endpoint.access.pane.is_some() || endpoint.access.keeper.is_some();
-    let Some(host) = endpoint.host.as_ref().filter(|_| is_typed_into) else { return Ok(()) };
-    let mut others = tx
-        .online_sessions()?
-        .into_iter()
-        .filter(|other| other.endpoint.host.as_ref() == Some(host) && other.key() != *key);
-    others.try_for_each(|other| tx.record_host_ended(&other.key(), host))
 }
 
 fn hand_over(
@@ -176,36 +165,4 @@ fn hand_over(
         attendance: mail.offer.is_some().then(|| worker.attend(&Party::from(&report.session))),
     };
     Ok((mail, reserved))
-}
-
-async fn source(call: &Call, report: &HookReport, known: Option<&Session>) -> Result<Source> {
-    let mode =
-        |access: &Access| access.bypasses_prompts.map(|bypasses| (bypasses, access.is_planning));
-    let told = mode(&report.origin.access);
-    let is_unchanged = |known: &Session| told.is_none() || told == mode(&known.endpoint.access);
-    if known.is_some_and(is_unchanged)
-        && !matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended)
-    {
-        return Ok(Source::Known);
-    }
-    let endpoint = sessions::locate(call, &report.origin).await?;
-    let elsewhere =
-        known.filter(|known| endpoint.host.is_some() && known.endpoint.host != endpoint.host);
-    // After a reboot this may be the first sign that the session had gone, and has tasks to take up.
-    if let (Signal::Started, Some(known)) = (report.signal, elsewhere.filter(|known| known.online))
-    {
-        liveness::mark_ended(call.worker(), vec![known.clone()]).await?;
-    }
-    Ok(match (report.signal, elsewhere) {
-        (Signal::Started, Some(known)) if routes::outranks_a_later_copy(known).await? => {
-            Source::OtherCopy
-        }
-        (Signal::Ended, Some(known))
-            if known.endpoint.host.as_ref().is_some_and(|host| !platform::has_ended(host)) =>
-        {
-            Source::OtherCopy
-        }
-        (Signal::Ended, _) => Source::Known,
-        _ => Source::Host(Box::new(endpoint)),
-    })
 }

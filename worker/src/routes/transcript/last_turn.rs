@@ -1,10 +1,10 @@
 //! The last message of a turn, on the hosts whose Stop hook is not shown it.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use courier_core::limits;
+use courier_core::lock::open_unless_locked;
 use courier_core::model::Session;
 use serde_json::Value;
 
@@ -83,7 +83,7 @@ fn read_back(backwards: impl Iterator<Item = Step>) -> Option<LastTurn> {
 }
 
 fn tail_of(file: &Path, bytes: u64) -> Option<Vec<u8>> {
-    let mut file = File::open(file).ok()?;
+    let mut file = open_unless_locked(file).ok()?;
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(bytes))).ok()?;
     let mut tail = Vec::new();
     file.take(bytes).read_to_end(&mut tail).ok()?;

@@ -11,10 +11,10 @@ mod gemini;
 mod kimi;
 mod last_turn;
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use courier_core::lock::open_unless_locked;
 use courier_core::model::{Bookmark, Counted, ModelRequest, Session, Turn, Usage};
 use courier_core::{Harness, Timestamp};
 use serde_json::Value;
@@ -106,7 +106,7 @@ impl Reading {
         if size == self.bookmark.offset {
             return Ok(());
         }
-        let mut file = BufReader::new(File::open(&self.bookmark.file)?);
+        let mut file = BufReader::new(open_unless_locked(&self.bookmark.file)?);
         let start = file.seek(SeekFrom::Start(self.bookmark.offset))?;
         let mut line = Vec::new();
         while !self.is_behind {

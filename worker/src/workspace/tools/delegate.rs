@@ -49,6 +49,7 @@ impl Tool for Codex {
         let call =
             Call::unrepeated(&scope.workspaces.services, who, Some(scope.config_file.clone()));
         let plan = Plan {
+            state_variables: None,
             harness: Harness::Codex,
             alias: Some(alias_of(&AgentId::of(&call.key)).parse()?),
             cwd: scope.grant.project.clone(),

@@ -7,11 +7,11 @@ mod screen;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Instant;
 
-use courier_core::client::Client;
+use courier_core::client::{self, Client};
 use courier_core::fault::{self, Step};
 use courier_core::frame::{self, Frame};
 use courier_core::launch::Start;
@@ -31,6 +31,8 @@ enum Input {
     Host(Frame),
     Worker(Value),
     WorkerGone,
+    /// Nothing has come for a while, though calls are in flight.
+    Silence,
 }
 
 struct Call {
@@ -119,9 +121,10 @@ fn run(
     };
     let mut host_is_open = true;
     while (host_is_open || !relay.calls.is_empty())
-        && let Ok(input) = queue.recv()
+        && let Some(input) = relay.next_input(&queue)
     {
         match input {
+            Input::Silence => relay.give_up_if_worker_hangs()?,
             Input::Host(Frame::End) => host_is_open = false,
             Input::Host(frame) => relay.take_request(screen(frame))?,
             Input::Worker(response) => relay.pass_response(response)?,
@@ -132,6 +135,24 @@ fn run(
 }
 
 impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
+    fn next_input(&self, queue: &Receiver<Input>) -> Option<Input> {
+        if self.calls.is_empty() {
+            return queue.recv().ok();
+        }
+        // The relay holds a sender itself, so this can only time out.
+        Some(queue.recv_timeout(client::SUSPICION).unwrap_or(Input::Silence))
+    }
+
+    /// The host may let a call take hours, so it would not notice by itself.
+    fn give_up_if_worker_hangs(&mut self) -> io::Result<()> {
+        let Some(cause) = client::silence(self.setup) else { return Ok(()) };
+        let numbers: Vec<_> = self.calls.keys().copied().collect();
+        numbers.into_iter().try_for_each(|number| {
+            self.tell_worker_to_cancel(number);
+            self.answer_without_worker(number, &cause)
+        })
+    }
+
     fn take_request(&mut self, request: Screened) -> io::Result<()> {
         match request {
             Screened::Ignore => Ok(()),
@@ -154,7 +175,11 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
     /// Kimi also cancels calls that it has had the answer to; those are no longer here.
     fn cancel(&mut self, host_id: &Value) {
         let cancelled = self.calls.extract_if(.., |_, call| call.host_id == *host_id).next();
-        if let (Some((number, _)), Some(link)) = (cancelled, &self.link) {
+        cancelled.into_iter().for_each(|(number, _)| self.tell_worker_to_cancel(number));
+    }
+
+    fn tell_worker_to_cancel(&self, number: u64) {
+        if let Some(link) = &self.link {
             let _ = frame::write(
                 &mut &**link,
                 &json!({
@@ -267,7 +292,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
             Method::Initialize => info::server_info(&self.client),
             Method::ListTools => catalog::tool_list(&self.client, false),
             Method::CallTool if call.sends > 0 => failure(&format!(
-                "outcome unknown: the worker ended before it answered. Then: {cause}"
+                "outcome unknown: the worker took the call and has not answered. Then: {cause}"
             )),
             Method::CallTool => failure(&cause.message),
         };

@@ -44,6 +44,9 @@ impl Tool for SpawnAgent {
             "alias": agent.label(), "harness": agent.plan.harness,
             "session_id": agent.plan.session_id, "cwd": agent.plan.cwd,
         });
+        if let Some(warning) = agent.warning() {
+            answer["warning"] = json!(warning);
+        }
         if let Some(sent) = prompt {
             answer["message_id"] = json!(sent.messages.first().map(|status| &status.message.id));
             answer["sender_can_be_woken"] = json!(sent.sender_can_be_woken);

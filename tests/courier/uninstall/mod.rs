@@ -1,5 +1,7 @@
 //! An uninstall gives the user's files back.
 
+mod generated;
+
 use std::fs;
 
 use serde_json::Value;
