@@ -37,15 +37,20 @@ pub fn measure() {
 
 /// In percent of one core.
 pub fn cpu_share(pid: u32) -> f64 {
-    let before = nanoseconds_run(pid);
+    let before = nanoseconds_run(pid, false);
     thread::sleep(WATCHED);
-    nanoseconds_run(pid).saturating_sub(before) as f64 / WATCHED.as_nanos() as f64 * 100.0
+    nanoseconds_run(pid, false).saturating_sub(before) as f64 / WATCHED.as_nanos() as f64 * 100.0
 }
 
 /// Of the whole process, with the threads that have ended. It counts in ticks of 10 ms.
-fn nanoseconds_run(pid: u32) -> u64 {
+pub fn nanoseconds_run(pid: u32, with_children: bool) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    let user_and_system =
+        stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(if with_children {
+            4
+        } else {
+            2
+        });
     user_and_system.map(|ticks| ticks.parse::<u64>().unwrap() * 10_000_000).sum()
 }
 

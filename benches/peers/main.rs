@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod bulk;
+#[cfg(unix)]
+mod collisions;
 mod console;
 mod courier;
 mod fill;
@@ -30,6 +32,8 @@ const MEASURES: &[(&str, fn())] = &[
     ("bulk", bulk::measure),
     ("console", console::measure),
     ("idle", idle::measure),
+    #[cfg(unix)]
+    ("collisions", collisions::measure),
 ];
 
 fn main() {

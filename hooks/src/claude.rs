@@ -96,6 +96,14 @@ impl Host for Claude {
         }
     }
 
+    fn entered_worktree(&self, payload: &Payload) -> Option<String> {
+        let folder = PathBuf::from(payload.text("cwd")?);
+        let is_one = |folder: &&Path| {
+            folder.parent().is_some_and(|parent| parent.ends_with(".claude/worktrees"))
+        };
+        folder.ancestors().find(is_one)?.to_str().map(str::to_owned)
+    }
+
     /// At Stop this continues the turn too, and unlike a block it is not shown as a hook's error.
     fn tell(&self, event: &str, text: &str) -> Output {
         Output::context(event, text)

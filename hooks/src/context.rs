@@ -1,6 +1,6 @@
 //! What a hook says to the model.
 
-use courier_core::briefing::{Briefing, NO_AUTHORITY};
+use courier_core::briefing::{Briefing, NO_AUTHORITY, gate_instructions};
 use courier_core::model::{Kind, MessageState};
 use courier_core::protocol::{HookMail, Pointer, StaleWake, hook_entry};
 use courier_core::wake::{ACKNOWLEDGE_TOOL, RECEIVE_TOOL, RESULT_TOOL};
@@ -22,7 +22,11 @@ pub fn compose(session: &SessionKey, mail: &HookMail, follows_wake: bool) -> Opt
     let starts_with_own_words = !parts.is_empty() || mail.messages.is_empty();
     if !mail.messages.is_empty() {
         parts.push(match mail.briefing {
-            None => full_mail(&mail.messages),
+            None => [full_mail(&mail.messages)]
+                .into_iter()
+                .chain(gate_instructions(&mail.messages))
+                .collect::<Vec<_>>()
+                .join("\n"),
             Some(briefing) => compact_mail(&mail.messages, briefing, follows_wake),
         });
     }

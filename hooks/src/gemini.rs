@@ -80,6 +80,10 @@ impl Host for Gemini {
         Access { transcript: payload.transcript(), ..tmux::access() }
     }
 
+    fn after_tool_event(&self) -> &'static str {
+        "AfterTool"
+    }
+
     fn tell(&self, event: &str, text: &str) -> Output {
         if event == "AfterAgent" {
             let reason = format!("{CONTINUATION}\n{text}");

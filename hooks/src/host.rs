@@ -39,6 +39,21 @@ pub trait Host: Sync {
         None
     }
 
+    /// A worktree that the session has entered with a tool of its host's, if that leaves the project's folder as it was.
+    fn entered_worktree(&self, _payload: &Payload) -> Option<String> {
+        None
+    }
+
+    /// The event that follows a tool call which has succeeded.
+    fn after_tool_event(&self) -> &'static str {
+        "PostToolUse"
+    }
+
+    /// Whether that event's output reaches the model.
+    fn listens_after_tool(&self) -> bool {
+        true
+    }
+
     /// How to put `text` before the model at this event.
     fn tell(&self, event: &str, text: &str) -> Output;
 

@@ -82,6 +82,10 @@ impl Host for Kimi {
         tmux::access()
     }
 
+    fn listens_after_tool(&self) -> bool {
+        false
+    }
+
     fn tell(&self, event: &str, text: &str) -> Output {
         if event == "Stop" {
             Output::Block(text.to_owned())

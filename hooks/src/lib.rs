@@ -8,6 +8,7 @@ mod codex;
 mod context;
 mod copilot;
 mod cua;
+mod edits;
 mod finding;
 mod gemini;
 mod host;

@@ -10,14 +10,14 @@ use courier_core::fault::{self, Step};
 use courier_core::launch::Start;
 use courier_core::model::{Remark, Signal, Verdict};
 use courier_core::platform::Watchdog;
-use courier_core::protocol::{HookMail, HookReport, OpenDialog, Origin, Request};
+use courier_core::protocol::{Handover, HookMail, HookReport, OpenDialog, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
 };
 
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
-use crate::{context, hosts, memory, tmux};
+use crate::{context, edits, hosts, memory, tmux};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
@@ -55,13 +55,18 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
     else {
         return Err(Error::invalid("input ignored: it names no event or no session"));
     };
-    let Some(reading) = host.read(&event, &payload) else { return Ok(ExitCode::SUCCESS) };
+    let follows_tool = event == host.after_tool_event();
+    let edited = if follows_tool { edits::edited_files(&payload) } else { Vec::new() };
+    let Some(reading) = host.read(&event, &payload) else {
+        return report_edits(setup, SessionKey::new(host.harness(), id.parse()?), edited);
+    };
     if let Some(refusal) = reading.refusal {
         return emit(&Output::Block(refusal.message));
     }
     // Every host that has these words for why a session starts means the same by them.
     let source = payload.text("source").filter(|_| reading.signal == Signal::Started);
     let answer = answer(host, &reading, &payload);
+    let takes_advice = takes_advice(host, &reading, follows_tool);
     let report = HookReport {
         session: SessionKey::new(host.harness(), id.parse()?),
         signal: if source.as_deref() == Some("compact") {
@@ -77,6 +82,9 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
         // Gemini repeats the prompt at the turn's end, where a word on it would start another turn.
         wake: payload.wake().filter(|_| reading.signal == Signal::Prompted),
         handover: reading.handover,
+        takes_advice,
+        edited,
+        worktree: host.entered_worktree(&payload),
         cleared: source.as_deref() == Some("clear"),
         agent: tmux::agent(),
         sees_last_message: host.last_message_field().is_some(),
@@ -88,6 +96,29 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
     let is_answerable = takes_approvals && report.signal == Signal::ApprovalRequested;
     let asks = is_answerable.then(|| host.permission_asked(&payload)).flatten();
     exchange(setup, host, report, asks)
+}
+
+/// Advice must not prolong a turn, so no hook at a turn's end passes it on.
+fn takes_advice(host: &dyn Host, reading: &Reading, follows_tool: bool) -> bool {
+    let carries_mail = matches!(
+        reading.handover,
+        Handover::Bodies { .. } | Handover::Pointer | Handover::PointerInTurn
+    );
+    !reading.is_from_subagent && (carries_mail || (follows_tool && host.listens_after_tool()))
+}
+
+/// For an event that says nothing else of its session, as a subagent's.
+fn report_edits(setup: &Setup, session: SessionKey, paths: Vec<String>) -> Result<ExitCode> {
+    if !paths.is_empty() {
+        let _armed = watchdog(setup, session.harness);
+        Client::new(setup, Start::Unattended).request::<()>(&Request::Edited { session, paths })?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn watchdog(setup: &Setup, harness: Harness) -> Watchdog {
+    let line = log_line(harness, "the worker did not answer within 2 s");
+    Watchdog::set(PATIENCE.as_secs() as u32, &setup.mailbox.log(), line)
 }
 
 /// The session's own last message, if its turn has just ended. After a failure, that field holds the error.
@@ -106,13 +137,9 @@ fn exchange(
 ) -> Result<ExitCode> {
     let (session, event) = (report.session.clone(), report.event.clone());
     let follows_wake = report.wake.is_some();
-    let watchdog = || {
-        let line = log_line(host.harness(), "the worker did not answer within 2 s");
-        Watchdog::set(PATIENCE.as_secs() as u32, &setup.mailbox.log(), line)
-    };
     // The worker keeps offered mail from other hooks for as long as this client is connected.
     let mut client = Client::new(setup, Start::Unattended);
-    let armed = watchdog();
+    let armed = watchdog(setup, host.harness());
     let mail: HookMail = client.request(&Request::Hook(Box::new(report)))?;
     drop(armed);
     if let Some((asks, opened)) = asks.zip(mail.dialog_opened) {
@@ -131,7 +158,7 @@ fn exchange(
     let code = emit(&host.tell(&event, &text))?;
     if let Some(offer) = mail.offer {
         fault::reach(Step::HookFlushed);
-        let _armed = watchdog();
+        let _armed = watchdog(setup, host.harness());
         client.request::<()>(&Request::Confirm(offer))?;
     }
     Ok(code)

@@ -44,6 +44,7 @@ pub const MAIN_JOB: &[Command] = commands! {
     "send" => send::Args, "Send a task to an alias, and print its id", [
         "send reviewer \"Review src/upload.rs\" --wait",
         "send reviewer,tester --file task.md --attach change.diff",
+        "send coder \"Stream the chunks\" --check \"cargo test\" --review reviewer --land next",
     ];
     "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 600"];
     "console" => console::Args, "Watch and steer it all (the default)", ["console --read-only"];
@@ -56,6 +57,9 @@ const NEEDS_YOU: &[Command] = commands! {
     "answer" => answer::Args, "Answer an agent's question", ["answer msg_3f9a \"Use 8 MiB chunks\""];
     "approve" => approve::Args, "Answer an agent's permission dialog, for this one request",
         ["approve att_5c1e", "approve att_5c1e --deny"];
+    "accept" => verdict::AcceptArgs, "Accept the work of a task that is in review", ["accept msg_3f9a", "accept msg_3f9a --as linter"];
+    "reject" => verdict::RejectArgs, "Send the work of a task that is in review back to its author",
+        ["reject msg_3f9a \"The retry loop has no bound\""];
     "dismiss" => dismiss::Args, "Take items off the list of what needs you",
         ["dismiss msg_3f9a att_5c1e", "dismiss --failed"];
     "resume" => agents::resume::Args, "Start ended agents again in their sessions, to take up their tasks",
@@ -65,8 +69,9 @@ const NEEDS_YOU: &[Command] = commands! {
 const FOLLOWING: &[Command] = commands! {
     "status" => status::Args, "Show the mailbox, or one message", ["status", "status msg_3f9a --json"];
     "list" => list::Args, "List messages", ["list --open --to reviewer"];
+    "diff" => diff::Args, "Show a task's work as a diff", ["diff msg_3f9a"];
     "events" => events::Args, "Print the record of changes", ["events --follow"];
-    "retry" => retry::Args, "Send a message's wake again, or wake a stalled task's receiver to go on", ["retry msg_3f9a"];
+    "retry" => retry::Args, "Send a message's wake again, wake a stalled task's receiver, or try a blocked gate", ["retry msg_3f9a"];
     "cancel" => cancel::Args, "Withdraw a message, and say whether its receiver had seen it",
         ["cancel msg_3f9a --reason \"the branch was merged\""];
     "resend" => resend::Args, "Move a stranded task to another session, as a new message",
@@ -86,7 +91,7 @@ const AGENTS: &[Command] = commands! {
     "attach" => agents::control::AttachArgs, "Show an agent in this terminal; Ctrl-] leaves it running",
         ["attach coder"];
     "stop" => agents::control::StopArgs, "End agents, and all that they started",
-        ["stop coder", "stop --all"];
+        ["stop coder", "stop --all --remove-worktree"];
     "layout" => agents::layout::Args, "Save the running agents, or resume them",
         ["layout save review", "layout restore review --in tabs", "layout list"];
     "proof" => agents::proof::Args, "Prove that Codex can work, close and resume",
@@ -144,7 +149,7 @@ const UPKEEP: &[Command] = commands! {
     "import" => import::Args, "Bring harness-courier's mail, aliases and settings along",
         ["import ../harness-courier"];
     "backup" => backup::Args, "Copy the mailbox, even while it is in use", ["backup copy.sqlite3"];
-    "prune" => prune::Args, "Remove old finished mail", ["prune --older-than 90 --dry-run"];
+    "prune" => prune::Args, "Remove old finished mail", ["prune --older-than 90 --dry-run", "prune --worktrees"];
     "uninstall" => install::UninstallArgs, "Take Courier out of your agents' settings (a preview unless --apply)",
         ["uninstall --apply"];
     "completions" => completions::Args, "Print a shell's completion script", ["completions bash"];
@@ -170,7 +175,7 @@ pub const GROUPS: &[Group] = &[
 
 /// Courier runs these for itself. They are no part of its public surface.
 pub const HIDDEN: &[Command] = commands! {
-    "guard" => guard::Args, "Run a workspace's command or server", [];
+    "guard" => guard::Args, "Run a check, or a workspace's command or server", [];
     "keep" => agents::inner::KeepArgs, "Hold an agent's terminal", [];
     "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
     "serve-codex" => agents::inner::ServeArgs, "Run Codex on an app-server of its own", [];

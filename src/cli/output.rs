@@ -11,16 +11,20 @@ const WIDEST_CELL: usize = 48;
 
 /// Writes the text as it is, ends the line, and flushes.
 pub fn print(text: &str) -> Result<()> {
-    let (_room, mut stdout) = (ticker::rub_out(), io::stdout().lock());
     let end = if text.ends_with('\n') { "" } else { "\n" };
-    write!(stdout, "{text}{end}").and_then(|()| stdout.flush()).map_err(|cause| {
-        match cause.kind() {
+    print_bytes(&[text.as_bytes(), end.as_bytes()])
+}
+
+pub fn print_bytes(parts: &[&[u8]]) -> Result<()> {
+    let (_room, mut stdout) = (ticker::rub_out(), io::stdout().lock());
+    parts.iter().try_for_each(|part| stdout.write_all(part)).and_then(|()| stdout.flush()).map_err(
+        |cause| match cause.kind() {
             io::ErrorKind::BrokenPipe => {
                 Error::new(ErrorCode::OutputClosed, "the output was closed")
             }
             _ => Error::other(format!("cannot write the output: {cause}")),
-        }
-    })
+        },
+    )
 }
 
 /// JSON escapes only the first 32 control characters by itself, and a terminal obeys others too.

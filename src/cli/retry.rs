@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use courier_core::protocol::Request;
+use courier_core::protocol::{Request, Shell};
 use courier_core::wire::Status;
 use courier_core::{MessageId, Result};
 
@@ -17,12 +17,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let status: Status = context
-            .sending_client()?
-            .request(&Request::Retry { message: self.id, force: self.force })?;
-        let state = status
-            .obstacle()
-            .unwrap_or_else(|| format!("a new wake for {} is queued", status.message.recipient()));
+        let status: Status = context.sending_client()?.request(&Request::Retry {
+            message: self.id,
+            force: self.force,
+            shell: Some(Shell::own()),
+        })?;
+        let state =
+            status.obstacle().unwrap_or_else(|| match status.message.gating.is_at_a_gate() {
+                true => "its gate is tried again".into(),
+                false => format!("a new wake for {} is queued", status.message.recipient()),
+            });
         context.show(&status, || format!("{}: {state}", status.message.id))
     }
 }

@@ -2,8 +2,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use courier_core::model::{Milestone, TaskKind};
-use courier_core::protocol::{Request, SendRequest, Sent};
+use courier_core::git::Branch;
+use courier_core::model::{Milestone, TaskKind, Terms};
+use courier_core::protocol::{Request, SendRequest, Sent, Shell};
 use courier_core::{Alias, MessageId, Result, Tag, limits};
 
 use super::input::{self, Content};
@@ -32,6 +33,8 @@ pub struct Args {
     /// Let it expire after this long, or at this Unix time
     #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
     deadline: Option<f64>,
+    #[command(flatten)]
+    gates: Gates,
     /// Sending again with this key and the same content gives the same id
     #[arg(long, value_name = "K")]
     key: Option<String>,
@@ -56,6 +59,24 @@ pub struct Args {
     /// Give up waiting, with exit code 3; the task stays open
     #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
     timeout: Option<f64>,
+}
+
+// With any of these, a report completes the task only once each has passed.
+#[derive(clap::Args)]
+#[group(skip)]
+struct Gates {
+    /// Once it is reported, run this shell command where the receiver worked. It has your rights, outside the agent's sandbox
+    #[arg(long, value_name = "COMMAND", conflicts_with = "note")]
+    check: Option<String>,
+    /// Have this session, script or `operator` accept or reject the work
+    #[arg(long, value_name = "ALIAS", conflicts_with = "note")]
+    review: Option<Alias>,
+    /// Merge the committed work into this branch, which nobody may have checked out
+    #[arg(long, value_name = "BRANCH", conflicts_with = "note")]
+    land: Option<Branch>,
+    /// How many reports may fail those gates before the task does [default: 3]
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
 }
 
 impl Args {
@@ -100,7 +121,11 @@ impl Args {
             names.to_string_lossy().split_terminator(',').map(str::parse).collect::<Result<_>>()?;
         let body = self.content.text.read("body", limits::BODY_CHARS)?;
         limits::check_body(&body)?;
+        let Gates { check, review, land, rounds } = self.gates;
+        let gates = Terms { check, review, land, rounds };
         Ok(SendRequest {
+            shell: (!gates.is_empty()).then(Shell::own),
+            gates,
             reply_to: self.reply_to,
             kind: if self.note { TaskKind::Note } else { TaskKind::Task },
             deadline: self.deadline,

@@ -2,8 +2,10 @@
 
 use courier_core::memory::Memory;
 use courier_core::model::{Attachment, Binding, Item, Kind, Session, Usage};
-use courier_core::wire::{Event, Job, Message, Page, Status};
+use courier_core::text::one_line;
+use courier_core::wire::{Event, Job, Message, Page, Round, RoundOutcome, Status};
 use courier_core::{Timestamp, short_duration};
+use courier_launcher::agents::clearing::Cleared;
 
 use super::names::Names;
 use super::output::{brief, quoted, table};
@@ -17,10 +19,12 @@ pub fn age(at: Timestamp) -> String {
 
 pub fn messages(page: &Page<Status>, names: &Names) -> String {
     let row = |Status { message, job, .. }: &Status| {
+        let blocked = message.gating.gate_error.as_ref().map(|_| "blocked".to_owned());
         let wake = job
             .as_ref()
             .filter(|job| message.is_on_its_way() || job.stall().is_some())
             .map(Job::label)
+            .or(blocked)
             .unwrap_or_default();
         let from = names.of(&message.sender().to_string()).to_owned();
         [
@@ -28,7 +32,7 @@ pub fn messages(page: &Page<Status>, names: &Names) -> String {
             age(message.created_at),
             from,
             message.alias.to_string(),
-            message.state.to_string(),
+            message.state_or_stage().into(),
             wake,
             brief(&format!("{}{}", marks(message), message.body)),
         ]
@@ -48,8 +52,14 @@ fn marks(message: &Message) -> String {
 /// Its id and state, and why it ended if its receiver did not end it.
 pub fn headline(message: &Message) -> String {
     let why = message.end_reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+    let landed = message
+        .gating
+        .landed
+        .as_ref()
+        .map(|commit| format!(", and landed as {commit}"))
+        .unwrap_or_default();
     format!(
-        "{} {}{why}{}",
+        "{} {}{landed}{why}{}",
         message.id,
         message.state,
         if message.late { " (its result came late)" } else { "" }
@@ -83,6 +93,12 @@ pub fn letter(message: &Message) -> String {
         message.sender(),
         age(message.created_at)
     );
+    let rework = message
+        .gating
+        .rework
+        .as_ref()
+        .map(|why| format!("  it has come back:\n{}", quoted(why)))
+        .unwrap_or_default();
     let inputs = message.inputs.iter().map(|input| {
         format!(
             "  the result of {}:\n{}{}",
@@ -92,7 +108,7 @@ pub fn letter(message: &Message) -> String {
         )
     });
     format!(
-        "{heading}\n{}{}{}{}\n",
+        "{heading}\n{}{}{}{}{rework}\n",
         links(message),
         quoted(&message.body),
         attachments(&message.attachments),
@@ -100,13 +116,20 @@ pub fn letter(message: &Message) -> String {
     )
 }
 
-/// The lines for a message's thread, dependencies and deadline.
+/// The lines for a message's thread, dependencies, deadline and gates.
 fn links(message: &Message) -> String {
     let after = message.after.iter().map(|id| format!("After {id}\n"));
     let reply = message.reply_to.iter().map(|id| format!("Re    {id}\n"));
     reply
         .chain(after)
         .chain(message.deadline.map(|deadline| format!("Due   {deadline}\n")))
+        .chain(
+            message
+                .gating
+                .summary()
+                .iter()
+                .map(|(label, line)| format!("{label:5} {}\n", one_line(line))),
+        )
         .collect()
 }
 
@@ -162,7 +185,7 @@ pub fn item(item: &Item) -> String {
     let asks = quoted(item.asks.as_deref().unwrap_or_default());
     let command =
         item.command.as_ref().map(|command| format!("  $ {command}\n")).unwrap_or_default();
-    let detail = courier_core::text::one_line(&item.detail);
+    let detail = one_line(&item.detail);
     format!(
         "{}  {}{alias}  for {}\n  {detail}\n{asks}{command}",
         item.short_id(),
@@ -185,7 +208,7 @@ pub fn binding(binding: &Binding) -> String {
 
 pub fn attachments(attachments: &[Attachment]) -> String {
     let line = |file: &Attachment| {
-        courier_core::text::one_line(&format!(
+        one_line(&format!(
             "attached: {} ({} bytes, sha256 {})",
             file.path.display(),
             file.size,
@@ -225,11 +248,8 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
     text += &links(message);
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
     text.extend(message.usage.map(|usage| format!("Used  tokens: {usage}\n")));
-    text.extend(status.job.as_ref().map(|job| {
-        format!(
-            "Wake  {}\n",
-            courier_core::text::one_line(&status.obstacle().unwrap_or_else(|| job.label()))
-        )
+    text.extend(status.job.as_ref().filter(|_| !message.gating.is_at_a_gate()).map(|job| {
+        format!("Wake  {}\n", one_line(&status.obstacle().unwrap_or_else(|| job.label())))
     }));
     text += &format!(
         "\n{}\n{}{}",
@@ -244,6 +264,7 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
             .zip(message.progress_at)
             .map(|(progress, at)| format!("\nProgress, {} ago\n{}", age(at), quoted(progress))),
     );
+    text.extend(message.gating.rounds.iter().map(round));
     text.extend(message.result.as_ref().map(|result| {
         format!("\nResult\n{}{}", quoted(result), attachments(&message.result_attachments))
     }));
@@ -252,6 +273,34 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
         text += &format!("\nThread\n{}", messages(&Page::new(thread, total), names));
     }
     format!("{text}\n{}", timeline(events, names))
+}
+
+fn round(round: &Round) -> String {
+    let report = (round.outcome != RoundOutcome::Passed)
+        .then(|| quoted(&round.report) + &attachments(&round.report_attachments));
+    let evidence: String = round
+        .evidence()
+        .iter()
+        .map(|(label, line)| format!("  {label:7} {}\n", one_line(line)))
+        .collect();
+    let remark = quoted(round.remark().unwrap_or_default());
+    format!(
+        "\n{}\n{}{evidence}{remark}",
+        round.heading(Timestamp::now()),
+        report.unwrap_or_default()
+    )
+}
+
+/// `removed` is the word for one that has gone, or would.
+pub fn worktrees(cleared: &[Cleared], removed: &str) -> String {
+    let line = |Cleared { path, kept_because }: &Cleared| match kept_because {
+        Some(why) => format!("Kept {}: {}.", path.display(), why.trim_end_matches('.')),
+        None => format!("{removed} {}.", path.display()),
+    };
+    match cleared {
+        [] => "There is no worktree of Courier's to remove.".into(),
+        _ => cleared.iter().map(|it| one_line(&line(it))).collect::<Vec<_>>().join("\n"),
+    }
 }
 
 pub fn memories(records: &[Memory]) -> String {

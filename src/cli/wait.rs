@@ -157,7 +157,7 @@ fn progress(statuses: &[Status], until: Milestone) -> String {
         return format!("Waiting: {} of {} are done", done.count(), statuses.len());
     };
     let report = message.progress.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
-    format!("Waiting for {}, {}{report}", message.alias, message.state)
+    format!("Waiting for {}, {}{report}", message.alias, message.state_or_stage())
 }
 
 fn print_result(message: &Message) -> Result<()> {
@@ -172,7 +172,7 @@ fn print_result(message: &Message) -> Result<()> {
             .lines()
             .for_each(|line| output::note(line.trim()));
     }
-    if message.state != MessageState::Completed {
+    if message.state != MessageState::Completed || message.gating.landed.is_some() {
         output::note(&views::headline(message));
     }
     Ok(())

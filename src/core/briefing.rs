@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::closing_line::{DONE, FAILED};
+use crate::git::ObjectId;
 use crate::model::{Attachment, Finishing, Kind, MessageState};
 use crate::text;
 use crate::wake::{ACKNOWLEDGE_TOOL, RESULT_TOOL};
@@ -48,10 +49,12 @@ impl Briefing {
                 "You were given a task marked `again` before. Work on it may have begun: look before you redo any.".into(),
             );
         }
+        sentences.extend(gate_instructions(messages));
         if messages.iter().any(needs_ack) {
             sentences.push(format!("First call {ACKNOWLEDGE_TOOL} for whatever is marked `ack`."));
         }
-        sentences.extend(tasks().next().map(|task| self.how_to_finish(task)));
+        let plain_task = tasks().find(|task| task.gating.review_of.is_none());
+        sentences.extend(plain_task.map(|task| self.how_to_finish(task)));
         sentences
     }
 
@@ -72,6 +75,23 @@ impl Briefing {
     }
 }
 
+/// What a receiver must know of gates and reviews, under either contract.
+pub fn gate_instructions(messages: &[Message]) -> Vec<String> {
+    let lands =
+        |message: &Message| message.gating.gates.as_ref().is_some_and(|terms| terms.land.is_some());
+    let sentences = [
+        messages.iter().any(lands).then(|| {
+            "Commit your work before you report. Courier lands it: do not merge or push.".into()
+        }),
+        messages.iter().any(|message| message.gating.review_of.is_some()).then(how_to_review),
+    ];
+    sentences.into_iter().flatten().collect()
+}
+
+pub fn how_to_review() -> String {
+    format!("End a review with {RESULT_TOOL}: `verdict` is accept or reject, and `body` says why.")
+}
+
 /// A message as the model sees it. It has only what the model lacks and may need.
 pub fn entry(message: &Message) -> Value {
     let mut entry = match message.kind {
@@ -80,10 +100,13 @@ pub fn entry(message: &Message) -> Value {
             "deadline": message.deadline.map(|deadline| deadline.to_string()),
             "ack": needs_ack(message), "again": message.offered_before,
             "inputs": message.inputs.iter().map(input).collect::<Vec<_>>(),
+            "check": message.gating.gates.as_ref().and_then(|terms| terms.check.as_ref()),
+            "rework": message.gating.rework,
         }),
         Kind::Result => json!({
             "id": id_for_sender(message),
             "state": message.about_state.filter(|state| *state != MessageState::Completed),
+            "landed": message.gating.landed.as_ref().map(ObjectId::short),
         }),
         _ => json!({}),
     };

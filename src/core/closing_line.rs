@@ -42,6 +42,7 @@ pub enum LineFault {
     SeveralTasks,
     QuestionOpen,
     PersonsTurn,
+    NeedsVerdict,
 }
 
 /// The fault in words that follow "It was not recorded, because".
@@ -57,6 +58,7 @@ impl fmt::Display for LineFault {
             Self::UnknownTask => "it did not name a task that you hold",
             Self::SeveralTasks => "you hold more than one task",
             Self::QuestionOpen => "your question about it has no answer yet. To wait for that, end your turn with no such line",
+            Self::NeedsVerdict => "only a verdict ends a review",
             Self::PersonsTurn => "Courier did not begin that turn, or the user spoke in it",
         })
     }

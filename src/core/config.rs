@@ -2,6 +2,7 @@
 
 mod agents;
 mod apps;
+mod checks;
 mod expand;
 mod workspace;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Deserializer};
 
 pub use agents::AgentProgram;
 pub use apps::{App, Apps, WakeBy};
+pub use checks::Checks;
 pub use workspace::WorkspaceSettings;
 
 use crate::memory::MemoryConfig;
@@ -29,6 +31,7 @@ pub struct Config {
     pub policy: Policy,
     pub dispatch: Dispatch,
     pub notify: Notify,
+    pub checks: Checks,
     pub workspace: WorkspaceSettings,
     pub memory: MemoryConfig,
 }
@@ -47,6 +50,8 @@ pub struct Policy {
     pub tmux_wake: bool,
     /// Gives agents the tools that start and stop other agents.
     pub allow_spawn: bool,
+    /// Tells sessions when their changes clash, and when work has landed in their repository.
+    pub collision_notices: bool,
 }
 
 impl Default for Policy {
@@ -60,6 +65,7 @@ impl Default for Policy {
             allow_interrupt: false,
             tmux_wake: false,
             allow_spawn: false,
+            collision_notices: true,
         }
     }
 }

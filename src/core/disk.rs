@@ -1,8 +1,10 @@
-//! Telling a full disk from its many symptoms.
+//! The disk: telling a full one from its many symptoms, and clearing what is no longer needed.
 
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
-use crate::{Error, ErrorCode, MailboxPaths};
+use crate::{Error, ErrorCode, MailboxPaths, platform};
 
 /// About what the worker needs to start, and to store one task.
 const PROBE_BYTES: usize = 128 * 1024;
@@ -30,4 +32,24 @@ pub fn explain(mailbox: &MailboxPaths, error: Error) -> Error {
         }
         _ => error,
     }
+}
+
+/// What a folder holds. One that cannot be read holds nothing.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Removes a file or a whole folder, even if it is read-only. It follows no link.
+pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
+    let kind = path.symlink_metadata()?.file_type();
+    if kind.is_dir() {
+        // An archive may have brought a folder that cannot be written to.
+        platform::make_folder_writable(path)?;
+        entries(path).try_for_each(|entry| remove_all(&entry))?;
+        return fs::remove_dir(path);
+    }
+    fs::remove_file(path).or_else(|cause| {
+        let may_be_read_only = kind.is_file() && platform::set_read_only(path, false).is_ok();
+        if may_be_read_only { fs::remove_file(path) } else { Err(cause) }
+    })
 }

@@ -28,6 +28,16 @@ text_enum! {
         FetchFlushed,
         HookOffered,
         HookFlushed,
+        /// The intent to check is stored, and nothing has run.
+        CheckBegun,
+        /// The check has ended, and the mailbox does not say how.
+        CheckRan,
+        /// The merged tree is checked out in its scratch worktree.
+        MergeCheckedOut,
+        /// The intent to move the branch is stored, and the branch is where it was.
+        MoveBegun,
+        /// The branch has moved, and the mailbox does not say so yet.
+        BranchMoved,
     }
 }
 

@@ -19,6 +19,7 @@ pub mod disk;
 mod error;
 pub mod fault;
 pub mod frame;
+pub mod git;
 mod ids;
 pub mod launch;
 pub mod limits;

@@ -30,6 +30,12 @@ pub const MESSAGES_PER_FETCH: usize = 10;
 /// Agents that Courier has started and that still run.
 pub const AGENTS: usize = 20;
 pub const TYPED_CHARS: usize = 8_192;
+/// Of the files that one edit names, so many are looked at for a clash.
+pub const EDITED_FILES: usize = 200;
+/// Of a check.
+pub const COMMAND_CHARS: usize = 2_000;
+pub const USUAL_ROUNDS: u32 = 3;
+pub const ROUNDS: u32 = 20;
 
 /// A compact session is given the results of a whole send at once.
 pub fn messages_per_fetch(contract: Contract) -> usize {

@@ -155,6 +155,11 @@ impl MailboxPaths {
         self.beside(".log")
     }
 
+    /// Holds snapshots and scratch worktrees while they are in use.
+    pub fn scratch(&self) -> PathBuf {
+        self.beside(".scratch")
+    }
+
     pub fn attachments(&self) -> PathBuf {
         self.beside(".files")
     }

@@ -15,7 +15,8 @@ pub use hook::{
 
 use crate::memory::{MemoryRequest, Seat};
 use crate::model::{
-    Access, Attestation, Contract, Milestone, NewPattern, Party, ResultKind, TaskKind, Verdict,
+    Access, Attestation, Contract, Milestone, NewPattern, Party, ResultKind, ReviewVerdict,
+    TaskKind, Terms, Verdict,
 };
 use crate::wire::{Message, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
@@ -122,7 +123,22 @@ pub enum Request {
     /// `Status`
     Progress { alias: Alias, message: MessageId, text: String },
     /// `Status`
-    Retry { message: MessageId, force: bool },
+    Retry {
+        message: MessageId,
+        force: bool,
+        #[serde(default)]
+        shell: Option<Shell>,
+    },
+    /// The `Status` of the message that is named: a task, or its review. With no alias, the verdict is the operator's.
+    Judge {
+        alias: Option<Alias>,
+        message: MessageId,
+        verdict: ReviewVerdict,
+        reason: Option<String>,
+        pid: u32,
+    },
+    /// Nothing. For the edits of a subagent, whose other events say nothing of its session.
+    Edited { session: SessionKey, paths: Vec<String> },
     /// The ids of the items. With none named, it dismisses every failed task. `pid` is the caller's.
     Dismiss { items: Vec<String>, pid: u32 },
     /// The question's `Status`.
@@ -171,6 +187,7 @@ impl Request {
                 | Dismiss { .. }
                 | Answer { .. }
                 | Approve { .. }
+                | Judge { .. }
         )
     }
 
@@ -244,6 +261,24 @@ pub struct SendRequest {
     pub allow_busy_navigation: bool,
     /// Refuse unless each alias is at this revision.
     pub expect_revision: Option<u32>,
+    #[serde(default, skip_serializing_if = "Terms::is_empty")]
+    pub gates: Terms,
+    /// Given by a command that names gates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<Shell>,
+}
+
+/// Where a command was typed. The worker finds out from it whether that was by the person or by an agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shell {
+    pub pid: u32,
+    pub search_path: Option<String>,
+}
+
+impl Shell {
+    pub fn own() -> Self {
+        Self { pid: std::process::id(), search_path: crate::variable("PATH") }
+    }
 }
 
 impl SendRequest {
@@ -265,6 +300,8 @@ impl SendRequest {
             priority: None,
             allow_busy_navigation: true,
             expect_revision: None,
+            gates: Terms::default(),
+            shell: None,
         }
     }
 }

@@ -166,3 +166,21 @@ pub fn quoted_json(value: impl Into<serde_json::Value>) -> String {
     };
     ['<', '\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(value.into().to_string(), escape)
 }
+
+/// At most `most` characters of the text, and a mark if there were more.
+pub fn brief_chars(text: &str, most: usize) -> String {
+    let start = cut(text, most);
+    if start.len() < text.len() { format!("{start}…") } else { start.to_owned() }
+}
+
+/// The first few paths, and a count of the rest. An agent has chosen them, so each is quoted and kept short.
+pub fn listed(paths: &[String]) -> String {
+    const NAMED: usize = 5;
+    const PATH_CHARS: usize = 160;
+    let named: Vec<_> =
+        paths.iter().take(NAMED).map(|path| quoted_json(brief_chars(path, PATH_CHARS))).collect();
+    match paths.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

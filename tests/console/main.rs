@@ -7,6 +7,8 @@ mod actions;
 #[cfg(unix)]
 mod agents;
 mod demo;
+#[cfg(unix)]
+mod gates;
 mod looking;
 mod panic;
 mod picture;

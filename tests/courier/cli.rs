@@ -246,3 +246,31 @@ fn the_demo_runs_real_round_trips_and_leaves_nothing() {
     );
     assert_eq!(fs::read_dir(&sandbox.home).unwrap().count(), 1, "only the config file");
 }
+
+#[test]
+fn a_check_and_a_review_run_on_every_system() {
+    let sandbox = Sandbox::joined();
+    let id = sandbox.ok(&[
+        "send",
+        "eng",
+        "Do it.",
+        "--check",
+        "echo checked&& cd made",
+        "--review",
+        "operator",
+    ]);
+    for (round, stage) in [(0, "rework"), (1, "review")] {
+        sandbox.ok(&["inbox", "--as", "eng"]);
+        sandbox.ok(&["reply", &id, "Done.", "--as", "eng"]);
+        crate::support::until(stage, || sandbox.status(&id)["stage"] == stage);
+        assert!(
+            sandbox.status(&id)["rounds"][round]["check"]["tail"]
+                .as_str()
+                .unwrap()
+                .starts_with("checked")
+        );
+        sandbox.write("made/file", "");
+    }
+    sandbox.ok(&["accept", &id]);
+    assert_eq!(sandbox.ok(&["wait", &id]), "Done.");
+}

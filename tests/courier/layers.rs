@@ -87,11 +87,13 @@ fn unsafe_code_stays_in_platform_modules() {
 }
 
 /// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.
-const WORKER_LAYERS: [(&str, &[&str]); 10] = [
+const WORKER_LAYERS: [(&str, &[&str]); 12] = [
     ("doors", &["ops", "workspace"]),
-    ("workspace", &["ops", "routes"]),
+    ("workspace", &["ops", "programs", "routes"]),
+    ("runs", &["ops", "programs"]),
     ("oversight", &["ops", "routes"]),
-    ("ops", &["memory", "routes"]),
+    ("ops", &["memory", "programs", "routes"]),
+    ("programs", &[]),
     ("dispatch", &["routes"]),
     ("agents", &["routes"]),
     ("routes", &[]),

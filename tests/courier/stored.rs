@@ -7,7 +7,7 @@ use courier_core::mailbox::FORMAT_VERSION;
 use serde_json::{Value, json};
 
 use crate::memory::{SEAT, with_memories};
-use crate::support::{FakeKimi, Sandbox, Submit, assert_contains, text};
+use crate::support::{FakeKimi, Sandbox, Submit, assert_contains, text, until};
 
 fn folder_of(format: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/format-{format}"))
@@ -28,6 +28,9 @@ fn contents(sandbox: &Sandbox) -> Value {
     let mut messages = sandbox.json(&["list"])["items"].take();
     for message in messages.as_array_mut().unwrap() {
         message.as_object_mut().unwrap().retain(|name, _| !name.starts_with("dispatch_"));
+        for round in message.get_mut("rounds").and_then(Value::as_array_mut).into_iter().flatten() {
+            round["check"]["log"]["path"].take();
+        }
         for list in ["attachments", "result_attachments"] {
             for file in message[list].as_array_mut().unwrap() {
                 let path = file.as_object_mut().unwrap().remove("path").unwrap();
@@ -86,12 +89,21 @@ fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
         assert_eq!(sandbox.json(&["inbox", "--as", "lead"])[0]["body"], "延迟从未重置。");
         let held = sandbox.json(&["list", "--to", "reviewer"])["items"][0].take();
         assert_eq!(held["dispatch_queue"]["reason"], "uncertain");
+        if format >= 6 {
+            let gated = text(&sandbox.json(&["list", "--to", "author"])["items"][0]["id"]);
+            sandbox.ok(&["reject", &gated, "Not yet."]);
+            assert_contains(
+                &sandbox.ok(&["inbox", "--as", "author"]),
+                &["round 2 of 3", "Not yet."],
+            );
+        }
     }
 }
 
 /// A mailbox with something of every kind in it.
 pub fn populated() -> Sandbox {
     let sandbox = with_memories();
+    add_gates(&sandbox);
     add_mail(&sandbox);
     add_patterns(&sandbox);
     sandbox
@@ -100,6 +112,21 @@ pub fn populated() -> Sandbox {
 /// Runs a command whose words have bars between them.
 fn runner(sandbox: &Sandbox) -> impl Fn(&str) -> String {
     |line| sandbox.ok(&line.split('|').collect::<Vec<_>>())
+}
+
+/// A task that was rejected once, and is in review again.
+fn add_gates(sandbox: &Sandbox) {
+    let run = runner(sandbox);
+    run("join|author");
+    let id = run("send|author|Write the lexer.|--check|exit 0|--review|operator");
+    for round in 0..2 {
+        run("inbox|--as|author");
+        run(&format!("reply|{id}|Written.|--as|author"));
+        until("it is in review", || sandbox.status(&id)["rounds"][round]["review"].is_object());
+        if round == 0 {
+            run(&format!("reject|{id}|It drops comments."));
+        }
+    }
 }
 
 fn add_patterns(sandbox: &Sandbox) {
@@ -145,6 +172,20 @@ fn store_the_current_format() {
         UPDATE requests SET outcome = json_replace(outcome, '$.project', '/project');
         UPDATE sessions SET cwd = '/project', endpoint = iif(harness = 'shell', endpoint,
         '{"home": "/home/user/.kimi-code", "host": {"pid": 1, "started": 9999999999, "executable": "/usr/bin/kimi"}}'); VACUUM"#;
-    rusqlite::Connection::open(copy).unwrap().execute_batch(anonymous).unwrap();
-    fs::write(folder.join("contents.json"), format!("{:#}\n", contents(&sandbox))).unwrap();
+    let home = sandbox.home.to_str().unwrap();
+    let moved = [
+        ("tasks", "gates"),
+        ("tasks", "body"),
+        ("rounds", "round"),
+        ("operator_path", "search_path"),
+    ]
+    .map(|(table, column)| {
+        format!("UPDATE {table} SET {column} = replace({column}, '{home}', '/project');")
+    });
+    rusqlite::Connection::open(copy).unwrap().execute_batch(&(moved.concat() + anonymous)).unwrap();
+    fs::write(
+        folder.join("contents.json"),
+        format!("{:#}\n", contents(&sandbox)).replace(home, "/project"),
+    )
+    .unwrap();
 }

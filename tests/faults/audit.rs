@@ -27,6 +27,11 @@ pub enum Violation {
     Undrained,
     MoreHoldsThanKills,
     Damaged,
+    UncheckedLanding,
+    DoubleLanding,
+    /// The mailbox and the branch disagree on whether a task has landed, or as what.
+    FalseLanding,
+    LostReport,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,7 +62,7 @@ impl Tally {
         self.require(verdict == ("ok".into(), 0), Violation::Damaged, verdict);
     }
 
-    fn require(&mut self, holds: bool, violation: Violation, evidence: impl Debug) {
+    pub fn require(&mut self, holds: bool, violation: Violation, evidence: impl Debug) {
         if !holds {
             self.violations.push((violation, format!("{evidence:?}")));
         }

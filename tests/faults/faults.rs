@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::AgentStep;
 use crate::journal::{Record, Victim};
-use crate::machine;
 use crate::round::Round;
+use crate::{landings, machine};
 
 const HOUR: i64 = 3_600;
 const YEAR: i64 = 365 * 24 * HOUR;
@@ -74,7 +74,11 @@ impl Fault {
     pub fn kills() -> Vec<Self> {
         use Victim::*;
         let at_random = [Worker, Worker, Relay, Hook, Agent, Command].map(Self::Kill);
-        let at_steps = Step::ALL.iter().copied().map(Self::KillAt);
+        let at_steps = Step::ALL
+            .iter()
+            .copied()
+            .filter(|step| !landings::STEPS.contains(step))
+            .map(Self::KillAt);
         at_steps.chain(at_random).chain(AgentStep::ALL.map(Self::KillAgentAt)).collect()
     }
 

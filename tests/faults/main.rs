@@ -13,6 +13,7 @@ mod bugs;
 mod faults;
 mod host;
 mod journal;
+mod landings;
 mod machine;
 mod other_user;
 mod round;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         }
         ["as-round", home, plan] => round::conduct(&Site::at(home), &plan.parse().unwrap()),
         ["long", ..] => runs::Long::parse_from(&words).run(),
+        ["landings", ..] => landings::Long::parse_from(&words).run(),
         _ => return libtest_mimic::run(&Arguments::from_args(), trials()).exit_code(),
     }
     ExitCode::SUCCESS
@@ -49,6 +51,11 @@ fn main() -> ExitCode {
 fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("every_fault_leaves_every_count_at_zero", Need::Rounds, runs::short),
+        trial(
+            "kills_in_checks_and_landings_leave_every_count_at_zero",
+            Need::Rounds,
+            landings::short,
+        ),
         trial("no_reply_comes_before_its_sync", Need::Strace, syncs::precede_replies),
         trial("an_empty_hook_syncs_nothing", Need::Strace, syncs::spare_an_empty_hook),
         trial("another_user_cannot_read_the_mailbox", Need::Root, other_user::cannot_read),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use courier_core::mailbox::{Scope, SessionFilter, SessionSort, View};
-use courier_core::model::{Item, MessageState, Party, Session};
+use courier_core::model::{Clash, Item, MessageState, Party, Session};
 use courier_core::wire::Message;
 use courier_core::{MessageId, Project, Result, SessionKey, branch_of};
 
@@ -30,7 +30,10 @@ pub struct Agent {
     /// As in `shop@main`.
     pub project: String,
     pub in_hand: Option<Message>,
+    /// Its oldest task that is at a gate.
+    pub at_gate: Option<Message>,
     pub open_tasks: u64,
+    pub clashes: Vec<Clash>,
 }
 
 pub fn keys(
@@ -86,13 +89,20 @@ impl Agent {
         Ok(Self {
             project: project_of(Path::new(&session.cwd)),
             in_hand: view.task_in_hand(&party)?.map(|status| status.message),
+            at_gate: view.task_at_gate(&party)?.map(|status| status.message),
+            clashes: view.clashes_of(&party)?,
             open_tasks: view.message_counts(Scope::To(&party))?.of(&MessageState::OPEN),
             session,
         })
     }
 
+    /// The task that its row shows.
+    pub fn task(&self) -> Option<&Message> {
+        self.in_hand.as_ref().or(self.at_gate.as_ref())
+    }
+
     pub fn waiting(&self) -> u64 {
-        self.open_tasks.saturating_sub(self.in_hand.is_some().into())
+        self.open_tasks.saturating_sub(self.task().is_some().into())
     }
 }
 
@@ -111,7 +121,7 @@ impl AgentRow {
     pub fn message(&self) -> Option<&MessageId> {
         match &self.need {
             Some(item) => item.message_id.as_ref(),
-            None => Some(&self.agent.as_ref()?.in_hand.as_ref()?.id),
+            None => Some(&self.agent.as_ref()?.task()?.id),
         }
     }
 }

@@ -23,6 +23,17 @@ pub struct Hold {
 
 impl Hold {
     pub fn of(status: &Status) -> Option<Self> {
+        if let Some(cause) = &status.message.gating.gate_error {
+            return Some(Self {
+                name: "gate blocked".into(),
+                cause: sentence(cause),
+                since: status.message.gating.rounds.last()?.reported_at,
+                needs_operator: true,
+                release: "you: mend, then retry",
+                keys: Some("Mend the cause, then press r to retry."),
+                advice: "Mend the cause, then run `courier retry`.".into(),
+            });
+        }
         let job = status.job.as_ref().filter(|_| status.obstacle().is_some())?;
         let (name, release, keys) = match job.reason {
             _ if job.stall().is_some() => (

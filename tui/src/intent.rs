@@ -3,7 +3,7 @@
 
 use courier_core::agents::{Errand, Record};
 use courier_core::mailbox::View;
-use courier_core::model::{Binding, Item, Verdict};
+use courier_core::model::{Binding, Item, Terms, Verdict};
 use courier_core::protocol::Request;
 use courier_core::wire::{Cancelled, Status};
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
@@ -20,6 +20,10 @@ pub enum Intent {
     /// The item as it was on screen. The worker refuses the verdict if its dialog has changed since.
     Decide(Box<Item>, Verdict),
     Dismiss(Box<Item>),
+    /// These two take the id of the review, so that a verdict cannot reach a later round.
+    Accept(MessageId),
+    WriteRejection(MessageId),
+    ShowDiff(MessageId),
     Wake(SessionKey),
     Resume(SessionKey),
     Retry(MessageId),
@@ -75,36 +79,63 @@ pub enum Reply {
     Other(IgnoredAny),
 }
 
-/// A task or an answer that the operator is typing.
+/// A task, an answer or a reason that the operator is typing.
 #[derive(Clone, Debug)]
 pub struct Draft {
     pub purpose: Purpose,
     pub text: String,
+    /// For a task: what has been typed for each of [`GATE_LABELS`].
+    pub gates: [String; 4],
+    /// Which of those the keys go to. With `None`, they go to the text.
+    pub field: Option<usize>,
 }
+
+pub const GATE_LABELS: [&str; 4] = ["Check", "Review", "Land", "Rounds"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Purpose {
+    Rejection(MessageId),
     Task(Binding),
     Answer(Box<Item>),
 }
 
 impl Draft {
     pub fn new(purpose: Purpose) -> Self {
-        Self { purpose, text: String::new() }
+        Self { purpose, text: String::new(), gates: Default::default(), field: None }
     }
 
     pub fn most_chars(&self) -> usize {
         match self.purpose {
             Purpose::Task(_) => limits::BODY_CHARS,
-            Purpose::Answer(_) => limits::RESULT_CHARS,
+            Purpose::Answer(_) | Purpose::Rejection(_) => limits::RESULT_CHARS,
         }
+    }
+
+    /// Moves on to the next gate's field, and from the last back to the text.
+    pub fn next_field(&mut self) {
+        let next = self.field.map_or(0, |field| field + 1);
+        self.field = Some(next)
+            .filter(|next| *next < self.gates.len() && matches!(self.purpose, Purpose::Task(_)));
+    }
+
+    pub fn terms(&self) -> Result<Terms> {
+        let [check, review, land, rounds] =
+            self.gates.each_ref().map(|typed| Some(typed.trim()).filter(|it| !it.is_empty()));
+        let rounds = rounds
+            .map(str::parse)
+            .transpose()
+            .map_err(|_| Error::invalid("rounds are a number, such as 3."))?;
+        let (review, land) =
+            (review.map(str::parse).transpose()?, land.map(str::parse).transpose()?);
+        let terms = Terms { check: check.map(str::to_owned), review, land, rounds };
+        terms.check_limits().map(|()| terms)
     }
 
     /// `None` while it is empty or over the limit.
     pub fn intent(&self) -> Option<Intent> {
         let checked = match self.purpose {
             Purpose::Task(_) => limits::check_body(&self.text),
-            Purpose::Answer(_) => limits::check_result(&self.text),
+            Purpose::Answer(_) | Purpose::Rejection(_) => limits::check_result(&self.text),
         };
         checked.ok().map(|()| Intent::Send(self.clone()))
     }

@@ -109,6 +109,9 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
                 detail.agent = view.agents().hosting(session)?;
                 detail.open_tasks = view.open_mail(&session.party(), TASKS_IN_DETAIL)?;
                 detail.open_tasks.retain(|message| !message.kind.is_notice());
+                detail
+                    .open_tasks
+                    .extend(row.agent.iter().filter_map(|agent| agent.at_gate.clone()));
             }
         }
         Some(Row::Workspace(_) | Row::Pattern(_) | Row::Memory(_)) => {}

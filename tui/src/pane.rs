@@ -123,10 +123,11 @@ impl Pane {
 
     pub fn spec(self) -> Spec {
         const ON_MAIL: &[Verb] =
-            &[Verb::Retry, Verb::Rebind, Verb::Cancel, Verb::Resend, Verb::Send];
+            &[Verb::Retry, Verb::Diff, Verb::Rebind, Verb::Cancel, Verb::Resend, Verb::Send];
         const ON_AGENTS: &[Verb] = &[
             Verb::Answer,
             Verb::Deny,
+            Verb::Diff,
             Verb::Resume,
             Verb::Wake,
             Verb::Dismiss,

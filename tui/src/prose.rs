@@ -70,6 +70,19 @@ impl Prose {
         rows.for_each(|row| self.set_apart(row, Flow::Clipped));
     }
 
+    /// One line of a patch, in the colour of its sign.
+    pub fn diff_line(&mut self, line: &str) {
+        const LONGEST_CHARS: usize = 500;
+        self.set_apart(&text::brief_chars(line, LONGEST_CHARS), Flow::Quoted);
+        let style = match line.chars().next() {
+            Some('+') => theme::GOOD,
+            Some('-') => theme::ALERT.not_bold(),
+            Some('@') => theme::ACCENT,
+            _ => theme::PLAIN,
+        };
+        self.0.last_mut().into_iter().for_each(|paragraph| paragraph.style = style);
+    }
+
     fn set_apart(&mut self, text: &str, flow: Flow) {
         let (lead, text) = (Span::styled("▎ ", theme::ACCENT), text::visible(text.trim_end()));
         self.0.push(Paragraph { lead, flow, text, style: theme::PLAIN });

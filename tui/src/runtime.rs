@@ -90,9 +90,9 @@ impl Runtime<'_> {
                     drop(self.events.send(Event::Edited(edited)));
                 }
                 Effect::Load(query) => drop(self.queries.send(query)),
-                Effect::Prepare(intent) => {
-                    self.in_background(move |setup| Event::Prepared(prepare(setup, intent)))
-                }
+                Effect::Prepare(intent) => self.in_background(move |setup| {
+                    Event::Prepared(prepare(setup, intent).map(Box::new))
+                }),
                 Effect::Perform(decisions) => {
                     self.in_background(move |setup| Event::Performed(perform_all(setup, decisions)))
                 }

@@ -5,6 +5,7 @@ pub enum Verb {
     Answer,
     Deny,
     Dismiss,
+    Diff,
     Wake,
     Resume,
     Visit,
@@ -23,13 +24,16 @@ impl Verb {
     /// Its key, its word in the key bar, and its line in the help.
     pub fn spec(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::Answer => ("a", "answer", "answer a question, or approve a permission"),
-            Self::Deny => ("D", "deny", "deny a permission"),
+            Self::Answer => {
+                ("a", "answer", "answer a question, approve a permission, or accept work")
+            }
+            Self::Deny => ("D", "deny", "deny a permission, or reject work"),
             Self::Dismiss => ("d", "dismiss", "take it off the list of what needs you"),
-            Self::Wake => ("r", "wake", "wake the agent for its task"),
+            Self::Diff => ("v", "diff", "view the task's work as a diff"),
+            Self::Wake => ("r", "wake", "wake the agent for its task, or retry its gate"),
             Self::Resume => ("R", "resume", "start an ended agent again in its session"),
             Self::Visit => ("t", "terminal", "attach to the agent, or jump to its tmux pane"),
-            Self::Retry => ("r", "retry", "retry the message's wake"),
+            Self::Retry => ("r", "retry", "retry the message's wake, or its blocked gate"),
             Self::Rebind => ("b", "rebind", "move the message's alias to another session"),
             Self::Bind => ("b", "bind", "give the session an alias"),
             Self::Send => ("n", "new", "write a new task for the row's alias"),

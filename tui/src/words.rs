@@ -29,11 +29,11 @@ pub fn state_badge(status: &Status) -> Span<'static> {
         MessageState::Failed => ('✗', state_style(state)),
         _ => ('·', state_style(state)),
     };
-    Span::styled(format!("{mark} {state}"), style)
+    Span::styled(format!("{mark} {}", status.message.state_or_stage()), style)
 }
 
 pub fn list_task(prose: &mut Prose, message: &Message) {
-    let lead = format!("{} {:12} ", message.id.short(), message.state.as_str());
+    let lead = format!("{} {:12} ", message.id.short(), message.state_or_stage());
     prose.item(Span::styled(lead, theme::QUIET), text::brief(&message.body, 30), theme::PLAIN);
 }
 

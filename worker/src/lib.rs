@@ -12,12 +12,16 @@ mod memory;
 mod ops;
 mod oversight;
 mod platform;
+mod programs;
 mod routes;
+mod runs;
 mod runtime;
 mod workspace;
 
 pub use doors::mcp::{call, default_role, relay};
 pub use lifecycle::run;
+pub use programs::OwnFiles;
+pub use programs::guard::guard;
 pub use routes::stand_in;
 pub use runtime::Mode;
-pub use workspace::{Context, OwnFiles, Skills, guard};
+pub use workspace::{Context, Skills};

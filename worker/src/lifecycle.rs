@@ -21,7 +21,7 @@ use crate::runtime::tasks::supervise;
 use crate::runtime::tenure::{Loss, Tenure};
 use crate::runtime::writer::Writer;
 use crate::runtime::{Mode, Worker, indexer, log};
-use crate::{dispatch, memory, oversight};
+use crate::{dispatch, memory, oversight, runs};
 
 /// Long enough for a worker that is starting to begin answering.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
@@ -104,7 +104,8 @@ fn serve(
     let (writer, writer_thread) = Writer::start(mailbox, changes.clone())?;
     let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
     let outbox = Arc::new(memory::Outbox::new(worker.clone()));
-    let doors = Doors::new(Services::new(worker.clone(), outbox.clone(), start_agent));
+    let services = Services::new(worker.clone(), outbox.clone(), start_agent);
+    let doors = Doors::new(services.clone());
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     let served = runtime.block_on(async {
@@ -116,6 +117,7 @@ fn serve(
         StartFailure::clear(&setup.mailbox);
         ready();
         worker.busy.spawn(memory::drain(outbox));
+        worker.busy.spawn(runs::pass_gates(services));
         tokio::select! {
             () = stay_reachable(listener, tenure, &doors) => {}
             () = background_loops(&worker, &doors) => {}
@@ -160,6 +162,7 @@ async fn background_loops(worker: &Arc<Worker>, doors: &Arc<Doors>) {
         () = supervise("the oversight", stopping, |_| oversight::run(worker)) => {}
         () = supervise("the patrol", stopping, |_| oversight::patrol::run(worker)) => {}
         () = supervise("the notifier", stopping, |_| oversight::notify::run(worker)) => {}
+        () = supervise("the search for collisions", stopping, |_| runs::find_collisions(worker)) => {}
         () = supervise("the HTTP door", stopping, |_| doors.follow_config()) => {}
         () = supervise("the indexer", stopping, |_| indexer::run(worker)) => {}
     }

@@ -40,6 +40,7 @@ impl Host for Opencode {
         let (signal, handover) = match event {
             "tool.execute.before" => (Signal::Progressed, Handover::Nothing),
             _ if payload.is_from_subagent() => return None,
+            "tool.execute.after" => (Signal::Progressed, Handover::Nothing),
             "session.opened" => (Signal::Started, Handover::Nothing),
             // It waits behind the running step, and its mail may be cancelled meanwhile.
             "chat.message" if payload.is_set("is_queued") => (Signal::Prompted, Handover::Nothing),
@@ -68,6 +69,11 @@ impl Host for Opencode {
             pane: tmux::pane(),
             ..Access::default()
         }
+    }
+
+    /// The plugin reports it only for a tool that edits.
+    fn after_tool_event(&self) -> &'static str {
+        "tool.execute.after"
     }
 
     fn tell(&self, _: &str, text: &str) -> Output {

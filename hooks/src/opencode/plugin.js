@@ -51,6 +51,7 @@ const ABORT_MILLISECONDS = 300;
 const LONG_RETRY_MILLISECONDS = 10000;
 const LIMIT = /rate.?limit|usage.?limit|quota|too many requests|429/i;
 const BLOCKED = 2;
+const EDIT_TOOLS = ["write", "edit", "apply_patch"];
 const OUR_TOOL = /^.+?_((?:courier|bridge)_\w+)$/;
 
 /**
@@ -164,6 +165,22 @@ class Bridge {
     const call = { tool_name: name, tool_call_id: callID, tool_input: args };
     const { code, stderr } = await this.#report(session, "tool.execute.before", call);
     if (code === BLOCKED && stderr.startsWith("SESSION_MISMATCH")) throw new Error(stderr.trim());
+  }
+
+  /**
+   * Reports an edit, and adds any word of a clash to the tool's result.
+   * @param {{tool: string, sessionID: string, args?: {filePath?: string, patchText?: string}}} call
+   * @param {{output: string}} result
+   */
+  async onToolResult({ tool, sessionID, args }, result) {
+    const session = EDIT_TOOLS.includes(tool) && (await this.#open(sessionID));
+    if (!session) return;
+    const edit = {
+      tool_name: tool,
+      tool_input: { filePath: args?.filePath, patchText: args?.patchText },
+    };
+    const { code, stdout } = await this.#report(session, "tool.execute.after", edit);
+    if (code === 0 && stdout) result.output += `\n\n${stdout.trim()}`;
   }
 
   /** @param {BusEvent} event */
@@ -396,6 +413,8 @@ export const Courier = async ({ client, directory }) => {
     "chat.message": (input, output) => bridge.onPrompt(input.sessionID, output).catch(() => {}),
     /** @type {(input: {tool: string, sessionID: string, callID: string}, output: {args: object}) => Promise<void>} */
     "tool.execute.before": (input, output) => bridge.onToolCall(input, output.args),
+    /** @type {(input: {tool: string, sessionID: string}, output: {output: string}) => Promise<void>} */
+    "tool.execute.after": (input, output) => bridge.onToolResult(input, output).catch(() => {}),
     dispose: async () => bridge.close(),
   };
 };

@@ -1,6 +1,7 @@
 //! Starting agents, and the keeper that each then lives in.
 
 pub mod attach;
+pub mod clearing;
 mod command;
 mod enrol;
 pub mod keeper;

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use courier_core::{Error, Project, Result, platform, poll};
 
-const FOLDER: &str = ".worktrees";
+pub(super) const FOLDER: &str = ".worktrees";
+pub(super) const BRANCH_PREFIX: &str = "courier/";
 /// Long enough for the keeper of an agent that has just ended to let go of its worktree.
 const VACANCY_PATIENCE: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -40,7 +41,7 @@ impl Worktree {
     /// The worktree of this name. A new branch starts at the commit that `folder` has checked out.
     pub fn add(folder: &Path, name: &str) -> Result<Self> {
         let name = name.replace([':', '.'], "-");
-        let branch = format!("courier/{name}");
+        let branch = format!("{BRANCH_PREFIX}{name}");
         let checkout = PathBuf::from(git(folder, &["rev-parse", "--show-toplevel"])?);
         let inside = git(folder, &["rev-parse", "--show-prefix"])?;
         let known = registered(folder)?;
@@ -69,6 +70,14 @@ impl Worktree {
         }
         let _ = fs::remove_file(Occupancy::file_of(&self.path));
     }
+}
+
+/// The worktree of Courier's that the folder is in.
+pub fn own_worktree_of(folder: &Path) -> Option<PathBuf> {
+    let is_own = |path: &&Path| {
+        path.parent().is_some_and(|it| it.ends_with(FOLDER)) && Occupancy::file_of(path).exists()
+    };
+    folder.ancestors().find(is_own).map(Path::to_owned)
 }
 
 /// The paths of the repository's worktrees, including those whose folder has been deleted.
@@ -129,13 +138,12 @@ pub(super) struct Occupancy {
 impl Occupancy {
     /// For a keeper. `None` if its agent's folder is in no worktree of Courier's.
     pub fn of_folder(cwd: &Path) -> Option<Self> {
-        let is_worktree = |path: &&Path| path.parent().is_some_and(|it| it.ends_with(FOLDER));
-        let file = File::open(Self::file_of(cwd.ancestors().find(is_worktree)?)).ok()?;
+        let file = File::open(Self::file_of(&own_worktree_of(cwd)?)).ok()?;
         file.lock_shared().ok().map(|()| Self { _file: file })
     }
 
     /// Refuses a worktree that has an agent.
-    fn of_vacant(worktree: &Path) -> Result<Self> {
+    pub fn of_vacant(worktree: &Path) -> Result<Self> {
         let path = Self::file_of(worktree);
         let failed = |cause| Error::file("lock", &path, cause);
         let file =
@@ -151,7 +159,7 @@ impl Occupancy {
         Ok(Self { _file: file })
     }
 
-    fn file_of(worktree: &Path) -> PathBuf {
+    pub fn file_of(worktree: &Path) -> PathBuf {
         let name = worktree.file_name().unwrap_or_default().display();
         worktree.with_file_name(format!(".{name}.lock"))
     }

@@ -4,13 +4,16 @@ use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use courier_core::agents::{Address, Interface, KeeperRequest, Picture, Record, Roster, State};
+use courier_core::wire::Page;
 use courier_core::{Alias, Error, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
+use courier_launcher::agents::clearing;
 use courier_launcher::agents::ready::last_screen;
 use courier_launcher::agents::typing::{KEYS, type_into};
+use courier_launcher::agents::worktree::own_worktree_of;
 use serde_json::json;
 
-use crate::cli::{Context, output};
+use crate::cli::{Context, output, views};
 
 /// What a terminal passes on whole to a program that reads lines, on every system.
 const LINE_BYTES: usize = 1_000;
@@ -113,6 +116,9 @@ pub struct StopArgs {
     /// Every agent that `courier agents` lists
     #[arg(long, conflicts_with = "aliases")]
     all: bool,
+    /// Also remove each one's worktree and branch, if all its work has landed
+    #[arg(long)]
+    remove_worktree: bool,
 }
 
 impl StopArgs {
@@ -127,9 +133,18 @@ impl StopArgs {
         records.iter().try_for_each(|record| roster.stop(record))?;
         client::refresh_sessions(&context.setup);
         let stopped: Vec<_> = records.iter().map(Record::label).collect();
-        context.show(&json!({"stopped": stopped}), || match stopped.as_slice() {
+        let text = match stopped.as_slice() {
             [] => "No agent was running.".into(),
             _ => format!("Stopped {}.", stopped.join(", ")),
-        })
+        };
+        if !self.remove_worktree {
+            return context.show(&json!({"stopped": stopped}), || text);
+        }
+        let in_use = context.read(clearing::in_use)?;
+        let worktrees = records.iter().filter_map(|record| own_worktree_of(&record.plan.cwd));
+        let cleared: Vec<_> = worktrees.map(|path| clearing::clear(path, &in_use, false)).collect();
+        let text = format!("{text}\n{}", views::worktrees(&cleared, "Removed"));
+        let total = cleared.len() as u64;
+        context.show(&json!({"stopped": stopped, "worktrees": Page::new(cleared, total)}), || text)
     }
 }

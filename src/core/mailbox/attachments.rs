@@ -10,6 +10,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::rows::{Json, first};
 use super::{Tx, View};
+use crate::disk::{entries, remove_all};
 use crate::lock::open_unless_locked;
 use crate::model::Attachment;
 use crate::{Error, MailboxPaths, Result, limits, platform};
@@ -64,7 +65,12 @@ impl Staged {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(STAGED_PREFIX))
         };
         // What cannot be removed now is tried again at the next start.
-        entries(&mailbox.attachments()).filter(is_staged).for_each(|path| drop(remove(&path)));
+        entries(&mailbox.attachments()).filter(is_staged).for_each(|path| drop(remove_all(&path)));
+    }
+
+    /// How a message names it once it is kept.
+    pub fn attachment(&self) -> &Attachment {
+        &self.attachment
     }
 
     /// Name and hash: what makes two attachments the same.
@@ -76,25 +82,6 @@ impl Staged {
 /// Where copies lie until they are stored or dropped.
 pub(super) fn staging_folder(mailbox: &MailboxPaths) -> io::Result<PathBuf> {
     platform::create_private_folder(&mailbox.attachments()).map(|()| mailbox.attachments())
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// Removes a file or a whole folder, even if it is read-only. It follows no link.
-fn remove(path: &Path) -> io::Result<()> {
-    let kind = path.symlink_metadata()?.file_type();
-    if kind.is_dir() {
-        // An archive may have brought a folder that cannot be written to.
-        platform::make_folder_writable(path)?;
-        entries(path).try_for_each(|entry| remove(&entry))?;
-        return fs::remove_dir(path);
-    }
-    fs::remove_file(path).or_else(|cause| {
-        let may_be_read_only = kind.is_file() && platform::set_read_only(path, false).is_ok();
-        if may_be_read_only { fs::remove_file(path) } else { Err(cause) }
-    })
 }
 
 /// `None` for anything but a file.
@@ -128,11 +115,16 @@ fn copy_and_hash(mut source: impl Read, copy: &mut impl Write) -> io::Result<(u6
 }
 
 impl View<'_> {
+    pub fn file_of(&self, attachment: &Attachment) -> PathBuf {
+        self.paths.attachments().join(&attachment.path)
+    }
+
     /// Every copy that a message names, relative to the attachments folder.
     pub(super) fn kept_files(&self) -> Result<BTreeSet<PathBuf>> {
         let sql = "SELECT attachments FROM tasks INDEXED BY tasks_with_files WHERE attachments <> '[]'
                    UNION ALL SELECT attachments FROM reports INDEXED BY reports_with_files WHERE attachments <> '[]'
-                   UNION ALL SELECT attachments FROM notices INDEXED BY notices_with_files WHERE attachments <> '[]'";
+                   UNION ALL SELECT attachments FROM notices INDEXED BY notices_with_files WHERE attachments <> '[]'
+                   UNION ALL SELECT files FROM rounds";
         let lists: Vec<Json<Vec<Attachment>>> = self.all(sql, [], first)?;
         Ok(lists.into_iter().flat_map(|Json(files)| files).map(|file| file.path).collect())
     }
@@ -162,7 +154,7 @@ impl Tx<'_> {
             dropped += doomed.len() as u64;
             doomed.extend(named_size.is_none().then_some(folder));
             for path in doomed {
-                remove(&path).map_err(|cause| Error::file("remove", &path, cause))?;
+                remove_all(&path).map_err(|cause| Error::file("remove", &path, cause))?;
             }
         }
         Ok(dropped)

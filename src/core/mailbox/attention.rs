@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rusqlite::params;
 
+use super::items::gate_item;
 use super::rows::{Json, first, session_key};
 use super::{Outcome, Tx, View};
 use crate::model::{
@@ -59,6 +60,7 @@ impl View<'_> {
             }
         }
         items.extend(self.questions(tag)?);
+        items.extend(self.blocked_gates(tag)?);
         let unread = self.add_stuck(tag, &explained, reach, &mut items)?
             + self.add_failures(tag, reach, &mut items)?;
         if tag.is_none() {
@@ -83,23 +85,32 @@ impl View<'_> {
         keys.iter().filter_map(|key| self.session(key).transpose()).collect()
     }
 
-    /// The party's oldest open task or note, and how many it has.
+    /// The party's oldest open task or note, and how many it has. One at a gate needs nothing of it.
     pub(super) fn open_with(
         &self,
         party: &Party,
         tag: Option<&Tag>,
     ) -> Result<(Option<TaskSeq>, u64)> {
         let sql = "SELECT min(task), count(*) FROM assignments INDEXED BY assignments_live_by_party WHERE live AND party = ?1
-                   AND (?2 IS NULL OR ?2 = (SELECT tag FROM tasks WHERE seq = task))";
+                   AND claimed_at IS NULL AND (?2 IS NULL OR ?2 = (SELECT tag FROM tasks WHERE seq = task))";
         Ok(self.one(sql, params![party, tag], |row| row.try_into())?.unwrap_or_default())
     }
 
     fn questions(&self, tag: Option<&Tag>) -> Result<Vec<Item>> {
         let sql = "SELECT task FROM assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks t ON t.seq = task
-                   WHERE live AND party = ?1 AND waits_for IS NULL
+                   WHERE live AND party = ?1 AND waits_for IS NULL AND claimed_at IS NULL
                      AND (?2 IS NULL OR ?2 IN (t.tag, (SELECT tag FROM tasks WHERE id = t.reply_to)))";
         let open = self.all(sql, params![Party::Operator, tag], first)?;
         open.into_iter().map(|seq| self.question_item(&self.task(seq)?)).collect()
+    }
+
+    fn blocked_gates(&self, tag: Option<&Tag>) -> Result<Vec<Item>> {
+        let sql = "SELECT task FROM rounds WHERE mover = 'operator' AND (?1 IS NULL OR ?1 = (SELECT tag FROM tasks WHERE seq = task))";
+        let blocked: Vec<TaskSeq> = self.all(sql, [tag], first)?;
+        blocked
+            .into_iter()
+            .filter_map(|seq| self.task(seq).map(|record| gate_item(&record)).transpose())
+            .collect()
     }
 
     /// Adds the stalled tasks and the stuck wakes that no other item explains. Returns how many were not read.
@@ -245,6 +256,12 @@ impl Tx<'_> {
                     "{id} is a question, and its asker would wait for ever. Use `courier answer` or `courier cancel`."
                 ))),
             },
+            (Subject::Message(id), ItemKind::Review) => Err(Error::refused(format!(
+                "{id} is a review, and its task would wait for ever. Use `courier accept` or `courier reject`."
+            ))),
+            (Subject::Message(id), ItemKind::Gate) => Err(Error::refused(format!(
+                "{id} is at a blocked gate, and would wait for ever. Use `courier retry` or `courier cancel`."
+            ))),
             _ => self.mark(Mark::Dismissed, &item.fingerprint()),
         }
     }

@@ -67,12 +67,25 @@ impl Tx<'_> {
         if !record.task.state.is_open() {
             return self.dismiss_stranded_notices(&record.task, actor).map(Effect::ClearedNotices);
         }
+        if let Some(reviewed) = record
+            .task
+            .brief
+            .review_of
+            .as_ref()
+            .filter(|_| record.assignment.pin.party == Party::Operator)
+        {
+            return Err(Error::refused(format!(
+                "{} is the operator's review, and {reviewed} would wait for ever. Give the verdict, or cancel that task.",
+                record.task.id
+            )));
+        }
         // The reason is quoted, since it stands among Courier's own words.
         let quoted = reason.map(|reason| text::quoted_json(text::cut(reason, limits::ERROR_CHARS)));
         let saying = quoted.map(|quoted| format!(", saying {quoted}")).unwrap_or_default();
         let cancelled =
             Conclusion::because(Ending::Cancelled, format!("{actor} cancelled it{saying}"));
         let seen = self.end_early(&mut record, cancelled, Actor::Party(actor))?;
+        self.replace_review(&record, None)?;
         Ok(Effect::Plain(outcome_if(seen)))
     }
 

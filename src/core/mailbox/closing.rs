@@ -35,11 +35,14 @@ impl View<'_> {
 
     /// Why a well-written line for this task would not count, if the party's turn ended now.
     pub(super) fn line_fault(&self, party: &Party, task: &MessageId) -> Result<Option<LineFault>> {
+        if self.exists("SELECT 1 FROM tasks WHERE id = ? AND review_of IS NOT NULL", [task])? {
+            return Ok(Some(LineFault::NeedsVerdict));
+        }
         if !self.is_in_woken_turn(party)? {
             return Ok(Some(LineFault::PersonsTurn));
         }
         let sql = "SELECT id FROM assignments INDEXED BY assignments_in_hand CROSS JOIN tasks ON seq = task
-                   WHERE party = ? AND live AND receipt <> 'queued' AND kind = 'task' AND id <> ? LIMIT 1";
+                   WHERE party = ? AND live AND receipt <> 'queued' AND claimed_at IS NULL AND kind = 'task' AND id <> ? LIMIT 1";
         let other: Option<MessageId> = self.one(sql, params![party, task], first)?;
         let has_asked = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_sender
                          WHERE sender = ? AND ending IS NULL AND kind = 'task' AND reply_to = ?";
@@ -76,6 +79,10 @@ impl Tx<'_> {
         else {
             return self.refuse_line(party, LineFault::UnknownTask).map(|()| None);
         };
+        // Its report is at the gates, so the model has used the tool as well.
+        if record.open_round().is_some() {
+            return Ok(None);
+        }
         match self.line_fault(party, &record.task.id)?.map_or(closing.outcome, Err) {
             Ok(outcome) => {
                 // The host's own hook has said whose turn this was.

@@ -86,14 +86,15 @@ impl Tx<'_> {
     /// once, and again when the session may have forgotten it.
     pub fn brief(&self, party: &Party, given: &[Message]) -> Result<Briefing> {
         let tasks: Vec<_> = given.iter().filter(|message| message.kind == Kind::Task).collect();
+        // A review is ended in a way of its own, which is explained each time.
+        let teaches = tasks.iter().any(|task| task.gating.review_of.is_none());
         let finishing = match tasks.as_slice() {
             [task] if self.line_fault(party, &task.id)?.is_none() => Finishing::ByLine,
             _ => Finishing::ByTool,
         };
         let key = party.key();
         let sql = "UPDATE sessions SET taught = ?1 WHERE harness = ?2 AND session_id = ?3 AND taught IS NOT ?1";
-        let is_new = !tasks.is_empty()
-            && self.run(sql, params![finishing, key.harness, key.session_id])? > 0;
+        let is_new = teaches && self.run(sql, params![finishing, key.harness, key.session_id])? > 0;
         let is_again = tasks.iter().any(|task| task.offered_before);
         Ok(Briefing { finishing, is_repeat: !is_new && !is_again })
     }

@@ -159,7 +159,8 @@ impl Tx<'_> {
                 "it is no longer needed",
             )?;
         }
-        let cure = if stage == Stage::Closed { Cure::Ended } else { Cure::Moved };
+        let cure =
+            if matches!(stage, Stage::Closed | Stage::AtGate) { Cure::Ended } else { Cure::Moved };
         self.cure(delivery, cure)?;
         if (stage, delivery.wake_state()) == before { Ok(()) } else { self.save(delivery) }
     }

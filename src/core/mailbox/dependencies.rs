@@ -1,4 +1,5 @@
-//! `after`: a task that waits until others have completed.
+//! `after`: a task that waits until others have completed. Tasks that are to land also take turns with one
+//! receiver, since the work of each would otherwise land with the other's.
 
 use rusqlite::params;
 
@@ -14,6 +15,11 @@ use crate::{MessageId, Result};
 /// The open tasks that come after the task whose seq is given.
 const FOLLOWERS: &str =
     "dependencies CROSS JOIN tasks ON seq = follower WHERE earlier = ? AND ending IS NULL";
+
+/// The open tasks that are to land, of the party that is given.
+const TO_LAND: &str =
+    "assignments INDEXED BY assignments_live_by_party CROSS JOIN tasks ON seq = task
+                       WHERE live AND party = ? AND gates ->> '$.terms.land' IS NOT NULL";
 
 impl View<'_> {
     /// The open tasks that come after this message.
@@ -33,6 +39,15 @@ impl View<'_> {
             });
         }
         Ok(message)
+    }
+
+    /// For a task that is to land: another such that its receiver has been given.
+    fn landing_ahead_of(&self, record: &TaskRecord) -> Result<Option<MessageId>> {
+        if !record.task.brief.is_to_land() {
+            return Ok(None);
+        }
+        let sql = format!("SELECT id FROM {TO_LAND} AND waits_for IS NULL AND seq <> ?");
+        self.one(&sql, params![record.assignment.pin.party, record.task.seq], first)
     }
 
     fn ending_of(&self, id: &MessageId) -> Result<Option<Ending>> {
@@ -62,10 +77,11 @@ impl Tx<'_> {
                 }
             }
         }
-        if open.is_empty() {
-            return self.release(record);
-        }
-        let detail = format!("it comes after {}", open.join(", "));
+        let detail = match (open.is_empty(), self.landing_ahead_of(&record)?) {
+            (true, None) => return self.release(record),
+            (true, Some(ahead)) => format!("its receiver has {} to land first", ahead.short()),
+            (false, _) => format!("it comes after {}", open.join(", ")),
+        };
         self.withhold(&mut record, WaitsFor::Dependencies, &detail)
     }
 
@@ -106,6 +122,21 @@ impl Tx<'_> {
             }
         }
         Ok(doomed)
+    }
+
+    /// If the task that has ended was to land, its receiver gets the oldest such that is ready.
+    pub(super) fn pass_turn(&self, ended: &TaskRecord) -> Result<()> {
+        let sql = format!(
+            "SELECT seq FROM {TO_LAND} AND waits_for = 'dependencies' AND NOT EXISTS (
+                 SELECT 1 FROM dependencies CROSS JOIN tasks t ON t.seq = earlier WHERE follower = task AND t.ending IS NOT 'completed')
+             ORDER BY task LIMIT 1"
+        );
+        let next = ended
+            .task
+            .brief
+            .is_to_land()
+            .then(|| self.one(&sql, [&ended.assignment.pin.party], first));
+        next.transpose()?.flatten().map_or(Ok(()), |seq| self.admit(seq))
     }
 
     /// Makes the tasks that waited for `old` wait for `new`.

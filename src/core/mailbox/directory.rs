@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::View;
 use super::browse::containing;
 use super::rows::{first, session_key};
-use crate::model::{Binding, Party};
+use crate::model::{Binding, Party, StateName};
 use crate::wire::{Page, Status};
 use crate::{Alias, Result, SessionKey};
 
@@ -53,6 +53,26 @@ impl View<'_> {
         self.all(&sql, [containing(search)], session_key)
     }
 
+    /// The folder of every session, open or not.
+    pub fn folders(&self) -> Result<Vec<String>> {
+        self.all("SELECT DISTINCT cwd FROM sessions WHERE cwd <> ''", [], first)
+    }
+
+    /// The folders of the agents that are open, and of all sessions that have an open task.
+    pub fn folders_in_use(&self) -> Result<Vec<String>> {
+        let sql = "SELECT harness, session_id FROM sessions WHERE online OR EXISTS (
+                       SELECT 1 FROM assignments INDEXED BY assignments_live_by_party WHERE live AND party = harness || '/' || session_id)";
+        let mut folders = Vec::new();
+        for key in self.all(sql, [], session_key)? {
+            let Some(session) = self.session(&key)? else { continue };
+            let is_open = session.party().is_agent() && session.state.name() != StateName::Gone;
+            if is_open || self.load_of(&session.party())? > 0 {
+                folders.extend(session.worktree.into_iter().chain([session.cwd]));
+            }
+        }
+        Ok(folders)
+    }
+
     pub fn gone_count(&self) -> Result<u64> {
         self.number("SELECT count(*) FROM sessions WHERE NOT online", [])
     }
@@ -60,7 +80,14 @@ impl View<'_> {
     /// The oldest open task that the party has been given.
     pub fn task_in_hand(&self, party: &Party) -> Result<Option<Status>> {
         let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand
-                   WHERE party = ? AND live AND receipt <> 'queued' ORDER BY task LIMIT 1";
+                   WHERE party = ? AND live AND receipt <> 'queued' AND claimed_at IS NULL ORDER BY task LIMIT 1";
+        Ok(self.task_statuses(self.all(sql, [party], first)?)?.pop())
+    }
+
+    /// The oldest of the party's tasks that it has reported on, and that is at a gate.
+    pub fn task_at_gate(&self, party: &Party) -> Result<Option<Status>> {
+        let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand
+                   WHERE party = ? AND live AND receipt <> 'queued' AND claimed_at IS NOT NULL ORDER BY task LIMIT 1";
         Ok(self.task_statuses(self.all(sql, [party], first)?)?.pop())
     }
 

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
-    Actor, Cure, End, Ending, NoticeKind, Party, Receipt, Stage, Task, TaskKind, TaskRecord,
+    Actor, Cure, End, Ending, NoticeKind, Party, Receipt, Round, Stage, Task, TaskKind, TaskRecord,
     TaskSeq, TaskState,
 };
 use crate::{MessageId, Result, Timestamp};
@@ -32,8 +32,9 @@ impl Conclusion {
 impl View<'_> {
     /// When the next task passes its deadline.
     pub fn next_deadline(&self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT min(deadline) FROM tasks WHERE deadline IS NOT NULL AND ending IS NULL";
-        Ok(self.one(sql, [], first)?.flatten())
+        let sql = "SELECT deadline FROM tasks WHERE deadline IS NOT NULL AND ending IS NULL
+                   AND seq NOT IN (SELECT task FROM rounds WHERE is_moving_its_branch) ORDER BY deadline LIMIT 1";
+        self.one(sql, [], first)
     }
 
     /// When the next unread notice expires.
@@ -53,23 +54,29 @@ impl Tx<'_> {
     pub(super) fn expire_task(&self, seq: TaskSeq) -> Result<()> {
         let mut record = self.task(seq)?;
         // An earlier one's expiry may have failed it already.
-        if record.task.state.is_open() {
+        if record.task.state.is_open()
+            && !record.open_round().is_some_and(Round::is_moving_its_branch)
+        {
             let expiry = Conclusion::because(Ending::Expired, "its deadline passed");
             self.end_early(&mut record, expiry, Actor::Worker)?;
         }
         Ok(())
     }
 
-    /// Ends an open task that has no report. Returns whether its receiver may have seen it, and is therefore told to stop.
+    /// Ends an open task that has no report. Returns whether its receiver may have seen it.
+    /// That receiver is told to stop, unless it has done its part and the task is at a gate.
     pub(super) fn end_early(
         &self,
         record: &mut TaskRecord,
         conclusion: Conclusion,
         actor: Actor,
     ) -> Result<bool> {
-        let seen = record.assignment.receipt != Receipt::Queued || record.delivery.was_offered();
+        let seen = record.assignment.receipt != Receipt::Queued
+            || record.delivery.was_offered()
+            || !record.rounds.is_empty();
+        let has_reported = record.open_round().is_some();
         self.conclude(record, conclusion, actor)?;
-        if seen {
+        if seen && !has_reported {
             self.tell_to_stop(record)?;
         }
         Ok(seen)
@@ -92,7 +99,7 @@ impl Tx<'_> {
                 doomed.extend(self.release_followers(&follower)?);
             }
         }
-        Ok(())
+        self.pass_turn(record)
     }
 
     fn conclude_one(
@@ -101,6 +108,7 @@ impl Tx<'_> {
         conclusion: Conclusion,
         actor: Actor,
     ) -> Result<()> {
+        self.abandon_round(record)?;
         self.store_end(record, &conclusion, self.now)?;
         let Conclusion { ending, reason, superseded_by } = conclusion;
         let Task { id, brief, .. } = &record.task;
@@ -112,7 +120,8 @@ impl Tx<'_> {
         // A sender needs no word of its own cancel, and a resend tells of itself.
         let is_own_cancel =
             ending == Ending::Cancelled && actor == Actor::Party(&brief.sender.party);
-        let is_news = brief.kind == TaskKind::Task && !is_own_cancel && superseded_by.is_none();
+        let is_asked_for = brief.kind == TaskKind::Task && brief.review_of.is_none();
+        let is_news = is_asked_for && !is_own_cancel && superseded_by.is_none();
         self.release_batch(record)?;
         if is_news { self.tell_of_end(record) } else { Ok(()) }
     }

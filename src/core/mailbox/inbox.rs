@@ -94,9 +94,13 @@ impl View<'_> {
         let offered_before = matches!(&mail, Mail::Task(record) if record.was_given());
         let mut message = Status::of(mail, self.paths).message;
         if let Some(task) = &message.about {
-            message.batch =
-                self.one("SELECT batch FROM tasks WHERE id = ?", [task], first)?.flatten();
+            let sql = "SELECT batch, (SELECT round ->> '$.state.passed.landed' FROM rounds WHERE task = seq ORDER BY position DESC)
+                       FROM tasks WHERE id = ?";
+            (message.batch, message.gating.landed) =
+                self.one(sql, [task], |row| row.try_into())?.unwrap_or_default();
         }
+        // Its `rework` says all that its receiver needs of them.
+        message.gating.rounds.clear();
         let sender_alias = self.label_of(&message.sender())?;
         self.with_inputs(Message { sender_alias, offered_before, ..message })
     }

@@ -3,7 +3,7 @@
 use super::View;
 use crate::model::{
     HoldReason, Item, ItemKind, Mail, Pause, RetryVerdict, Session, StallCause, StateCause,
-    StateEvidence, StateName, Subject, TaskKind, TaskRecord,
+    StateEvidence, StateName, Subject, Task, TaskKind, TaskRecord,
 };
 use crate::wire::Status;
 use crate::{Alias, MessageId, Result, Tag, text};
@@ -51,6 +51,9 @@ impl View<'_> {
     }
 
     pub(super) fn question_item(&self, TaskRecord { task, .. }: &TaskRecord) -> Result<Item> {
+        if let Some(reviewed) = &task.brief.review_of {
+            return Ok(review_item(task, &self.task(self.seq_of(reviewed)?)?));
+        }
         let command = match task.brief.kind {
             TaskKind::Task => format!("courier answer {} TEXT", task.id.short()),
             TaskKind::Note => format!("courier dismiss {}", task.id.short()),
@@ -152,6 +155,46 @@ impl View<'_> {
             command: Some("courier memory inspect".into()),
         }))
     }
+}
+
+/// A review that is the operator's to give.
+fn review_item(review: &Task, TaskRecord { task, assignment, .. }: &TaskRecord) -> Item {
+    let id = review.id.short();
+    Item {
+        kind: ItemKind::Review,
+        subject: Subject::Message(review.id.clone()),
+        party: Some(assignment.pin.party.clone()),
+        alias: Some(task.target.clone()),
+        asks: None,
+        message_id: Some(task.id.clone()),
+        detail: format!(
+            "Its work on \"{}\" awaits your verdict. `courier diff {id}` shows it, and `courier reject {id} REASON` sends it back.",
+            text::brief(&task.brief.body, 80)
+        ),
+        since: review.created_at,
+        occasion: review.created_at,
+        command: Some(format!("courier accept {id}")),
+    }
+}
+
+/// `None` unless the task's gate is blocked.
+pub(super) fn gate_item(record: &TaskRecord) -> Option<Item> {
+    let (task, trouble) = (&record.task, record.open_round()?.trouble()?);
+    Some(Item {
+        kind: ItemKind::Gate,
+        subject: Subject::Message(task.id.clone()),
+        party: Some(record.assignment.pin.party.clone()),
+        alias: Some(task.target.clone()),
+        asks: None,
+        message_id: Some(task.id.clone()),
+        detail: format!(
+            "Its gate is blocked: {}. Mend the cause first.",
+            trouble.detail.trim_end_matches('.')
+        ),
+        since: trouble.since,
+        occasion: trouble.since,
+        command: Some(format!("courier retry {}", task.id.short())),
+    })
 }
 
 /// `is_ours` says that Courier started the agent, so that `courier attach` leads to its terminal.

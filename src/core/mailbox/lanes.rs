@@ -40,6 +40,8 @@ pub struct Unsent {
     pub insisted: bool,
     /// All of it is notices that should wait for the turn's end, by which the session may have read them.
     pub only_news: bool,
+    /// Some of it is a review or a rework, so the limit on wakes does not apply.
+    pub is_bounded: bool,
 }
 
 /// How an attempt ended.
@@ -108,7 +110,10 @@ impl View<'_> {
         let is_insisted = "SELECT 1 FROM deliveries INDEXED BY deliveries_insisted
                            WHERE recipient = ? AND standing = 'pending' AND wake ->> 'insisted'";
         let has_plain_task = "SELECT 1 FROM deliveries WHERE recipient = ? AND standing IN ('pending', 'waiting') AND wake_order = 3";
+        let is_bounded = "SELECT 1 FROM deliveries INDEXED BY deliveries_bounded
+                          WHERE recipient = ? AND standing IN ('pending', 'waiting') AND is_bounded AND standing IS NOT NULL";
         Ok(Unsent {
+            is_bounded: self.exists(is_bounded, [party])?,
             priority: next.priority,
             allow_busy_navigation: next.allow_busy_navigation,
             insisted: self.exists(is_insisted, [party])?,

@@ -3,6 +3,7 @@
 //! [`View`] has the queries. [`Tx`] has the changes, and only the worker's [`Mailbox`] gives one out.
 
 mod addresses;
+mod advice;
 mod agent_states;
 mod announcing;
 mod attachments;
@@ -22,6 +23,7 @@ mod directory;
 mod endings;
 mod events;
 mod failure;
+mod gates;
 mod import;
 mod inbox;
 mod items;
@@ -62,13 +64,14 @@ pub use calls::{Evidence, ToolCall};
 pub use closing::Closing;
 pub use counts::{Counts, Scope, Throughput};
 pub use directory::{SessionFilter, SessionSort};
+pub use gates::{Examined, GatePlace, NewCheckRun, NewWork, StepResult};
 pub use import::{Imported, LegacyFiles, LegacySnapshot};
 pub use lanes::{Lane, Unsent, WakeOutcome};
 pub use listing::{Correspondent, ListOrder, MessageFilter, Window};
 pub use prune::{Pruned, Pruning};
 pub use receipts::Outcome;
 pub use search::{Finding, Found, Hit, Manner, Search};
-pub use sending::NewMessage;
+pub use sending::{NewGates, NewMessage, Starts};
 pub use sessions::Sighting;
 pub use succession::Succession;
 pub use upgrade::{FORMAT_VERSION, upgrade_progress};

@@ -11,7 +11,7 @@ use crate::model::{
     NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
 };
 use crate::wake::{RECEIVE_TOOL, RESULT_TOOL};
-use crate::{MessageId, Result, Timestamp};
+use crate::{MessageId, Result, Timestamp, briefing};
 
 impl View<'_> {
     /// The ids of the reader's unread result and stall notices about the task.
@@ -163,8 +163,12 @@ impl Tx<'_> {
         let id = &record.task.id;
         let why = refused_line
             .map(|fault| format!("Your closing line was not recorded, because {fault}. "));
+        let how = match record.task.brief.review_of {
+            Some(_) => briefing::how_to_review(),
+            None => format!("Finish it with {RESULT_TOOL}, as `failed` if you cannot do it."),
+        };
         let mut text = format!(
-            "{}Task {id} is still open, and its sender cannot see this chat. Finish it with {RESULT_TOOL}, as `failed` if you cannot do it.",
+            "{}Task {id} is still open, and its sender cannot see this chat. {how}",
             why.unwrap_or_default()
         );
         // A host may drop a turn that has failed, and a plain fetch does not bring this task again.

@@ -6,13 +6,14 @@ use super::endings::Conclusion;
 use super::rows::Json;
 use super::{Staged, Tx};
 use crate::model::{
-    Actor, Caller, Cure, Ending, EventKind, Kind, Mail, MessageState, NoticeKind, NoticeOutcome,
-    Party, Receipt, Report, ResultKind, Route, Stage, TaskKind, TaskRecord,
+    Actor, Attachment, Caller, Cure, Ending, EventKind, Kind, Mail, MessageState, NoticeKind,
+    NoticeOutcome, Party, Receipt, Report, ResultKind, Round, Route, Stage, TaskKind, TaskRecord,
+    TaskStage,
 };
 use crate::protocol::Offer;
 use crate::wake::RECEIVE_TOOL;
 use crate::wire::Status;
-use crate::{Error, MessageId, RequestKey, Result, Timestamp, limits};
+use crate::{Error, MessageId, RequestKey, Result, Timestamp, briefing, limits};
 
 /// What a receiver returns.
 #[derive(Debug)]
@@ -23,11 +24,20 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn repeats(&self, report: &Report) -> bool {
-        let stored = report.attachments.iter().map(|file| (&*file.name, &*file.sha256));
-        report.kind == self.kind
-            && report.text == self.text
+    fn repeats(&self, kind: ResultKind, text: &str, attachments: &[Attachment]) -> bool {
+        let stored = attachments.iter().map(|file| (&*file.name, &*file.sha256));
+        kind == self.kind
+            && text == self.text
             && stored.eq(self.attachments.iter().map(Staged::identity))
+    }
+
+    /// Whether it is the last round's claim again, with no new delivery of the task between them.
+    fn repeats_claim(&self, record: &TaskRecord) -> bool {
+        let is_same = |Round { claim, .. }: &Round| {
+            self.repeats(ResultKind::Completed, &claim.text, &claim.attachments)
+        };
+        let has_it_again = record.stage() == Some(TaskStage::Rework) && record.was_given();
+        !has_it_again && record.rounds.last().is_some_and(is_same)
     }
 }
 
@@ -43,6 +53,8 @@ impl Tx<'_> {
                         self.close_notice(&mut record.delivery, NoticeOutcome::Withdrawn)?;
                     }
                 }
+                // The offer was made in an earlier round.
+                Mail::Task(record) if !record.rounds.is_empty() && !record.was_given() => {}
                 mut mail => {
                     has_fetched = true;
                     self.clear_hook_due(mail.delivery())?;
@@ -85,28 +97,52 @@ impl Tx<'_> {
     /// It implies the ACK, if one was asked for. A result that comes after a cancellation or the deadline is kept and marked late.
     pub fn finish(&self, caller: &Caller, id: &MessageId, outcome: Outcome) -> Result<Status> {
         limits::check_result(&outcome.text)?;
+        match self.own_mail(&caller.party, id)? {
+            Mail::Task(record)
+                if record.task.brief.review_of.is_some() && record.task.state.is_open() =>
+            {
+                return Err(needs_verdict(id, &caller.party));
+            }
+            Mail::Task(record) if outcome.repeats_claim(&record) => {}
+            _ => self.take_result(caller, id, outcome)?,
+        }
+        self.status(id)
+    }
+
+    pub(super) fn take_result(
+        &self,
+        caller: &Caller,
+        id: &MessageId,
+        outcome: Outcome,
+    ) -> Result<()> {
         let mut record = match self.accept(caller, id)? {
             Mail::Task(record) => *record,
             notice => return Err(already_over(&notice)),
         };
-        if record.assignment.ack_asked {
+        let is_claim = record.stage().is_some() && outcome.kind == ResultKind::Completed;
+        // A task at a gate shows as acknowledged, which its report has proved.
+        if record.assignment.ack_asked || is_claim {
             self.record_ack(&mut record, caller)?;
         }
         match &record.assignment.report {
+            _ if is_claim => self.claim(&mut record, caller, outcome)?,
             _ if record.task.state.is_open() => {
                 let ending = outcome.kind.into();
                 self.store_report(&mut record, caller, outcome)?;
                 let actor = Actor::Party(&caller.party);
                 self.conclude(&mut record, Conclusion::reported(ending), actor)?;
             }
-            Some(report) if outcome.repeats(report) => {}
+            Some(report) if outcome.repeats(report.kind, &report.text, &report.attachments) => {
+                return Ok(());
+            }
             _ if record.takes_a_report() => {
                 self.store_report(&mut record, caller, outcome)?;
                 self.tell_of_late_result(&record, caller)?;
             }
             _ => return Err(already_over(&Mail::Task(record.into()))),
         }
-        self.task_status(record.task.seq)
+        // A script's loop is deliberate: each task that it finishes ends a chain of hops.
+        if caller.party.is_agent() { Ok(()) } else { self.set_hop(&caller.party, 0) }
     }
 
     fn store_report(
@@ -122,9 +158,7 @@ impl Tx<'_> {
             attachments: self.keep(outcome.attachments)?,
             text: outcome.text,
         };
-        self.insert_report(record, report)?;
-        // A script's loop is deliberate: each task that it finishes ends a chain of hops.
-        if caller.party.is_agent() { Ok(()) } else { self.set_hop(&caller.party, 0) }
+        self.insert_report(record, report)
     }
 
     pub(super) fn insert_report(&self, record: &mut TaskRecord, report: Report) -> Result<()> {
@@ -269,6 +303,20 @@ impl Tx<'_> {
         self.touch(receiver);
         self.record(kind, Actor::Party(receiver), &record.delivery, detail)
     }
+}
+
+fn needs_verdict(id: &MessageId, reviewer: &Party) -> Error {
+    let remedy = match reviewer {
+        Party::Operator => {
+            format!("Run `courier accept {0}` or `courier reject {0} REASON`.", id.short())
+        }
+        _ if reviewer.is_agent() => briefing::how_to_review(),
+        _ => format!(
+            "Run `courier accept {0}` or `courier reject {0} REASON`, with the same --as.",
+            id.short()
+        ),
+    };
+    Error::refused(format!("{id} is a review, and only a verdict ends it. {remedy}"))
 }
 
 fn not_fetched(id: &MessageId) -> Error {

@@ -36,7 +36,7 @@ const TASK: &str = delivery_then!(
     "t.target",
     ", t.seq, t.created_at, t.waits_for, t.ending, t.ended_at, t.end_reason, t.superseded_by,
     t.kind, t.sender, t.sender_identity, t.tag, t.reply_to, t.thread, t.hop, t.deadline, t.after, t.wants_ack, t.batch,
-    t.attachments, t.body,
+    t.gates, t.review_of, t.attachments, t.body,
     a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.ack_asked, a.progress, a.progress_at, a.reminder, a.usage,
     r.kind, r.identity, r.late, r.attachments, r.text, d.standing IS NOT NULL
     FROM tasks t JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment) JOIN deliveries d ON d.seq = a.delivery
@@ -61,10 +61,16 @@ impl View<'_> {
             let delivery = delivery(&mut columns)?;
             let task = task(&delivery, &mut columns)?;
             let assignment = assignment(&delivery, &mut columns)?;
-            Ok((TaskRecord { task, assignment, delivery }, columns.next::<bool>()?))
+            Ok((
+                TaskRecord { task, assignment, delivery, rounds: Vec::new() },
+                columns.next::<bool>()?,
+            ))
         })?;
         if may_have_stalled {
             record.assignment.stalls = self.stalls_of(seq)?;
+        }
+        if record.task.brief.gates.is_some() {
+            record.rounds = self.rounds_of(seq)?;
         }
         Ok(record)
     }
@@ -135,6 +141,8 @@ fn task(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<Task> {
             after: columns.json()?,
             wants_ack: columns.next()?,
             batch: columns.next()?,
+            gates: columns.optional_json()?,
+            review_of: columns.next()?,
             attachments: columns.json()?,
             body: columns.next()?,
         },

@@ -1,8 +1,9 @@
 //! Moving an open task to another session, as a new task that supersedes the old.
 
-use super::Tx;
 use super::addresses::Address;
 use super::endings::Conclusion;
+use super::sending::set_start;
+use super::{Starts, Tx};
 use crate::model::{Actor, Ending, Mail, NoticeKind, Party, TaskRecord, WakeOptions};
 use crate::wire::Status;
 use crate::{Alias, Error, MessageId, RequestKey, Result};
@@ -14,7 +15,7 @@ impl Tx<'_> {
         key: &RequestKey,
         id: &MessageId,
         (alias, expect_revision): (Option<&Alias>, Option<u32>),
-        wake: WakeOptions,
+        (wake, starts): (WakeOptions, &Starts),
         actor: &Party,
     ) -> Result<Status> {
         let new = self.once(key, "resend", || {
@@ -24,13 +25,15 @@ impl Tx<'_> {
             let to = self.address_of(alias.unwrap_or(&old.task.target))?;
             check_resend(&old, &to)?;
             self.check_reachable(&to, expect_revision, Some(wake))?;
-            let new = self.store_task(
-                MessageId::generate(),
-                &old.task.brief,
-                &to,
-                (Some(wake), u32::MAX),
-                actor,
-            )?;
+            let mut brief = old.task.brief.clone();
+            set_start(&mut brief, starts, &to)?;
+            if let Some(gates) = &mut brief.gates {
+                gates.spent_before = old.spent_rounds();
+            }
+            let waking = (Some(wake), u32::MAX);
+            let new =
+                self.store_task(MessageId::generate(), &brief, &to, waking, Actor::Party(actor))?;
+            self.replace_review(&old, Some((&new, &to.alias)))?;
             self.supersede(*old, &new, &to.alias, actor)?;
             Ok(new)
         })?;

@@ -2,8 +2,8 @@
 
 use super::Tx;
 use crate::model::{
-    Actor, Delivery, EventKind, Mail, NoticeKind, Party, RetryVerdict, TaskRecord, TaskState,
-    WaitsFor, WakeOptions, WakeState,
+    Actor, Delivery, EventKind, Mail, NoticeKind, Party, RetryVerdict, Stage, TaskRecord,
+    TaskState, WaitsFor, WakeOptions, WakeState,
 };
 use crate::wire::Status;
 use crate::{Error, MessageId, RequestKey, Result};
@@ -24,7 +24,8 @@ impl Tx<'_> {
                 Some(WakeState::Held { reason }) => !reason.is_a_limit(),
                 state => matches!(state, None | Some(WakeState::Exhausted)),
             };
-            if has_stopped && RetryVerdict::of(&mail) == RetryVerdict::Safe {
+            let is_at_a_gate = mail.delivery().stage == Stage::AtGate;
+            if has_stopped && !is_at_a_gate && RetryVerdict::of(&mail) == RetryVerdict::Safe {
                 self.rearm(mail.delivery_mut(), options, actor, "dispatch")?;
                 self.hold_if_rebound(mail.delivery_mut())?;
             }
@@ -33,18 +34,24 @@ impl Tx<'_> {
         self.status(id)
     }
 
-    /// The operator's request. `default` is for a message that never had a wake.
+    /// The operator's request. `default` is for a message that never had a wake, and `search_path` for a blocked gate.
     pub fn retry(
         &self,
         key: &RequestKey,
         id: &MessageId,
         force: bool,
         default: WakeOptions,
+        search_path: Option<String>,
     ) -> Result<Status> {
         self.once(key, "retry", || {
             let mut mail = self.mail(id)?;
             self.adopt_imported_wake(&mut mail, default)?;
             check_retry(&mail, force)?;
+            if let Mail::Task(record) = &mut mail
+                && record.open_round().is_some()
+            {
+                return self.unblock(record, search_path);
+            }
             if let Mail::Task(record) = &mail
                 && !record.delivery.is_on_its_way()
             {

@@ -1,13 +1,16 @@
 //! Storing what a sender sends: one task for each recipient, with an assignment that is pinned to it.
 
+use std::collections::HashMap;
+
 use rusqlite::params;
 
 use super::addresses::Address;
 use super::deliveries::Carrying;
 use super::rows::Json;
-use super::{Staged, Tx};
+use super::{Staged, Tx, View};
+use crate::git::ObjectId;
 use crate::model::{
-    Actor, Brief, Caller, Contract, Delivery, EventKind, Mail, Party, StallCause, TaskKind,
+    Actor, Brief, Caller, Contract, Delivery, EventKind, Gates, Mail, Party, StallCause, TaskKind,
     TaskRecord, TaskSeq, WaitsFor, WakeOptions,
 };
 use crate::wire::Status;
@@ -38,6 +41,17 @@ pub struct NewMessage {
     pub wake: Option<WakeOptions>,
     pub max_hops: u32,
     pub expect_revision: Option<u32>,
+    pub gates: Option<NewGates>,
+}
+
+/// The commit that each receiver's work will be counted from. It is found out before the transaction, which runs no program.
+pub type Starts = HashMap<Party, Option<ObjectId>>;
+
+/// Gates whose reviewer and start have yet to be settled.
+#[derive(Debug)]
+pub struct NewGates {
+    pub gates: Gates,
+    pub starts: Starts,
 }
 
 impl NewMessage {
@@ -59,6 +73,7 @@ impl NewMessage {
             wake: None,
             max_hops: u32::MAX,
             expect_revision: None,
+            gates: None,
         }
     }
 
@@ -79,6 +94,9 @@ impl NewMessage {
         {
             parts.push(serde_json::json!([self.each, self.wants_ack]));
         }
+        if let Some((parts, new)) = content.as_array_mut().zip(self.gates.as_ref()) {
+            parts.push(serde_json::json!(new.gates.terms));
+        }
         digest(content.to_string())
     }
 
@@ -91,6 +109,28 @@ impl NewMessage {
         match self.each.as_slice() {
             [] => vec![self.body.clone()],
             each => each.iter().map(joined).collect(),
+        }
+    }
+}
+
+impl View<'_> {
+    /// Whom such a message would go to, each with the name that its sender knows.
+    pub fn recipients(
+        &self,
+        aliases: &[Alias],
+        reply_to: Option<&MessageId>,
+        sender: &Party,
+    ) -> Result<Vec<(Alias, Party)>> {
+        let parent = reply_to.map(|id| self.task_behind(id)).transpose()?;
+        let addresses = self.addresses(aliases, parent.as_ref(), sender)?;
+        Ok(addresses.into_iter().map(|to| (to.alias, to.pin.party)).collect())
+    }
+
+    /// The task that an id stands for. That of a notice serves too: an agent that has read a result has both at hand.
+    pub fn task_behind(&self, id: &MessageId) -> Result<TaskRecord> {
+        match self.mail(id)? {
+            Mail::Task(record) => Ok(*record),
+            Mail::Notice(record) => self.task(self.seq_of(&record.notice.about)?),
         }
     }
 }
@@ -110,7 +150,7 @@ impl Tx<'_> {
         })
     }
 
-    fn send_new(&self, message: NewMessage) -> Result<Vec<MessageId>> {
+    fn send_new(&self, mut message: NewMessage) -> Result<Vec<MessageId>> {
         let parent = message.reply_to.as_ref().map(|id| self.task_behind(id)).transpose()?;
         let addresses = self.addresses(&message.aliases, parent.as_ref(), &message.sender.party)?;
         for address in &addresses {
@@ -119,6 +159,8 @@ impl Tx<'_> {
         let (waking, bodies) = ((message.wake, message.max_hops), message.bodies());
         let ids: Vec<_> =
             (0..count_tasks(&addresses, &message.each)?).map(|_| MessageId::generate()).collect();
+        let starts =
+            message.gates.as_mut().map(|new| std::mem::take(&mut new.starts)).unwrap_or_default();
         let batch = ids.first().filter(|_| message.is_batch && ids.len() > 1).cloned();
         let mut brief = Brief { batch, ..self.brief_of(message, parent.as_ref())? };
         if let Some(parent) = parent {
@@ -131,7 +173,8 @@ impl Tx<'_> {
         let tasks = ids.into_iter().zip(addresses.iter().cycle()).zip(bodies.iter().cycle());
         let store = |((id, to), body): (_, &String)| {
             brief.body.clone_from(body);
-            self.store_task(id, &brief, to, waking, &brief.sender.party)
+            set_start(&mut brief, &starts, to)?;
+            self.store_task(id, &brief, to, waking, Actor::Party(&brief.sender.party))
         };
         tasks.map(store).collect()
     }
@@ -151,10 +194,18 @@ impl Tx<'_> {
             deadline: message.deadline.map(|given| self.deadline(given)).transpose()?,
             wants_ack: message.wants_ack,
             batch: None,
+            gates: message.gates.map(|new| self.pin_reviewer(new.gates)).transpose()?,
+            review_of: None,
             attachments: self.keep(message.attachments)?,
             sender: message.sender,
             body: message.body,
         })
+    }
+
+    fn pin_reviewer(&self, gates: Gates) -> Result<Gates> {
+        let address =
+            gates.terms.review.as_ref().map(|alias| self.address_of(alias)).transpose()?;
+        Ok(Gates { reviewer: address.map(|address| address.pin.party), ..gates })
     }
 
     /// Stores one task with its assignment and delivery. It waits if it is past `max_hops` or comes after others.
@@ -164,14 +215,15 @@ impl Tx<'_> {
         brief: &Brief,
         to: &Address,
         (wake, max_hops): (Option<WakeOptions>, u32),
-        actor: &Party,
+        actor: Actor,
     ) -> Result<MessageId> {
+        self.check_reviewer(brief, to)?;
         let is_past_limit = brief.hop > max_hops;
         // The operator sees a task at the limit by its held wake, so it gets one even if none was asked for.
         let wake = wake.or(is_past_limit.then_some(WakeOptions::with_priority(false)));
         let (seq, delivery) = self.insert_task(id, brief, to, wake, self.now)?;
         let detail = format!("for {}", to.pin.party);
-        self.record(EventKind::Queued, Actor::Party(actor), &delivery, &detail)?;
+        self.record(EventKind::Queued, actor, &delivery, &detail)?;
         self.depend(seq, &brief.after)?;
         if brief.deadline.is_some() {
             self.set_timer();
@@ -183,7 +235,7 @@ impl Tx<'_> {
                 brief.hop
             );
             self.withhold(&mut self.task(seq)?, WaitsFor::HopLimit, &cause)?;
-        } else if !brief.after.is_empty() {
+        } else if !brief.after.is_empty() || brief.is_to_land() {
             self.admit(seq)?;
         }
         Ok(delivery.message)
@@ -198,7 +250,8 @@ impl Tx<'_> {
         created_at: Timestamp,
     ) -> Result<(TaskSeq, Delivery)> {
         let sql = "INSERT INTO tasks (id, target, created_at, kind, sender, sender_identity, tag, reply_to, thread, hop,
-                       deadline, after, wants_ack, batch, attachments, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                       deadline, after, wants_ack, batch, gates, review_of, attachments, body)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let values = params![
             id,
             to.alias,
@@ -214,6 +267,8 @@ impl Tx<'_> {
             Json(&brief.after),
             brief.wants_ack,
             brief.batch,
+            brief.gates.as_ref().map(Json),
+            brief.review_of,
             Json(&brief.attachments),
             brief.body
         ];
@@ -225,6 +280,9 @@ impl Tx<'_> {
             task: Some(seq),
         };
         let delivery = self.add_delivery(carrying, &to.pin.party, wake)?;
+        if brief.review_of.is_some() {
+            self.run("UPDATE deliveries SET is_bounded = 1 WHERE seq = ?", [delivery.seq])?;
+        }
         let sql = "INSERT INTO assignments (task, number, party, revision, delivery, ack_asked) VALUES (?, 1, ?, ?, ?, ?)";
         let ack_asked = brief.wants_ack || self.contract_of(&to.pin.party)? == Contract::Full;
         self.run(sql, params![seq, to.pin.party, to.pin.revision, delivery.seq, ack_asked])?;
@@ -240,14 +298,6 @@ impl Tx<'_> {
         self.stall(&mut subject.delivery, StallCause::Question)
     }
 
-    /// The task that an id stands for. That of a notice serves too: an agent that has read a result has both at hand.
-    fn task_behind(&self, id: &MessageId) -> Result<TaskRecord> {
-        match self.mail(id)? {
-            Mail::Task(record) => Ok(*record),
-            Mail::Notice(record) => self.task(self.seq_of(&record.notice.about)?),
-        }
-    }
-
     fn deadline(&self, given: f64) -> Result<Timestamp> {
         let deadline =
             Timestamp(if given < EARLIEST_UNIX_TIME { self.now.0 + given } else { given });
@@ -258,6 +308,19 @@ impl Tx<'_> {
             "the deadline has already passed. Give seconds from now, or a later Unix time.",
         ))
     }
+}
+
+pub(super) fn set_start(brief: &mut Brief, starts: &Starts, to: &Address) -> Result<()> {
+    let moved = || {
+        Error::refused(format!(
+            "`{}` has just moved to {}, and nothing was sent. Try again.",
+            to.alias, to.pin.party
+        ))
+    };
+    if let Some(gates) = &mut brief.gates {
+        gates.start = starts.get(&to.pin.party).ok_or_else(moved)?.clone();
+    }
+    Ok(())
 }
 
 /// One for each recipient or, if there are such, for each of the texts in `each`.

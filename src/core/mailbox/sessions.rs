@@ -27,7 +27,7 @@ const SESSIONS: &str =
     "SELECT seen_at, online, harness, session_id,
     (SELECT alias FROM bindings b WHERE (b.harness, b.session_id) = (sessions.harness, sessions.session_id)
      AND NOT b.active AND b.revision = 0),
-    title, cwd, endpoint, subagents, state, model, usage, last_signal,
+    title, cwd, worktree, endpoint, subagents, state, model, usage, last_signal,
     last_event, event_at, last_submit_at, last_progress_at, last_stop_at, revision FROM sessions";
 
 /// A session's state as it is stored, brought into line with whether the session is online.
@@ -49,6 +49,7 @@ fn stored_session(row: &Row) -> rusqlite::Result<Session> {
         name: columns.next()?,
         title: columns.next()?,
         cwd: columns.next()?,
+        worktree: columns.next()?,
         endpoint: columns.json()?,
         subagents: columns.next()?,
         state: state_of(columns.optional_json()?, online, seen_at),
@@ -224,6 +225,11 @@ impl Tx<'_> {
         Ok(())
     }
 
+    pub fn set_worktree(&self, key: &SessionKey, worktree: Option<&str>) -> Result<()> {
+        let sql = "UPDATE sessions SET worktree = ?1 WHERE harness = ?2 AND session_id = ?3 AND worktree IS NOT ?1";
+        self.run(sql, params![worktree, key.harness, key.session_id]).map(drop)
+    }
+
     /// Records a hook event of a registered session.
     pub fn record_signal(
         &self,
@@ -319,6 +325,7 @@ impl Tx<'_> {
     pub(super) fn leave(&self, party: &Party, cause: StallCause) -> Result<()> {
         self.touch(party);
         self.drop_receivers_notices(party)?;
+        self.drop_advice_of(party)?;
         self.stall_tasks_of(party, cause)?;
         let cause = match cause {
             StallCause::HostEnded => StateCause::HostEnded,

@@ -33,14 +33,15 @@ impl View<'_> {
 
     /// The open tasks that the party has sent, oldest first.
     pub(super) fn awaited_by(&self, party: &Party) -> Result<Vec<TaskSeq>> {
-        let sql = "SELECT seq FROM tasks INDEXED BY tasks_open_by_sender WHERE sender = ? AND ending IS NULL AND kind = 'task'";
+        let sql = "SELECT seq FROM tasks INDEXED BY tasks_open_by_sender WHERE sender = ? AND ending IS NULL AND kind = 'task'
+                   AND review_of IS NULL";
         self.all(sql, [party], first)
     }
 
     /// The tasks that the party has been given and has not finished, oldest first.
     pub(super) fn tasks_in_hand(&self, party: &Party) -> Result<Vec<TaskSeq>> {
         let sql = "SELECT task FROM assignments INDEXED BY assignments_in_hand CROSS JOIN tasks ON seq = task
-                   WHERE party = ? AND live AND receipt <> 'queued' AND kind = 'task' ORDER BY task";
+                   WHERE party = ? AND live AND receipt <> 'queued' AND claimed_at IS NULL AND kind = 'task' ORDER BY task";
         self.all(sql, [party], first)
     }
 
@@ -48,7 +49,7 @@ impl View<'_> {
     /// woken for a result. What it sent before is no excuse: two agents would then wait for each other.
     fn has_reason_to_rest(&self, party: &Party, task: TaskSeq) -> Result<bool> {
         let awaits_a_task = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_sender
-                             WHERE sender = ? AND ending IS NULL AND kind = 'task' AND seq > ?";
+                             WHERE sender = ? AND ending IS NULL AND kind = 'task' AND seq > ? AND review_of IS NULL";
         let has_unread_result = "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind = 'result' AND wake IS NOT NULL";
         Ok(self.exists(awaits_a_task, params![party, task])?
             || self.exists(has_unread_result, [party])?)
@@ -165,9 +166,10 @@ impl Tx<'_> {
     }
 
     /// Adds a cause to the stall of the delivery's task. Only the first cause is told to its sender.
-    /// A note, a notice or an ended task cannot stall.
+    /// A note, a notice, a task at a gate or an ended task cannot stall.
     pub(super) fn stall(&self, delivery: &mut Delivery, cause: StallCause) -> Result<()> {
-        let can_stall = delivery.kind == Kind::Task && delivery.stage != Stage::Closed;
+        let can_stall =
+            delivery.kind == Kind::Task && !matches!(delivery.stage, Stage::Closed | Stage::AtGate);
         let Some(task) = delivery.task.filter(|_| can_stall) else { return Ok(()) };
         let was_moving = self.stalls_of(task)?.is_empty();
         let sql = "INSERT OR IGNORE INTO stalls VALUES (?, ?, ?)";

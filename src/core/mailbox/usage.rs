@@ -26,10 +26,10 @@ impl View<'_> {
 
     /// The oldest first.
     fn recent_spans(&self, party: &Party) -> Result<Vec<Span>> {
-        let sql = "SELECT task, delivered_at, ended_at FROM (
-                       SELECT * FROM (SELECT task, delivered_at FROM assignments INDEXED BY assignments_by_party
+        let sql = "SELECT task, delivered_at, coalesce(claimed_at, ended_at) FROM (
+                       SELECT * FROM (SELECT task, delivered_at, claimed_at FROM assignments INDEXED BY assignments_by_party
                                       WHERE party = ?1 ORDER BY task DESC LIMIT ?2)
-                       UNION SELECT task, delivered_at FROM assignments INDEXED BY assignments_in_hand
+                       UNION SELECT task, delivered_at, claimed_at FROM assignments INDEXED BY assignments_in_hand
                              WHERE party = ?1 AND live AND receipt <> 'queued')
                    CROSS JOIN tasks ON seq = task WHERE delivered_at IS NOT NULL AND kind = 'task' ORDER BY task";
         self.all(sql, params![party, RECENT_TASKS], |row| {

@@ -35,6 +35,8 @@ pub struct Touched {
     pub outbox: bool,
     /// A deadline was set, or an agent was reminded of a task.
     pub timers: bool,
+    /// A round has changed.
+    pub gates: bool,
 }
 
 /// The only writable connection.
@@ -246,6 +248,10 @@ impl Tx<'_> {
 
     pub(super) fn touch_outbox(&self) {
         self.touched.borrow_mut().outbox = true;
+    }
+
+    pub(super) fn touch_gates(&self) {
+        self.touched.borrow_mut().gates = true;
     }
 
     pub(super) fn set_timer(&self) {

@@ -5,7 +5,7 @@ use crate::{Alias, MessageId, SessionKey, Timestamp, digest};
 
 text_enum! {
     /// In the order of their urgency.
-    ItemKind { Approval, Question, Gone, Stalled, Held, Limited, Failed }
+    ItemKind { Approval, Question, Review, Gate, Gone, Stalled, Held, Limited, Failed }
 }
 
 /// What an item is about.

@@ -81,6 +81,8 @@ text_enum! {
         #[serde(rename = "acknowledged")]
         #[strum(serialize = "acknowledged")]
         InHand,
+        /// Not now, since its receiver has reported. It is due again if a gate sends it back.
+        AtGate,
         /// No more: its task has ended, or its notice was delivered or dropped.
         Closed,
     }

@@ -14,6 +14,9 @@ text_enum! {
         Approval,
         Queued, Imported, Delivered, Acknowledged, Progress, Completed, Failed, Cancelled, Expired,
         LateResult, Stalled, Notified,
+        Reported, CheckStarted, CheckPassed, CheckFailed, ReviewAsked, Accepted, Rejected, MergeStarted, Landed,
+        SentBack, Voided, GateBlocked, GateRetried,
+        Clash,
         WakeRequested, WakeStarted, WakeSubmitted, WakeFailed, WakeHeld, WakeExhausted, WakeCancelled,
         WakeUnfetched,
     }

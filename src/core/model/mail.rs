@@ -1,6 +1,10 @@
 //! What a message's id stands for: a task or a notice, each with its delivery.
 
-use super::{Assignment, Delivery, Ending, Notice, NoticeOutcome, NoticeState, Receipt, Task};
+use super::{
+    Assignment, Delivery, Ending, Notice, NoticeOutcome, NoticeState, Receipt, Round, RoundState,
+    Task, TaskStage,
+};
+use crate::git::ObjectId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Mail {
@@ -14,6 +18,8 @@ pub struct TaskRecord {
     pub task: Task,
     pub assignment: Assignment,
     pub delivery: Delivery,
+    /// Oldest first. Only a task with gates has any.
+    pub rounds: Vec<Round>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +55,34 @@ impl TaskRecord {
     /// How the task ended, or else how far its receiver has got.
     pub fn state(&self) -> MessageState {
         self.task.state.end().map_or(self.assignment.receipt.into(), |end| end.ending.into())
+    }
+
+    /// The round that is at the gates.
+    pub fn open_round(&self) -> Option<&Round> {
+        self.rounds.last().filter(|round| round.at_gate().is_some())
+    }
+
+    /// `None` for a task that has ended, or has no gates.
+    pub fn stage(&self) -> Option<TaskStage> {
+        let stage = self.rounds.last().map_or(TaskStage::Work, |round| {
+            round.step().map_or(TaskStage::Rework, |step| step.stage())
+        });
+        (self.task.brief.gates.is_some() && self.task.state.is_open()).then_some(stage)
+    }
+
+    /// Those of the tasks that it has superseded count too.
+    pub fn spent_rounds(&self) -> u32 {
+        let last_failed =
+            self.rounds.iter().rfind(|round| matches!(round.state, RoundState::Failed { .. }));
+        let before = self.task.brief.gates.as_ref().map_or(0, |gates| gates.spent_before);
+        last_failed.map_or(before, |round| round.number)
+    }
+
+    pub fn landed(&self) -> Option<&ObjectId> {
+        match &self.rounds.last()?.state {
+            RoundState::Passed { landed } => landed.as_ref(),
+            _ => None,
+        }
     }
 
     /// A party can answer only what it was given in full.

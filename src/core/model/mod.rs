@@ -7,15 +7,18 @@ mod agent_state;
 mod approval;
 mod assignment;
 mod attention;
+mod clash;
 mod contract;
 mod delivery;
 mod event;
+mod gates;
 mod hold;
 mod mail;
 mod notice;
 mod party;
 mod pattern;
 mod retry;
+mod round;
 mod session;
 mod stall;
 mod task;
@@ -26,15 +29,20 @@ pub use agent_state::{AgentState, Look, News, Pause, StateCause, StateEvidence, 
 pub use approval::{DialogNews, Verdict, describe_request};
 pub use assignment::{Assignment, Pin, Progress, Receipt, Reminder, Report, ResultKind};
 pub use attention::{Item, ItemKind, Subject};
+pub use clash::{Clash, ClashKind};
 pub use contract::{Contract, Finishing};
 pub use delivery::{Delivery, DeliverySeq, Kind, Stage, Standing};
 pub use event::{Actor, EventKind};
+pub use gates::{Gates, ReviewVerdict, TaskStage, Terms};
 pub use hold::{HoldReason, Release};
 pub use mail::{Mail, MessageState, Milestone, NoticeRecord, TaskRecord};
 pub use notice::{Notice, NoticeKind, NoticeOutcome, NoticeState};
 pub use party::{Caller, Identity, Party};
 pub use pattern::{Attestation, NewPattern, Pattern, PatternOutcome, PatternStanding};
 pub use retry::RetryVerdict;
+pub use round::{
+    AtGate, CheckOutcome, CheckRun, Claim, GateStep, Review, Round, RoundState, Trouble, Work,
+};
 pub use session::{
     Access, Activity, Binding, Endpoint, HookRecord, Pane, Process, Session, Signal, TurnState,
 };

@@ -17,6 +17,13 @@ impl RetryVerdict {
             return Self::Refused("it is finished");
         }
         if let Mail::Task(record) = mail
+            && let Some(round) = record.open_round()
+        {
+            return round
+                .trouble()
+                .map_or(Self::Refused("it is at a gate, which is not blocked"), |_| Self::Safe);
+        }
+        if let Mail::Task(record) = mail
             && !record.delivery.is_on_its_way()
         {
             return Self::of_task_in_hand(state, &record.assignment.stalls);

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,8 @@ pub struct Session {
     pub name: Option<Alias>,
     pub title: String,
     pub cwd: String,
+    /// One that it has entered by itself. Its host's settings are still those of `cwd`.
+    pub worktree: Option<String>,
     pub seen_at: Timestamp,
     pub online: bool,
     pub endpoint: Endpoint,
@@ -33,6 +35,11 @@ impl Session {
 
     pub fn party(&self) -> Party {
         self.key().into()
+    }
+
+    /// Where its work is. It is empty if that is not known.
+    pub fn work_folder(&self) -> &Path {
+        Path::new(self.worktree.as_ref().unwrap_or(&self.cwd))
     }
 
     pub fn last_signal(&self) -> Option<Signal> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, EventKind};
+use super::{Caller, EventKind, Gates};
 use crate::{Alias, MessageId, Tag, Timestamp};
 
 row_number!(
@@ -41,8 +41,17 @@ pub struct Brief {
     pub wants_ack: bool,
     /// The first of the tasks that were sent with it, if their results share one wake.
     pub batch: Option<MessageId>,
+    pub gates: Option<Gates>,
+    /// For a review: the task whose work it judges.
+    pub review_of: Option<MessageId>,
     pub attachments: Vec<Attachment>,
     pub body: String,
+}
+
+impl Brief {
+    pub fn is_to_land(&self) -> bool {
+        self.gates.as_ref().is_some_and(|gates| gates.terms.land.is_some())
+    }
 }
 
 text_enum! {
@@ -57,14 +66,14 @@ text_enum! {
 pub enum TaskState {
     /// Stored, and not yet offered to its receiver.
     Waiting(WaitsFor),
-    /// In its receiver's mail or hands. The [`super::Assignment`] says which.
+    /// In its receiver's mail or hands, or at a gate. The [`super::Assignment`] and the last round say which.
     Assigned,
     Ended(End),
 }
 
 text_enum! {
     WaitsFor {
-        /// The tasks that it comes after.
+        /// The tasks that it comes after, or one that its receiver has to land first.
         Dependencies,
         /// The operator's word, since it is past `[policy] max_hops`.
         HopLimit,

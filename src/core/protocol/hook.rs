@@ -44,6 +44,15 @@ pub struct HookReport {
     /// The agent under whose keeper the hook runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentId>,
+    /// A worktree that the session has entered by itself, and is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
+    /// The files that an edit tool has just changed, by their whole paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<String>,
+    /// Whether text reaches the model at this event, and begins no turn and prolongs none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_advice: bool,
 }
 
 /// Sent only if the user has turned capture or recall on.
@@ -162,6 +171,8 @@ pub fn hook_entry(message: &Message) -> String {
         "message_id": message.id, "kind": message.kind, "state": message.state, "from_harness": message.sender_harness,
         "about": message.about, "about_state": message.about_state, "reply_to": message.reply_to, "deadline": message.deadline,
         "body": message.body, "attachments": message.attachments, "inputs": message.inputs,
+        "gates": message.gating.gates, "rework": message.gating.rework, "review_of": message.gating.review_of,
+        "landed": message.gating.landed,
     });
     if let Some(fields) = entry.as_object_mut() {
         fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ack;
+use super::{Gating, ack};
 use crate::model::{
-    Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task, Usage,
+    Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task,
+    TaskStage, Usage,
 };
 use crate::{Alias, Harness, MessageId, SessionId, SessionKey, Tag, Timestamp};
 
@@ -69,6 +70,8 @@ pub struct Message {
     /// It has been handed over before, so work on it may have begun.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub offered_before: bool,
+    #[serde(flatten)]
+    pub gating: Box<Gating>,
 }
 
 /// The result of a task that another came `after`.
@@ -82,7 +85,12 @@ pub struct Input {
 }
 
 impl Message {
-    pub(super) fn of_task(task: Task, assignment: Assignment, state: MessageState) -> Self {
+    pub(super) fn of_task(
+        task: Task,
+        assignment: Assignment,
+        state: MessageState,
+        gating: Gating,
+    ) -> Self {
         let receiver_identity = assignment.identity();
         let Assignment { pin, receipt, ack_asked, progress, report, usage, .. } = assignment;
         let Task { id, target, created_at, brief, .. } = task;
@@ -129,6 +137,7 @@ impl Message {
             usage,
             ack_asked,
             batch: brief.batch,
+            gating: gating.into(),
             sender_alias: None,
             offered_before: false,
         }
@@ -178,6 +187,7 @@ impl Message {
             usage: None,
             ack_asked: ack::asked(),
             batch: None,
+            gating: Box::default(),
             sender_alias: None,
             offered_before: false,
         }
@@ -188,6 +198,17 @@ impl Message {
         self.state.is_on_its_way(self.ack_asked)
     }
 
+    /// For a list: once a task with gates has had a report, its stage says more than its state.
+    pub fn state_or_stage(&self) -> &'static str {
+        match self.gating.stage {
+            None | Some(TaskStage::Work) => self.state.as_str(),
+            Some(TaskStage::Check) => "in check",
+            Some(TaskStage::Review) => "in review",
+            Some(TaskStage::Land) => "landing",
+            Some(stage) => stage.as_str(),
+        }
+    }
+
     pub fn recipient(&self) -> Party {
         SessionKey::new(self.harness, self.session_id.clone()).into()
     }
@@ -196,10 +217,16 @@ impl Message {
         SessionKey::new(self.sender_harness, self.sender_session_id.clone()).into()
     }
 
-    /// What a receiver must be told when it answers a task that has ended without it.
+    /// What a receiver must be told when it answers a task that has ended without it, or that has gates to pass.
     pub fn word_for_receiver(&self) -> Option<String> {
         let kept =
             if self.late { "Its result is kept, marked late." } else { "Stop working on it." };
+        if self.gating.is_at_a_gate() {
+            return Some(
+                "The report is at the task's gates. End your turn and leave the files as they are: you are woken if it comes back."
+                    .into(),
+            );
+        }
         self.end_reason.as_ref().map(|why| format!("This task is {}: {why}. {kept}", self.state))
     }
 }

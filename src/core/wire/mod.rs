@@ -5,6 +5,7 @@
 
 mod attention;
 mod event;
+mod gates;
 mod job;
 mod message;
 mod page;
@@ -12,6 +13,7 @@ mod session;
 mod status;
 
 pub use event::Event;
+pub use gates::{Gating, Round, RoundOutcome};
 pub use job::{Job, JobState};
 pub use message::{Input, Message};
 pub use page::Page;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, JobState, Message};
+use super::{Gating, Job, JobState, Message};
 use crate::MailboxPaths;
 use crate::model::{Mail, MessageState, Release};
 
@@ -22,7 +22,8 @@ impl Status {
         let (mut message, job) = match mail {
             Mail::Task(record) => {
                 let stall = record.assignment.stalls.first().copied();
-                let message = Message::of_task(record.task, record.assignment, state);
+                let gating = Gating::of(&record);
+                let message = Message::of_task(record.task, record.assignment, state, gating);
                 let job = Job::of(record.delivery, &message, stall);
                 (message, job)
             }
@@ -32,16 +33,20 @@ impl Status {
                 (message, job)
             }
         };
-        for file in message.attachments.iter_mut().chain(&mut message.result_attachments) {
+        let files = message.attachments.iter_mut().chain(&mut message.result_attachments);
+        for file in files.chain(message.gating.files_mut()) {
             file.path = paths.attachments().join(&file.path);
         }
         message.dispatch_error = job.as_ref().and_then(|job| job.last_error.clone());
         Self { waiting_for: waiting_for(&message).map(str::to_owned), message, job }
     }
 
-    /// Whether nothing moves it until someone acts: its standing is one of `Standing::ATTENTION`.
+    /// Whether nothing moves it until someone acts: its gate is blocked, or its standing is one of `Standing::ATTENTION`.
     /// The JSON has no standing, so a client tells it from these fields; the model test holds the two equal.
     pub fn needs_attention(&self) -> bool {
+        if self.message.gating.gate_error.is_some() {
+            return true;
+        }
         let Some(job) = &self.job else { return false };
         let wake_is_stuck = job.unfetched
             || job.state == JobState::Exhausted
@@ -52,6 +57,12 @@ impl Status {
     /// What keeps it from moving and what will release it, in plain words. Some obstacles, such as
     /// a draft, pass by themselves and need no attention.
     pub fn obstacle(&self) -> Option<String> {
+        if let Some(cause) = &self.message.gating.gate_error {
+            return Some(format!(
+                "blocked: {}. Mend the cause, then run `courier retry`.",
+                cause.trim_end_matches('.')
+            ));
+        }
         let job = self.job.as_ref()?;
         let last_error = job.last_error.as_deref().unwrap_or_default();
         let (state, cause) = match (job.stall(), job.state) {
@@ -70,6 +81,7 @@ impl Status {
 /// Programs written for harness-courier compare these strings.
 fn waiting_for(message: &Message) -> Option<&'static str> {
     match message.state {
+        _ if message.gating.is_at_a_gate() => Some("its gates"),
         MessageState::Queued => Some("desktop delivery or next target turn"),
         MessageState::Delivered if message.ack_asked => Some("agent ACK"),
         MessageState::Delivered | MessageState::Acknowledged => Some("agent result"),

@@ -149,13 +149,13 @@ fn one_send_to_several_aliases_makes_a_message_each_and_a_wait_takes_any_or_all(
 }
 
 #[test]
-fn the_full_tool_list_stays_under_ten_kilobytes() {
+fn the_full_tool_list_stays_under_eleven_kilobytes() {
     let team = Team::new("");
     let tools =
         Mcp::start(&team.sandbox, &["--harness", "claude", "--role", "both", "--no-legacy-names"])
             .tools();
     let bytes = json!({"tools": tools}).to_string().len();
-    assert!(bytes < 10_000, "{bytes} bytes");
+    assert!(bytes < 11_000, "{bytes} bytes");
 }
 
 #[test]

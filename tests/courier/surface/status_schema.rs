@@ -3,9 +3,10 @@
 use courier_core::Harness;
 use courier_core::memory::MemoryState;
 use courier_core::model::{
-    HoldReason, ItemKind, Kind, MessageState, Route, StateCause, StateEvidence, StateName,
+    CheckOutcome, HoldReason, ItemKind, Kind, MessageState, Route, StateCause, StateEvidence,
+    StateName, TaskStage,
 };
-use courier_core::wire::JobState;
+use courier_core::wire::{JobState, RoundOutcome};
 use serde_json::{Value, json};
 
 use crate::stored::populated;
@@ -79,6 +80,9 @@ fn it_lists_every_name_of_every_state() {
         ("state_cause", json!(StateCause::ALL)),
         ("state_evidence", json!(StateEvidence::ALL)),
         ("item_kind", json!(ItemKind::ALL)),
+        ("stage", json!(TaskStage::ALL)),
+        ("round_outcome", json!(RoundOutcome::ALL)),
+        ("check_outcome", json!(CheckOutcome::ALL)),
         ("memory_state", json!(MemoryState::ALL)),
     ] {
         assert_eq!(schema["$defs"][name]["enum"], all, "{name}");

@@ -10,6 +10,7 @@ mod claude_route;
 mod codex_route;
 mod delegate;
 mod files;
+mod gates;
 mod greedy_clients;
 mod linked_settings;
 mod long_output;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use courier_core::Project;
 
-use crate::support::{Staffed, assert_contains, text};
+use crate::support::{Staffed, assert_contains, git, text};
 
 /// A team, and the repository `app` with one commit.
 fn with_repository() -> Staffed {
@@ -14,16 +14,6 @@ fn with_repository() -> Staffed {
     git(&team, ".", "init app");
     commit(&team, "app", "first");
     team
-}
-
-#[track_caller]
-fn git(team: &Staffed, folder: &str, words: &str) -> String {
-    let settings = "-c user.name=a -c user.email=a@example.org -c protocol.file.allow=always";
-    let mut git = team.program("/usr/bin/git");
-    git.env("PATH", "/usr/bin:/bin").current_dir(team.home.join(folder));
-    let run = git.args(settings.split(' ')).args(words.split(' ')).output().unwrap();
-    assert!(run.status.success(), "git {words}: {run:?}");
-    String::from_utf8(run.stdout).unwrap()
 }
 
 fn commit(team: &Staffed, folder: &str, file: &str) {
@@ -148,4 +138,43 @@ fn the_worktrees_of_a_bare_repository_or_a_submodule_are_siblings_and_one_projec
             assert_eq!(Project::of(folder).as_str(), root.to_str().unwrap(), "{folder:?}");
         }
     }
+}
+
+#[test]
+fn only_a_vacant_worktree_whose_work_has_landed_is_removed() {
+    let team = with_repository();
+    let [landed, unlanded, dirty, running] =
+        ["landed", "unlanded", "dirty", "running"].map(|name| spawn(&team, name, "app"));
+    commit(&team, "app/.worktrees/landed", "one");
+    git(&team, "app", "branch next courier/landed");
+    commit(&team, "app/.worktrees/unlanded", "two");
+    git(&team, "app", "branch courier/copy courier/unlanded");
+    team.write(dirty.join("notes"), "unsaved");
+
+    let stopped = team.ok(&["stop", "unlanded", "dirty", "--remove-worktree"]);
+    assert_contains(
+        &stopped,
+        &["unlanded: it has commits that have not landed", "dirty: it has uncommitted work"],
+    );
+    team.ok(&["stop", "landed"]);
+    let prune = |flags: &[&str]| {
+        team.command(&[&["prune", "--worktrees"], flags].concat())
+            .current_dir(team.home.join("app"))
+            .output()
+            .unwrap()
+    };
+    assert_contains(
+        &String::from_utf8_lossy(&prune(&["--dry-run"]).stdout),
+        &["Would remove", "running: an agent already works"],
+    );
+    assert!(landed.exists());
+    assert!(prune(&[]).status.success());
+    assert_eq!(
+        [&landed, &unlanded, &dirty, &running].map(|it| it.exists()),
+        [false, true, true, true]
+    );
+    assert_eq!(git(&team, "app", "branch --list courier/landed"), "");
+
+    assert_contains(&team.ok(&["stop", "running", "--remove-worktree"]), &["Removed"]);
+    assert!(!running.exists());
 }

@@ -6,17 +6,19 @@ mod bind;
 mod items;
 mod mode;
 mod retry;
+mod review;
 mod send;
 mod several;
 mod withdraw;
 
 use courier_core::mailbox::View;
 use courier_core::model::{ItemKind, StateName, Subject, Verdict};
+use courier_core::wire::Message;
 use courier_core::{MessageId, Result, Timestamp};
 
 use crate::agents::AgentRow;
 use crate::dialog::Dialog;
-use crate::intent::{Draft, Intent, Purpose};
+use crate::intent::{Intent, Purpose};
 use crate::outing::Outing;
 use crate::snapshot::{Detail, Row};
 use crate::verb::Verb;
@@ -28,7 +30,10 @@ impl Verb {
         let Some(row) = row else { return self == Self::Spawn };
         match (self, row) {
             (_, Row::Agent(row)) => self.suits_agent(row, detail),
-            (Self::Retry, Row::Mail(status)) => status.message.is_on_its_way(),
+            (Self::Retry, Row::Mail(status)) => {
+                status.message.is_on_its_way() || status.message.gating.gate_error.is_some()
+            }
+            (Self::Diff, Row::Mail(status)) => has_work(&status.message),
             (Self::Cancel, Row::Mail(status)) => status.message.state.is_open(),
             (Self::Resend, Row::Mail(status)) => withdraw::can_be_resent(&status.message),
             _ => self.on(Some(row)).is_some(),
@@ -45,7 +50,16 @@ impl Verb {
             detail.subject.iter().all(|subject| subject.id != *id || subject.state.is_open())
         };
         let has_open_task = row.message().is_some_and(is_open);
+        let is = |kind| need.is_some_and(|item| item.kind == kind);
         match self {
+            Self::Answer | Self::Deny if is(ItemKind::Review) => true,
+            Self::Dismiss | Self::Wake if is(ItemKind::Review) => false,
+            Self::Dismiss | Self::Wake if is(ItemKind::Gate) => self == Self::Wake,
+            Self::Diff => detail
+                .subject
+                .iter()
+                .chain(row.agent.iter().flat_map(|agent| agent.task()))
+                .any(has_work),
             Self::Answer => is_question || is_answerable,
             Self::Deny => is_answerable,
             Self::Dismiss => need.is_some() && !is_question,
@@ -70,13 +84,23 @@ impl Verb {
         let of_kind = |kind| item.clone().filter(|item| item.kind == kind);
         let decide =
             |verdict| of_kind(ItemKind::Approval).map(|item| Intent::Decide(item, verdict));
+        let review = of_kind(ItemKind::Review).and_then(|item| match item.subject {
+            Subject::Message(id) => Some(id),
+            _ => None,
+        });
         match self {
+            Self::Answer if review.is_some() => review.map(Intent::Accept),
+            Self::Deny if review.is_some() => review.map(Intent::WriteRejection),
+            Self::Diff => row.message().cloned().map(Intent::ShowDiff),
             Self::Answer => {
                 of_kind(ItemKind::Question).map(Intent::WriteAnswer).or(decide(Verdict::Approve))
             }
             Self::Deny => decide(Verdict::Deny),
             Self::Dismiss => item.map(Intent::Dismiss),
-            Self::Wake => match of_kind(ItemKind::Held).or(of_kind(ItemKind::Stalled)) {
+            Self::Wake => match of_kind(ItemKind::Held)
+                .or(of_kind(ItemKind::Stalled))
+                .or(of_kind(ItemKind::Gate))
+            {
                 Some(item) => item.message_id.map(Intent::Retry),
                 None => session.map(Intent::Wake),
             },
@@ -97,6 +121,7 @@ impl Verb {
         match (self, row?) {
             (_, Row::Agent(row)) => self.on_agent(row),
             (Self::Retry, Row::Mail(status)) => Some(Intent::Retry(status.message.id.clone())),
+            (Self::Diff, Row::Mail(status)) => Some(Intent::ShowDiff(status.message.id.clone())),
             (Self::Rebind, Row::Mail(status)) => {
                 Some(Intent::PickSession(status.message.alias.clone()))
             }
@@ -114,6 +139,11 @@ impl Verb {
             _ => None,
         }
     }
+}
+
+/// Whether the key bar offers its diff. Any other task's can be asked for too.
+fn has_work(message: &Message) -> bool {
+    message.gating.gates.is_some() || message.gating.review_of.is_some()
 }
 
 impl Intent {
@@ -134,10 +164,14 @@ impl Intent {
             Self::Bind { alias, former, session } => bind::confirm(view, alias, former, session),
             Self::WriteToAlias(alias) => send::write_to_alias(view, &alias),
             Self::WriteToSession(session) => send::write_to_session(view, &session),
-            Self::Send(Draft { purpose: Purpose::Task(to), text }) => Ok(send::confirm(to, text)),
-            Self::Send(Draft { purpose: Purpose::Answer(item), text }) => {
-                Ok(items::confirm_answer(&item, text))
-            }
+            Self::Send(draft) => match draft.purpose.clone() {
+                Purpose::Task(to) => Ok(send::confirm(to, draft.terms()?, draft.text)),
+                Purpose::Answer(item) => Ok(items::confirm_answer(&item, draft.text)),
+                Purpose::Rejection(id) => review::confirm(view, id, Some(draft.text)),
+            },
+            Self::Accept(id) => review::confirm(view, id, None),
+            Self::WriteRejection(id) => review::write_rejection(view, id),
+            Self::ShowDiff(id) => review::diff(view, &id),
             Self::Cancel(id) => withdraw::cancel(view, id),
             Self::PickReceiver(id) => withdraw::pick_receiver(view, id),
             Self::Resend(id, to) => withdraw::resend(view, id, to),

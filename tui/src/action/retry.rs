@@ -2,7 +2,7 @@
 
 use courier_core::mailbox::View;
 use courier_core::model::{HoldReason, Release, RetryVerdict};
-use courier_core::protocol::Request;
+use courier_core::protocol::{Request, Shell};
 use courier_core::text::brief;
 use courier_core::wire::Status;
 use courier_core::{MessageId, Result, SessionKey, Timestamp};
@@ -48,7 +48,7 @@ pub fn dialog(view: &View, id: MessageId, now: Timestamp) -> Result<Dialog> {
     }
     let (title, done) = (format!("Retry {}?", id.short()), format!("Retried {}", id.short()));
     let guard = if force { Guard::typed("retry") } else { Guard::yes_or_no() };
-    let request = Request::Retry { message: id, force };
+    let request = Request::Retry { message: id, force, shell: Some(Shell::own()) };
     let decision = Decision { deed: request.into(), premise: force.then_some(status), done };
     Ok(Dialog::confirm(title, prose, guard, decision))
 }
@@ -73,6 +73,9 @@ fn effect(status: &Status, has_moved: bool, force: bool) -> &'static str {
             && !matches!(reason, HoldReason::Interrupted | HoldReason::Limited)
     };
     match status.job.as_ref().and_then(|job| job.reason) {
+        _ if status.message.gating.is_at_a_gate() => {
+            "The worker tries the gate again, with this console's PATH. No round is spent."
+        }
         _ if !status.message.is_on_its_way() => {
             "The worker wakes this session to go on with the task."
         }

@@ -1,8 +1,8 @@
 //! Sending a task as the operator.
 
 use courier_core::mailbox::View;
-use courier_core::model::Binding;
-use courier_core::protocol::{Request, SendRequest};
+use courier_core::model::{Binding, Terms};
+use courier_core::protocol::{Request, SendRequest, Shell};
 use courier_core::{Alias, Result, SessionKey};
 
 use crate::dialog::{Ask, Dialog, Guard};
@@ -27,14 +27,30 @@ fn write(to: Binding) -> Dialog {
     Dialog { title, prose, ask: Ask::Write(Draft::new(Purpose::Task(to))) }
 }
 
-pub fn confirm(to: Binding, text: String) -> Dialog {
+pub fn confirm(to: Binding, gates: Terms, text: String) -> Dialog {
     let mut prose = recipient(&to);
+    if !gates.is_empty() {
+        prose.field(
+            "Gates",
+            format!("{}; {} round(s)", gates.describe(), gates.most_rounds()),
+            theme::PLAIN,
+        );
+    }
+    if gates.check.is_some() {
+        prose.field(
+            "Risk",
+            "The check runs with your rights, outside the agent's sandbox.",
+            theme::WAITING,
+        );
+    }
     prose.field("Effect", "The session is woken. Its result shows in Receipts.", theme::PLAIN);
     prose.gap();
     prose.quote(&text);
     let (title, done) = (format!("Send to {}?", to.alias), format!("Sent to {}", to.alias));
     let request = SendRequest {
         expect_revision: Some(to.revision),
+        shell: (!gates.is_empty()).then(Shell::own),
+        gates,
         ..SendRequest::new(vec![to.alias], text)
     };
     let decision = Decision::new(Request::Send(request), done);

@@ -52,7 +52,21 @@ pub fn business(row: &AgentRow) -> Span<'static> {
         return Span::styled(format!("! {}: {text}", item.kind), theme::ALERT.not_bold());
     }
     let Some(agent) = &row.agent else { return Span::default() };
-    match &agent.in_hand {
+    let doing = doing(agent);
+    match agent.clashes.first() {
+        Some(clash) => Span::styled(
+            format!("~ clashes with {}  {}", clash.other_name, doing.content),
+            theme::WAITING,
+        ),
+        None => doing,
+    }
+}
+
+fn doing(agent: &Agent) -> Span<'static> {
+    match agent.task() {
+        Some(task) if !task.gating.rounds.is_empty() => {
+            format!("[{}] {}", task.state_or_stage(), task.body).into()
+        }
         Some(task) => match &task.progress {
             Some(progress) => {
                 format!("[{}] {}", courier_core::text::brief(progress, 30), task.body).into()
@@ -79,7 +93,11 @@ pub fn describe(app: &App, row: &AgentRow) -> Prose {
 fn need(prose: &mut Prose, app: &App, item: &Item) {
     let age = words::age(app.now, item.since);
     prose.field("Needs", format!("! {} for {age}", item.kind), theme::ALERT);
-    let question = app.detail.subject.as_ref().filter(|_| item.kind == ItemKind::Question);
+    let question = app
+        .detail
+        .subject
+        .as_ref()
+        .filter(|_| matches!(item.kind, ItemKind::Question | ItemKind::Review));
     prose.quote(item.asks.as_ref().or(question.map(|it| &it.body)).unwrap_or(&item.detail));
     if let Some(command) = &item.command {
         prose.field("Command", command, theme::PLAIN);
@@ -87,7 +105,7 @@ fn need(prose: &mut Prose, app: &App, item: &Item) {
     prose.gap();
 }
 
-fn facts(prose: &mut Prose, app: &App, Agent { session, project, .. }: &Agent) {
+fn facts(prose: &mut Prose, app: &App, Agent { session, project, clashes, .. }: &Agent) {
     let key = session.key();
     let aliases: Vec<_> = app
         .summary
@@ -101,6 +119,7 @@ fn facts(prose: &mut Prose, app: &App, Agent { session, project, .. }: &Agent) {
     };
     prose.field("Title", &session.title, theme::STRONG);
     prose.field("State", session.describe_state(app.now), state_style(session.state.name()));
+    clashes.iter().for_each(|clash| prose.field("Clash", clash.describe(), theme::WAITING));
     prose.field("Aliases", aliases, theme::PLAIN);
     if let Some(name) = &session.name {
         prose.field("Name", name.as_str(), theme::PLAIN);

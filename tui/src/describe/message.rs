@@ -1,7 +1,7 @@
 //! One message: what holds it up, who it is between, its text and its timeline.
 
 use courier_core::model::{Attachment, Identity};
-use courier_core::wire::{Event, Job, Message, Status};
+use courier_core::wire::{Event, Job, Message, Round, RoundOutcome, Status};
 use courier_core::{Timestamp, short_duration};
 use ratatui::text::Span;
 
@@ -30,6 +30,7 @@ pub fn describe(app: &App, status: &Status) -> Prose {
     if let Some((progress, at)) = message.progress.as_ref().zip(message.progress_at) {
         text(&mut prose, &format!("Progress, {} ago", words::age(app.now, at)), progress, &[]);
     }
+    message.gating.rounds.iter().for_each(|it| round(&mut prose, it, app.now));
     if let Some(result) = &message.result {
         text(
             &mut prose,
@@ -95,12 +96,26 @@ fn links(prose: &mut Prose, app: &App, message: &Message) {
     if let Some(deadline) = message.deadline.filter(|_| message.state.is_open()) {
         prose.field("Due", format!("in {}", words::age(deadline, app.now)), theme::PLAIN);
     }
+    message
+        .gating
+        .summary()
+        .iter()
+        .for_each(|(label, line)| prose.field(label, line, theme::PLAIN));
     if let Some(usage) = message.usage {
         prose.field("Tokens", usage.to_string(), theme::PLAIN);
     }
     if let Some(why) = &message.end_reason {
         prose.field("Ended", words::sentence(why), theme::PLAIN);
     }
+}
+
+fn round(prose: &mut Prose, round: &Round, now: Timestamp) {
+    prose.heading(round.heading(now));
+    if round.outcome != RoundOutcome::Passed {
+        prose.quote(&round.report);
+    }
+    round.evidence().iter().for_each(|(label, line)| prose.field(label, line, theme::PLAIN));
+    round.remark().into_iter().for_each(|remark| prose.quote(remark));
 }
 
 fn related(prose: &mut Prose, heading: &str, messages: &[Status]) {
@@ -135,6 +150,7 @@ fn timeline(prose: &mut Prose, status: &Status, events: &[Event], now: Timestamp
     if let Some(previous) = previous.filter(|_| message.state.is_open()) {
         let waited = format!("+{}", words::age(now, previous));
         let awaited = match (message.is_on_its_way(), message.ack_asked) {
+            _ if message.gating.is_at_a_gate() => "for the gates",
             (true, true) => "for the ACK",
             (true, false) => "for the delivery",
             (false, _) => "for the result",

@@ -8,7 +8,7 @@ use ratatui::widgets::{Clear, Paragraph};
 
 use super::{border, input_line, label};
 use crate::dialog::{Ask, Dialog, Guard, Picker};
-use crate::intent::Draft;
+use crate::intent::{Draft, GATE_LABELS};
 use crate::layout::Layout;
 use crate::state::{App, Worker};
 use crate::theme;
@@ -85,13 +85,32 @@ fn clear(frame: &mut Frame, area: Rect) {
 fn writing(draft: &Draft, width: u16, room: u16) -> Vec<Line<'static>> {
     let (count, most) = (draft.text.chars().count(), draft.most_chars());
     let style = if count > most { theme::ALERT } else { theme::QUIET };
-    let text = visible(&draft.text) + "▏";
+    let text = visible(&draft.text) + if draft.field.is_none() { "▏" } else { "" };
     let wrapped = textwrap::wrap(&text, usize::from(width).saturating_sub(2).max(2));
     let shown = wrapped.iter().skip(wrapped.len().saturating_sub(usize::from(room / 2).max(1)));
     let lines =
         shown.map(|line| Line::from(vec![Span::styled("> ", theme::KEY), line.to_string().into()]));
     let tally = Line::styled(format!("{count} of {most} characters"), style);
-    [Line::default()].into_iter().chain(lines).chain([tally]).collect()
+    [Line::default()]
+        .into_iter()
+        .chain(lines)
+        .chain([tally])
+        .chain(gate_fields(draft, width))
+        .collect()
+}
+
+/// They take no room until Tab leads to them.
+fn gate_fields(draft: &Draft, width: u16) -> Vec<Line<'static>> {
+    let is_shown = draft.field.is_some() || draft.gates.iter().any(|typed| !typed.is_empty());
+    let line = |(index, (label, typed)): (usize, (&str, &String))| match draft.field == Some(index)
+    {
+        true => input_line(vec![Span::styled(format!("{label:9}"), theme::KEY)], typed, width),
+        false => Line::from(vec![
+            Span::styled(format!("{label:9}"), theme::QUIET),
+            brief(typed, usize::from(width).saturating_sub(9)).into(),
+        ]),
+    };
+    GATE_LABELS.into_iter().zip(&draft.gates).enumerate().filter(|_| is_shown).map(line).collect()
 }
 
 fn question(guard: &Guard, width: u16) -> Line<'static> {

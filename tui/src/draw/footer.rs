@@ -1,5 +1,6 @@
 //! The bottom line: the keys that work now, the search being typed, or what has just been done.
 
+use courier_core::model::ItemKind;
 use courier_core::text::brief;
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
@@ -8,6 +9,7 @@ use ratatui::widgets::Clear;
 
 use super::input_line;
 use crate::dialog::{Ask, Guard};
+use crate::intent::Purpose;
 use crate::snapshot::Row;
 use crate::state::{App, Mode};
 use crate::theme;
@@ -49,7 +51,11 @@ fn hints(app: &App) -> Vec<Hint> {
         rows => rows.iter().any(|row| verb.on(Some(row)).is_some()),
     };
     let is_approval = matches!(app.selection(), Some(Row::Agent(row)) if row.need.iter().any(|it| it.asks.is_some()));
+    let needs = |kind| matches!(app.selection(), Some(Row::Agent(row)) if row.need.iter().any(|it| it.kind == kind));
     let verbs = app.verbs().iter().filter(suits).map(|verb| match (verb, verb.spec()) {
+        (Verb::Answer, (key, ..)) if needs(ItemKind::Review) => (key, "accept"),
+        (Verb::Deny, (key, ..)) if needs(ItemKind::Review) => (key, "reject"),
+        (Verb::Wake, (key, ..)) if needs(ItemKind::Gate) => (key, "retry"),
         (Verb::Answer, (key, ..)) if is_approval => (key, "approve"),
         (_, (key, word, _)) => (key, word),
     });
@@ -60,12 +66,15 @@ fn hints(app: &App) -> Vec<Hint> {
         }
         Mode::Dialog { dialog, .. } => match &dialog.ask {
             Ask::Nothing => vec![("esc", "close")],
-            Ask::Write(_) => vec![
-                ("ctrl-j", "new line"),
-                ("ctrl-e", "editor"),
-                ("enter", "review"),
-                ("esc", "cancel"),
-            ],
+            Ask::Write(draft) => {
+                let gates = matches!(draft.purpose, Purpose::Task(_)).then_some(("tab", "gates"));
+                let rest = [("enter", "review"), ("esc", "cancel")];
+                [("ctrl-j", "new line"), ("ctrl-e", "editor")]
+                    .into_iter()
+                    .chain(gates)
+                    .chain(rest)
+                    .collect()
+            }
             Ask::Pick(_) => vec![("↑↓", "move"), ("enter", "pick"), ("esc", "cancel")],
             Ask::Confirm(Guard::Typed { .. }, _) => vec![("enter", "confirm"), ("esc", "cancel")],
             Ask::Confirm(Guard::YesNo { .. }, _) => {

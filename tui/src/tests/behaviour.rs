@@ -18,7 +18,7 @@ const IN_THE_BUSY_OFFICE: usize = 8;
 fn retry(office: &Office, message: usize) {
     let options = WakeOptions::with_priority(true);
     let id = office.id(message).parse().unwrap();
-    office.write(|tx| tx.retry(&RequestKey::generate(), &id, true, options).map(drop));
+    office.write(|tx| tx.retry(&RequestKey::generate(), &id, true, options, None).map(drop));
 }
 
 fn send_many(office: &Office, count: usize) {

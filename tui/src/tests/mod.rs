@@ -55,9 +55,9 @@ impl<'a> Console<'a> {
                     self.send(Event::Loaded(query.generation, Ok(snapshot.into())));
                 }
                 Effect::Prepare(intent) => {
-                    self.send(Event::Prepared(Ok(
-                        office.read(|view| intent.dialog(view, office.now()))
-                    )));
+                    self.send(Event::Prepared(Ok(office
+                        .read(|view| intent.dialog(view, office.now()))
+                        .into())));
                 }
                 Effect::Perform(decisions) => self.decisions.extend(decisions),
                 Effect::Ring => self.rings += 1,

@@ -83,7 +83,17 @@ fn interpret(ask: &mut Ask, input: &Input) -> Answer {
         (Some(KeyCode::Enter), Ask::Write(draft)) => {
             draft.intent().map_or(Answer::None, Answer::Picked)
         }
-        (_, Ask::Write(draft)) => write(&mut draft.text, input),
+        (Some(KeyCode::Tab), Ask::Write(draft)) => {
+            draft.next_field();
+            Answer::None
+        }
+        (_, Ask::Write(draft)) => match draft.field {
+            Some(field) => {
+                type_into(&mut draft.gates[field], input);
+                Answer::None
+            }
+            None => write(&mut draft.text, input),
+        },
         (_, Ask::Confirm(guard, decisions)) => match decide(guard, key, input) {
             Some(true) => Answer::Confirmed(decisions.clone()),
             Some(false) => Answer::Cancel,

@@ -33,7 +33,7 @@ pub enum Event {
     AskingWorker,
     WorkerAnswered(Option<WorkerInfo>),
     Loaded(u64, Result<Box<Snapshot>>),
-    Prepared(Result<Dialog>),
+    Prepared(Result<Box<Dialog>>),
     Performed(Result<String>),
     /// The editor has closed, with this text.
     Edited(Result<String>),
@@ -80,9 +80,9 @@ impl App {
             }
             // A refusal of an earlier action has opened meanwhile, and must be read first.
             Event::Prepared(_) if !matches!(self.mode, Mode::Preparing) => {}
-            Event::Prepared(dialog) => {
-                self.open(dialog.unwrap_or_else(|error| Dialog::refusal("Failed", &error.message)))
-            }
+            Event::Prepared(dialog) => self.open(
+                dialog.map_or_else(|error| Dialog::refusal("Failed", &error.message), |it| *it),
+            ),
             Event::Performed(outcome) => self.performed(outcome),
             Event::Edited(text) => self.edited(text),
         }
@@ -226,6 +226,7 @@ impl App {
             && draft.purpose == unsent.purpose
         {
             draft.text.clone_from(&unsent.text);
+            draft.gates.clone_from(&unsent.gates);
         }
         self.mode = Mode::Dialog { dialog: dialog.into(), scroll: 0 };
     }

@@ -150,7 +150,7 @@ impl Driver<'_> {
                 "the session was woken {most} times within the hour, which is [policy] max_wakes_per_hour; agents may be talking in circles"
             )
         };
-        Ok((self.recent_wakes.count(self.party) >= most as usize)
+        Ok((!unsent.is_bounded && self.recent_wakes.count(self.party) >= most as usize)
             .then(|| WakeOutcome::Held(HoldReason::WakeLimit, cause())))
     }
 
@@ -195,7 +195,9 @@ impl Driver<'_> {
         if matches!(outcome, WakeOutcome::Submitted { .. }) {
             self.grace_ends = None;
             self.look_pause = FIRST_LOOK;
-            self.recent_wakes.add(self.party);
+            if !target.unsent.is_bounded {
+                self.recent_wakes.add(self.party);
+            }
         }
         let pause = self.store_end(&outcome, &pauses).await?;
         self.retry_at = pause.map(|pause| Instant::now() + pause);

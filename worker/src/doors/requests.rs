@@ -9,6 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::Doors;
 use crate::ops::finish::Finish;
+use crate::ops::judge::Judge;
 use crate::ops::resend::Resend;
 use crate::ops::wait::{EarlyEnd, Wait};
 use crate::ops::{self, Call, Reserved, Who};
@@ -40,6 +41,10 @@ pub async fn answer(
         Request::SetMode { workspace, mode } => json(doors.workspaces.set_mode(&workspace, mode)?),
 
         Request::Hook(report) => json(ops::hook::report(call, *report, reserved).await?),
+        Request::Edited { session, paths } => {
+            ops::hook::edited(call, session, paths);
+            json(())
+        }
         Request::RefreshSessions => json(ops::sessions::refresh(call).await?),
         Request::Greet { harness, keeper } => json(ops::greet::greet(harness, &keeper).await),
         Request::Bind(request) => json(ops::bind::bind(call, request).await?),
@@ -61,7 +66,9 @@ pub async fn answer(
         Request::MarkRead { statuses, .. } => {
             json(ops::mark_read::mark_read(call, statuses).await?)
         }
-        Request::Retry { message, force } => json(ops::retry::retry(call, message, force).await?),
+        Request::Retry { message, force, shell } => {
+            json(ops::retry::retry(call, message, force, shell).await?)
+        }
         Request::Cancel { message, reason } => {
             json(ops::cancel::cancel(call, message, reason).await?)
         }
@@ -71,6 +78,11 @@ pub async fn answer(
 
         Request::Answer { item, text, pid } => {
             json(ops::answer::answer(call, item, text, pid).await?)
+        }
+        Request::Judge { message, verdict, reason, pid, .. } => {
+            let request =
+                Judge { message, verdict, reason, attachments: Vec::new(), pid: Some(pid) };
+            json(ops::judge::judge(call, request).await?)
         }
         Request::Dismiss { items, pid } => json(ops::dismiss::dismiss(call, items, pid).await?),
         Request::Approvals => json(ops::approve::answerable(worker).await?),
@@ -111,6 +123,7 @@ pub async fn answer(
 fn script_of(request: &Request) -> Option<&Alias> {
     match request {
         Request::Send(request) => request.from.as_ref(),
+        Request::Judge { alias, .. } => alias.as_ref(),
         Request::MarkRead { alias, .. }
         | Request::Inbox { alias, .. }
         | Request::Acknowledge { alias, .. }

@@ -50,7 +50,9 @@ pub async fn follow_hook(outbox: &Outbox, report: &mut HookReport) -> Option<Str
 
 /// In the transaction that stores the result.
 pub fn capture_task(tx: &Tx, seat: &Seat, task: &Message) {
-    let texts = [task.body.clone(), task.result.clone().unwrap_or_default()];
+    // A report that is at its gates is no result yet.
+    let Some(result) = task.result.clone() else { return };
+    let texts = [task.body.clone(), result];
     let turn = task
         .id
         .as_str()

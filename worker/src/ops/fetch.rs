@@ -14,7 +14,7 @@ use super::budget::Budget;
 pub struct Fetched {
     /// Whole messages, or one with a part of its body and a field to say which.
     pub mail: Vec<Value>,
-    /// Under the compact contract: what to do with them.
+    /// What to do with them. Under the full contract, only what gates and reviews ask for.
     pub instructions: Vec<String>,
     /// For the client to confirm once it has flushed the mail.
     pub offer: Option<Offer>,
@@ -68,7 +68,8 @@ impl Fetch {
                 (whole.iter().map(|message| self.show(message)).collect(), offer)
             }
         };
-        let mut instructions = Vec::new();
+        let mut instructions =
+            if offer.is_some() { briefing::gate_instructions(&messages) } else { Vec::new() };
         if *contract == Contract::Compact && offer.is_some() {
             let briefing = tx.brief(party, &messages)?;
             instructions = briefing.instructions(&messages);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use courier_core::mailbox::{Outcome, Tx, View};
 use courier_core::memory::Seat;
-use courier_core::model::ResultKind;
+use courier_core::model::{Attachment, ResultKind};
 use courier_core::wire::Status;
 use courier_core::{MessageId, Result, limits};
 
@@ -22,13 +22,7 @@ pub async fn finish(call: &Call, request: Finish) -> Result<Status> {
     let receiver = call.receiver()?;
     let id = call.received_id(request.message)?;
     limits::check_result(&request.result)?;
-    let attached_before = |view: &View| {
-        Ok(view
-            .find_status(&id)?
-            .map(|status| status.message.result_attachments)
-            .unwrap_or_default())
-    };
-    let attachments = call.stage(request.attachments, attached_before).await?;
+    let attachments = call.stage(request.attachments, |view| attached_to_result(view, &id)).await?;
     let outcome = Outcome { kind: request.kind, text: request.result, attachments };
     let seat = capturing_seat(call);
     let finish = move |tx: &Tx| {
@@ -37,6 +31,12 @@ pub async fn finish(call: &Call, request: Finish) -> Result<Status> {
         Ok(status)
     };
     call.worker().write(finish).await
+}
+
+pub(super) fn attached_to_result(view: &View, id: &MessageId) -> Result<Vec<Attachment>> {
+    let Some(Status { message, .. }) = view.find_status(id)? else { return Ok(Vec::new()) };
+    let claimed = message.gating.rounds.last().filter(|_| message.result.is_none());
+    Ok(claimed.map_or(message.result_attachments.clone(), |round| round.report_attachments.clone()))
 }
 
 /// The seat in the memory outbox for which results are captured, if the user has asked for that.

@@ -1,6 +1,6 @@
 //! Who a call may act as. The host's word verifies a session; the caller's own only asserts it.
 
-use courier_core::model::{Caller, Contract, Identity, Party, Process};
+use courier_core::model::{Caller, Contract, Identity, Party, Process, Session};
 use courier_core::{Alias, Error, Harness, Result, SessionId, SessionKey, platform};
 
 use super::Call;
@@ -29,6 +29,12 @@ pub struct ToolCaller {
     pub label: Option<SessionId>,
     /// Whether it is a chat client: one with a workspace, or any over HTTP.
     pub is_chat: bool,
+}
+
+/// What a typed command runs under, if that is not the person's own terminal.
+pub(super) enum Overseen {
+    Agent { session: Box<Session>, pid: u32 },
+    Check { pid: u32 },
 }
 
 impl ToolCaller {
@@ -118,27 +124,35 @@ impl Call {
         Ok(())
     }
 
-    /// For a verb that is the person's alone. `pid` is the caller's, which must not run under an agent.
+    /// For a verb that is the person's alone. `pid` is the caller's, which must not run under an agent or a check.
     /// That stops a mistake, and no agent that sets out to get around it.
     pub(super) async fn refuse_to_agents(&self, verb: &str, pid: u32) -> Result<()> {
+        let ancestor = match self.overseen(pid).await? {
+            None => return Ok(()),
+            Some(Overseen::Agent { session, pid }) => {
+                format!("the agent {} (process {pid})", session.key())
+            }
+            Some(Overseen::Check { pid }) => format!("a task's check (process {pid})"),
+        };
+        Err(Error::refused(format!(
+            "`courier {verb}` is for the person, and this command runs under {ancestor}. Run it in a terminal of your own."
+        )))
+    }
+
+    /// The nearest agent or check that the process descends from.
+    pub(super) async fn overseen(&self, pid: u32) -> Result<Option<Overseen>> {
         let ancestors = blocking(move || platform::ancestors_of(pid)).await?;
         let sessions = self.worker().read(|view| view.online_sessions())?;
-        let agent_in = |process: &Process| {
-            let runs_there =
-                |host: &Process| (host.pid, host.started) == (process.pid, process.started);
+        Ok(ancestors.iter().find_map(|&Process { pid, started, .. }| {
+            if self.worker().checks.contains(&pid) {
+                return Some(Overseen::Check { pid });
+            }
+            let runs_there = |host: &Process| (host.pid, host.started) == (pid, started);
             let mut agents = sessions.iter().filter(|session| session.party().is_agent());
-            Some((
-                agents.find(|agent| agent.endpoint.host.as_ref().is_some_and(runs_there))?.key(),
-                process.pid,
-            ))
-        };
-        match ancestors.iter().find_map(agent_in) {
-            None => Ok(()),
-            Some((agent, pid)) => Err(Error::refused(format!(
-                "`courier {verb}` is for the person, and this command runs under the agent {agent} (process {pid}). \
-                 Run it in a terminal of your own."
-            ))),
-        }
+            let agent =
+                agents.find(|agent| agent.endpoint.host.as_ref().is_some_and(runs_there))?;
+            Some(Overseen::Agent { session: agent.clone().into(), pid })
+        }))
     }
 
     fn admit(&self, party: Party) -> Result<Caller> {

@@ -7,8 +7,9 @@ use courier_core::model::{Attachment, Contract, Party, WakeOptions};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::wire::Status;
 use courier_core::{MessageId, RequestKey, Result, limits};
+use serde::de::IgnoredAny;
 
-use super::Call;
+use super::{Call, gates};
 use crate::routes;
 use crate::runtime::{Worker, blocking};
 
@@ -28,7 +29,11 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         return Ok(Sent { messages, sender_can_be_woken });
     }
     let key = chosen_key.unwrap_or_else(|| call.key.clone());
+    let is_repeat = !request.gates.is_empty()
+        && worker.read(|view| view.outcome_of::<IgnoredAny>(&key))?.is_some();
     let message = NewMessage {
+        // Boxed, so that a send with no gates does not carry its state.
+        gates: Box::pin(gates::settle(call, &request, is_repeat)).await?,
         aliases: request.aliases,
         reply_to: request.reply_to.map(|id| call.whole_id(id)).transpose()?,
         kind: request.kind,

@@ -200,7 +200,7 @@ impl Waiter {
 fn needs_attention(status: &Status, agent: &Agent) -> bool {
     let message = &status.message;
     let now = Timestamp::now();
-    if message.withheld {
+    if message.withheld || message.gating.is_at_a_gate() {
         return status.needs_attention();
     }
     let stuck = status.needs_attention()

@@ -17,6 +17,14 @@ const PRIVATE: libc::mode_t = 0o077;
 
 static USERS_MASK: OnceLock<libc::mode_t> = OnceLock::new();
 
+/// What a shell exits with for a program that it cannot start, or cannot find.
+pub const NOT_RUN_CODES: &[i32] = &[126, 127];
+
+/// The PATH of a check while the operator's is not known.
+pub fn standard_path() -> std::ffi::OsString {
+    "/usr/local/bin:/usr/bin:/bin".into()
+}
+
 pub type LocalStream = tokio::net::UnixStream;
 
 /// Connects to another program's socket, and says which process listens on it.

@@ -64,3 +64,12 @@ pub fn end_descendants(_group: u32) {}
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
+
+/// The guard's code for a program that it cannot start, Git Bash's for one that it cannot find, and cmd's.
+pub const NOT_RUN_CODES: &[i32] = &[126, 127, 9009];
+
+/// The PATH of a check while the operator's is not known.
+pub fn standard_path() -> std::ffi::OsString {
+    let windows = std::env::var("SystemRoot").unwrap_or_else(|_| r"C:\Windows".into());
+    format!(r"{windows}\System32;{windows}").into()
+}

@@ -19,6 +19,8 @@ pub enum Topic {
     Party(Party),
     /// The memory outbox.
     Outbox,
+    /// The rounds of all tasks.
+    Gates,
 }
 
 impl From<&Party> for Topic {
@@ -72,6 +74,9 @@ impl Changes {
         touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
         if touched.outbox {
             self.nudge(Topic::Outbox);
+        }
+        if touched.gates {
+            self.nudge(Topic::Gates);
         }
         for party in touched.owed_a_wake {
             // This cannot fail, because the receiver is a field too.

@@ -42,13 +42,15 @@ pub struct Worker {
     pub leased: Presence<MessageId>,
     /// The pids of the relays whose host has asked for its tools.
     pub relays: Presence<u32>,
+    /// The pids of the guards under which checks run.
+    pub checks: Presence<u32>,
     pub dialogs: Dialogs,
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
     reader: Mutex<Reader>,
     started_at: Timestamp,
-    mode: Mode,
+    pub mode: Mode,
 }
 
 impl Worker {
@@ -64,6 +66,7 @@ impl Worker {
             awaited: Presence::new(),
             leased: Presence::new(),
             relays: Presence::new(),
+            checks: Presence::new(),
             dialogs: Dialogs::default(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),

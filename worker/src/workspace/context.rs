@@ -7,8 +7,9 @@ use courier_core::workspace::Grant;
 use courier_core::{Error, Result, platform, text};
 use serde::Serialize;
 
+use super::Skills;
 use super::project::{FILE_BYTES, Project};
-use super::{OwnFiles, Skills};
+use crate::programs::OwnFiles;
 
 const RULES_FILE: &str = "AGENTS.md";
 /// The first that exists is the project's.

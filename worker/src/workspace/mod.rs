@@ -6,9 +6,6 @@ mod board;
 mod choices;
 mod context;
 mod edits;
-mod fence;
-mod guard;
-mod own_files;
 mod patch;
 mod project;
 mod proxy;
@@ -25,14 +22,13 @@ use tracing::info;
 
 pub use board::Board;
 pub use context::Context;
-pub use guard::guard;
-pub use own_files::OwnFiles;
 pub use proxy::Proxy;
 pub use scope::Scope;
 pub use skills::Skills;
 
 use self::choices::Choices;
 use crate::ops::Services;
+use crate::programs::OwnFiles;
 use crate::runtime::Worker;
 
 /// What all workspaces share.
@@ -62,12 +58,8 @@ impl Workspaces {
         &self.services.worker
     }
 
-    /// Courier's own files, as a client with this config file has them. Every other client's config
-    /// is among them too, since whoever could write one could loosen that client's policy.
     fn own_files(&self, config_file: &Path) -> OwnFiles {
-        let worker = self.worker();
-        OwnFiles::new(&worker.paths, config_file, &worker.program)
-            .with_configs(worker.settings.known_files())
+        OwnFiles::in_worker(self.worker(), config_file)
     }
 
     /// Returns as soon as the count of changes differs from `seen`. The HTTP door adds its `url`.

@@ -11,8 +11,8 @@ use cap_std::fs::{Dir, OpenOptions};
 use courier_core::text::{self, ReadError};
 use courier_core::{Error, Result};
 
-use super::OwnFiles;
 use crate::platform;
+use crate::programs::OwnFiles;
 
 /// The largest file that is read or patched.
 pub const FILE_BYTES: usize = 16 * 1024 * 1024;

@@ -7,7 +7,8 @@ use courier_core::config::Config;
 use courier_core::workspace::{Entrance, Grant, PermissionMode};
 use courier_core::{Error, Result};
 
-use super::{Context, OwnFiles, Workspaces};
+use super::{Context, Workspaces};
+use crate::programs::OwnFiles;
 use crate::runtime::{Worker, blocking};
 
 pub struct Scope {

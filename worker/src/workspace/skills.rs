@@ -7,8 +7,8 @@ use courier_core::{Error, Result, text};
 use serde::Serialize;
 use yaml_rust2::parser::{Event, Parser};
 
-use super::OwnFiles;
 use super::project::Project;
+use crate::programs::OwnFiles;
 
 /// A later folder's skill replaces an earlier one's of the same name, and the user's come first.
 const PROJECT_FOLDERS: [&str; 2] = [".agents/skills", ".a_harness_mcp/skills"];

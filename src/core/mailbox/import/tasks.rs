@@ -63,6 +63,8 @@ impl LegacyTask {
             after: Vec::new(),
             wants_ack: true,
             batch: None,
+            gates: None,
+            review_of: None,
             attachments: Vec::new(),
             body: self.body.clone(),
         }

@@ -239,8 +239,13 @@ impl World {
             }
             Step::Resend { task, alias: to } => {
                 let id = self.id(key, task);
-                let new =
-                    tx.resend(key, &id, (Some(&alias(to)), None), OPTIONS, &Party::Operator)?;
+                let new = tx.resend(
+                    key,
+                    &id,
+                    (Some(&alias(to)), None),
+                    (OPTIONS, &Default::default()),
+                    &Party::Operator,
+                )?;
                 self.remember(new.message.id)
             }
             Step::Rebind { alias, agent } => bind(tx, key, alias, agent),
@@ -252,7 +257,7 @@ impl World {
                 tx.cancel(key, &self.id(key, task), None, &at_work(tx, by)?.party).map(drop)
             }
             Step::Retry { task, force } => {
-                tx.retry(key, &self.id(key, task), force, OPTIONS).map(drop)
+                tx.retry(key, &self.id(key, task), force, OPTIONS, None).map(drop)
             }
             _ => happen(tx, step),
         }

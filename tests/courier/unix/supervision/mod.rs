@@ -32,18 +32,30 @@ fn office_with(settings: &str) -> Sandbox {
 
 /// A session whose host is a process of its own. So it can be killed, and the test's commands are
 /// the person's and not an agent's.
-struct Agent<'a> {
+pub struct Agent<'a> {
     sandbox: &'a Sandbox,
     harness: &'static str,
     name: &'static str,
     host: Running,
+    folder: PathBuf,
 }
 
 impl<'a> Agent<'a> {
     fn open(sandbox: &'a Sandbox, harness: &'static str, name: &'static str) -> Self {
+        Self::open_in(sandbox, harness, name, "")
+    }
+
+    pub fn open_in(
+        sandbox: &'a Sandbox,
+        harness: &'static str,
+        name: &'static str,
+        folder: &str,
+    ) -> Self {
         let host = other_process::host(sandbox, &format!("host-of-{name}"), harness, &[]);
-        let mut agent = Self { sandbox, harness, name, host };
-        agent.hook("SessionStart", json!({}));
+        let folder = sandbox.home.join(folder).components().collect();
+        let mut agent = Self { sandbox, harness, name, host, folder };
+        agent
+            .hook(if harness == "opencode" { "session.opened" } else { "SessionStart" }, json!({}));
         sandbox.ok(&["bind", name, "--harness", harness, "--session", name]);
         agent
     }
@@ -66,30 +78,33 @@ impl<'a> Agent<'a> {
     }
 
     /// Starts a command under the host. `outcome` gives what it prints.
-    fn begin(&mut self, command: &str) {
+    pub fn begin(&mut self, command: &str) {
         let file = format!("{}.printed", self.name);
         let line = format!("{command} > {file} 2>&1; /usr/bin/tr -d '\\n' < {file}; echo\n");
         self.host.write(line.as_bytes());
     }
 
-    fn outcome(&self) -> String {
+    pub fn outcome(&self) -> String {
         self.host.line().trim().to_owned()
     }
 
     fn begin_hook(&mut self, flags: &str, event: &str, mut payload: Value) {
         (payload["hook_event_name"], payload["session_id"]) = (json!(event), json!(self.name));
         (payload["transcript_path"], payload["cwd"]) =
-            (json!(self.transcript()), json!(self.sandbox.home));
-        self.begin(&format!("echo '{payload}' | \"$0\" hook --harness {} {flags}", self.harness));
+            (json!(self.transcript()), json!(self.folder));
+        self.begin(&format!(
+            "printf %s '{payload}' | \"$0\" hook --harness {} {flags}",
+            self.harness
+        ));
     }
 
     /// Returns what the hook has printed.
-    fn hook(&mut self, event: &str, payload: Value) -> String {
+    pub fn hook(&mut self, event: &str, payload: Value) -> String {
         self.begin_hook("", event, payload);
         self.outcome()
     }
 
-    fn call(&self, tool: &str, mut arguments: Value) -> Value {
+    pub fn call(&self, tool: &str, mut arguments: Value) -> Value {
         arguments["caller_session_id"] = json!(self.name);
         Mcp::both(self.sandbox, self.harness).call(tool, arguments)
     }
@@ -119,7 +134,11 @@ impl<'a> Agent<'a> {
         })
     }
 
-    fn kill(&mut self) {
+    pub fn pid(&self) -> u32 {
+        self.host.child.id()
+    }
+
+    pub fn kill(&mut self) {
         self.host.child.kill().and_then(|()| self.host.child.wait()).unwrap();
     }
 }
@@ -128,7 +147,7 @@ pub fn now_in_a_transcript() -> String {
     Timestamp::now().to_string()
 }
 
-fn items(sandbox: &Sandbox) -> Vec<Value> {
+pub fn items(sandbox: &Sandbox) -> Vec<Value> {
     sandbox.json(&["attention"])["items"].as_array().unwrap().clone()
 }
 

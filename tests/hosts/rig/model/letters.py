@@ -25,6 +25,8 @@ class Letter:
     body: str
     needs_ack: bool = False
     ends_by_line: bool = False
+    # Why a gate has sent the task back.
+    rework: str = ""
 
 
 def is_notice(entry: Told | Said | Call) -> bool:
@@ -49,11 +51,12 @@ def tasks_seen(entries: list[Told | Said | Call]) -> dict[str | None, Letter]:
 
 
 def _letter(entry: dict, line: re.Match | None) -> Letter:
+    rework = entry.get("rework", "")
     if "kind" in entry:
         id_ = entry.get("about") or entry.get("id") or entry["message_id"]
-        return Letter(entry["kind"], id_, entry["body"], needs_ack=True)
+        return Letter(entry["kind"], id_, entry["body"], needs_ack=True, rework=rework)
     (kind,) = entry.keys() & {"task", "note", "result", "notice"}
     if kind == "notice" and (reminder := REMINDER.search(entry[kind])):
         return Letter("reminder", reminder[1], "")
     id_ = line[1] if line and kind == "task" else entry.get("id")
-    return Letter(kind, id_, entry[kind], "ack" in entry, bool(line))
+    return Letter(kind, id_, entry[kind], "ack" in entry, bool(line), rework)

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import replace
 
-from . import orders
+from . import gates, orders
 from .conversation import Call, Said, Told
 from .letters import DONE, FETCH, is_notice, letters_in, tasks_seen
 from .script import Stuck, ask, json_in, resume
@@ -106,7 +106,12 @@ def _do(task, tools):
         return "Passed on."
     if IN_CHAT in task.body:
         return f"Here it is: {work(task.body)}"
-    if order := RUN.search(task.body):
+    if task.body.startswith(gates.REVIEW):
+        yield from gates.review(task)
+        return "Reviewed."
+    if task.body == gates.WRITE_ADDER:
+        result = yield from gates.write_adder(task, tools)
+    elif order := RUN.search(task.body):
         result = yield Call("exec_command", {"cmd": order[1], "yield_time_ms": 30_000})
     elif order := ORDER.search(task.body):
         result = yield from orders.understand(order[1], tools)

@@ -38,6 +38,10 @@ def understand(text, tools):
         return run(f"printf '{found[1]}' > proof.txt", tools)
     if found := order(r"Replace (\w+) with ([\w-]+)\."):
         return run(f"sed -i s/{found[1]}/{found[2]}/ proof.txt", tools)
+    if found := order(r"Write the file (\S+)\."):
+        return _write(found[1], tools)
+    if found := order(r"In a worktree, run `(.+)`\."):
+        return _run_in_worktree(found[1], tools)
     if found := HAND_OUT.search(text):
         return _hand_out(found["alias"], numbered_tasks(found["count"]))
     if found := order(r'Send (\w+) "(.+)" and wait\.'):
@@ -71,6 +75,29 @@ def run(command, tools, **for_codex):
         shell = next((name for name in SHELLS if name in tools), SHELLS[0])
         output = yield Call(shell, {"command": command})
     return f"The command printed: {output}"
+
+
+def _run_in_worktree(command, tools):
+    yield Call("EnterWorktree", {"name": "aside"})
+    return (yield from run(command, tools))
+
+
+def _write(path, tools):
+    """Use the host's own tool for an edit."""
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+text\n*** End Patch"
+    field = "file_path" if "NotebookEdit" in tools else "path"
+    shapes = {
+        "exec_command": {"cmd": f"apply_patch <<'END'\n{patch}\nEND"},
+        "Write": {field: path, "content": "text"},
+        "write_file": {"file_path": path, "content": "text"},
+        "write": {"filePath": path, "content": "text"},
+        "create": {"path": path, "file_text": "text"},
+    }
+    for tool, arguments in shapes.items():
+        if tool in tools:
+            yield Call(tool, arguments)
+            return "Written."
+    raise Stuck(f"no tool writes a file among {sorted(tools)}")
 
 
 def _ask_user(tools):

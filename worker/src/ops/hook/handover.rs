@@ -42,6 +42,18 @@ pub fn pick(tx: &Tx, report: &HookReport, leased: &Presence<MessageId>) -> Resul
     Ok(picked)
 }
 
+/// Advice takes the room that the mail has left. What does not fit waits for the next hook.
+pub fn add_advice(tx: &Tx, party: &Party, mail: &mut HookMail) -> Result<()> {
+    let contract = tx.contract_of(party)?;
+    let sizes = mail.messages.iter().map(|message| size_in_hook(message, contract));
+    let used: usize = sizes.chain(mail.notices.iter().map(String::len)).sum();
+    mail.notices.extend(tx.take_advice(party, NOTICE_BYTES.saturating_sub(used))?);
+    if contract == Contract::Compact && mail.briefing.is_none() {
+        mail.briefing = Some(tx.brief(party, &[])?);
+    }
+    Ok(())
+}
+
 /// `named` is the message of the wake, which goes first.
 fn offer(
     tx: &Tx,

@@ -8,7 +8,7 @@ mod turn;
 use courier_core::mailbox::{Durability, Sighting, Tx};
 use courier_core::model::{Contract, Endpoint, Party, Remark, Session, Signal, StateCause};
 use courier_core::protocol::{Handover, HookMail, HookReport};
-use courier_core::{Harness, Result};
+use courier_core::{Harness, Result, SessionKey, limits};
 
 use self::handover::Picked;
 use self::source::Source;
@@ -25,8 +25,12 @@ pub async fn report(
 ) -> Result<HookMail> {
     let worker = call.worker();
     let party = Party::from(&report.session);
-    let (known, has_mail) =
-        worker.read(|view| Ok((view.session(&report.session)?, view.has_open_mail(&party)?)))?;
+    report.edited = edits_to_record(call, report.edited);
+    let (known, has_mail) = worker.read(|view| {
+        report.takes_advice = report.takes_advice
+            && (view.has_advice(&party)? || view.would_clash(&party, &report.edited)?);
+        Ok((view.session(&report.session)?, view.has_open_mail(&party)?))
+    })?;
     let has_mail = has_mail || report.cleared;
     // Where hooks do not tell a subagent from its parent, the Stop may be the subagent's.
     if report.signal == Signal::Stopped && known.as_ref().is_some_and(|known| known.subagents > 0) {
@@ -53,8 +57,11 @@ pub async fn report(
         Source::Host(endpoint) => Some(*endpoint),
         Source::OtherCopy => return Ok(HookMail::default()),
     };
-    // With no mail, the host's settings need not be read.
-    if !has_mail || barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await? {
+    // With nothing to say, the host's settings need not be read.
+    let is_barred = (has_mail || report.takes_advice)
+        && barrier::stops_hook(&report, endpoint.as_ref().unwrap_or(&recorded)).await?;
+    report.takes_advice &= !is_barred;
+    if !has_mail || is_barred {
         report.handover = Handover::Nothing;
     }
     let outbox = &call.services.outbox;
@@ -69,6 +76,7 @@ pub async fn report(
     if was_in_turn
         && report.signal == Signal::Progressed
         && report.handover == Handover::Nothing
+        && !report.takes_advice
         && report.call.is_none()
         && report.remark.is_none()
         && endpoint.is_none()
@@ -94,6 +102,19 @@ pub async fn report(
     mail.notices.extend(recalled);
     *reserved = kept;
     Ok(mail)
+}
+
+/// A subagent's edits count as its session's. Nothing waits for them to be stored.
+pub fn edited(call: &Call, session: SessionKey, paths: Vec<String>) {
+    let paths = edits_to_record(call, paths);
+    call.worker().writer.commit_later(move |tx| tx.record_edits(&session.into(), &paths));
+}
+
+fn edits_to_record(call: &Call, mut paths: Vec<String>) -> Vec<String> {
+    let is_wanted =
+        || call.worker().settings.last_valid(call.named_config.as_deref()).policy.collision_notices;
+    paths.truncate(if paths.is_empty() || is_wanted() { limits::EDITED_FILES } else { 0 });
+    paths
 }
 
 /// Whether this turn has already been continued at a Stop. Gemini CLI forgets that after a tool call.
@@ -132,6 +153,8 @@ fn record(
     }
     tx.record_signal(session, report.signal, &report.event, report.remark.clone())?;
     tx.record_requests(session, &report.requests)?;
+    tx.record_edits(&session.into(), &report.edited)?;
+    tx.set_worktree(session, report.worktree.as_deref())?;
     if report.signal == Signal::Prompted && report.wake.is_none() {
         tx.set_hop(&session.into(), 0)?;
     }
@@ -145,6 +168,9 @@ fn hand_over(
     turn: &TurnNews,
 ) -> Result<(HookMail, Reserved)> {
     let Picked { mut mail, reminds } = handover::pick(tx, report, &worker.leased)?;
+    if report.takes_advice {
+        handover::add_advice(tx, &Party::from(&report.session), &mut mail)?;
+    }
     if report.signal == Signal::ApprovalRequested {
         let state = tx.session(&report.session)?.map(|session| session.state);
         mail.dialog_opened =

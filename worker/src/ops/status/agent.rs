@@ -124,6 +124,8 @@ struct Mail {
     submitted_unreceived_messages: Vec<Value>,
     #[serde(skip)]
     has_overdue_wake: bool,
+    #[serde(skip)]
+    has_one_in_hand: bool,
 }
 
 /// The message's own recipient, wherever its alias points now.
@@ -211,8 +213,7 @@ impl Agent {
         folder: &str,
         stale_after: f64,
     ) -> Vec<&'static str> {
-        let unfinished =
-            self.mail.message_counts.of(&[MessageState::Delivered, MessageState::Acknowledged]) > 0;
+        let unfinished = self.mail.has_one_in_hand;
         let is = |state| self.turn_state == state;
         let is_due_to = |cause| self.cause == Some(cause);
         // A hook that is too old for `turn_state` still holds, unless the host says otherwise.
@@ -287,6 +288,7 @@ impl Mail {
                     |status| json!({"id": status.message.id, "submitted_at": submitted_at(status)}),
                 )
                 .collect(),
+            has_one_in_hand: view.task_in_hand(party)?.is_some(),
             has_overdue_wake: unreceived.items.iter().any(|status| {
                 status.job.as_ref().is_some_and(|job| job.unfetched)
                     || now.seconds_since(submitted_at(status)) >= UNRECEIVED_AFTER_SECONDS

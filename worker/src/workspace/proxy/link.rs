@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::definitions::{Address, Definition, Program};
 use super::remote::Remote;
-use crate::workspace::guard::Job;
+use crate::programs::guard::Job;
 
 const LAST_WORDS_BYTES: usize = 400;
 const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(2);

@@ -19,8 +19,9 @@ use crate::ops::arguments::Between;
 use crate::ops::spawn::START_SECONDS;
 use crate::ops::wait::{EarlyEnd, Wait};
 use crate::ops::{self, Call, Reserved, ToolCaller, Who};
+use crate::programs::fence;
 use crate::runtime::Worker;
-use crate::workspace::{Scope, Workspaces, fence};
+use crate::workspace::{Scope, Workspaces};
 
 /// Just under the minute after which most clients give up. The task itself goes on.
 const CALL_PATIENCE: Duration = Duration::from_secs(50);

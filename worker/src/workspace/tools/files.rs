@@ -15,10 +15,11 @@ use tempfile::TempDir;
 
 use super::{Tool, data, texts};
 use crate::ops::arguments::Count;
+use crate::programs::OwnFiles;
 use crate::runtime::blocking;
 use crate::workspace::edits::{Content, Edits};
 use crate::workspace::project::{Inside, Project, absent};
-use crate::workspace::{OwnFiles, Scope, patch};
+use crate::workspace::{Scope, patch};
 
 const PAGE_BYTES: usize = 100_000;
 const LISTED_ENTRIES: usize = 1_000;

@@ -28,6 +28,8 @@ impl Invocation<'_> {
         let mut value = if self.is_compact() {
             without_blanks(with(outcome(status), extras))
         } else {
+            let mut status = status.clone();
+            status.message.gating.shorten();
             with(json!(status), extras)
         };
         self.budget().fit_status(&mut value, result_offset);
@@ -75,6 +77,7 @@ impl Invocation<'_> {
             json!({
                 "id": message.id, "alias": message.alias, "state": message.state, "result": message.result,
                 "result_attachments": message.result_attachments, "end_reason": message.end_reason, "obstacle": status.obstacle(),
+                "stage": message.gating.stage, "landed": message.gating.landed,
             })
         })
     }
@@ -96,6 +99,7 @@ fn outcome(status: &Status) -> Value {
         "state": message.state, "result": message.result, "result_attachments": paths(&message.result_attachments),
         "late": message.late, "end_reason": message.end_reason, "superseded_by": message.superseded_by,
         "progress": message.progress.as_ref().filter(|_| message.state.is_open()), "obstacle": status.obstacle(),
+        "stage": message.gating.stage, "landed": message.gating.landed,
     })
 }
 

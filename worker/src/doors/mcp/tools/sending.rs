@@ -1,6 +1,7 @@
 //! A controller's tools.
 
-use courier_core::model::{Kind, Release, TaskKind};
+use courier_core::git::Branch;
+use courier_core::model::{Kind, Release, TaskKind, Terms};
 use courier_core::protocol::{BindRequest, SendRequest, Sent};
 use courier_core::wire::{JobState, Status};
 use courier_core::{
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, CallerId, Invocation, OneOrMany, Tool, on};
 use crate::ops;
-use crate::ops::arguments::Seconds;
+use crate::ops::arguments::{Count, Seconds};
 use crate::ops::dispatch::Dispatch;
 use crate::ops::resend::Resend;
 
@@ -101,6 +102,14 @@ pub struct SendMessage {
     idempotency_key: Option<String>,
     /// A label for a group of messages
     tag: Option<Tag>,
+    /// A command that must pass on the work, from the user's [checks] allow
+    check: Option<String>,
+    /// The alias that must accept the work
+    review: Option<Alias>,
+    /// A branch to merge the work into, from the user's [checks] land
+    land: Option<Branch>,
+    /// How often the receiver may report before the task fails; 3 if absent
+    rounds: Option<Count>,
     /// Paths of files to copy along
     #[serde(default)]
     attachments: Vec<String>,
@@ -136,6 +145,12 @@ impl Tool for SendMessage {
             attachments: attachments.paths.clone(),
             idempotency_key: self.idempotency_key,
             tag: self.tag,
+            gates: Terms {
+                check: self.check,
+                review: self.review,
+                land: self.land,
+                rounds: self.rounds.map(|count| count.0.try_into().unwrap_or(u32::MAX)),
+            },
             dispatch,
             priority: self.priority,
             allow_busy_navigation: self.allow_busy_navigation.unwrap_or(true),

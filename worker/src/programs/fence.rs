@@ -1,6 +1,7 @@
-//! What a command may reach under `workspace-write`. The system enforces it.
+//! What a command may reach under `workspace-write`, and a check under `[checks] confine`. The system enforces it.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use courier_core::config::WorkspaceSettings;
@@ -8,7 +9,7 @@ use courier_core::platform::canonical;
 use courier_core::{Error, Result};
 
 use super::OwnFiles;
-use crate::platform::{self, Fence};
+use crate::platform::Fence;
 
 const SYSTEM: &[&str] = &[
     "/bin",
@@ -47,19 +48,13 @@ const IN_HOME: &[&str] = &[
     "go",
 ];
 
-/// The fence around a command in `project`, which may also write in `scratch`.
+/// The fence around a command in `project`, which may also write in `scratch`, and has this PATH.
 pub fn around(
-    project: &Path,
-    scratch: &Path,
+    [project, scratch]: [&Path; 2],
+    search_path: &OsStr,
     settings: &WorkspaceSettings,
     own: &OwnFiles,
 ) -> Result<Fence> {
-    platform::can_confine().map_err(|cause| {
-        Error::refused(format!(
-            "the workspace-write mode runs a command only if the system confines it, and {cause}. \
-                 Use the file tools, or ask the user for the full mode."
-        ))
-    })?;
     refuse_own_files(project, own)?;
     let named = settings.shell_readable.iter().map(|folder| canonical(&folder.0));
     if let Some(file) = named.clone().find_map(|folder| own.secret_in(&folder)) {
@@ -68,7 +63,7 @@ pub fn around(
             file.display()
         )));
     }
-    let usual = usual_places().filter(|place| own.secret_in(place).is_none());
+    let usual = usual_places(search_path).filter(|place| own.secret_in(place).is_none());
     Ok(Fence {
         writable: SINKS.iter().map(PathBuf::from).chain([project.into(), scratch.into()]).collect(),
         readable: usual.chain(named).collect(),
@@ -87,9 +82,9 @@ pub fn refuse_own_files(project: &Path, own: &OwnFiles) -> Result<()> {
     Ok(())
 }
 
-fn usual_places() -> impl Iterator<Item = PathBuf> {
+fn usual_places(search_path: &OsStr) -> impl Iterator<Item = PathBuf> {
     let home = canonical(&env::home_dir().unwrap_or_default());
-    let on_path = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    let on_path = env::split_paths(search_path).collect::<Vec<_>>();
     // A program in a prefix of its own, as Node's or a virtual environment's, keeps its libraries beside bin/.
     let libraries: Vec<_> = on_path.iter().map(|folder| folder.with_file_name("lib")).collect();
     let in_home: Vec<_> = IN_HOME.iter().map(|place| home.join(place)).collect();

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use courier_core::platform::canonical;
 use courier_core::{MailboxPaths, Setup};
 
+use crate::runtime::Worker;
+
 const SERVERS: &str = "mcp_servers.json";
 
 #[derive(Clone)]
@@ -28,9 +30,12 @@ impl OwnFiles {
         }
     }
 
-    pub(super) fn with_configs(mut self, configs: impl IntoIterator<Item = PathBuf>) -> Self {
-        self.other_configs.extend(configs);
-        self
+    /// As a client with this config file has them. Every other client's config is among them too,
+    /// since whoever could write one could loosen that client's policy.
+    pub(crate) fn in_worker(worker: &Worker, config: &Path) -> Self {
+        let mut own = Self::new(&worker.paths, config, &worker.program);
+        own.other_configs.extend(worker.settings.known_files());
+        own
     }
 
     /// Holds the config file, AGENTS.md, skills/ and mcp_servers.json.
@@ -38,11 +43,11 @@ impl OwnFiles {
         self.config.parent().unwrap_or(&self.config)
     }
 
-    pub(super) fn servers(&self) -> PathBuf {
+    pub(crate) fn servers(&self) -> PathBuf {
         self.user_folder().join(SERVERS)
     }
 
-    pub(super) fn attachments(&self) -> PathBuf {
+    pub(crate) fn attachments(&self) -> PathBuf {
         self.mailbox.attachments()
     }
 
@@ -57,19 +62,19 @@ impl OwnFiles {
     }
 
     /// Whether a canonical path is one of them, or lies beside one under a longer name, as the token does.
-    pub(super) fn include(&self, path: &Path) -> bool {
+    pub(crate) fn include(&self, path: &Path) -> bool {
         // A file that does not exist yet can be made under any spelling on macOS and Windows.
         let folded = |path: &Path| path.to_string_lossy().to_lowercase();
         [place_of(&self.program), canonical(&self.program)].iter().any(|program| program == path)
             || self.secrets().any(|secret| folded(path).starts_with(&folded(&secret)))
     }
 
-    pub(super) fn secret_in(&self, folder: &Path) -> Option<PathBuf> {
+    pub(crate) fn secret_in(&self, folder: &Path) -> Option<PathBuf> {
         self.secrets().find(|secret| secret.starts_with(folder))
     }
 
     /// The program counts too, with each link on the way to it: it is what confines the next command.
-    pub(super) fn any_in(&self, folder: &Path) -> Option<PathBuf> {
+    pub(crate) fn any_in(&self, folder: &Path) -> Option<PathBuf> {
         let mut way =
             [canonical(&self.program)].into_iter().chain(self.program.ancestors().map(place_of));
         self.secret_in(folder)

@@ -1,4 +1,4 @@
-//! `courier guard`: the parent of every command and proxied server that a workspace starts.
+//! `courier guard`: the parent of every check, and of every command and proxied server that a workspace starts.
 //!
 //! When its program exits or its own input closes, it ends everything that the program started.
 //! The worker holds that input, so a timeout, a cancelled call and a killed worker all leave nothing behind.
@@ -23,8 +23,17 @@ const NOT_RUN: u8 = 126;
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    Shell { command: String, fence: Option<Fence> },
-    Server { program: PathBuf, arguments: Vec<String> },
+    Shell {
+        command: String,
+        fence: Option<Fence>,
+        /// Its errors go to stdout too, so that a log has all in the order in which it was printed.
+        #[serde(default)]
+        is_one_stream: bool,
+    },
+    Server {
+        program: PathBuf,
+        arguments: Vec<String>,
+    },
 }
 
 enum Ending {
@@ -44,8 +53,12 @@ impl Job {
 
     fn spawn(self) -> io::Result<Child> {
         let (mut command, input, fence) = match self {
-            Self::Shell { command, fence } => {
-                (courier_core::platform::shell(&command), Stdio::null(), fence)
+            Self::Shell { command, fence, is_one_stream } => {
+                let mut command = courier_core::platform::shell(&command);
+                if is_one_stream {
+                    command.stderr(io::stdout());
+                }
+                (command, Stdio::null(), fence)
             }
             Self::Server { program, arguments } => {
                 let mut command = Command::new(program);
