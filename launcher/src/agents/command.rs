@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use courier_core::agents::{
-    CODEX_SOCKET_VARIABLE, GREETING, Interface, KEEPER_VARIABLE, Placement, Plan, Record,
+    CODEX_SOCKET_VARIABLE, GREETING, Interface, KEEPER_VARIABLE, Placement, Recipe, Record,
 };
 use courier_core::config::{AgentProgram, Config};
 use courier_core::{Error, Harness, Result, Setup, platform};
@@ -63,13 +63,13 @@ pub fn check_model(model: &str) -> Result<()> {
 }
 
 pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<CommandBuilder> {
-    let plan = &record.plan;
-    let host = HostProgram::find(&setup.config()?, plan.harness)?;
-    let given = host.settings.args.iter().chain(&plan.arguments).cloned();
+    let recipe = &record.recipe;
+    let host = HostProgram::find(&setup.config()?, recipe.harness)?;
+    let given = host.settings.args.iter().chain(&recipe.arguments).cloned();
     let codex = [format!("--program={}", host.path.display()), "--".into()];
-    let (program, words): (_, Vec<_>) = match plan.interface {
+    let (program, words): (_, Vec<_>) = match recipe.interface {
         Interface::Terminal
-            if takes_own_server(plan.harness, &given.clone().collect::<Vec<_>>()) =>
+            if takes_own_server(recipe.harness, &given.clone().collect::<Vec<_>>()) =>
         {
             (
                 &setup.program,
@@ -88,23 +88,23 @@ pub(super) fn build(setup: &Setup, record: &Record, keeper: &Path) -> Result<Com
                 format!("--apps={}", setup.config_path().display()),
                 format!("--turn-timeout={turn_seconds}"),
             ];
-            let options = options(plan, "--resume");
+            let options = options(recipe, "--resume");
             (&setup.program, own.into_iter().chain(options).chain(codex).chain(given).collect())
         }
     };
     check_for_batch_file(program, &words)?;
     let mut command = CommandBuilder::new(program);
     command.args(words);
-    command.cwd(&plan.cwd);
-    let of_state = restart::state_variable_names(plan.harness);
+    command.cwd(&recipe.cwd);
+    let of_state = restart::state_variable_names(recipe.harness);
     INHERITED.iter().chain(of_state).for_each(|name| command.env_remove(name));
-    plan.state_variables.iter().flatten().for_each(|(name, value)| command.env(name, value));
+    recipe.state_variables.iter().flatten().for_each(|(name, value)| command.env(name, value));
     if record.placement != Placement::Wrapped {
         command.env("TERM", "xterm-256color");
     }
     host.settings.variables().for_each(|(name, value)| command.env(name, value));
     command.env(KEEPER_VARIABLE, keeper);
-    if let (Harness::Opencode, Some(id)) = (plan.harness, &plan.session_id) {
+    if let (Harness::Opencode, Some(id)) = (recipe.harness, &recipe.session_id) {
         command.env(RESUMED_VARIABLE, id.as_str());
     }
     Ok(command)
@@ -120,37 +120,37 @@ fn takes_own_server(harness: Harness, arguments: &[String]) -> bool {
 }
 
 fn host_words(record: &Record, given: impl Iterator<Item = String>) -> Vec<String> {
-    let plan = &record.plan;
+    let recipe = &record.recipe;
     let greeting = (record.placement != Placement::Wrapped).then_some(GREETING);
-    match plan.harness {
+    match recipe.harness {
         // On the shared daemon, a thread would be no part of this process, and would outlive a stop.
         Harness::Codex => {
-            let id = plan.session_id.as_ref().map(|id| id.as_str());
+            let id = recipe.session_id.as_ref().map(|id| id.as_str());
             let first = id.map(|_| "resume").into_iter().chain(["--no-daemon"]).map(String::from);
             let last: Vec<_> = id.into_iter().chain(greeting).map(String::from).collect();
             let divider = (!last.is_empty()).then(|| "--".to_owned());
-            first.chain(model(plan)).chain(given).chain(divider).chain(last).collect()
+            first.chain(model(recipe)).chain(given).chain(divider).chain(last).collect()
         }
         Harness::Opencode => {
-            let greeting = greeting.filter(|_| plan.session_id.is_none());
+            let greeting = greeting.filter(|_| recipe.session_id.is_none());
             let prompt = greeting.map(|greeting| format!("--prompt={greeting}"));
-            given.chain(options(plan, "--session")).chain(prompt).collect()
+            given.chain(options(recipe, "--session")).chain(prompt).collect()
         }
         Harness::Copilot => {
             let prompt = greeting.map(|greeting| format!("--interactive={greeting}"));
-            given.chain(options(plan, "--resume")).chain(prompt).collect()
+            given.chain(options(recipe, "--resume")).chain(prompt).collect()
         }
-        Harness::Kimi => given.chain(options(plan, "--session")).collect(),
-        _ => given.chain(options(plan, "--resume")).collect(),
+        Harness::Kimi => given.chain(options(recipe, "--session")).collect(),
+        _ => given.chain(options(recipe, "--resume")).collect(),
     }
 }
 
-fn model(plan: &Plan) -> Option<String> {
-    plan.model.as_ref().map(|model| format!("--model={model}"))
+fn model(recipe: &Recipe) -> Option<String> {
+    recipe.model.as_ref().map(|model| format!("--model={model}"))
 }
 
-fn options(plan: &Plan, resume: &str) -> impl Iterator<Item = String> + use<> {
-    model(plan).into_iter().chain(plan.session_id.as_ref().map(|id| format!("{resume}={id}")))
+fn options(recipe: &Recipe, resume: &str) -> impl Iterator<Item = String> + use<> {
+    model(recipe).into_iter().chain(recipe.session_id.as_ref().map(|id| format!("{resume}={id}")))
 }
 
 /// npm's launchers on Windows are batch files, whose arguments cmd reads again.

@@ -44,8 +44,8 @@ impl Enrolment<'_> {
         let session = self.await_session()?;
         self.kept.update(|record| {
             record.host = session.endpoint.host.clone();
-            record.plan.session_id = Some(session.session_id.clone());
-            record.plan.alias = record.plan.alias.take().or_else(|| session.name.clone());
+            record.recipe.session_id = Some(session.session_id.clone());
+            record.recipe.alias = record.recipe.alias.take().or_else(|| session.name.clone());
         })?;
         self.bind(&session)?;
         if self.record.placement != Placement::Wrapped {
@@ -74,7 +74,7 @@ impl Enrolment<'_> {
     fn await_session(&mut self) -> Result<Session> {
         let mut watcher = Watcher::new(&self.kept.setup);
         // The other hosts start a session by themselves, or take the greeting as an argument.
-        let mut needs_greeting = self.record.plan.harness == Harness::Kimi;
+        let mut needs_greeting = self.record.recipe.harness == Harness::Kimi;
         loop {
             if let Some(session) = self.session()? {
                 return Ok(session);
@@ -82,7 +82,8 @@ impl Enrolment<'_> {
             if self.record.placement == Placement::Wrapped {
                 watcher.next_change();
             } else if needs_greeting {
-                let (harness, keeper) = (self.record.plan.harness, self.kept.address.path().into());
+                let (harness, keeper) =
+                    (self.record.recipe.harness, self.kept.address.path().into());
                 needs_greeting =
                     self.worker.request(&Request::Greet { harness, keeper }) != Ok(true);
             }
@@ -92,10 +93,10 @@ impl Enrolment<'_> {
 
     /// The nearest to the keeper, since the agent may run another host as a tool.
     fn session(&mut self) -> Result<Option<Session>> {
-        let Record { plan, process, .. } = &self.record;
+        let Record { recipe, process, .. } = &self.record;
         let is_candidate = |session: &Session| {
-            session.harness == plan.harness
-                && plan.session_id.as_ref().is_none_or(|id| *id == session.session_id)
+            session.harness == recipe.harness
+                && recipe.session_id.as_ref().is_none_or(|id| *id == session.session_id)
         };
         let distance = |session: &Session| {
             let host = session.endpoint.host.as_ref().filter(|host| platform::is_running(host))?;
@@ -108,7 +109,7 @@ impl Enrolment<'_> {
 
     /// The alias may be taken from a session that has closed, and from no other.
     fn bind(&mut self, session: &Session) -> Result<()> {
-        let wanted = self.record.plan.alias.clone();
+        let wanted = self.record.recipe.alias.clone();
         let Some(alias) = wanted.filter(|alias| Some(alias) != session.name.as_ref()) else {
             return Ok(());
         };
@@ -140,7 +141,7 @@ impl Enrolment<'_> {
         let current = self.reader.read(|view| view.session(&session.key()))?;
         let is_greeted = match session.harness {
             Harness::Codex | Harness::Copilot => true,
-            Harness::Kimi | Harness::Opencode => self.record.plan.session_id.is_none(),
+            Harness::Kimi | Harness::Opencode => self.record.recipe.session_id.is_none(),
             _ => false,
         };
         Ok(match current.and_then(|session| session.last_signal()) {

@@ -69,9 +69,9 @@ impl Keeper {
             .claim()?
             .ok_or_else(|| Error::refused("this agent already runs. `courier agents` lists it."))?;
         let listener = claim.listen(ListenerOptions::create_sync)?;
-        let worktree = Occupancy::of_folder(&record.plan.cwd);
-        let harness = record.plan.harness;
-        record.plan.state_variables.get_or_insert_with(|| restart::state_variables(harness));
+        let worktree = Occupancy::of_folder(&record.recipe.cwd);
+        let harness = record.recipe.harness;
+        record.recipe.state_variables.get_or_insert_with(|| restart::state_variables(harness));
         let command = command::build(setup, &record, address.path())?;
         let pty = native_pty_system().openpty(pty_size(size)).map_err(no_terminal)?;
         let output = pty.master.try_clone_reader().map_err(no_terminal)?;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use courier_core::agents::{Placement, Plan, Record, Roster};
+use courier_core::agents::{Placement, Recipe, Record, Roster};
 use courier_core::mailbox::{Durability, View};
 use courier_core::model::Session;
 use courier_core::{Error, Result, Setup, Timestamp, limits, platform, text};
@@ -21,7 +21,7 @@ pub struct Layout {
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
     #[serde(flatten)]
-    pub plan: Plan,
+    pub recipe: Recipe,
     pub placement: Placement,
 }
 
@@ -30,15 +30,15 @@ impl Entry {
     pub fn of(view: &View, record: Record, session: Session) -> Result<Self> {
         let aliases: Vec<_> =
             view.bindings_of(&session.key())?.into_iter().map(|it| it.alias).collect();
-        let own = record.plan.alias.clone().filter(|alias| aliases.contains(alias));
+        let own = record.recipe.alias.clone().filter(|alias| aliases.contains(alias));
         let alias = own.or_else(|| aliases.first().cloned()).or(session.name);
         let placement =
             if record.placement == Placement::Wrapped { Placement::Pane } else { record.placement };
         Ok(Self {
-            plan: restart::again(Plan {
+            recipe: restart::again(Recipe {
                 alias,
                 session_id: Some(session.session_id),
-                ..record.plan
+                ..record.recipe
             }),
             placement,
         })
@@ -87,7 +87,10 @@ impl Layout {
             Error::invalid(format!("{path} is not a layout: {cause}. Correct it, or remove it."))
         })?;
         // An earlier release saved the arguments of the first start too.
-        layout.agents.iter_mut().for_each(|entry| entry.plan = restart::again(entry.plan.clone()));
+        layout
+            .agents
+            .iter_mut()
+            .for_each(|entry| entry.recipe = restart::again(entry.recipe.clone()));
         Ok(layout)
     }
 

@@ -61,7 +61,7 @@ pub fn await_ready(
         roster.get(&record.id)?.map_or(Ok(()), |record| roster.stop(&record))?;
         let screen = watch.screen.unwrap_or_default();
         let label =
-            record.plan.alias.as_ref().map_or(record.plan.harness.as_str(), |it| it.as_str());
+            record.recipe.alias.as_ref().map_or(record.recipe.harness.as_str(), |it| it.as_str());
         let message = format!("{label} did not start: {error}{}", last_screen(&screen));
         Err(Error::new(error.code, message))
     })
@@ -89,7 +89,7 @@ impl Watch<'_> {
         patience: Duration,
         note: impl Fn(&str),
     ) -> Result<Record> {
-        let (began, harness, mut has_asked) = (Instant::now(), started.plan.harness, false);
+        let (began, harness, mut has_asked) = (Instant::now(), started.recipe.harness, false);
         while began.elapsed() < patience {
             let record = self.roster.get(&started.id)?;
             let record = record.ok_or_else(|| Error::refused("it was stopped."))?;
@@ -108,7 +108,7 @@ impl Watch<'_> {
                 if !is_visible(record.placement) {
                     return Err(Error::refused(format!(
                         "it asks a question, which Courier leaves to you. Run `{harness}` once in {}, and answer it.",
-                        record.plan.cwd.display()
+                        record.recipe.cwd.display()
                     )));
                 }
                 note(&format!(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use courier_core::agents::{CODEX_DATABASE_VARIABLE, Plan};
+use courier_core::agents::{CODEX_DATABASE_VARIABLE, Recipe};
 use courier_core::model::{Endpoint, Session};
 use courier_core::{Harness, variable};
 
@@ -64,11 +64,11 @@ fn grammar(harness: Harness) -> Grammar {
     }
 }
 
-/// The plan without the arguments that belong to its first start.
-pub fn again(plan: Plan) -> Plan {
-    let Grammar { first_start, switches, lists, takes_prompt } = grammar(plan.harness);
+/// The recipe without the arguments that belong to its first start.
+pub fn again(recipe: Recipe) -> Recipe {
+    let Grammar { first_start, switches, lists, takes_prompt } = grammar(recipe.harness);
     let has = |list: &str, option: &str| list.split_whitespace().any(|word| word == option);
-    let (mut kept, mut words) = (Vec::new(), plan.arguments.iter().peekable());
+    let (mut kept, mut words) = (Vec::new(), recipe.arguments.iter().peekable());
     while let Some(word) = words.next() {
         if takes_prompt && word == "--" {
             break;
@@ -92,7 +92,7 @@ pub fn again(plan: Plan) -> Plan {
             kept.extend(whole);
         }
     }
-    Plan { arguments: kept, ..plan }
+    Recipe { arguments: kept, ..recipe }
 }
 
 /// The variables that tell a host where its settings and its sessions are.

@@ -27,7 +27,7 @@ pub fn resume(setup: &Setup, ended: &Record, patience: Duration, tell: fn(&str))
         })?;
         Entry::of(view, ended.clone(), session)
     });
-    let Entry { plan, mut placement } = entry?;
+    let Entry { recipe, mut placement } = entry?;
     if start::is_visible(placement) && Multiplexer::find().is_err() {
         tell(&format!(
             "No pane can be opened from here, so `{label}` runs headless. `courier attach {label}` shows it."
@@ -37,7 +37,7 @@ pub fn resume(setup: &Setup, ended: &Record, patience: Duration, tell: fn(&str))
     let roster = Roster::of(&setup.mailbox);
     // A keeper that was killed may have left its host behind.
     roster.stop(ended)?;
-    start::launch(setup, setup.command(), AgentId::of(&RequestKey::generate()), plan, placement)
+    start::launch(setup, setup.command(), AgentId::of(&RequestKey::generate()), recipe, placement)
         .and_then(|record| await_ready(setup, &record, patience, tell))
         .inspect_err(|_| _ = roster.store(ended))
 }

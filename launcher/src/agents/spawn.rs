@@ -15,18 +15,18 @@ use super::worktree::Worktree;
 /// `courier` becomes the keeper, so its environment is the one that the host gets. `tell` is given
 /// what the user should know meanwhile, such as that the host asks a question in its pane.
 pub fn spawn(setup: &Setup, agent: NewAgent, courier: Command, tell: fn(&str)) -> Result<Record> {
-    let NewAgent { id, mut plan, placement, worktree, patience } = agent;
+    let NewAgent { id, mut recipe, placement, worktree, patience } = agent;
     let ready = |record: Record| await_ready(setup, &record, patience, tell);
     if let Some(earlier) = Roster::of(&setup.mailbox).get(&id)? {
         return ready(earlier);
     }
-    plan.cwd = platform::canonical(&absolute(&plan.cwd)?);
-    start::check(setup, &plan, placement)?;
-    let name = plan.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
-    let worktree = worktree.then(|| Worktree::add(&plan.cwd, name)).transpose()?;
+    recipe.cwd = platform::canonical(&absolute(&recipe.cwd)?);
+    start::check(setup, &recipe, placement)?;
+    let name = recipe.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
+    let worktree = worktree.then(|| Worktree::add(&recipe.cwd, name)).transpose()?;
     if let Some(worktree) = &worktree {
-        plan.cwd = worktree.cwd.clone();
+        recipe.cwd = worktree.cwd.clone();
     }
-    let started = start::launch(setup, courier, id, plan, placement).and_then(ready);
+    let started = start::launch(setup, courier, id, recipe, placement).and_then(ready);
     started.inspect_err(|_| worktree.into_iter().for_each(Worktree::discard))
 }

@@ -2,7 +2,9 @@
 
 use std::process::{Command, Stdio};
 
-use courier_core::agents::{AgentId, HARNESSES, Interface, Placement, Plan, Record, Roster, State};
+use courier_core::agents::{
+    AgentId, HARNESSES, Interface, Placement, Recipe, Record, Roster, State,
+};
 use courier_core::client::Client;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, View};
@@ -15,19 +17,19 @@ use super::ready::check_interrupt;
 use super::{HostProgram, check_model};
 
 /// Everything that can be refused before anything is made.
-pub fn check(setup: &Setup, plan: &Plan, placement: Placement) -> Result<()> {
-    let harness = plan.harness;
+pub fn check(setup: &Setup, recipe: &Recipe, placement: Placement) -> Result<()> {
+    let harness = recipe.harness;
     if !HARNESSES.contains(&harness) {
         return Err(Error::invalid(format!("{harness} has no program that Courier can start.")));
     }
-    if plan.interface != Interface::Terminal && harness != Harness::Codex {
+    if recipe.interface != Interface::Terminal && harness != Harness::Codex {
         return Err(Error::invalid("only Codex runs with no terminal. Use --headless instead."));
     }
-    if !plan.cwd.is_dir() {
-        let folder = plan.cwd.display();
+    if !recipe.cwd.is_dir() {
+        let folder = recipe.cwd.display();
         return Err(Error::invalid(format!("{folder} is not a folder. Name one that exists.")));
     }
-    plan.model.as_deref().map_or(Ok(()), check_model)?;
+    recipe.model.as_deref().map_or(Ok(()), check_model)?;
     HostProgram::find(&setup.config()?, harness)?;
     if is_visible(placement) {
         Multiplexer::find()?;
@@ -40,15 +42,16 @@ pub(super) fn is_visible(placement: Placement) -> bool {
 }
 
 /// Gives the agent one of the places, and its alias.
-pub fn admit(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Result<Record> {
-    check(setup, &plan, placement)?;
+pub fn admit(setup: &Setup, id: AgentId, recipe: Recipe, placement: Placement) -> Result<Record> {
+    check(setup, &recipe, placement)?;
     // This also starts the worker, which a host's first hook would not wait for.
     Client::new(setup, Start::Typed).request::<()>(&Request::RefreshSessions)?;
-    Reader::open(&setup.mailbox)?.read(|view| check_sessions(view, &plan))?;
+    Reader::open(&setup.mailbox)?.read(|view| check_sessions(view, &recipe))?;
     let roster = Roster::of(&setup.mailbox);
     let _turn = roster.lock()?;
     let (live, failed): (Vec<_>, _) = roster.all()?.into_iter().partition(Record::is_live);
-    let is_namesake = |other: &&Record| plan.alias.is_some() && other.plan.alias == plan.alias;
+    let is_namesake =
+        |other: &&Record| recipe.alias.is_some() && other.recipe.alias == recipe.alias;
     if let Some(other) = live.iter().find(is_namesake) {
         let alias = other.label();
         return Err(Error::refused(format!(
@@ -65,7 +68,7 @@ pub fn admit(setup: &Setup, id: AgentId, plan: Plan, placement: Placement) -> Re
     let (started_at, state) = (Timestamp::now(), State::Starting);
     let record = Record {
         id,
-        plan,
+        recipe,
         placement,
         started_at,
         state,
@@ -82,15 +85,15 @@ pub fn is_open(session: &Session) -> bool {
     session.online && !session.endpoint.host.as_ref().is_some_and(platform::has_ended)
 }
 
-fn check_sessions(view: &View, plan: &Plan) -> Result<()> {
+fn check_sessions(view: &View, recipe: &Recipe) -> Result<()> {
     let is_open = |key: &SessionKey| Ok::<_, Error>(view.session(key)?.is_some_and(|it| it.online));
-    let resumed = plan.session_id.clone().map(|id| SessionKey::new(plan.harness, id));
+    let resumed = recipe.session_id.clone().map(|id| SessionKey::new(recipe.harness, id));
     if let Some(session) = &resumed
         && is_open(session)?
     {
         return Err(Error::refused(format!("{session} is already open. Close it first.")));
     }
-    let Some(taken) = plan.alias.as_ref().and_then(|alias| view.binding(alias).ok()) else {
+    let Some(taken) = recipe.alias.as_ref().and_then(|alias| view.binding(alias).ok()) else {
         return Ok(());
     };
     let (alias, holder) = (&taken.alias, taken.session());
@@ -108,11 +111,11 @@ pub fn launch(
     setup: &Setup,
     mut command: Command,
     id: AgentId,
-    plan: Plan,
+    recipe: Recipe,
     placement: Placement,
 ) -> Result<Record> {
     check_interrupt()?;
-    let record = admit(setup, id, plan, placement)?;
+    let record = admit(setup, id, recipe, placement)?;
     command.args(["keep", record.id.as_str()]).current_dir(setup.mailbox.folder());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     platform::spawn_detached(&mut command).map_err(|cause| {

@@ -95,8 +95,10 @@ impl TypeArgs {
         if self.key.is_empty() && !self.no_enter && text.chars().count() != 1 {
             self.key.push("enter".into());
         }
-        if matches!(find(context, &self.target.alias)?.plan.interface, Interface::AppServer { .. })
-            && (text.contains('\n') || text.len() > LINE_BYTES)
+        if matches!(
+            find(context, &self.target.alias)?.recipe.interface,
+            Interface::AppServer { .. }
+        ) && (text.contains('\n') || text.len() > LINE_BYTES)
         {
             return Err(Error::invalid(format!(
                 "Codex with no terminal takes one line of at most {LINE_BYTES} bytes. Use `courier send` for more."
@@ -141,7 +143,7 @@ impl StopArgs {
             return context.show(&json!({"stopped": stopped}), || text);
         }
         let in_use = context.read(clearing::in_use)?;
-        let worktrees = records.iter().filter_map(|record| own_worktree_of(&record.plan.cwd));
+        let worktrees = records.iter().filter_map(|record| own_worktree_of(&record.recipe.cwd));
         let cleared: Vec<_> = worktrees.map(|path| clearing::clear(path, &in_use, false)).collect();
         let text = format!("{text}\n{}", views::worktrees(&cleared, "Removed"));
         let total = cleared.len() as u64;

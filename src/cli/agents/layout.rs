@@ -133,21 +133,21 @@ impl RestoreArgs {
         Ok(failure_if(all.iter().any(|it| matches!(it.outcome, Outcome::Failed(_)))))
     }
 
-    fn restore(&self, context: &Context, Entry { plan, placement }: &Entry) -> Result<Outcome> {
+    fn restore(&self, context: &Context, Entry { recipe, placement }: &Entry) -> Result<Outcome> {
         let setup = &context.setup;
-        let key = plan.session_id.clone().map(|id| SessionKey::new(plan.harness, id));
+        let key = recipe.session_id.clone().map(|id| SessionKey::new(recipe.harness, id));
         let session = key.map(|key| context.read(|view| view.session(&key))).transpose()?.flatten();
         if session.is_some_and(|session| start::is_open(&session)) {
             return Ok(Outcome::AlreadyOpen);
         }
         if self.dry_run {
-            return start::check(setup, plan, *placement).map(|()| Outcome::WouldResume);
+            return start::check(setup, recipe, *placement).map(|()| Outcome::WouldResume);
         }
         let record = start::launch(
             setup,
             setup.command(),
             AgentId::of(&RequestKey::generate()),
-            plan.clone(),
+            recipe.clone(),
             *placement,
         )?;
         let patience = Duration::from_secs_f64(self.timeout);
@@ -178,20 +178,20 @@ impl Outcome {
 }
 
 fn alias(entry: &Entry) -> String {
-    entry.plan.alias.as_ref().map(ToString::to_string).unwrap_or_default()
+    entry.recipe.alias.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
 fn table<'a>(entries: impl Iterator<Item = (&'a Entry, &'a str)>) -> String {
     let row = |(entry, outcome): (&Entry, &str)| {
-        let plan = &entry.plan;
+        let recipe = &entry.recipe;
         [
             alias(entry),
             outcome.to_owned(),
-            plan.harness.to_string(),
-            plan.session_id.as_ref().map(ToString::to_string).unwrap_or_default(),
+            recipe.harness.to_string(),
+            recipe.session_id.as_ref().map(ToString::to_string).unwrap_or_default(),
             entry.placement.to_string(),
-            plan.cwd.display().to_string(),
-            plan.arguments.join(" "),
+            recipe.cwd.display().to_string(),
+            recipe.arguments.join(" "),
         ]
     };
     let heading = ["ALIAS", "OUTCOME", "HARNESS", "SESSION", "PLACEMENT", "FOLDER", "ARGUMENTS"];

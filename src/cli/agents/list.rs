@@ -45,11 +45,11 @@ fn describe(view: &View, mut record: Record) -> Result<Agent> {
     let activity = match (&record.state, &session) {
         (State::Failed { cause, .. }, _) => cause.clone(),
         (_, Some(session)) if session.online => {
-            record.plan.session_id = Some(session.session_id.clone());
+            record.recipe.session_id = Some(session.session_id.clone());
             // A two-word name stays with its session, which the terminal may have left.
-            let former = record.plan.alias.as_ref().and_then(|alias| view.binding(alias).ok());
+            let former = record.recipe.alias.as_ref().and_then(|alias| view.binding(alias).ok());
             if former.is_some_and(|name| name.revision == 0) {
-                record.plan.alias = session.name.clone();
+                record.recipe.alias = session.name.clone();
             }
             session.describe_state(Timestamp::now())
         }
@@ -72,7 +72,7 @@ fn row(Agent { record, activity, usage, .. }: &Agent) -> [String; 8] {
     };
     [
         record.label().to_owned(),
-        record.plan.harness.to_string(),
+        record.recipe.harness.to_string(),
         state.to_owned(),
         record.placement.to_string(),
         short_duration(Timestamp::now().seconds_since(record.started_at)),
@@ -80,6 +80,6 @@ fn row(Agent { record, activity, usage, .. }: &Agent) -> [String; 8] {
             usage.or(record.tokens.map(|input_tokens| Usage { input_tokens, ..Usage::default() })),
         ),
         output::brief(activity),
-        record.plan.cwd.display().to_string(),
+        record.recipe.cwd.display().to_string(),
     ]
 }

@@ -12,7 +12,7 @@ pub mod spawn;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use courier_core::agents::{HARNESSES, Interface, Plan};
+use courier_core::agents::{HARNESSES, Interface, Recipe};
 use courier_core::model::Session;
 use courier_core::{
     Alias, Error, Harness, Result, SessionId, SessionKey, Setup, absolute, client, platform,
@@ -45,7 +45,7 @@ struct HostArgs {
 }
 
 impl HostArgs {
-    fn plan(self, setup: &Setup, interface: Interface) -> Result<Plan> {
+    fn recipe(self, setup: &Setup, interface: Interface) -> Result<Recipe> {
         let Self { harness, name: alias, mut cwd, model, resume: mut session_id, arguments } = self;
         if let Some(named) = session_id
             .as_ref()
@@ -63,7 +63,7 @@ impl HostArgs {
             .transpose()?
             .flatten();
         let cwd = platform::canonical(&absolute(&cwd.unwrap_or_else(|| ".".into()))?);
-        Ok(Plan { harness, alias, cwd, model, session_id, arguments, interface, state_variables })
+        Ok(Recipe { harness, alias, cwd, model, session_id, arguments, interface, state_variables })
     }
 }
 

@@ -20,9 +20,9 @@ impl Args {
     /// Exits as the host does.
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (setup, size) = (&context.setup, attach::own_size()?);
-        let (id, plan) =
-            (AgentId::of(&RequestKey::generate()), self.host.plan(setup, Interface::Terminal)?);
-        let record = start::admit(setup, id.clone(), plan, Placement::Wrapped)?;
+        let (id, recipe) =
+            (AgentId::of(&RequestKey::generate()), self.host.recipe(setup, Interface::Terminal)?);
+        let record = start::admit(setup, id.clone(), recipe, Placement::Wrapped)?;
         let keeper = Keeper::start(setup, record, size)
             .inspect_err(|_| _ = Roster::of(&setup.mailbox).forget(&id))?;
         // Attached first, so that the last words of a host that exits at once are shown.

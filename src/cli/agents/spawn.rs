@@ -66,7 +66,7 @@ impl Args {
         let _ticker = Ticker::start(&format!("Starting {}", self.host.harness));
         let agent = NewAgent {
             id: self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate())),
-            plan: self.host.plan(setup, interface)?,
+            recipe: self.host.recipe(setup, interface)?,
             placement,
             worktree: self.worktree,
             patience: Duration::from_secs_f64(self.timeout),

@@ -52,7 +52,7 @@ fn check_id(text: &str) -> Result<()> {
 
 /// What to start. A layout is a list of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
+pub struct Recipe {
     pub harness: Harness,
     pub alias: Option<Alias>,
     pub cwd: PathBuf,
@@ -89,7 +89,7 @@ text_enum! {
 pub struct Record {
     pub id: AgentId,
     #[serde(flatten)]
-    pub plan: Plan,
+    pub recipe: Recipe,
     pub placement: Placement,
     pub started_at: Timestamp,
     #[serde(flatten)]
@@ -120,7 +120,7 @@ pub enum State {
 impl Record {
     /// What to call it in a command.
     pub fn label(&self) -> &str {
-        self.plan.alias.as_ref().map_or(self.id.as_str(), Alias::as_str)
+        self.recipe.alias.as_ref().map_or(self.id.as_str(), Alias::as_str)
     }
 
     /// What whoever started it must know, if it is ready only in part.

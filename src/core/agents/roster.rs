@@ -101,7 +101,7 @@ impl Roster {
                 return Ok(record);
             }
             let is_its_own = |record: &Record| {
-                record.plan.session_id.as_ref().is_none_or(|id| *id == session.session_id)
+                record.recipe.session_id.as_ref().is_none_or(|id| *id == session.session_id)
             };
             if session.online
                 && let Some(former) = self

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{AgentId, Placement, Plan};
+use super::{AgentId, Placement, Recipe};
 use crate::{Error, ErrorCode, Harness, Result, platform};
 
 /// An agent to start, as the launcher's `spawn` takes it.
 pub struct NewAgent {
     /// If an agent has this id already, that one is awaited, so a repeated request starts no second.
     pub id: AgentId,
-    pub plan: Plan,
+    pub recipe: Recipe,
     pub placement: Placement,
-    /// Whether it gets a git worktree of its own, made from the plan's folder.
+    /// Whether it gets a git worktree of its own, made from the recipe's folder.
     pub worktree: bool,
     /// It is ended if it cannot take mail after this long.
     pub patience: Duration,

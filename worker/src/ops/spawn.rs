@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Plan, Record};
+use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Recipe, Record};
 use courier_core::command::own_command;
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Alias, Error, Harness, Result, Setup, limits};
@@ -50,7 +50,7 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
     let Spawn { harness, alias, cwd, model, worktree, prompt } = request;
     check_caller(call)?;
     prompt.as_deref().map_or(Ok(()), limits::check_body)?;
-    let plan = Plan {
+    let recipe = Recipe {
         state_variables: None,
         harness,
         alias,
@@ -60,7 +60,7 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
         arguments: Vec::new(),
         interface: Interface::Terminal,
     };
-    let agent = start(call, plan, worktree).await?;
+    let agent = start(call, recipe, worktree).await?;
     let Some(prompt) = prompt else { return Ok(Spawned { agent, prompt: None }) };
     let sent = send::send(call, SendRequest::new(vec![agent.label().parse()?], prompt)).await?;
     Ok(Spawned { agent, prompt: Some(sent) })
@@ -68,7 +68,7 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
 
 /// Starts a headless agent, whose id follows from the call's key, and waits until it can take mail.
 /// It asks no policy: the workspace, whose delegates have limits of their own, comes here too.
-pub async fn start(call: &Call, plan: Plan, worktree: bool) -> Result<Record> {
+pub async fn start(call: &Call, recipe: Recipe, worktree: bool) -> Result<Record> {
     let worker = call.worker();
     let setup = Setup {
         mailbox: worker.paths.clone(),
@@ -77,7 +77,7 @@ pub async fn start(call: &Call, plan: Plan, worktree: bool) -> Result<Record> {
     };
     let agent = NewAgent {
         id: AgentId::of(&call.key),
-        plan,
+        recipe,
         placement: Placement::Headless,
         worktree,
         patience: Duration::from_secs_f64(START_SECONDS),

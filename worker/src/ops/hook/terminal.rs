@@ -1,6 +1,6 @@
 //! A terminal shows one conversation at a time. When its user switches to another, this follows.
 
-use courier_core::agents::{Plan, Roster};
+use courier_core::agents::{Recipe, Roster};
 use courier_core::mailbox::{Succession, Tx};
 use courier_core::model::{Endpoint, Session, Signal};
 use courier_core::protocol::HookReport;
@@ -14,7 +14,7 @@ pub async fn started_agent(
     worker: &Worker,
     report: &HookReport,
     endpoint: &Endpoint,
-) -> Result<Option<Box<Plan>>> {
+) -> Result<Option<Box<Recipe>>> {
     let may_switch = matches!(report.signal, Signal::Started | Signal::Prompted | Signal::Ended);
     let (Some(agent), Some(host)) =
         (report.agent.clone().filter(|_| may_switch), endpoint.host.clone())
@@ -23,12 +23,12 @@ pub async fn started_agent(
     };
     let roster = Roster::of(&worker.paths);
     let record = blocking(move || roster.get(&agent).ok().flatten()).await?;
-    Ok(record.filter(|record| record.host == Some(host)).map(|record| Box::new(record.plan)))
+    Ok(record.filter(|record| record.host == Some(host)).map(|record| Box::new(record.recipe)))
 }
 
 /// For an event that has been recorded. A started agent's alias follows its terminal; the aliases of a
 /// session that its user opened follow only a `/clear`.
-pub fn follow(tx: &Tx, report: &HookReport, agent: Option<&Plan>) -> Result<()> {
+pub fn follow(tx: &Tx, report: &HookReport, agent: Option<&Recipe>) -> Result<()> {
     let key = &report.session;
     // A shared Codex daemon hosts many terminals, so its process does not tell which one was cleared.
     if report.cleared && (agent.is_some() || key.harness != Harness::Codex) {

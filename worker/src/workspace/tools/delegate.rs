@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, Plan, Record, Roster};
+use courier_core::agents::{AgentId, Interface, Recipe, Record, Roster};
 use courier_core::model::{MessageState, Milestone, Party};
 use courier_core::protocol::{Goal, SendRequest};
 use courier_core::wire::Status;
@@ -49,7 +49,7 @@ impl Tool for Codex {
         let who = Who::Tool(ToolCaller::anonymous(Harness::Shell, Default::default(), true));
         let call =
             Call::unrepeated(&scope.workspaces.services, who, Some(scope.config_file.clone()));
-        let plan = Plan {
+        let recipe = Recipe {
             state_variables: None,
             harness: Harness::Codex,
             alias: Some(alias_of(&AgentId::of(&call.key)).parse()?),
@@ -60,7 +60,7 @@ impl Tool for Codex {
             interface: Interface::AppServer { turn_seconds: self.timeout.0.max(START_SECONDS) },
         };
         // A task of its own, so that a cancelled call cannot leave a Codex that nothing will end.
-        let started = tokio::spawn(start(call.clone(), plan, self.prompt, self.timeout.0)).await;
+        let started = tokio::spawn(start(call.clone(), recipe, self.prompt, self.timeout.0)).await;
         let id =
             started.map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))??;
         let wait = Wait {
@@ -118,8 +118,8 @@ fn alias_of(id: &AgentId) -> String {
 }
 
 /// Starts the delegate, and sends it its task.
-async fn start(call: Call, plan: Plan, prompt: String, seconds: f64) -> Result<MessageId> {
-    let record = ops::spawn::start(&call, plan, false).await?;
+async fn start(call: Call, recipe: Recipe, prompt: String, seconds: f64) -> Result<MessageId> {
+    let record = ops::spawn::start(&call, recipe, false).await?;
     let request = SendRequest {
         deadline: Some(seconds),
         ..SendRequest::new(vec![record.label().parse()?], prompt)
@@ -149,7 +149,7 @@ impl Workspaces {
 
 async fn end_when_done(call: Call, record: Record) {
     let ended = async {
-        if let Some(id) = record.plan.session_id.clone() {
+        if let Some(id) = record.recipe.session_id.clone() {
             tasks_done(call.worker(), SessionKey::new(Harness::Codex, id).into()).await?;
         }
         let alias = record.label().parse()?;

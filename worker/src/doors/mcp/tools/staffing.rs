@@ -41,8 +41,8 @@ impl Tool for SpawnAgent {
         let request = Spawn { harness, alias, cwd, model, worktree, prompt };
         let Spawned { agent, prompt } = ops::spawn::spawn(call, request).await?;
         let mut answer = json!({
-            "alias": agent.label(), "harness": agent.plan.harness,
-            "session_id": agent.plan.session_id, "cwd": agent.plan.cwd,
+            "alias": agent.label(), "harness": agent.recipe.harness,
+            "session_id": agent.recipe.session_id, "cwd": agent.recipe.cwd,
         });
         if let Some(warning) = agent.warning() {
             answer["warning"] = json!(warning);
