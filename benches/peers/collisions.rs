@@ -16,6 +16,8 @@ const WATCHED: Duration = Duration::from_secs(300);
 
 pub fn measure() {
     let shop = Shop::with(&[]);
+    // Otherwise the commit starts a `gc` of its own, in the background.
+    git(&shop, "shop", "config gc.auto 0");
     for number in 0..FILES {
         shop.write(
             format!("shop/part-{}/file-{number}", number / 100),

@@ -13,6 +13,7 @@ mod hcom;
 mod idle;
 mod latency;
 mod peer;
+mod plan;
 mod rate;
 mod report;
 mod scale;
@@ -30,6 +31,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("rate", rate::measure),
     ("scale", scale::measure),
     ("bulk", bulk::measure),
+    ("plan", plan::measure),
     ("console", console::measure),
     ("idle", idle::measure),
     #[cfg(unix)]

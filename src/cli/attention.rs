@@ -6,6 +6,7 @@ use courier_core::model::Item;
 use courier_core::wire::Page;
 use courier_core::{Result, Tag};
 
+use super::input::Here;
 use super::{Context, output, views};
 
 #[derive(clap::Args)]
@@ -16,6 +17,8 @@ pub struct Args {
     /// Only what concerns the tasks with this tag
     #[arg(long, value_name = "T")]
     tag: Option<Tag>,
+    #[command(flatten)]
+    here: Here,
     /// How many to show, the most urgent first
     #[arg(long, value_name = "N", default_value_t = 200)]
     limit: u32,
@@ -35,7 +38,9 @@ impl Args {
     }
 
     fn list(&self, context: &Context) -> Result<Page<Item>> {
-        context.read(|view| view.attention(self.tag.as_ref(), self.limit as usize))
+        context
+            .reader(self.here)?
+            .read(|view| view.attention(self.tag.as_ref(), self.limit as usize))
     }
 
     fn follow(&self, context: &Context) -> Result<ExitCode> {

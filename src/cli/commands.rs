@@ -46,7 +46,7 @@ pub const MAIN_JOB: &[Command] = commands! {
         "send reviewer,tester --file task.md --attach change.diff",
         "send coder \"Stream the chunks\" --check \"cargo test\" --review reviewer --land next",
     ];
-    "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 600"];
+    "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 600", "wait --tag nightly"];
     "console" => console::Args, "Watch and steer it all (the default)", ["console --read-only"];
     "demo" => demo::Args, "Watch stand-in agents use a throw-away mailbox", ["demo"];
 };
@@ -66,14 +66,29 @@ const NEEDS_YOU: &[Command] = commands! {
         ["resume coder", "resume --all"];
 };
 
+const RUNS: &[Command] = commands! {
+    "pool" => pool::Args, "Share tasks among several agents, under one name",
+        ["pool add coders ada grace", "pool list", "pool remove coders grace", "pool release msg_3f9a"];
+    "plan" => plan::Args, "Run a file of tasks in order, with agents of its own", [
+        "plan check upload.toml",
+        "plan start upload.toml --wait",
+        "plan status upload",
+        "plan pause upload",
+        "plan resume upload",
+        "plan retry upload chunks",
+        "plan cancel upload",
+    ];
+    "report" => report::Args, "Sum up what was done, has failed and is stuck", ["report --since 12h", "report --tag upload --markdown"];
+};
+
 const FOLLOWING: &[Command] = commands! {
     "status" => status::Args, "Show the mailbox, or one message", ["status", "status msg_3f9a --json"];
-    "list" => list::Args, "List messages", ["list --open --to reviewer"];
+    "list" => list::Args, "List messages", ["list --open --to reviewer", "list --since 12h --state failed --here"];
     "diff" => diff::Args, "Show a task's work as a diff", ["diff msg_3f9a"];
     "events" => events::Args, "Print the record of changes", ["events --follow"];
     "retry" => retry::Args, "Send a message's wake again, wake a stalled task's receiver, or try a blocked gate", ["retry msg_3f9a"];
     "cancel" => cancel::Args, "Withdraw a message, and say whether its receiver had seen it",
-        ["cancel msg_3f9a --reason \"the branch was merged\""];
+        ["cancel msg_3f9a --reason \"the branch was merged\"", "cancel --tag nightly"];
     "resend" => resend::Args, "Move a stranded task to another session, as a new message",
         ["resend msg_3f9a --to tester"];
     "unbind" => unbind::Args, "Remove an alias", ["unbind reviewer"];
@@ -110,7 +125,7 @@ const SCRIPTS: &[Command] = commands! {
         ["call courier_list_sessions", "call courier_send_message --args-file task.json"];
 };
 
-const REMEMBERING: &[Command] = commands! {
+const MEMORY_AND_CHAT: &[Command] = commands! {
     "search" => search::Args, "Find earlier tasks, results and patterns", ["search retry delay"];
     "patterns" => patterns::Args, "Record and find what runs have taught", [
         "patterns record \"Reset the delay after a success\" --outcome success --author coder",
@@ -130,9 +145,6 @@ const REMEMBERING: &[Command] = commands! {
         "memory resolve --event-id turn-42 --abandon \"the service lost it\"",
         "memory conformance --file turns.jsonl --source codex",
     ];
-};
-
-const CHAT_CLIENTS: &[Command] = commands! {
     "workspace" => workspace::Args, "Show what chat clients have: address, projects, servers and calls",
         ["workspace", "workspace --token"];
     "context" => context::Args, "Print the instructions that a chat client gets for a project",
@@ -164,11 +176,11 @@ const PLUMBING: &[Command] = commands! {
 
 pub const GROUPS: &[Group] = &[
     Group { title: "Needs you", commands: NEEDS_YOU },
+    Group { title: "Leave it running", commands: RUNS },
     Group { title: "Follow and steer", commands: FOLLOWING },
     Group { title: "Start agents", commands: AGENTS },
     Group { title: "From a script", commands: SCRIPTS },
-    Group { title: "Remember", commands: REMEMBERING },
-    Group { title: "Chat clients", commands: CHAT_CLIENTS },
+    Group { title: "Memory and chat", commands: MEMORY_AND_CHAT },
     Group { title: "Upkeep", commands: UPKEEP },
     Group { title: "Run for you", commands: PLUMBING },
 ];

@@ -4,15 +4,26 @@ use courier_core::{Error, Result};
 use courier_tui::{Access, Options, Signals};
 
 use super::Context;
+use super::input::Here;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Args {
     /// Hide the console's actions
     #[arg(long)]
     pub read_only: bool,
+    #[command(flatten)]
+    pub here: Here,
 }
 
 impl Args {
+    /// With the flags of both, since they may stand before the word `console` or after it.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            read_only: self.read_only || other.read_only,
+            here: Here { here: self.here.here || other.here.here },
+        }
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         if context.json || !courier_tui::has_terminal() {
             return Err(Error::refused(
@@ -20,7 +31,8 @@ impl Args {
             ));
         }
         let access = if self.read_only { Access::ReadOnly } else { Access::Operator };
-        courier_tui::run(&context.setup, Options { access, banner: None }, Signals::catch()?)?;
+        let options = Options { access, banner: self.here.here.then_some("this project") };
+        courier_tui::run(&context.setup, context.reader(self.here)?, options, Signals::catch()?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
-use courier_core::Result;
-use courier_core::wire::{Event, Status};
+use courier_core::wire::{Event, PlanStatus, Status};
+use courier_core::{Result, client};
 use courier_tui::{Access, Options, Signals};
 use serde_json::json;
 
@@ -26,7 +26,7 @@ impl Args {
         let signals = Signals::catch()?;
         let mut demo = Demo::start(&context.setup.program)?;
         if self.headless || context.json || !courier_tui::has_terminal() {
-            let stories = demo.run_once();
+            let stories = demo.run_once().and_then(|stories| Ok((stories, demo.run_plan()?)));
             return if signals.have_arrived() {
                 Ok(ExitCode::FAILURE)
             } else {
@@ -35,19 +35,26 @@ impl Args {
         }
         demo.run_lively()?;
         let options = Options { access: Access::Operator, banner: Some("demo") };
-        courier_tui::run(&demo.setup, options, signals)?;
+        courier_tui::run(&demo.setup, client::reader(&demo.setup)?, options, signals)?;
         output::note(&format!("Those agents were scripted stand-ins.\n{NEXT}"));
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn tell(context: &Context, stories: &[(Status, Vec<Event>)]) -> Result<ExitCode> {
+fn tell(
+    context: &Context,
+    (stories, plan): &(Vec<(Status, Vec<Event>)>, PlanStatus),
+) -> Result<ExitCode> {
     let records: Vec<_> = stories
         .iter()
         .map(|(status, events)| json!({"status": status, "events": events}))
         .collect();
-    context.show(&json!({"stand_ins": true, "messages": records}), || {
-        format!("{STAND_INS}\n{}\n{NEXT}", stories.iter().map(story).collect::<String>())
+    context.show(&json!({"stand_ins": true, "messages": records, "plan": plan}), || {
+        let stories: String = stories.iter().map(story).collect();
+        format!(
+            "{STAND_INS}\n{stories}\nThen a pool of two worked through a plan.\n{}\n{NEXT}",
+            super::plan::views::status(plan)
+        )
     })
 }
 

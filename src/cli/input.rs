@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use courier_core::text::{self, ReadError};
-use courier_core::{Error, Result, limits};
+use courier_core::{Error, Result, Timestamp, limits};
 
 /// A text that is given in place, on stdin or in a file.
 #[derive(clap::Args)]
@@ -29,6 +29,13 @@ pub struct Content {
     /// Copy this file along (may be repeated)
     #[arg(long, value_name = "F")]
     attach: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Here {
+    /// Only this folder's project: its repository, and all below the folder
+    #[arg(long)]
+    pub here: bool,
 }
 
 impl Text {
@@ -97,6 +104,18 @@ pub fn seconds(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|seconds| (0.0..1e11).contains(seconds))
         .ok_or("expected a number of seconds, 0 or more")
+}
+
+/// A time in the past: how long ago, as in `12h`, or a date and time.
+pub fn since(text: &str) -> Result<Timestamp, &'static str> {
+    let ago =
+        seconds(text).ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    let time = ago
+        .map(|ago| Timestamp((Timestamp::now().0 - ago).max(0.0)))
+        .or_else(|| Timestamp::parse(text));
+    time.ok_or(
+        "expected how long ago, such as 90m, 12h or 2d, or a time such as 2026-12-25T18:00:00Z",
+    )
 }
 
 pub fn current_folder() -> String {

@@ -35,9 +35,12 @@ mod names;
 pub mod output;
 mod parse;
 mod patterns;
+mod plan;
+mod pool;
 mod progress;
 mod prune;
 mod reply;
+mod report;
 mod resend;
 mod retry;
 mod search;
@@ -53,11 +56,12 @@ mod wait;
 mod worker;
 mod workspace;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use courier_core::client::{self, Client};
 use courier_core::launch::{Start, show_upgrades_with};
-use courier_core::mailbox::View;
+use courier_core::mailbox::{Reader, View};
 use courier_core::{ErrorCode, Result, Setup, disk};
 use serde::Serialize;
 
@@ -111,6 +115,12 @@ impl Context {
     /// Reads the mailbox itself, with or without a worker.
     fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
         client::reader(&self.setup)?.read(queries)
+    }
+
+    /// A reader of the mailbox that covers what `--here` asks for.
+    fn reader(&self, here: input::Here) -> Result<Reader> {
+        let reader = client::reader(&self.setup)?;
+        if here.here { reader.narrowed_to(Path::new(&input::current_folder())) } else { Ok(reader) }
     }
 
     /// One record is printed as itself, and several as an array.

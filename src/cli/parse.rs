@@ -49,13 +49,21 @@ pub fn arguments() -> Result<(Globals, Chosen), clap::Error> {
     let globals = Globals::from_arg_matches_mut(&mut matches)?;
     let named = named.and_then(|(name, matches)| Some((commands::named(&name)?, matches)));
     let chosen = match named {
-        Some((command, matches)) if !globals.console.read_only => Chosen::Other(command, matches),
+        Some((command, matches)) if !globals.console.read_only && !globals.console.here.here => {
+            Chosen::Other(command, matches)
+        }
         // The flag must never seem to guard a command that ignores it.
         Some((command, _)) if command.name != "console" => {
-            let cause = "--read-only applies to the console alone";
+            let cause = match globals.console.read_only {
+                true => "--read-only applies to the console alone",
+                false => "--here goes after the command's name",
+            };
             return Err(help::command_line().error(ErrorKind::ArgumentConflict, cause));
         }
-        _ => Chosen::Console(globals.console),
+        Some((_, matches)) => {
+            Chosen::Console(globals.console.and(console::Args::from_arg_matches(&matches)?))
+        }
+        None => Chosen::Console(globals.console),
     };
     Ok((globals, chosen))
 }

@@ -13,7 +13,7 @@ use super::{Context, output, usage_error, wait};
 #[derive(clap::Args)]
 #[command(mut_arg("body", |body| body.required_unless_present("reply_to")))]
 pub struct Args {
-    /// The recipient. Several, with commas between them, get one message each. A reply needs none
+    /// The recipient, or a pool. Several, with commas between them, get one message each. A reply needs none
     #[arg(required_unless_present = "reply_to")]
     alias: Option<OsString>,
     #[command(flatten)]
@@ -99,7 +99,8 @@ impl Args {
         super::time_out_after(waiting.as_ref().and_then(|options| options.timeout));
         let began = Instant::now();
         let mut client = context.sending_client()?;
-        let Sent { messages, .. } = client.request(&Request::Send(request))?;
+        let Sent { messages, warning, .. } = client.request(&Request::Send(request))?;
+        warning.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
         let ids: Vec<_> = messages.iter().map(|status| status.message.id.clone()).collect();
         let lines = ids.iter().map(MessageId::as_str).collect::<Vec<_>>().join("\n");
         let Some(mut waiting) = waiting else {
@@ -125,6 +126,7 @@ impl Args {
         let gates = Terms { check, review, land, rounds };
         Ok(SendRequest {
             shell: (!gates.is_empty()).then(Shell::own),
+            folder: Some(input::current_folder().into()),
             gates,
             reply_to: self.reply_to,
             kind: if self.note { TaskKind::Note } else { TaskKind::Task },

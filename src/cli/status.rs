@@ -9,6 +9,7 @@ use courier_core::wire::{Page, Status};
 use courier_core::{MessageId, Result, Setup, Tag};
 use serde::Serialize;
 
+use super::input::Here;
 use super::names::Names;
 use super::{Context, failure_if, output, views};
 
@@ -23,6 +24,8 @@ pub struct Args {
     /// Only messages with this tag
     #[arg(long, value_name = "T", conflicts_with = "id")]
     tag: Option<Tag>,
+    #[command(flatten)]
+    here: Here,
     /// Exit with 1 if anything needs you, or if the one message has failed
     #[arg(long)]
     check: bool,
@@ -89,7 +92,9 @@ impl Args {
                 if worker.running && !worker.not_answering {
                     client::refresh_sessions(&context.setup);
                 }
-                let mut overview = context.read(|view| Overview::read(view, worker, self.tag))?;
+                let mut overview = context
+                    .reader(self.here)?
+                    .read(|view| Overview::read(view, worker, self.tag))?;
                 client::complete_approvals(&context.setup, &mut overview.needs_you.items);
                 context.show(&overview, || overview.text())?;
                 overview.needs_you.total > 0 || overview.worker.not_answering

@@ -11,7 +11,7 @@ use super::names::Names;
 use super::output::{brief, quoted, table};
 
 /// Stands for a figure that the host has not told.
-const UNKNOWN: &str = "?";
+pub const UNKNOWN: &str = "?";
 
 pub fn age(at: Timestamp) -> String {
     short_duration(Timestamp::now().seconds_since(at))
@@ -99,6 +99,12 @@ pub fn letter(message: &Message) -> String {
         .as_ref()
         .map(|why| format!("  it has come back:\n{}", quoted(why)))
         .unwrap_or_default();
+    let preface = message
+        .pooling
+        .preface
+        .as_ref()
+        .map(|preface| format!("  before you begin:\n{}", quoted(preface)))
+        .unwrap_or_default();
     let inputs = message.inputs.iter().map(|input| {
         format!(
             "  the result of {}:\n{}{}",
@@ -108,7 +114,7 @@ pub fn letter(message: &Message) -> String {
         )
     });
     format!(
-        "{heading}\n{}{}{}{}{rework}\n",
+        "{heading}\n{}{}{}{}{preface}{rework}\n",
         links(message),
         quoted(&message.body),
         attachments(&message.attachments),
@@ -247,6 +253,7 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
     );
     text += &links(message);
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
+    text.extend(message.pooling.step.as_ref().map(|step| format!("Step  {step}\n")));
     text.extend(message.usage.map(|usage| format!("Used  tokens: {usage}\n")));
     text.extend(status.job.as_ref().filter(|_| !message.gating.is_at_a_gate()).map(|job| {
         format!("Wake  {}\n", one_line(&status.obstacle().unwrap_or_else(|| job.label())))
@@ -264,6 +271,21 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
             .zip(message.progress_at)
             .map(|(progress, at)| format!("\nProgress, {} ago\n{}", age(at), quoted(progress))),
     );
+    text.extend(message.pooling.lost_by.iter().map(|former| {
+        let late = former.late_result.as_ref().map(|result| {
+            format!(
+                ". Its late result:\n{}{}",
+                quoted(result),
+                attachments(&former.late_result_attachments)
+            )
+        });
+        format!(
+            "\nLost by {}, {} ago{}",
+            former.session,
+            age(former.lost_at),
+            late.unwrap_or("\n".into())
+        )
+    }));
     text.extend(message.gating.rounds.iter().map(round));
     text.extend(message.result.as_ref().map(|result| {
         format!("\nResult\n{}{}", quoted(result), attachments(&message.result_attachments))

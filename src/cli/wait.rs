@@ -1,14 +1,16 @@
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 use std::process::ExitCode;
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client, Watcher};
+use courier_core::launch::Start;
 use courier_core::model::{MessageState, Milestone};
-use courier_core::protocol::{Goal, Request};
-use courier_core::wire::{Message, Status};
-use courier_core::{Alias, Error, ErrorCode, MessageId, Result, Setup};
+use courier_core::protocol::{Goal, Request, WorkerInfo};
+use courier_core::wire::{Message, Page, Status};
+use courier_core::{Alias, Error, ErrorCode, MessageId, Result, Setup, Tag, limits};
 
 use super::input::{self, one_of};
 use super::ticker::{self, Ticker};
@@ -17,8 +19,11 @@ use super::{Context, failure_if, output, views};
 #[derive(clap::Args)]
 pub struct Args {
     /// Message ids, or unique starts of them
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required_unless_present = "tag", value_name = "ID")]
     ids: Vec<MessageId>,
+    /// Instead: every task with this tag, also those that a plan has yet to send
+    #[arg(long, value_name = "T", conflicts_with_all = ["ids", "any", "until"])]
+    tag: Option<Tag>,
     #[command(flatten)]
     options: Options,
 }
@@ -45,8 +50,82 @@ pub struct Options {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         super::time_out_after(self.options.timeout);
-        report(context, &mut context.client(), self.ids, self.options)
+        match self.tag {
+            Some(tag) => report_tagged(context, &tag, self.options),
+            None => report(context, &mut context.client(), self.ids, self.options),
+        }
     }
+}
+
+/// Looks again after each change, until `is_over` or the time is up. It brings back a worker that has been killed.
+pub fn until(
+    context: &Context,
+    seconds: Option<f64>,
+    mut is_over: impl FnMut() -> Result<bool>,
+) -> Result<()> {
+    const REST: Duration = Duration::from_millis(100);
+    const LOOK_ANYWAY: Duration = Duration::from_secs(2);
+    let (changed, changes) = mpsc::sync_channel(1);
+    let mut watcher = Watcher::new(&context.setup);
+    thread::spawn(move || while changed.send(watcher.next_change()).is_ok() {});
+    let (began, mut start) = (Instant::now(), Start::Typed);
+    let left = || {
+        seconds
+            .map_or(LOOK_ANYWAY, |all| Duration::from_secs_f64(all).saturating_sub(began.elapsed()))
+    };
+    loop {
+        let looked = Instant::now();
+        if is_over()? || left().is_zero() {
+            return Ok(());
+        }
+        // A large plan is looked at less often, so that watching it never slows it.
+        thread::sleep(REST.max(looked.elapsed() * 10).min(left()));
+        if changes.recv_timeout(left().min(LOOK_ANYWAY)) == Ok(false) {
+            // After the first time, `worker --stop` is respected.
+            let _ = Client::new(&context.setup, start).request::<WorkerInfo>(&Request::Ping);
+        }
+        start = Start::Unattended;
+    }
+}
+
+/// A task that was resent, retried or edited counts only in its last form.
+fn report_tagged(context: &Context, tag: &Tag, options: Options) -> Result<ExitCode> {
+    let mut reader = client::reader(&context.setup)?;
+    let _ticker = Ticker::start("Waiting");
+    until(context, options.timeout, || {
+        let open = reader.read(|view| view.open_tagged(tag))?;
+        ticker::relabel(format!("Waiting: {open} task(s) are open"));
+        Ok(open == 0)
+    })?;
+    let statuses = reader.read(|view| view.tagged_tasks(tag))?;
+    if statuses.is_empty() {
+        return Err(Error::not_found(format!(
+            "no task has the tag `{tag}`. `courier list` shows the tasks."
+        )));
+    }
+    let (open, ended): (Vec<_>, Vec<_>) =
+        statuses.iter().map(|status| &status.message).partition(|it| it.state.is_open());
+    context.show(&Page::whole(statuses.clone()), || {
+        ended.iter().map(|message| views::outcome(message)).collect()
+    })?;
+    if let Some(alias) = options.reader {
+        for some in statuses.chunks(limits::LIST_ITEMS) {
+            context.client().request::<()>(&Request::MarkRead {
+                alias: alias.clone(),
+                statuses: some.to_vec(),
+            })?;
+        }
+    }
+    if !open.is_empty() {
+        return Err(Error::new(
+            ErrorCode::TimedOut,
+            format!(
+                "timed out: {} task(s) are still open. Run this again to wait longer.",
+                open.len()
+            ),
+        ));
+    }
+    Ok(failure_if(ended.iter().any(|message| message.state != MessageState::Completed)))
 }
 
 /// Waits for the messages, and prints their results.

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use courier_core::{Result, client};
+use courier_launcher::agents::{spawn, staff};
 use courier_worker::Mode;
 use serde_json::json;
 
@@ -40,7 +41,7 @@ impl Args {
         };
         let pid = std::process::id();
         let mailbox = setup.mailbox.database().display();
-        courier_worker::run(setup, mode, courier_launcher::agents::spawn, || {
+        courier_worker::run(setup, mode, courier_worker::Launcher { spawn, staff }, || {
             output::note(&format!("The worker (pid {pid}) serves {mailbox}. Ctrl+C stops it."))
         })?;
         Ok(ExitCode::SUCCESS)

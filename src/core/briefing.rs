@@ -101,7 +101,7 @@ pub fn entry(message: &Message) -> Value {
             "ack": needs_ack(message), "again": message.offered_before,
             "inputs": message.inputs.iter().map(input).collect::<Vec<_>>(),
             "check": message.gating.gates.as_ref().and_then(|terms| terms.check.as_ref()),
-            "rework": message.gating.rework,
+            "rework": message.gating.rework, "preface": message.pooling.preface,
         }),
         Kind::Result => json!({
             "id": id_for_sender(message),

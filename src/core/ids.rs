@@ -88,6 +88,16 @@ pub struct SessionKey {
     pub session_id: SessionId,
 }
 
+impl SessionId {
+    /// For a field that is empty while no member of a pool has its task.
+    pub(crate) fn or_empty<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match String::deserialize(from)? {
+            empty if empty.is_empty() => Ok(Self(empty)),
+            id => id.try_into().map_err(serde::de::Error::custom),
+        }
+    }
+}
+
 impl SessionKey {
     pub fn new(harness: Harness, session_id: SessionId) -> Self {
         Self { harness, session_id }

@@ -28,6 +28,7 @@ pub mod mailbox;
 pub mod memory;
 pub mod model;
 mod paths;
+pub mod plan;
 pub mod platform;
 pub mod poll;
 mod project;

@@ -36,6 +36,14 @@ pub const EDITED_FILES: usize = 200;
 pub const COMMAND_CHARS: usize = 2_000;
 pub const USUAL_ROUNDS: u32 = 3;
 pub const ROUNDS: u32 = 20;
+pub const POOL_MEMBERS: usize = 50;
+/// A task that has outlived so many members goes to the operator.
+pub const MEMBERS_OUTLIVED: u32 = 3;
+/// How often Courier resumes a member by itself, until that member has finished a task.
+pub const RESUMES: u32 = 2;
+pub const PLAN_TASKS: usize = 2_000;
+/// Of a plan's name, and the name of one of its pools or tasks. They become parts of aliases and of branches' names.
+pub const PLAN_NAME_CHARS: usize = 48;
 
 /// A compact session is given the results of a whole send at once.
 pub fn messages_per_fetch(contract: Contract) -> usize {

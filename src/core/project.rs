@@ -27,6 +27,13 @@ impl Project {
         }
     }
 
+    /// What `--here` means when it is given in `here`: that folder, all below it, and all of its repository.
+    pub fn is_here(folder: &Path, here: &Path) -> bool {
+        folder.is_absolute()
+            && (platform::canonical(folder).starts_with(platform::canonical(here))
+                || Self::of(folder) == Self::of(here))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -18,6 +18,7 @@ use crate::model::{
     Access, Attestation, Contract, Milestone, NewPattern, Party, ResultKind, ReviewVerdict,
     TaskKind, Terms, Verdict,
 };
+use crate::plan::PlanName;
 use crate::wire::{Message, Status};
 use crate::workspace::{Grant, OpenWorkspace, PermissionMode};
 use crate::{
@@ -118,6 +119,8 @@ pub enum Request {
     MarkRead { alias: Alias, statuses: Vec<Status> },
     /// `Cancelled`
     Cancel { message: MessageId, reason: Option<String> },
+    /// The ids of those that it has cancelled.
+    CancelTagged { tag: Tag, reason: Option<String> },
     /// The new message's `Status`.
     Resend { message: MessageId, to: Option<Alias>, expect_revision: Option<u32> },
     /// `Status`
@@ -137,6 +140,20 @@ pub enum Request {
         reason: Option<String>,
         pid: u32,
     },
+    /// `Pool`
+    AddToPool { pool: Alias, members: Vec<Alias> },
+    /// `Pool`. With no members, it removes the pool.
+    RemoveFromPool { pool: Alias, members: Vec<Alias> },
+    /// `Status`. The task goes back to its pool.
+    Release { message: MessageId, pid: u32 },
+    /// Whether the keeper that asks is to resume this session, whose host has died.
+    MayResume { session: SessionKey },
+    /// `Checked`
+    CheckPlan(PlanRequest),
+    /// Nothing. The caller has started the plan's agents.
+    StartPlan(PlanRequest),
+    /// Nothing. With `is_trial`, it only refuses what it would refuse, so that no agent is started in vain.
+    SteerPlan { plan: PlanName, order: mailbox::PlanOrder, pid: u32, is_trial: bool },
     /// Nothing. For the edits of a subagent, whose other events say nothing of its session.
     Edited { session: SessionKey, paths: Vec<String> },
     /// The ids of the items. With none named, it dismisses every failed task. `pid` is the caller's.
@@ -180,6 +197,7 @@ impl Request {
                 | Memory { .. }
                 | Retry { .. }
                 | Cancel { .. }
+                | CancelTagged { .. }
                 | Resend { .. }
                 | Progress { .. }
                 | Acknowledge { .. }
@@ -188,6 +206,11 @@ impl Request {
                 | Answer { .. }
                 | Approve { .. }
                 | Judge { .. }
+                | AddToPool { .. }
+                | RemoveFromPool { .. }
+                | Release { .. }
+                | StartPlan(_)
+                | SteerPlan { is_trial: false, .. }
         )
     }
 
@@ -266,6 +289,17 @@ pub struct SendRequest {
     /// Given by a command that names gates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shell: Option<Shell>,
+    /// Where the command was typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanRequest {
+    /// Both are absolute. The worktrees of the plan's agents are made from `folder`.
+    pub file: PathBuf,
+    pub folder: PathBuf,
+    pub shell: Option<Shell>,
 }
 
 /// Where a command was typed. The worker finds out from it whether that was by the person or by an agent.
@@ -302,6 +336,7 @@ impl SendRequest {
             expect_revision: None,
             gates: Terms::default(),
             shell: None,
+            folder: None,
         }
     }
 }
@@ -311,6 +346,9 @@ pub struct Sent {
     pub messages: Vec<Status>,
     /// Whether the sender will be woken by the result, and so need not wait for it.
     pub sender_can_be_woken: bool,
+    /// Says so if a receiver works in another repository than the sender.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// What a wait waits for.

@@ -110,6 +110,23 @@ pub const DESIGNER: Part = Part {
     title: "Upload API",
     tasks: &[done("Design the call that resumes an upload.", "Written up in docs/resume.md.")],
 };
+/// The pool that works through plan.toml.
+pub const POOL: &str = "builders";
+pub const BUILDERS: [Part; 2] = [
+    Part {
+        alias: "builder-1",
+        harness: Harness::Claude,
+        title: "A plan's tasks",
+        tasks: &[
+            done("Store each upload's offset.", "Stored with each chunk's commit."),
+            done("Check each chunk's checksum.", "A bad chunk is now asked for again."),
+            done("Let the server go on from an offset.", "It answers HEAD with the offset."),
+            done("Let the client ask for the offset.", "It asks after each broken connection."),
+            done("Cut an upload in half, and resume it.", "The two halves give the same SHA-256."),
+        ],
+    },
+    Part { alias: "builder-2", harness: Harness::Codex, title: "A plan's tasks", tasks: &[] },
+];
 /// Opens with no alias, for the operator to bind.
 pub const SPARE: Part =
     Part { alias: "spare", harness: Harness::Codex, title: "A fresh session", tasks: &[] };
@@ -124,6 +141,7 @@ impl Part {
 pub fn scripted_result(body: &str) -> Result<&'static str, &'static str> {
     let mut tasks = [REVIEWER, CODER, WRITER, TESTER, DEPLOYER, MIGRATOR, PROFILER, DESIGNER]
         .into_iter()
+        .chain(BUILDERS)
         .flat_map(|part| part.tasks);
     let unscripted = Ok("This stand-in has no script for that task, and did nothing.");
     tasks.find(|task| task.body == body).map_or(unscripted, |task| task.result)

@@ -12,21 +12,23 @@ use courier_core::client::{self, Client};
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::model::Milestone;
-use courier_core::protocol::{Goal, Request, WorkerInfo};
+use courier_core::plan::{Plan, PlanName};
+use courier_core::protocol::{Goal, PlanRequest, Request, WorkerInfo};
 use courier_core::wake::RECEIVE_TOOL;
-use courier_core::wire::{Event, Status};
+use courier_core::wire::{Event, PlanStatus, Pool, Status};
 use courier_core::{Error, MailboxPaths, MessageId, Result, Setup, poll};
 use serde_json::json;
 use tempfile::TempDir;
 
 use self::actor::Actor;
 use self::cast::{
-    CODER, DEPLOYER, DESIGNER, LEAD, MIGRATOR, Manner, PROFILER, Part, REVIEWER, SPARE, Snag,
-    TESTER, WRITER,
+    BUILDERS, CODER, DEPLOYER, DESIGNER, LEAD, MIGRATOR, Manner, POOL, PROFILER, Part, REVIEWER,
+    SPARE, Snag, TESTER, WRITER,
 };
 
 /// Stand-ins finish in seconds what takes an agent minutes.
 const CONFIG: &str = "[policy]\nmax_wakes_per_hour = 10000\n";
+const PLAN: &str = include_str!("plan.toml");
 const PATIENCE_SECONDS: f64 = 60.0;
 const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 /// Long enough to look at the hold and try a retry on it.
@@ -72,8 +74,38 @@ impl Demo {
         })
     }
 
+    /// A pool of two works through a small plan.
+    pub fn run_plan(&mut self) -> Result<PlanStatus> {
+        let name = self.start_plan(Manner::default())?;
+        let mut reader = Reader::open(&self.setup.mailbox)?;
+        let ended = poll::until(
+            Duration::from_secs_f64(PATIENCE_SECONDS),
+            Duration::from_millis(20),
+            || {
+                let status = reader.read(|view| view.plan_status(&view.plan(&name)?));
+                Some(status).filter(|status| !status.as_ref().is_ok_and(|it| it.state.is_open()))
+            },
+        );
+        ended.ok_or_else(|| Error::other("the demo's plan did not finish. Please report this."))?
+    }
+
+    fn start_plan(&mut self, manner: Manner) -> Result<PlanName> {
+        for part in &BUILDERS {
+            let builder = self.enter(part, manner)?;
+            builder.bind(part)?;
+            builder.rest()?;
+        }
+        let mut client = Client::new(&self.setup, Start::Never);
+        let members = BUILDERS.iter().map(|part| part.alias.parse()).collect::<Result<_>>()?;
+        client.request::<Pool>(&Request::AddToPool { pool: POOL.parse()?, members })?;
+        let (folder, file) = (self.folder.path().to_owned(), self.folder.path().join("plan.toml"));
+        fs::write(&file, PLAN).map_err(|cause| Error::file("write", &file, cause))?;
+        client.request::<()>(&Request::StartPlan(PlanRequest { file, folder, shell: None }))?;
+        Ok(Plan::parse(PLAN)?.0.name)
+    }
+
     /// Returns once there is an uncertain wake and a draft hold. A failure, a permission dialog, a
-    /// usage limit and a question follow, and other work goes on for as long as the demo lives.
+    /// usage limit and a question follow, a plan runs, and other work goes on for as long as the demo lives.
     pub fn run_lively(&mut self) -> Result<()> {
         let working = |millis| Manner { work: Duration::from_millis(millis), ..Manner::default() };
         let lead = self.enter(&LEAD, Manner::default())?;
@@ -94,6 +126,7 @@ impl Demo {
             self.enlist(&lead, part, working(millis))?;
         }
         stuck.iter().try_for_each(|id| self.await_result(id, ControlFlow::Break(())))?;
+        self.start_plan(working(9_000))?;
         thread::spawn(move || keep_sending(&lead));
         Ok(())
     }

@@ -12,6 +12,7 @@ mod gates;
 mod looking;
 mod panic;
 mod picture;
+mod plans;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;

@@ -35,6 +35,12 @@ fn run_until_a_thread_panics() {
     });
     let options = Options { access: Access::ReadOnly, banner: None };
     let setup = Setup::resolve(None, None).unwrap();
-    let error = courier_tui::run(&setup, options, Signals::catch().unwrap()).unwrap_err();
+    let error = courier_tui::run(
+        &setup,
+        courier_core::client::reader(&setup).unwrap(),
+        options,
+        Signals::catch().unwrap(),
+    )
+    .unwrap_err();
     assert!(error.message.contains("hit a bug"));
 }

@@ -273,7 +273,9 @@ fn codex_and_claude_approve_the_same_tools_and_none_beyond_the_mailbox() {
         &["courier_search", "courier_memory_get", "courier_stop_agent"],
     );
     for name in names {
-        let asks = name.starts_with("courier_memory_") || name.ends_with("_agent");
+        let asks = name.starts_with("courier_memory_")
+            || name.ends_with("_agent")
+            || name.ends_with("_plan");
         assert_eq!(codex["tools"][&name]["approval_mode"] == "prompt", asks, "{name}");
         assert_eq!(rules.contains(&json!(format!("mcp__courier__{name}"))), !asks, "{name}");
     }

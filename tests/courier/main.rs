@@ -25,6 +25,7 @@ mod layers;
 mod mcp;
 mod memory;
 mod names;
+mod runs;
 mod saved_files;
 mod search;
 mod stored;

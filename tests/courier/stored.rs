@@ -7,6 +7,7 @@ use courier_core::mailbox::FORMAT_VERSION;
 use serde_json::{Value, json};
 
 use crate::memory::{SEAT, with_memories};
+use crate::runs::{await_plan, next_task, start, work};
 use crate::support::{FakeKimi, Sandbox, Submit, assert_contains, text, until};
 
 fn folder_of(format: u32) -> PathBuf {
@@ -97,6 +98,10 @@ fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
                 &["round 2 of 3", "Not yet."],
             );
         }
+        if format >= 7 {
+            assert_eq!([(); 2].map(|()| work(&sandbox, "member", &[])), ["b", "c"]);
+            await_plan(&sandbox, "completed", "a:done b:done c:done");
+        }
     }
 }
 
@@ -104,6 +109,7 @@ fn a_mailbox_of_every_format_opens_whole_and_its_open_mail_can_be_finished() {
 pub fn populated() -> Sandbox {
     let sandbox = with_memories();
     add_gates(&sandbox);
+    add_plan(&sandbox);
     add_mail(&sandbox);
     add_patterns(&sandbox);
     sandbox
@@ -112,6 +118,17 @@ pub fn populated() -> Sandbox {
 /// Runs a command whose words have bars between them.
 fn runner(sandbox: &Sandbox) -> impl Fn(&str) -> String {
     |line| sandbox.ok(&line.split('|').collect::<Vec<_>>())
+}
+
+/// A plan with one task done, one that has been lost once and given out again, and one that waits.
+fn add_plan(sandbox: &Sandbox) {
+    let run = runner(sandbox);
+    run("join|member");
+    run("pool|add|crew|member");
+    start(sandbox, "", "a>crew b>crew<a c>crew<b");
+    work(sandbox, "member", &[]);
+    run(&format!("pool|release|{}", text(&next_task(sandbox, "member")["id"])));
+    next_task(sandbox, "member");
 }
 
 /// A task that was rejected once, and is in review again.
@@ -177,6 +194,7 @@ fn store_the_current_format() {
         ("tasks", "gates"),
         ("tasks", "body"),
         ("rounds", "round"),
+        ("plans", "settings"),
         ("operator_path", "search_path"),
     ]
     .map(|(table, column)| {

@@ -27,7 +27,7 @@ draw
     echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
     exec sleep 600
 ) &
-"$COURIER" hook --harness gemini <<< "{\"hook_event_name\": \"SessionStart\", \"session_id\": \"$session\"}"
+"$COURIER" hook --harness gemini <<< "{\"hook_event_name\": \"SessionStart\", \"session_id\": \"$session\", \"cwd\": \"$PWD\"}"
 while IFS= read -rN1 key; do
     case $key in
         $'\r' | $'\n') printf '%s\n' "$draft" >> "$HOME/prompts"; last=$draft draft= ;;

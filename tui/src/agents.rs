@@ -63,7 +63,7 @@ fn mentions(item: &Item, search: &str) -> bool {
 fn session_of(item: &Item) -> Option<SessionKey> {
     match &item.party {
         Some(Party::Session(session)) => Some(session.clone()),
-        Some(Party::Operator) | None => None,
+        Some(Party::Operator | Party::Nobody) | None => None,
     }
 }
 

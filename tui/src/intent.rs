@@ -2,8 +2,9 @@
 //! and a [`Decision`] after.
 
 use courier_core::agents::{Errand, Record};
-use courier_core::mailbox::View;
+use courier_core::mailbox::{PlanOrder, View};
 use courier_core::model::{Binding, Item, Terms, Verdict};
+use courier_core::plan::PlanName;
 use courier_core::protocol::Request;
 use courier_core::wire::{Cancelled, Status};
 use courier_core::workspace::{OpenWorkspace, PermissionMode};
@@ -41,6 +42,8 @@ pub enum Intent {
     Cancel(MessageId),
     PickReceiver(MessageId),
     Resend(MessageId, Binding),
+    Release(MessageId),
+    SteerPlan(PlanName, PlanOrder),
     PickMode(OpenWorkspace),
     SetMode(OpenWorkspace, PermissionMode),
     PickHost,

@@ -17,6 +17,7 @@ mod layout;
 mod load;
 mod outing;
 mod pane;
+mod plans;
 mod prose;
 mod runtime;
 mod snapshot;

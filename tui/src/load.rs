@@ -7,12 +7,12 @@ use courier_core::model::{Item, MessageState, Standing, Subject};
 use courier_core::wire;
 use courier_core::workspace::WorkspaceStatus;
 
-use crate::agents;
 use crate::pane::{Content, Pane, chosen};
 use crate::snapshot::{
     Anchor, Cursor, Detail, ListQuery, Page, Query, Row, Snapshot, Summary, Total,
 };
-use crate::workspace::{self, WorkspaceRow};
+use crate::workspace;
+use crate::{agents, plans};
 
 /// How many index entries are read on each side of the selection, to move it and to number it.
 const REACH: usize = 1_000;
@@ -36,8 +36,8 @@ struct Stretch {
     /// The index of the first anchor in the whole list.
     offset: Option<usize>,
     total: Total,
-    /// The rows themselves, for a list that is not the mailbox's.
-    rows: Vec<WorkspaceRow>,
+    /// The rows themselves, for a list that is read whole.
+    rows: Vec<Row>,
 }
 
 impl Stretch {
@@ -82,6 +82,7 @@ fn summary(view: &View, attention: wire::Page<Item>) -> Result<Summary> {
         throughput: view.throughput()?,
         attention,
         gone_sessions: view.gone_count()?,
+        has_plans: plans::is_in_use(view)?,
         bindings: view.bindings()?,
     })
 }
@@ -113,6 +114,14 @@ fn detail(view: &View, row: Option<&Row>) -> Result<Detail> {
                     .open_tasks
                     .extend(row.agent.iter().filter_map(|agent| agent.at_gate.clone()));
             }
+        }
+        Some(Row::Plan(row)) => {
+            let task = row.step().and_then(|step| step.message_id.as_ref());
+            detail.subject = task
+                .map(|id| view.find_status(id))
+                .transpose()?
+                .flatten()
+                .map(|status| status.message);
         }
         Some(Row::Workspace(_) | Row::Pattern(_) | Row::Memory(_)) => {}
         None => {
@@ -168,19 +177,25 @@ fn stretch(view: &View, query: &ListQuery, given: Given) -> Result<Stretch> {
             let anchors = keys.into_iter().zip(0..).map(|(key, index)| Anchor::Agent(key, index));
             Ok(Stretch::whole(anchors, anchor, kept))
         }
-        Content::Workspace { filters } => Ok(all_of(
-            workspace::rows(given.workspaces, chosen(filters, lens.filter).1, &lens.search),
-            anchor,
-        )),
+        Content::Workspace { filters } => {
+            let rows =
+                workspace::rows(given.workspaces, chosen(filters, lens.filter).1, &lens.search);
+            Ok(all_of(rows.into_iter().map(|row| Row::Workspace(row.into())).collect(), anchor))
+        }
+        Content::Plans { filters } => {
+            let rows = plans::rows(view, chosen(filters, lens.filter).1, &lens.search)?;
+            Ok(all_of(rows.into_iter().map(Row::Plan).collect(), anchor))
+        }
     }
 }
 
-fn all_of(rows: Vec<WorkspaceRow>, anchor: &Anchor) -> Stretch {
+fn all_of(rows: Vec<Row>, anchor: &Anchor) -> Stretch {
     let kept = match anchor {
-        Anchor::Workspace(id, index) => rows.iter().position(|it| it.id == *id).or(Some(*index)),
+        Anchor::Listed(id, index) => rows.iter().position(|it| it.id() == id).or(Some(*index)),
         _ => None,
     };
-    let anchors = rows.iter().zip(0..).map(|(row, index)| Anchor::Workspace(row.id.clone(), index));
+    let anchors =
+        rows.iter().zip(0..).map(|(row, index)| Anchor::Listed(row.id().to_owned(), index));
     let stretch = Stretch::whole(anchors, anchor, kept);
     Stretch { rows, ..stretch }
 }
@@ -262,18 +277,11 @@ fn mail_around(view: &View, listing: &Listing, anchor: &Anchor) -> Result<Stretc
     Ok(Stretch { anchors, selected, offset, total, rows: Vec::new() })
 }
 
-fn row(
-    view: &View,
-    anchor: &Anchor,
-    items: &[Item],
-    whole: &[WorkspaceRow],
-) -> Result<Option<Row>> {
+fn row(view: &View, anchor: &Anchor, items: &[Item], whole: &[Row]) -> Result<Option<Row>> {
     Ok(match anchor {
         Anchor::Mail(place) => view.status_at(*place)?.map(|status| Row::Mail(status.into())),
         Anchor::Agent(key, _) => key.row(view, items)?.map(|row| Row::Agent(row.into())),
-        Anchor::Workspace(_, index) => {
-            whole.get(*index).map(|row| Row::Workspace(row.clone().into()))
-        }
+        Anchor::Listed(_, index) => whole.get(*index).cloned(),
         Anchor::Hit(hit, _) => view.found(*hit)?.map(|found| match found {
             Found::Message(status) => Row::Mail(status),
             Found::Pattern(pattern) => Row::Pattern(pattern),

@@ -3,6 +3,7 @@
 use courier_core::mailbox::{SessionFilter, SessionSort, Sort, Source};
 use courier_core::model::{MessageState, Standing};
 
+use crate::plans;
 use crate::verb::Verb;
 use crate::workspace::Shown;
 
@@ -13,6 +14,7 @@ pub enum Pane {
     Queues,
     Receipts,
     Workspace,
+    Plans,
 }
 
 /// What the filter key or the sort key steps through, by name. The first is the default.
@@ -23,6 +25,7 @@ pub enum Content {
     Mail { filters: Choices<Source>, sorts: Choices<Sort> },
     Agents { filters: Choices<SessionFilter>, sorts: Choices<SessionSort> },
     Workspace { filters: Choices<Shown> },
+    Plans { filters: Choices<plans::Shown> },
 }
 
 /// How the operator has narrowed and ordered a pane.
@@ -108,6 +111,14 @@ const WORKSPACE: Content = Content::Workspace {
     filters: &[("all", Shown::All), ("calls", Shown::Calls), ("trouble", Shown::Trouble)],
 };
 
+const PLANS: Content = Content::Plans {
+    filters: &[
+        ("recent", plans::Shown::Recent),
+        ("unfinished", plans::Shown::Unfinished),
+        ("all", plans::Shown::All),
+    ],
+};
+
 pub struct Spec {
     pub title: &'static str,
     pub content: Content,
@@ -118,12 +129,21 @@ pub struct Spec {
 }
 
 impl Pane {
-    pub const ALL: [Self; 5] =
-        [Self::Agents, Self::Held, Self::Queues, Self::Receipts, Self::Workspace];
+    pub const ALL: [Self; 6] =
+        [Self::Agents, Self::Held, Self::Queues, Self::Receipts, Self::Workspace, Self::Plans];
 
     pub fn spec(self) -> Spec {
-        const ON_MAIL: &[Verb] =
-            &[Verb::Retry, Verb::Diff, Verb::Rebind, Verb::Cancel, Verb::Resend, Verb::Send];
+        const ON_MAIL: &[Verb] = &[
+            Verb::Retry,
+            Verb::Diff,
+            Verb::Rebind,
+            Verb::Cancel,
+            Verb::Resend,
+            Verb::Release,
+            Verb::Send,
+        ];
+        const ON_PLANS: &[Verb] =
+            &[Verb::Pause, Verb::Retry, Verb::Diff, Verb::Cancel, Verb::Release];
         const ON_AGENTS: &[Verb] = &[
             Verb::Answer,
             Verb::Deny,
@@ -149,6 +169,13 @@ impl Pane {
                 let hint = "No agent is open. Try `courier install` or `courier demo`.";
                 ("Agents", AGENTS, ON_AGENTS, 7, hint)
             }
+            Self::Plans => (
+                "Plans",
+                PLANS,
+                ON_PLANS,
+                7,
+                "No plan is running. `courier plan start` starts one.",
+            ),
             Self::Workspace => {
                 let hint = "No chat client has a workspace. See `courier workspace`.";
                 ("Workspace", WORKSPACE, &[Verb::Mode][..], 4, hint)
@@ -178,6 +205,7 @@ impl Lens {
             Content::Mail { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)
             }
+            Content::Plans { filters } => (chosen(filters, self.filter).0, "wave by wave"),
             Content::Workspace { filters } => (chosen(filters, self.filter).0, "newest first"),
             Content::Agents { filters, sorts } => {
                 (chosen(filters, self.filter).0, chosen(sorts, self.sort).0)

@@ -31,9 +31,8 @@ struct Runtime<'a> {
     queries: Sender<Query>,
 }
 
-/// Runs until the operator quits or a signal arrives.
-pub fn run(setup: &Setup, options: Options, signals: Signals) -> Result<()> {
-    let reader = client::reader(setup)?;
+/// Shows what the reader covers, until the operator quits or a signal arrives.
+pub fn run(setup: &Setup, reader: Reader, options: Options, signals: Signals) -> Result<()> {
     let (events, inbox) = mpsc::channel();
     let on_panic = events.clone();
     let screen = Screen::take(move || drop(on_panic.send(Event::Quit))).map_err(terminal_failed)?;

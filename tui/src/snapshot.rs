@@ -12,6 +12,7 @@ use courier_core::workspace::WorkspaceStatus;
 
 use crate::agents::{AgentKey, AgentRow};
 use crate::pane::{Lens, Pane};
+use crate::plans::PlanRow;
 use crate::workspace::WorkspaceRow;
 
 #[derive(Clone, Debug)]
@@ -49,7 +50,8 @@ pub enum Anchor {
     Mail(Place),
     /// The index serves if the agent leaves the list.
     Agent(AgentKey, usize),
-    Workspace(String, usize),
+    /// A row of a list that is read whole, by its id.
+    Listed(String, usize),
     Hit(Hit, usize),
     Memory(i64),
 }
@@ -68,6 +70,7 @@ pub struct Summary {
     pub throughput: Throughput,
     pub attention: wire::Page<Item>,
     pub gone_sessions: u64,
+    pub has_plans: bool,
     pub bindings: Vec<Binding>,
 }
 
@@ -92,6 +95,7 @@ pub enum Row {
     Mail(Box<Status>),
     Agent(Box<AgentRow>),
     Workspace(Box<WorkspaceRow>),
+    Plan(PlanRow),
     Pattern(Box<Pattern>),
     Memory(Box<Memory>),
 }
@@ -145,6 +149,7 @@ impl Row {
             Self::Mail(status) => status.message.id.as_str(),
             Self::Agent(row) => &row.id,
             Self::Workspace(row) => &row.id,
+            Self::Plan(row) => &row.id,
             Self::Pattern(pattern) => pattern.id.as_str(),
             Self::Memory(memory) => memory.event_id.as_str(),
         }
@@ -163,6 +168,7 @@ impl Summary {
         match (self.bindings_of(&party.key()).next(), party) {
             (Some(binding), _) => binding.alias.to_string(),
             (None, Party::Operator) => "operator".into(),
+            (None, Party::Nobody) => "nobody".into(),
             (None, Party::Session(session)) => session.to_string(),
         }
     }

@@ -141,10 +141,14 @@ impl App {
         self.asked_worker_at.is_some_and(|at| self.now.seconds_since(at) > WORKER_PATIENCE_SECONDS)
     }
 
-    /// The Workspace pane takes room only from those who use it, or ask for it by its digit.
+    /// The last two take room only from those who use them, or ask for them by their digits.
     pub fn panes(&self) -> Vec<Pane> {
-        let is_wanted = self.focus == Pane::Workspace || workspace::is_in_use(&self.workspaces);
-        Pane::ALL.into_iter().filter(|pane| *pane != Pane::Workspace || is_wanted).collect()
+        let is_in_use = |pane: &Pane| match pane {
+            Pane::Workspace => workspace::is_in_use(&self.workspaces),
+            Pane::Plans => self.summary.has_plans,
+            _ => true,
+        };
+        Pane::ALL.into_iter().filter(|pane| *pane == self.focus || is_in_use(pane)).collect()
     }
 
     pub fn layout(&self) -> Layout {

@@ -15,6 +15,8 @@ pub enum Verb {
     Send,
     Cancel,
     Resend,
+    Release,
+    Pause,
     Mode,
     Spawn,
     Stop,
@@ -33,12 +35,16 @@ impl Verb {
             Self::Wake => ("r", "wake", "wake the agent for its task, or retry its gate"),
             Self::Resume => ("R", "resume", "start an ended agent again in its session"),
             Self::Visit => ("t", "terminal", "attach to the agent, or jump to its tmux pane"),
-            Self::Retry => ("r", "retry", "retry the message's wake, or its blocked gate"),
+            Self::Retry => ("r", "retry", "retry a wake, a blocked gate or a plan's failed task"),
             Self::Rebind => ("b", "rebind", "move the message's alias to another session"),
             Self::Bind => ("b", "bind", "give the session an alias"),
             Self::Send => ("n", "new", "write a new task for the row's alias"),
-            Self::Cancel => ("c", "cancel", "cancel the task"),
+            Self::Cancel => ("c", "cancel", "cancel the task, or the plan"),
             Self::Resend => ("m", "move", "resend the task to another alias"),
+            Self::Release => {
+                ("u", "take back", "take the task from its member, and give it back to its pool")
+            }
+            Self::Pause => ("p", "pause/resume", "pause the plan, or let it go on"),
             Self::Mode => ("m", "mode", "change the project's mode"),
             Self::Spawn => ("+", "start", "start an agent"),
             Self::Stop => ("x", "stop", "end an agent that Courier started"),

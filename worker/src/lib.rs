@@ -20,6 +20,7 @@ mod workspace;
 
 pub use doors::mcp::{call, default_role, relay};
 pub use lifecycle::run;
+pub use ops::Launcher;
 pub use programs::OwnFiles;
 pub use programs::guard::guard;
 pub use routes::stand_in;

@@ -15,7 +15,7 @@ use interprocess::local_socket::tokio::Listener;
 use tracing::{error, info, warn};
 
 use crate::doors::{Doors, socket};
-use crate::ops::{Services, StartAgent};
+use crate::ops::{Launcher, Services};
 use crate::runtime::changes::Changes;
 use crate::runtime::tasks::supervise;
 use crate::runtime::tenure::{Loss, Tenure};
@@ -31,13 +31,13 @@ const DRAIN_PATIENCE: Duration = Duration::from_secs(55);
 const OPEN_FILES: u64 = 16_384;
 
 /// Serves until a signal or a request stops it. `ready` runs once clients can connect.
-pub fn run(setup: &Setup, mode: Mode, start_agent: StartAgent, ready: impl FnOnce()) -> Result<()> {
+pub fn run(setup: &Setup, mode: Mode, launcher: Launcher, ready: impl FnOnce()) -> Result<()> {
     crate::platform::remember_file_mask();
     platform::keep_files_private();
     // If the system refuses, the worker serves as many sessions as it can.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let Some(mut tenure) = take_tenure(setup, mode)? else { return Ok(()) };
-    serve(setup, mode, &mut tenure, start_agent, ready).inspect_err(|cause| {
+    serve(setup, mode, &mut tenure, launcher, ready).inspect_err(|cause| {
         error!("{cause}");
         StartFailure::record(&setup.mailbox, cause);
     })?;
@@ -93,7 +93,7 @@ fn serve(
     setup: &Setup,
     mode: Mode,
     tenure: &mut Tenure,
-    start_agent: StartAgent,
+    launcher: Launcher,
     ready: impl FnOnce(),
 ) -> Result<()> {
     log::start(&setup.mailbox)?;
@@ -104,7 +104,7 @@ fn serve(
     let (writer, writer_thread) = Writer::start(mailbox, changes.clone())?;
     let worker = Arc::new(Worker::new(setup, mode, writer, changes)?);
     let outbox = Arc::new(memory::Outbox::new(worker.clone()));
-    let services = Services::new(worker.clone(), outbox.clone(), start_agent);
+    let services = Services::new(worker.clone(), outbox.clone(), launcher);
     let doors = Doors::new(services.clone());
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
@@ -117,7 +117,8 @@ fn serve(
         StartFailure::clear(&setup.mailbox);
         ready();
         worker.busy.spawn(memory::drain(outbox));
-        worker.busy.spawn(runs::pass_gates(services));
+        worker.busy.spawn(runs::pass_gates(services.clone()));
+        worker.busy.spawn(async move { runs::serve_pools(&services).await });
         tokio::select! {
             () = stay_reachable(listener, tenure, &doors) => {}
             () = background_loops(&worker, &doors) => {}

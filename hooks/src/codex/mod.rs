@@ -38,6 +38,7 @@ const EVENTS: &[(&str, u32)] = &[
 const TOOLS_THAT_ASK: &[&str] = &[
     "courier_spawn_agent",
     "courier_stop_agent",
+    "courier_start_plan",
     "courier_memory_remember",
     "courier_memory_search",
     "courier_memory_recent",

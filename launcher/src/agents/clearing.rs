@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use courier_core::agents::{BRANCH_PREFIX, WORKTREES_FOLDER, lock_file_of, own_worktree_of};
 use courier_core::git::{Branch, Checkout, Git};
 use courier_core::mailbox::View;
 use courier_core::{Project, Result, branch_of, platform};
 use serde::Serialize;
 
-use super::worktree::{BRANCH_PREFIX, FOLDER, Occupancy, own_worktree_of};
+use super::worktree::Occupancy;
 
 /// What became of one worktree.
 #[derive(Debug, Serialize)]
@@ -28,15 +29,17 @@ pub fn in_use(view: &View) -> Result<Vec<PathBuf>> {
 
 /// Courier's worktrees in the repositories of these folders.
 pub fn worktrees_near(folders: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let mut parents: Vec<_> =
-        folders.into_iter().map(|folder| Project::root_of(&folder).join(FOLDER)).collect();
+    let mut parents: Vec<_> = folders
+        .into_iter()
+        .map(|folder| Project::root_of(&folder).join(WORKTREES_FOLDER))
+        .collect();
     parents.sort();
     parents.dedup();
     let entries =
         parents.iter().flat_map(|parent| parent.read_dir().into_iter().flatten().flatten());
     let mut found: Vec<_> = entries
         .map(|entry| entry.path())
-        .filter(|path| Occupancy::file_of(path).exists() && path.is_dir())
+        .filter(|path| lock_file_of(path).exists() && path.is_dir())
         .collect();
     found.sort();
     found
@@ -77,7 +80,7 @@ fn remove_if_landed(path: &Path, is_dry_run: bool) -> Result<Option<String>> {
             &Project::root_of(path),
             branch.as_ref().map(|branch| (branch, head)),
         )?;
-        let _ = std::fs::remove_file(Occupancy::file_of(path));
+        let _ = std::fs::remove_file(lock_file_of(path));
     }
     Ok(None)
 }

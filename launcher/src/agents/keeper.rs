@@ -1,6 +1,7 @@
 //! The keeper: it holds one host's pseudo-terminal, and serves it on a socket until the host ends.
 
 use std::io::{self, BufReader, Read, Write};
+use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,14 +11,18 @@ use courier_core::agents::{
     Address, KEEPER_VARIABLE, KeeperRequest, Picture, Placement, Record, Roster, Size, State,
 };
 use courier_core::claim::Claim;
+use courier_core::client::Client;
 use courier_core::frame::{self, Frame};
+use courier_core::launch::Start;
 use courier_core::lock::{LOOK_INTERVAL, SETTLING_TIME};
-use courier_core::protocol::Reply;
+use courier_core::mailbox::Reader;
+use courier_core::protocol::{Reply, Request};
 use courier_core::{Error, Result, Setup, limits, locked, platform};
 use interprocess::local_socket::{Listener, ListenerOptions, Stream, prelude::*};
 use portable_pty::{ExitStatus, native_pty_system};
 use serde_json::{Value, json};
 
+use super::layout::latest_session;
 use super::terminal::{Terminal, pty_size};
 use super::worktree::Occupancy;
 use super::{command, enrol, restart};
@@ -30,6 +35,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) enum Ending {
     Exited(io::Result<ExitStatus>),
     Stopped,
+    /// The keeper itself was told to end, as at a shutdown.
+    Signalled,
     /// The host runs, but not as the agent that was asked for.
     Unfit(String),
 }
@@ -99,7 +106,8 @@ impl Keeper {
         kept.in_background(|kept| enrol::run(kept));
         let keeper = Self { kept, endings, output_closed, _worktree: worktree, claim };
         // Without a handler, a signal still closes the terminal, which hangs up on the host.
-        let _ = ctrlc::set_handler(keeper.stopper());
+        let endings = keeper.kept.endings.clone();
+        let _ = ctrlc::set_handler(move || _ = endings.send(Ending::Signalled));
         Ok(keeper)
     }
 
@@ -127,8 +135,13 @@ impl Keeper {
         let _ = self.output_closed.recv_timeout(LAST_OUTPUT);
         let mut terminal = locked(&self.kept.terminal);
         terminal.dismiss_viewer();
+        let has_died = matches!(ending, Ending::Exited(_)) && record.state == State::Ready;
         let (code, cause) = match ending {
             Ending::Stopped => (0, None),
+            // Its record stays, for `courier resume --all` after a reboot.
+            Ending::Signalled => {
+                (0, Some("the process that kept its terminal was told to end".into()))
+            }
             Ending::Exited(_) if has_quit && record.state == State::Ready => (0, None),
             Ending::Exited(Ok(status)) => (status.exit_code(), Some(describe(&status))),
             Ending::Exited(Err(cause)) => (1, Some(format!("it was lost: {cause}"))),
@@ -140,6 +153,11 @@ impl Keeper {
             Some(cause) => {
                 record.state = State::Failed { cause, screen: terminal.text() };
                 roster.store(&record)?;
+                if has_died {
+                    drop(terminal);
+                    // If this fails, the worker gives the agent's task to another member.
+                    let _ = revive_if_needed(&self.kept.setup, &record);
+                }
             }
         }
         Ok(code)
@@ -171,6 +189,27 @@ impl Keeper {
         }
         self.kept.update(|_| {})
     }
+}
+
+/// Has an agent that has died started again, if a pool needs it. Only its keeper has the environment for that.
+fn revive_if_needed(setup: &Setup, dead: &Record) -> Result<()> {
+    let (session, is_needed) = Reader::open(&setup.mailbox)?
+        .read(|view| Ok((latest_session(view, dead)?, view.has_pooled_tasks()?)))?;
+    let Some(session) = session.filter(|_| is_needed) else { return Ok(()) };
+    if !Client::new(setup, Start::Unattended)
+        .request(&Request::MayResume { session: session.key() })?
+    {
+        return Ok(());
+    }
+    let mut resume = setup.command();
+    resume
+        .args(["resume", dead.id.as_str()])
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    platform::spawn_detached(&mut resume)
+        .map(drop)
+        .map_err(|cause| Error::file("start", &setup.program, cause))
 }
 
 fn no_terminal(cause: impl std::fmt::Display) -> Error {

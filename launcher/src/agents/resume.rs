@@ -1,9 +1,8 @@
 //! Starting an agent that has ended again, in its session, from what its keeper recorded.
 
-use std::time::Duration;
-
-use courier_core::agents::{AgentId, Placement, Record, Roster};
-use courier_core::{Error, RequestKey, Result, Setup, client};
+use courier_core::agents::{AgentId, Placement, Record, Roster, Starting};
+use courier_core::mailbox::Reader;
+use courier_core::{Error, RequestKey, Result, Setup};
 
 use super::layout::{Entry, latest_session};
 use super::pane::Multiplexer;
@@ -11,14 +10,15 @@ use super::ready::await_ready;
 use super::start;
 
 /// Blocks until the agent can take mail. If it does not get that far, its record stays for another try.
-pub fn resume(setup: &Setup, ended: &Record, patience: Duration, tell: fn(&str)) -> Result<Record> {
+pub fn resume(setup: &Setup, ended: &Record, starting: Starting) -> Result<Record> {
+    let Starting { courier, patience, tell } = starting;
     let label = ended.label();
     if ended.is_live() {
         return Err(Error::refused(format!(
             "`{label}` still runs. `courier attach {label}` shows it."
         )));
     }
-    let entry = client::reader(setup)?.read(|view| {
+    let entry = Reader::open(&setup.mailbox)?.read(|view| {
         let session = latest_session(view, ended)?.ok_or_else(|| {
             Error::refused(format!(
                 "`{label}` has no session to resume: it never opened one, or that has been opened elsewhere since. \
@@ -37,7 +37,7 @@ pub fn resume(setup: &Setup, ended: &Record, patience: Duration, tell: fn(&str))
     let roster = Roster::of(&setup.mailbox);
     // A keeper that was killed may have left its host behind.
     roster.stop(ended)?;
-    start::launch(setup, setup.command(), AgentId::of(&RequestKey::generate()), recipe, placement)
+    start::launch(setup, courier(setup), AgentId::of(&RequestKey::generate()), recipe, placement)
         .and_then(|record| await_ready(setup, &record, patience, tell))
         .inspect_err(|_| _ = roster.store(ended))
 }

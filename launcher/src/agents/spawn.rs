@@ -3,8 +3,8 @@
 
 use std::process::Command;
 
-use courier_core::agents::{NewAgent, Record, Roster};
-use courier_core::{Result, Setup, absolute, platform};
+use courier_core::agents::{NewAgent, Quarters, Recipe, Record, Roster};
+use courier_core::{Harness, Result, Setup, absolute, platform};
 
 use super::ready::await_ready;
 use super::start;
@@ -15,7 +15,7 @@ use super::worktree::Worktree;
 /// `courier` becomes the keeper, so its environment is the one that the host gets. `tell` is given
 /// what the user should know meanwhile, such as that the host asks a question in its pane.
 pub fn spawn(setup: &Setup, agent: NewAgent, courier: Command, tell: fn(&str)) -> Result<Record> {
-    let NewAgent { id, mut recipe, placement, worktree, patience } = agent;
+    let NewAgent { id, mut recipe, placement, quarters, patience } = agent;
     let ready = |record: Record| await_ready(setup, &record, patience, tell);
     if let Some(earlier) = Roster::of(&setup.mailbox).get(&id)? {
         return ready(earlier);
@@ -23,10 +23,27 @@ pub fn spawn(setup: &Setup, agent: NewAgent, courier: Command, tell: fn(&str)) -
     recipe.cwd = platform::canonical(&absolute(&recipe.cwd)?);
     start::check(setup, &recipe, placement)?;
     let name = recipe.alias.as_ref().map_or(id.as_str(), |alias| alias.as_str());
-    let worktree = worktree.then(|| Worktree::add(&recipe.cwd, name)).transpose()?;
+    let worktree = (quarters != Quarters::RecipesFolder)
+        .then(|| Worktree::add(&recipe.cwd, name))
+        .transpose()?;
     if let Some(worktree) = &worktree {
         recipe.cwd = worktree.cwd.clone();
+        if quarters == Quarters::PlansWorktree && has_closed_git_folder(setup, &recipe)? {
+            let folders = worktree.folders_for_commits()?;
+            recipe
+                .arguments
+                .extend(folders.iter().map(|folder| format!("--add-dir={}", folder.display())));
+        }
     }
     let started = start::launch(setup, courier, id, recipe, placement).and_then(ready);
     started.inspect_err(|_| worktree.into_iter().for_each(Worktree::discard))
+}
+
+/// Codex's sandbox lets it write in its folder only, and a linked worktree's commits go elsewhere. Claude Code's
+/// sandbox allows for that by itself. Codex refuses further folders under any other sandbox.
+fn has_closed_git_folder(setup: &Setup, recipe: &Recipe) -> Result<bool> {
+    let configured = setup.config()?.agents.remove(&recipe.harness).unwrap_or_default().args;
+    let mut arguments = configured.iter().chain(&recipe.arguments);
+    Ok(recipe.harness == Harness::Codex
+        && arguments.any(|word| word.contains("workspace-write") || word == "--full-auto"))
 }

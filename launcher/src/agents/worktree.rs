@@ -7,12 +7,12 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use courier_core::{Error, Project, Result, platform, poll};
+use courier_core::agents::{BRANCH_PREFIX, WORKTREES_FOLDER, lock_file_of, own_worktree_of};
+use courier_core::{Error, Project, Result, locked, platform, poll};
 
-pub(super) const FOLDER: &str = ".worktrees";
-pub(super) const BRANCH_PREFIX: &str = "courier/";
 /// Long enough for the keeper of an agent that has just ended to let go of its worktree.
 const VACANCY_PATIENCE: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -40,6 +40,9 @@ enum Made {
 impl Worktree {
     /// The worktree of this name. A new branch starts at the commit that `folder` has checked out.
     pub fn add(folder: &Path, name: &str) -> Result<Self> {
+        // git can trip over a worktree that is only half made.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = locked(&TURN);
         let name = name.replace([':', '.'], "-");
         let branch = format!("{BRANCH_PREFIX}{name}");
         let checkout = PathBuf::from(git(folder, &["rev-parse", "--show-toplevel"])?);
@@ -59,6 +62,27 @@ impl Worktree {
         Ok(Self { source: folder.to_owned(), path, branch, made, _occupancy: occupancy, cwd })
     }
 
+    /// All of the repository that a commit on one of Courier's branches writes to. Its hooks and settings are not among it.
+    pub fn folders_for_commits(&self) -> Result<Vec<PathBuf>> {
+        let path_of = |option| {
+            git(&self.path, &["rev-parse", "--path-format=absolute", option]).map(PathBuf::from)
+        };
+        let (shared, branches) = (
+            path_of("--git-common-dir")?,
+            Path::new("refs/heads").join(BRANCH_PREFIX.trim_end_matches('/')),
+        );
+        let folders = vec![
+            path_of("--git-dir")?,
+            shared.join("objects"),
+            shared.join(&branches),
+            shared.join("logs").join(branches),
+        ];
+        for folder in &folders {
+            fs::create_dir_all(folder).map_err(|cause| Error::file("create", folder, cause))?;
+        }
+        Ok(folders)
+    }
+
     /// For an agent that never started: removes what `add` made. git keeps whatever holds work.
     pub fn discard(self) {
         let remove = || git(&self.source, &["worktree", "remove", &self.path.to_string_lossy()]);
@@ -68,16 +92,8 @@ impl Worktree {
         if self.made == Made::WorktreeAndBranch {
             let _ = git(&self.source, &["branch", "-d", &self.branch]);
         }
-        let _ = fs::remove_file(Occupancy::file_of(&self.path));
+        let _ = fs::remove_file(lock_file_of(&self.path));
     }
-}
-
-/// The worktree of Courier's that the folder is in.
-pub fn own_worktree_of(folder: &Path) -> Option<PathBuf> {
-    let is_own = |path: &&Path| {
-        path.parent().is_some_and(|it| it.ends_with(FOLDER)) && Occupancy::file_of(path).exists()
-    };
-    folder.ancestors().find(is_own).map(Path::to_owned)
 }
 
 /// The paths of the repository's worktrees, including those whose folder has been deleted.
@@ -89,12 +105,13 @@ fn registered(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Whether `path` is a checkout at `.worktrees/NAME` in one of the `known` worktrees.
 fn is_worktree_named(path: &Path, name: &str, known: &[PathBuf]) -> bool {
-    path.join(".git").exists() && known.iter().any(|outer| outer.join(FOLDER).join(name) == path)
+    path.join(".git").exists()
+        && known.iter().any(|outer| outer.join(WORKTREES_FOLDER).join(name) == path)
 }
 
 /// Makes the project's `.worktrees`, and has git ignore it.
 fn make_parent_folder(checkout: &Path) -> Result<PathBuf> {
-    let parent = Project::root_of(checkout).join(FOLDER);
+    let parent = Project::root_of(checkout).join(WORKTREES_FOLDER);
     let ignore = parent.join(".gitignore");
     if !ignore.exists() {
         fs::create_dir_all(&parent)
@@ -138,13 +155,13 @@ pub(super) struct Occupancy {
 impl Occupancy {
     /// For a keeper. `None` if its agent's folder is in no worktree of Courier's.
     pub fn of_folder(cwd: &Path) -> Option<Self> {
-        let file = File::open(Self::file_of(&own_worktree_of(cwd)?)).ok()?;
+        let file = File::open(lock_file_of(&own_worktree_of(cwd)?)).ok()?;
         file.lock_shared().ok().map(|()| Self { _file: file })
     }
 
     /// Refuses a worktree that has an agent.
     pub fn of_vacant(worktree: &Path) -> Result<Self> {
-        let path = Self::file_of(worktree);
+        let path = lock_file_of(worktree);
         let failed = |cause| Error::file("lock", &path, cause);
         let file =
             File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
@@ -157,11 +174,6 @@ impl Occupancy {
         // The new agent's keeper must be able to join in.
         file.unlock().and_then(|()| file.lock_shared()).map_err(failed)?;
         Ok(Self { _file: file })
-    }
-
-    pub fn file_of(worktree: &Path) -> PathBuf {
-        let name = worktree.file_name().unwrap_or_default().display();
-        worktree.with_file_name(format!(".{name}.lock"))
     }
 }
 

@@ -1,19 +1,21 @@
 //! Reading, driving and ending one agent.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
-use courier_core::agents::{Address, Interface, KeeperRequest, Picture, Record, Roster, State};
+use courier_core::agents::{
+    Address, Interface, KeeperRequest, Picture, Record, Roster, State, own_worktree_of,
+};
 use courier_core::wire::Page;
-use courier_core::{Alias, Error, Result, client};
+use courier_core::{Alias, Error, Project, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
 use courier_launcher::agents::clearing;
 use courier_launcher::agents::ready::last_screen;
 use courier_launcher::agents::typing::{KEYS, type_into};
-use courier_launcher::agents::worktree::own_worktree_of;
 use serde_json::json;
 
-use crate::cli::{Context, output, views};
+use crate::cli::{Context, input, output, views};
 
 /// What a terminal passes on whole to a program that reads lines, on every system.
 const LINE_BYTES: usize = 1_000;
@@ -118,6 +120,9 @@ pub struct StopArgs {
     /// Every agent that `courier agents` lists
     #[arg(long, conflicts_with = "aliases")]
     all: bool,
+    /// With --all: only those in this folder's project
+    #[arg(long, requires = "all", conflicts_with = "aliases")]
+    here: bool,
     /// Also remove each one's worktree and branch, if all its work has landed
     #[arg(long)]
     remove_worktree: bool,
@@ -126,12 +131,14 @@ pub struct StopArgs {
 impl StopArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let roster = Roster::of(&context.setup.mailbox);
-        let records = match self.all {
+        let mut records = match self.all {
             true => roster.all()?,
             false => {
                 self.aliases.iter().map(|alias| find(context, alias)).collect::<Result<_>>()?
             }
         };
+        let folder = PathBuf::from(input::current_folder());
+        records.retain(|record| !self.here || Project::is_here(&record.recipe.cwd, &folder));
         records.iter().try_for_each(|record| roster.stop(record))?;
         client::refresh_sessions(&context.setup);
         let stopped: Vec<_> = records.iter().map(Record::label).collect();

@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use courier_core::agents::{Record, Roster};
+use courier_core::agents::{Recipe, Record, Roster, Starting};
 use courier_core::wire::Page;
-use courier_core::{Alias, Error, Result};
+use courier_core::{Alias, Error, Result, Setup};
 use courier_launcher::agents::ready::give_up_at_a_signal;
-use courier_launcher::agents::resume;
+use courier_launcher::agents::{resume, staff};
 
 use crate::cli::{Context, failure_if, input, output, ticker};
 
@@ -14,7 +14,7 @@ pub struct Args {
     /// The agents, as `courier agents` lists them
     #[arg(value_name = "ALIAS", required_unless_present = "all")]
     aliases: Vec<Alias>,
-    /// Every agent that has ended without being stopped
+    /// Every agent that has ended without being stopped, and each that an open plan lacks
     #[arg(long, conflicts_with = "aliases")]
     all: bool,
     /// End an agent that cannot take mail after this long
@@ -25,28 +25,56 @@ pub struct Args {
 impl Args {
     /// Prints the alias of each agent that runs again. One that fails does not keep the others from starting.
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let mut of_plans = context.read(|view| view.agents_of_open_plans())?;
         let mut ended: Vec<_> =
             self.aliases.iter().map(|alias| find(context, alias)).collect::<Result<_>>()?;
+        let is_namesake = |recipe: &Recipe, record: &Record| {
+            !record.is_live() && recipe.alias == record.recipe.alias
+        };
         if self.all {
             ended = Roster::of(&context.setup.mailbox).all()?;
             ended.retain(|record| !record.is_live() && record.host.is_some());
+        } else {
+            of_plans.retain(|recipe| ended.iter().any(|record| is_namesake(recipe, record)));
         }
-        give_up_at_a_signal();
-        let patience = Duration::from_secs_f64(self.timeout);
-        let start = |record: &Record| {
-            ticker::relabel(format!("Resuming {}", record.label()));
-            let resumed = resume(&context.setup, record, patience, output::note);
-            resumed.inspect_err(|error| output::note(&format!("error: {error}"))).ok()
-        };
-        let resumed: Vec<_> =
-            ticker::during("Resuming", || ended.iter().filter_map(start).collect());
-        let count = resumed.len();
-        let page = Page::new(resumed, count as u64);
-        context.show(&page, || match ended.as_slice() {
-            [] => "No agent that Courier started has ended.".into(),
-            _ => page.items.iter().map(|record| format!("{}\n", record.label())).collect(),
+        // A plan's agent is started anew if it cannot be resumed, or has no record.
+        ended.retain(|record| !of_plans.iter().any(|recipe| is_namesake(recipe, record)));
+        let (setup, starting) = (&context.setup, starting(self.timeout));
+        let outcomes: Vec<_> = ticker::during("Resuming", || {
+            let own = ended.iter().map(|record| {
+                ticker::relabel(format!("Resuming {}", record.label()));
+                resume(setup, record, starting).map(|record| vec![record])
+            });
+            let staffed = of_plans.into_iter().map(|recipe| {
+                recipe
+                    .alias
+                    .iter()
+                    .for_each(|alias| _ = ticker::relabel(format!("Resuming {alias}")));
+                staff(setup, vec![recipe], starting)
+            });
+            own.chain(staffed)
+                .map(|outcome| {
+                    outcome.inspect_err(|error| output::note(&format!("error: {error}")))
+                })
+                .collect()
+        });
+        let has_failure = outcomes.iter().any(Result::is_err);
+        let page = Page::whole(outcomes.into_iter().flatten().flatten().collect::<Vec<_>>());
+        context.show(&page, || match page.items.as_slice() {
+            [] if !has_failure => "No agent that Courier started has ended.".into(),
+            resumed => resumed.iter().map(|record| format!("{}\n", record.label())).collect(),
         })?;
-        Ok(failure_if(count < ended.len()))
+        Ok(failure_if(has_failure))
+    }
+}
+
+/// For a typed command. The hosts get all of its environment, since they need their user's keys and settings.
+pub fn starting(patience_seconds: f64) -> Starting {
+    give_up_at_a_signal();
+    Starting {
+        courier: Setup::command,
+        patience: Duration::from_secs_f64(patience_seconds),
+        tell: output::note,
     }
 }
 

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Record};
+use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Quarters, Record};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, limits};
 use courier_launcher::agents::ready::give_up_at_a_signal;
@@ -68,7 +68,7 @@ impl Args {
             id: self.id.unwrap_or_else(|| AgentId::of(&RequestKey::generate())),
             recipe: self.host.recipe(setup, interface)?,
             placement,
-            worktree: self.worktree,
+            quarters: Quarters::worktree_if(self.worktree),
             patience: Duration::from_secs_f64(self.timeout),
         };
         // The keeper gets all of this environment: the host needs its user's keys and settings.

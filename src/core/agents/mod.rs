@@ -4,6 +4,8 @@
 mod link;
 mod roster;
 mod spawn;
+mod unattended;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +14,11 @@ use serde::{Deserialize, Serialize};
 
 pub use link::{Address, KeeperRequest, Link, Picture, Size};
 pub use roster::Roster;
-pub use spawn::{Errand, NewAgent};
+pub use spawn::{Errand, NewAgent, Quarters, Starting};
+pub use unattended::{holds_mail_with, may_ask_with};
+pub use worktrees::{
+    BRANCH_PREFIX, WORKTREES_FOLDER, aside_folder_of, lock_file_of, own_worktree_of,
+};
 
 use crate::model::Process;
 use crate::{Alias, Error, Harness, Result, SessionId, Timestamp, digest};
@@ -64,6 +70,15 @@ pub struct Recipe {
     /// The variables that told the host where its state is, when it first started. `None` before that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_variables: Option<BTreeMap<String, String>>,
+}
+
+impl Recipe {
+    /// Whether an agent that was started from this is what `wanted` asks for. Courier adds folders to a Codex's arguments.
+    pub fn meets(&self, wanted: &Self) -> bool {
+        let added = self.arguments.strip_prefix(wanted.arguments.as_slice());
+        (self.harness, &self.model) == (wanted.harness, &wanted.model)
+            && added.is_some_and(|added| added.iter().all(|word| word.starts_with("--add-dir=")))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +145,10 @@ impl Record {
              `courier doctor` says why.",
             self.label()
         ))
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.state == State::Starting
     }
 
     pub fn is_live(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Merging work onto a branch that nobody has checked out. Only this file writes to a repository.
+//! Merging work onto a branch that nobody has checked out. Only this file and `switching` write to a repository.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -93,9 +93,9 @@ impl Checkout {
 
     fn will_return_to(&self, folder: &Path, branch: &Branch) -> bool {
         let there = Self { root: folder.to_owned(), ..self.clone() };
-        let Ok(own) = there.run(&["rev-parse", "--absolute-git-dir"]).line() else { return false };
+        let Ok(own) = there.own_folder() else { return false };
         ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter().any(|file| {
-            fs::read_to_string(Path::new(&own).join(file))
+            fs::read_to_string(own.join(file))
                 .is_ok_and(|name| name.trim().trim_start_matches("refs/heads/") == branch.as_str())
         })
     }

@@ -7,6 +7,7 @@ mod branches;
 mod changes;
 mod program;
 mod snapshots;
+mod switching;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ pub use branches::{Merge, ScratchWorktree};
 pub use changes::Changes;
 pub use program::Git;
 pub use snapshots::{Diff, Snapshot, Snapshots};
+pub use switching::KeptWork;
 pub use work::{Sight, WorkDiff};
 
 use self::program::Invocation;

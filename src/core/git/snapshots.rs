@@ -62,20 +62,7 @@ impl Snapshots {
         let run = |arguments: &[&str]| {
             self.run_in(checkout, arguments).with_variable("GIT_INDEX_FILE", &index)
         };
-        run(&["read-tree", head.as_ref().map_or("--empty", ObjectId::as_str)]).bytes()?;
-        let (deleted, present): (Vec<&ChangedFile>, _) =
-            changes.files.iter().partition(|file| file.change == Change::Deleted);
-        for (files, how) in [(deleted, "--force-remove"), (present, "--remove")] {
-            if !files.is_empty() {
-                let update = run(&["update-index", "--add", "--replace", how, "-z", "--stdin"]);
-                update.with_paths(files.iter().map(|file| file.path.as_slice())).bytes()?;
-            }
-        }
-        for (path, tree) in &changes.submodules {
-            run(&["update-index", "--add", "--cacheinfo", "160000", tree.as_str(), path])
-                .bytes()?;
-        }
-        Ok(Snapshot { head, tree: run(&["write-tree"]).id()? })
+        Ok(Snapshot { head, tree: tree_with(run, changes)? })
     }
 
     /// A commit of the snapshot on top of its head, which can be merged.
@@ -138,4 +125,24 @@ impl Snapshots {
     fn run_in(&self, checkout: &Checkout, arguments: &[&str]) -> Invocation {
         checkout.run(arguments).with_variable("GIT_OBJECT_DIRECTORY", self.objects())
     }
+}
+
+/// The tree of the last commit with these changes. `run` says where the index and the new objects go.
+pub(super) fn tree_with(
+    run: impl Fn(&[&str]) -> Invocation,
+    changes: &Changes,
+) -> Result<ObjectId> {
+    run(&["read-tree", changes.head.as_ref().map_or("--empty", ObjectId::as_str)]).bytes()?;
+    let (deleted, present): (Vec<&ChangedFile>, _) =
+        changes.files.iter().partition(|file| file.change == Change::Deleted);
+    for (files, how) in [(deleted, "--force-remove"), (present, "--remove")] {
+        if !files.is_empty() {
+            let update = run(&["update-index", "--add", "--replace", how, "-z", "--stdin"]);
+            update.with_paths(files.iter().map(|file| file.path.as_slice())).bytes()?;
+        }
+    }
+    for (path, tree) in &changes.submodules {
+        run(&["update-index", "--add", "--cacheinfo", "160000", tree.as_str(), path]).bytes()?;
+    }
+    run(&["write-tree"]).id()
 }

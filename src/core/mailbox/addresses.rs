@@ -10,6 +10,13 @@ pub(super) struct Address {
     pub pin: Pin,
 }
 
+impl Address {
+    /// For a task whose receiver the worker will choose.
+    pub fn unassigned(target: &Alias) -> Self {
+        Self { alias: target.clone(), pin: Pin { party: Party::Nobody, revision: 0 } }
+    }
+}
+
 impl View<'_> {
     /// One address for each alias. With no alias, the other party of `parent`, the message that is replied to.
     pub(super) fn addresses(
@@ -25,9 +32,25 @@ impl View<'_> {
         }
     }
 
+    /// A stored binding of that name wins, since a release before this one allowed it.
+    pub(super) fn means_operator(&self, alias: &Alias) -> Result<bool> {
+        Ok(Party::script(alias) == Party::Operator && self.find_binding(alias)?.is_none())
+    }
+
+    /// A plan's task is pinned only when it is given out, since its alias may move in the hours until then.
+    pub(super) fn address_in_plan(&self, alias: &Alias) -> Result<Address> {
+        if self.means_operator(alias)? {
+            self.address_of(alias)
+        } else {
+            Ok(Address::unassigned(alias))
+        }
+    }
+
     pub(super) fn address_of(&self, alias: &Alias) -> Result<Address> {
-        // A stored binding of that name wins, since a release before this one allowed it.
-        if Party::script(alias) == Party::Operator && self.find_binding(alias)?.is_none() {
+        if self.is_pool(alias)? {
+            return Ok(Address::unassigned(alias));
+        }
+        if self.means_operator(alias)? {
             return Ok(Address {
                 alias: alias.clone(),
                 pin: Pin { party: Party::Operator, revision: 0 },
@@ -59,6 +82,11 @@ impl View<'_> {
                 "`{alias}` has moved to {party}, and nothing was sent. Look again."
             )));
         }
+        if wake.is_none() && *party == Party::Nobody {
+            return Err(Error::refused(format!(
+                "`{alias}` is a pool, whose idle members have no next turn. Send with dispatch, so that one is woken."
+            )));
+        }
         if wake.is_none() && self.has_gone(party)? {
             return Err(Error::refused(format!(
                 "{party} is offline and has no next turn. Send with dispatch, so that it is woken when it returns."
@@ -80,6 +108,12 @@ impl View<'_> {
                 parent.task.id
             )));
         };
+        if party == Party::Nobody {
+            return Err(Error::refused(format!(
+                "no member of `{}` has {}, so there is nobody to reply to. Wait until one has it, or name an alias.",
+                parent.task.target, parent.task.id
+            )));
+        }
         Ok(Address { alias: self.name_of(&party)?, pin: Pin { party, revision: 0 } })
     }
 }

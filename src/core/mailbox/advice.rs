@@ -111,7 +111,10 @@ impl Tx<'_> {
     }
 
     pub(super) fn tell_of_landing(&self, party: &Party, news: &str) -> Result<()> {
-        if self.has_gone(party)? {
+        // A plan's own agent begins its next task on what has landed by then.
+        if self.has_gone(party)?
+            || (self.is_a_plans_agent(&party.key())? && !self.has_work_under_way(party)?)
+        {
             return Ok(());
         }
         self.run("INSERT INTO landing_news (party, text) VALUES (?, ?)", params![party, news])?;

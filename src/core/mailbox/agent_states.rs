@@ -125,6 +125,9 @@ impl Tx<'_> {
         self.run(sql, params![Json(&new), key.harness, key.session_id])?;
         let party = Party::from(key);
         self.touch(&party);
+        if new.name() != StateName::Working {
+            self.touch_pools();
+        }
         if new.cause == old.cause {
             return Ok(None);
         }

@@ -27,8 +27,13 @@ impl View<'_> {
     pub fn attention(&self, tag: Option<&Tag>, limit: usize) -> Result<Page<Item>> {
         let dismissed = self.marked(Mark::Dismissed)?;
         // An item that is not read cannot be told from a dismissed one.
-        let reach = if dismissed.is_empty() { limit.min(MOST_READ) } else { MOST_READ };
-        let (mut items, unread) = self.all_items(tag, reach)?;
+        let reach = if dismissed.is_empty() && !self.is_narrowed {
+            limit.min(MOST_READ)
+        } else {
+            MOST_READ
+        };
+        let (items, unread) = self.all_items(tag, reach)?;
+        let mut items = self.items_here(items)?;
         if !dismissed.is_empty() {
             items.retain(|item| !dismissed.contains(&item.fingerprint()));
         }
@@ -54,11 +59,14 @@ impl View<'_> {
         let mut items = Vec::new();
         let mut explained = BTreeMap::new();
         for session in self.sessions_in_trouble()? {
-            if let Some(item) = self.session_item(&session, tag)? {
-                explained.insert(session.party(), session.state.name());
+            let Some(item) = self.session_item(&session, tag)? else { continue };
+            explained.insert(session.party(), session.state.name());
+            if item.kind != ItemKind::Gone || !self.is_left_to_pools(&session.party())? {
                 items.push(item);
             }
         }
+        items.extend(self.pool_items(tag)?);
+        items.extend(self.plan_items(tag)?);
         items.extend(self.questions(tag)?);
         items.extend(self.blocked_gates(tag)?);
         let unread = self.add_stuck(tag, &explained, reach, &mut items)?
@@ -69,20 +77,29 @@ impl View<'_> {
         Ok((items, unread))
     }
 
+    /// Whether the worker will deal with all that a session has left behind, by resuming it or by moving its tasks.
+    fn is_left_to_pools(&self, party: &Party) -> Result<bool> {
+        Ok(!self.has_no_worker && self.pooled_tasks_of(party)? == self.open_with(party, None)?.1)
+    }
+
     /// The sessions whose state may need a person, and those with mail open. One that simply quit is neither.
     fn sessions_in_trouble(&self) -> Result<Vec<Session>> {
         let sql = "SELECT harness, session_id FROM sessions WHERE online AND harness <> 'shell'
                    AND state ->> 'cause' IN ('approval', 'question', 'usage_limit', 'api_error', 'retrying')";
         let mut keys: BTreeSet<_> = self.all(sql, [], session_key)?.into_iter().collect();
-        // One step for each party that has open mail, however much it has.
+        let busy = self.parties_with_open_mail()?;
+        keys.extend(busy.iter().filter(|party| party.is_agent()).map(Party::key));
+        keys.iter().filter_map(|key| self.session(key).transpose()).collect()
+    }
+
+    /// It takes one step for each, however much mail that has.
+    pub(super) fn parties_with_open_mail(&self) -> Result<Vec<Party>> {
         let sql = "WITH RECURSIVE busy (party) AS (
                        SELECT '' UNION ALL
                        SELECT (SELECT min(party) FROM assignments INDEXED BY assignments_live_by_party
                                WHERE live AND party > busy.party) FROM busy WHERE party IS NOT NULL)
                    SELECT party FROM busy WHERE party <> ''";
-        let busy: Vec<Party> = self.all(sql, [], first)?;
-        keys.extend(busy.iter().filter(|party| party.is_agent()).map(Party::key));
-        keys.iter().filter_map(|key| self.session(key).transpose()).collect()
+        self.all(sql, [], first)
     }
 
     /// The party's oldest open task or note, and how many it has. One at a gate needs nothing of it.

@@ -37,9 +37,9 @@ impl View<'_> {
         if let Some(name) = self.find_name(alias)? {
             return Ok(name);
         }
-        let bound = self.bindings()?;
+        self.refuse_pool(alias)?;
         let suggestion =
-            text::suggestion(alias.as_str(), bound.iter().map(|binding| binding.alias.as_str()));
+            text::suggestion(alias.as_str(), self.targets()?.iter().map(Alias::as_str));
         Err(Error::not_found(format!(
             "the alias `{alias}` is not bound.{suggestion} `courier sessions` (courier_list_sessions) shows the \
              aliases and the sessions' names, which serve too, and `courier bind` (courier_bind_target) makes one."
@@ -47,7 +47,11 @@ impl View<'_> {
     }
 
     pub fn bindings(&self) -> Result<Vec<Binding>> {
-        self.all(&format!("{BINDINGS} ORDER BY alias"), [], binding)
+        self.all(
+            &format!("{BINDINGS} AND {} ORDER BY alias", self.if_session_is_here()),
+            [],
+            binding,
+        )
     }
 
     pub fn bindings_of(&self, session: &SessionKey) -> Result<Vec<Binding>> {
@@ -178,6 +182,7 @@ impl Tx<'_> {
         let detail = format!("{session} at revision {}", binding.revision);
         self.record_alias_event(EventKind::Bound, Actor::Party(actor), Some(alias), &detail)?;
         self.touch(&session.into());
+        self.touch_pools();
         if let Some(former) = former.filter(|_| moved) {
             self.hold_unsent_wakes_of(&former)?;
         }

@@ -225,8 +225,13 @@ impl View<'_> {
     fn scan(&self, run: Run, search: &str, span: Span) -> Result<Vec<i64>> {
         let (seq, rows) = run.rows(!search.is_empty());
         let order = if span.first <= span.last { "ASC" } else { "DESC" };
+        let here = if matches!(run, Run::Messages(_)) {
+            self.if_task_is_here(seq)
+        } else {
+            self.if_delivery_is_here()
+        };
         let sql = format!(
-            "SELECT {seq} FROM {rows} AND {seq} BETWEEN ?2 AND ?3 ORDER BY {seq} {order} LIMIT ?5"
+            "SELECT {seq} FROM {rows} AND {here} AND {seq} BETWEEN ?2 AND ?3 ORDER BY {seq} {order} LIMIT ?5"
         );
         let name = match run {
             Run::Messages(state) => state.as_str(),

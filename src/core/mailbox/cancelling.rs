@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::endings::Conclusion;
+use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
-    Actor, Ending, Mail, NoticeOutcome, NoticeRecord, NoticeState, Party, Task, TaskRecord,
+    Actor, Ending, Mail, NoticeOutcome, NoticeRecord, NoticeState, Party, Task, TaskRecord, TaskSeq,
 };
 use crate::wire::{CancelOutcome, Cancelled};
-use crate::{Error, MessageId, RequestKey, Result, limits, text};
+use crate::{Error, MessageId, RequestKey, Result, Tag, limits, text};
 
 /// What a cancel did, as it is stored under its key.
 #[derive(Serialize, Deserialize)]
@@ -55,6 +56,32 @@ impl Tx<'_> {
         let receiver_gone =
             outcome == CancelOutcome::Seen && self.has_gone(&status.message.recipient())?;
         Ok(Cancelled { status, outcome, receiver_gone, notices_cleared })
+    }
+
+    /// Cancels every open message with the tag, and the plan of that name. Returns their ids, but for reviews', which end with their tasks.
+    pub fn cancel_tagged(
+        &self,
+        key: &RequestKey,
+        tag: &Tag,
+        reason: Option<&str>,
+    ) -> Result<Vec<MessageId>> {
+        self.once(key, "cancel tagged", || {
+            // The latest first, so that none fails for the cancelling of one that it comes after.
+            let sql = "SELECT seq FROM tasks INDEXED BY tasks_open WHERE ending IS NULL AND tag = ? AND review_of IS NULL
+                       AND seq NOT IN (SELECT task FROM rounds WHERE is_moving_its_branch) ORDER BY seq DESC";
+            let open: Vec<TaskSeq> = self.all(sql, [tag], first)?;
+            let plan = tag.as_str().parse().ok().map(|name| self.find_plan(&name)).transpose()?.flatten();
+            if let Some(mut plan) = plan.filter(|plan| plan.state.is_open()) {
+                self.cancel_plan(&mut plan, Actor::Party(&Party::Operator))?;
+            }
+            let mut ids = Vec::new();
+            for seq in open {
+                let record = self.task(seq)?;
+                ids.push(record.task.id.clone());
+                self.cancel_task(record, reason, &Party::Operator)?;
+            }
+            Ok(ids.into_iter().rev().collect())
+        })
     }
 
     fn cancel_task(

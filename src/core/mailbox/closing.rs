@@ -54,10 +54,9 @@ impl View<'_> {
         })
     }
 
-    /// The task that this id starts, if it has been given to the party.
-    fn given_task(&self, party: &Party, start: &MessageId) -> Result<Option<TaskRecord>> {
-        let id = self.resolve_message(start).unwrap_or_else(|_| start.clone());
-        Ok(self.find_task(&id)?.filter(|record| {
+    /// The task, if it has been given to the party.
+    fn given_task(&self, party: &Party, id: &MessageId) -> Result<Option<TaskRecord>> {
+        Ok(self.find_task(id)?.filter(|record| {
             record.assignment.pin.party == *party
                 && record.task.brief.kind == TaskKind::Task
                 && record.was_given()
@@ -73,10 +72,18 @@ impl Tx<'_> {
 
     /// Stores the result of a line that counts, and returns its task. Otherwise the session is reminded.
     pub fn close_by_line(&self, party: &Party, closing: Closing) -> Result<Option<Status>> {
+        // The host's own hook has said whose turn this was.
+        let receiver = Caller { party: party.clone(), identity: Identity::Verified };
+        let id = self.resolve_message(&closing.task).unwrap_or_else(|_| closing.task.clone());
+        if self.lost_by(party, &id)?.is_some() {
+            let late = closing.outcome.ok().filter(|_| self.is_in_woken_turn(party) == Ok(true));
+            return late
+                .map(|outcome| self.finish(&receiver, &id, outcome))
+                .transpose()
+                .map(|_| None);
+        }
         // For a task that has its result, the model has used the tool as well, or copied an earlier line.
-        let Some(record) =
-            self.given_task(party, &closing.task)?.filter(TaskRecord::takes_a_report)
-        else {
+        let Some(record) = self.given_task(party, &id)?.filter(TaskRecord::takes_a_report) else {
             return self.refuse_line(party, LineFault::UnknownTask).map(|()| None);
         };
         // Its report is at the gates, so the model has used the tool as well.
@@ -84,11 +91,7 @@ impl Tx<'_> {
             return Ok(None);
         }
         match self.line_fault(party, &record.task.id)?.map_or(closing.outcome, Err) {
-            Ok(outcome) => {
-                // The host's own hook has said whose turn this was.
-                let receiver = Caller { party: party.clone(), identity: Identity::Verified };
-                self.finish(&receiver, &record.task.id, outcome).map(Some)
-            }
+            Ok(outcome) => self.finish(&receiver, &id, outcome).map(Some),
             Err(fault) => self.refuse_line(party, fault).map(|()| None),
         }
     }

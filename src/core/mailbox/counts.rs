@@ -1,7 +1,8 @@
-//! Counts that triggers keep, so that nothing has to scan for them.
+//! Counts that triggers keep, so that nothing has to scan for them. Only a narrowed reader does.
 
 use std::collections::BTreeMap;
 
+use rusqlite::params;
 use rusqlite::types::FromSql;
 use serde::Serialize;
 
@@ -61,6 +62,17 @@ impl View<'_> {
     }
 
     pub fn message_counts(&self, scope: Scope) -> Result<Counts<MessageState>> {
+        if self.is_narrowed && !matches!(scope, Scope::To(_)) {
+            let sql = format!(
+                "SELECT coalesce(ending, receipt), count(*) FROM tasks t CROSS JOIN assignments ON (task, number) = (seq, assignment)
+                 WHERE (?1 IS NULL OR tag = ?1) AND {} GROUP BY 1",
+                self.if_task_is_here("t.seq")
+            );
+            let tag = if let Scope::Tagged(tag) = scope { Some(tag) } else { None };
+            return Ok(Counts(
+                self.all(&sql, params![tag], |row| row.try_into())?.into_iter().collect(),
+            ));
+        }
         self.counts(&match scope {
             Scope::All => String::new(),
             Scope::To(party) => format!("to:{}", party.stored()),
@@ -69,6 +81,13 @@ impl View<'_> {
     }
 
     pub fn standing_counts(&self) -> Result<Counts<Standing>> {
+        if self.is_narrowed {
+            let sql = format!(
+                "SELECT standing, count(*) FROM deliveries d WHERE standing IS NOT NULL AND {} GROUP BY 1",
+                self.if_delivery_is_here()
+            );
+            return Ok(Counts(self.all(&sql, [], |row| row.try_into())?.into_iter().collect()));
+        }
         self.counts("standings")
     }
 

@@ -55,7 +55,7 @@ impl Tx<'_> {
     /// Stores its stage and wake, and the standing that follows from them and from its task's stalls.
     pub(super) fn save(&self, delivery: &Delivery) -> Result<()> {
         let sql = "UPDATE deliveries SET stage = ?, wake = ?, wake_order = ?,
-                       standing = coalesce(?, (SELECT 'stalled' FROM stalls WHERE task = deliveries.task)) WHERE seq = ?";
+                       standing = coalesce(?, (SELECT 'stalled' FROM stalls WHERE task = deliveries.task AND ?1 <> 'closed')) WHERE seq = ?";
         self.run(
             sql,
             params![

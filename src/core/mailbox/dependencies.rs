@@ -43,10 +43,12 @@ impl View<'_> {
 
     /// For a task that is to land: another such that its receiver has been given.
     fn landing_ahead_of(&self, record: &TaskRecord) -> Result<Option<MessageId>> {
-        if !record.task.brief.is_to_land() {
+        if !record.task.brief.is_to_land() || record.task.is_pooled {
             return Ok(None);
         }
-        let sql = format!("SELECT id FROM {TO_LAND} AND waits_for IS NULL AND seq <> ?");
+        let sql = format!(
+            "SELECT id FROM {TO_LAND} AND coalesce(waits_for, 'preparation') IN ('preparation', 'unprepared') AND seq <> ?"
+        );
         self.one(&sql, params![record.assignment.pin.party, record.task.seq], first)
     }
 
@@ -78,6 +80,10 @@ impl Tx<'_> {
             }
         }
         let detail = match (open.is_empty(), self.landing_ahead_of(&record)?) {
+            (true, None) if self.is_paused(&record.task.brief)? => {
+                return self.withhold(&mut record, WaitsFor::Pause, "its plan is paused");
+            }
+            (true, None) if record.is_unassigned() => return self.queue_for_member(&mut record),
             (true, None) => return self.release(record),
             (true, Some(ahead)) => format!("its receiver has {} to land first", ahead.short()),
             (false, _) => format!("it comes after {}", open.join(", ")),
@@ -93,12 +99,8 @@ impl Tx<'_> {
         detail: &str,
     ) -> Result<()> {
         self.set_waiting(record, Some(cause))?;
-        let reason = match cause {
-            WaitsFor::Dependencies => HoldReason::Dependency,
-            WaitsFor::HopLimit => HoldReason::HopLimit,
-        };
         match record.delivery.wake_standing() {
-            Some(_) => self.hold(&mut record.delivery, reason, detail),
+            Some(_) => self.hold(&mut record.delivery, cause.into(), detail),
             None => Ok(()),
         }
     }
@@ -131,10 +133,7 @@ impl Tx<'_> {
                  SELECT 1 FROM dependencies CROSS JOIN tasks t ON t.seq = earlier WHERE follower = task AND t.ending IS NOT 'completed')
              ORDER BY task LIMIT 1"
         );
-        let next = ended
-            .task
-            .brief
-            .is_to_land()
+        let next = (ended.task.brief.is_to_land() && !ended.is_unassigned())
             .then(|| self.one(&sql, [&ended.assignment.pin.party], first));
         next.transpose()?.flatten().map_or(Ok(()), |seq| self.admit(seq))
     }
@@ -147,11 +146,15 @@ impl Tx<'_> {
         self.run("UPDATE dependencies SET earlier = ?2 WHERE earlier = ?1", seqs).map(drop)
     }
 
-    fn release(&self, mut record: TaskRecord) -> Result<()> {
+    pub(super) fn release(&self, mut record: TaskRecord) -> Result<()> {
         self.set_waiting(&mut record, None)?;
         let delivery = &mut record.delivery;
-        if delivery.hold_reason() == Some(HoldReason::Dependency) {
-            self.wake_again(delivery, "the tasks before it have completed")?;
+        if let Some(reason) = delivery.hold_reason().filter(|reason| reason.defers()) {
+            let is_follower = reason == HoldReason::Dependency;
+            self.wake_again(
+                delivery,
+                if is_follower { "the tasks before it have completed" } else { "it is due" },
+            )?;
         } else if delivery.wake_standing().is_none() && self.has_gone(&delivery.recipient)? {
             // It was to wait for the next turn, and no wake will find out that none is coming.
             self.stall(delivery, StallCause::SessionClosed)?;

@@ -43,11 +43,12 @@ impl View<'_> {
             SessionSort::LastSeen => "seen_at DESC",
             SessionSort::Harness => "harness, aliases IS NULL, aliases",
         };
+        let here = self.if_session_is_here();
         let sql = format!(
             r"SELECT harness, session_id, (SELECT group_concat(alias, ' ' ORDER BY alias) FROM bindings b
                   WHERE active AND b.harness = s.harness AND b.session_id = s.session_id) AS aliases
               FROM sessions s
-              WHERE {condition} AND concat_ws(' ', harness || '/' || session_id, aliases, title, cwd) LIKE ? ESCAPE '\'
+              WHERE {condition} AND {here} AND concat_ws(' ', harness || '/' || session_id, aliases, title, cwd) LIKE ? ESCAPE '\'
               ORDER BY {order}, harness, session_id"
         );
         self.all(&sql, [containing(search)], session_key)
@@ -74,7 +75,13 @@ impl View<'_> {
     }
 
     pub fn gone_count(&self) -> Result<u64> {
-        self.number("SELECT count(*) FROM sessions WHERE NOT online", [])
+        self.number(
+            &format!(
+                "SELECT count(*) FROM sessions WHERE NOT online AND {}",
+                self.if_session_is_here()
+            ),
+            [],
+        )
     }
 
     /// The oldest open task that the party has been given.

@@ -5,8 +5,8 @@ use rusqlite::params;
 use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
-    Actor, Cure, End, Ending, NoticeKind, Party, Receipt, Round, Stage, Task, TaskKind, TaskRecord,
-    TaskSeq, TaskState,
+    Actor, Cure, End, Ending, NoticeKind, Party, Round, Stage, Task, TaskKind, TaskRecord, TaskSeq,
+    TaskState,
 };
 use crate::{MessageId, Result, Timestamp};
 
@@ -71,15 +71,13 @@ impl Tx<'_> {
         conclusion: Conclusion,
         actor: Actor,
     ) -> Result<bool> {
-        let seen = record.assignment.receipt != Receipt::Queued
-            || record.delivery.was_offered()
-            || !record.rounds.is_empty();
+        let seen = record.may_be_known();
         let has_reported = record.open_round().is_some();
         self.conclude(record, conclusion, actor)?;
         if seen && !has_reported {
             self.tell_to_stop(record)?;
         }
-        Ok(seen)
+        Ok(seen || record.losses.iter().any(|loss| loss.folder.is_some()))
     }
 
     /// Ends a task, and then each task that can no longer follow it.
@@ -99,7 +97,9 @@ impl Tx<'_> {
                 doomed.extend(self.release_followers(&follower)?);
             }
         }
-        self.pass_turn(record)
+        self.pass_turn(record)?;
+        self.free_member(record)?;
+        self.end_step(record)
     }
 
     fn conclude_one(
@@ -120,7 +120,8 @@ impl Tx<'_> {
         // A sender needs no word of its own cancel, and a resend tells of itself.
         let is_own_cancel =
             ending == Ending::Cancelled && actor == Actor::Party(&brief.sender.party);
-        let is_asked_for = brief.kind == TaskKind::Task && brief.review_of.is_none();
+        let is_asked_for =
+            brief.kind == TaskKind::Task && brief.review_of.is_none() && brief.step.is_none();
         let is_news = is_asked_for && !is_own_cancel && superseded_by.is_none();
         self.release_batch(record)?;
         if is_news { self.tell_of_end(record) } else { Ok(()) }

@@ -69,11 +69,15 @@ impl View<'_> {
 
     /// A message for this party. Another's and an unknown one get the same refusal.
     pub(super) fn own_mail(&self, party: &Party, id: &MessageId) -> Result<Mail> {
-        self.find_mail(id)?.filter(|mail| mail.delivery().recipient == *party).ok_or_else(|| {
-            Error::session_mismatch(format!(
+        match self.find_mail(id)? {
+            Some(mail) if mail.delivery().recipient == *party => Ok(mail),
+            _ if self.lost_by(party, id)?.is_some() => Err(Error::refused(format!(
+                "{id} has gone back to its pool, and is no longer yours. Stop working on it."
+            ))),
+            _ => Err(Error::session_mismatch(format!(
                 "{party} has no message {id}. Fetch this session's mail, and use the ids in it."
-            ))
-        })
+            ))),
+        }
     }
 
     /// The first of the party's fetchable deliveries that meet an SQL condition.
@@ -101,6 +105,7 @@ impl View<'_> {
         }
         // Its `rework` says all that its receiver needs of them.
         message.gating.rounds.clear();
+        message.pooling.lost_by.clear();
         let sender_alias = self.label_of(&message.sender())?;
         self.with_inputs(Message { sender_alias, offered_before, ..message })
     }

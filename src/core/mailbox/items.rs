@@ -92,6 +92,9 @@ impl View<'_> {
         };
         let id = status.message.id.short();
         let command = match verdict {
+            _ if status.message.pooling.pooled && job.reason == Some(HoldReason::NoListener) => {
+                Some(format!("courier pool release {id}"))
+            }
             // Another try would meet the same hold, and the detail says what lifts it.
             _ if job
                 .reason
@@ -136,7 +139,10 @@ impl View<'_> {
             ),
             since: end.map_or(task.created_at, |end| end.at),
             occasion: end.map_or(task.created_at, |end| end.at),
-            command: Some(format!("courier dismiss {}", task.id.short())),
+            command: Some(match task.brief.plan_and_step() {
+                Some((plan, step)) => format!("courier plan retry {plan} {step}"),
+                None => format!("courier dismiss {}", task.id.short()),
+            }),
         }
     }
 

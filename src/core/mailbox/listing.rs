@@ -3,11 +3,11 @@
 use rusqlite::types::ToSql;
 use rusqlite::{params, params_from_iter};
 
-use super::rows::first;
+use super::rows::{Json, first};
 use super::{Scope, View};
 use crate::model::{MessageState, Party, Standing};
 use crate::wire::{Page, Status};
-use crate::{Alias, Harness, MessageId, Result, SessionKey, Tag};
+use crate::{Alias, Harness, MessageId, Result, SessionKey, Tag, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -41,7 +41,7 @@ pub enum Correspondent {
     Party(Party),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct MessageFilter {
     pub open: bool,
     pub from: Option<Correspondent>,
@@ -49,6 +49,10 @@ pub struct MessageFilter {
     pub tag: Option<Tag>,
     /// The first message of a thread.
     pub thread: Option<MessageId>,
+    /// Sent or ended at that time or later.
+    pub since: Option<Timestamp>,
+    /// With none, any.
+    pub states: Vec<MessageState>,
     pub order: ListOrder,
 }
 
@@ -112,6 +116,18 @@ impl View<'_> {
         Ok(Page::new(items, total))
     }
 
+    /// The tasks with this tag, oldest first. Reviews are left out, and so is a task whose place another has taken.
+    pub fn tagged_tasks(&self, tag: &Tag) -> Result<Vec<Status>> {
+        let sql = "SELECT seq FROM tasks t WHERE tag = ?1 AND kind = 'task' AND review_of IS NULL AND superseded_by IS NULL
+                   AND (step IS NULL OR id = (SELECT task FROM steps s WHERE (plan, s.id) = (?1, t.step))) ORDER BY seq";
+        self.task_statuses(self.all(sql, [tag], first)?)
+    }
+
+    /// How many tasks with this tag are open, reviews too.
+    pub fn open_tagged(&self, tag: &Tag) -> Result<u64> {
+        self.number("SELECT count(*) FROM tasks INDEXED BY tasks_open WHERE ending IS NULL AND tag = ? AND kind = 'task'", [tag])
+    }
+
     /// The first `limit` deliveries, by the given order of standings and within each in dispatch order.
     pub fn deliveries(
         &self,
@@ -127,7 +143,10 @@ impl View<'_> {
                 tag,
             ),
         };
-        let rows = format!("deliveries d WHERE standing = ?1 AND {condition}");
+        let rows = format!(
+            "deliveries d WHERE standing = ?1 AND {condition} AND {}",
+            self.if_delivery_is_here()
+        );
         let page = format!("SELECT seq FROM {rows} ORDER BY wake_order, seq LIMIT ?3");
         let (mut items, mut total) = (Vec::new(), 0);
         for &standing in standings {
@@ -155,7 +174,8 @@ impl View<'_> {
         if let Some(named) = self.find_name(name)? {
             return Ok(Correspondent::Party(named.party()));
         }
-        if self.exists("SELECT 1 FROM bindings WHERE alias = ?", [name])? {
+        let is_a_target = "SELECT 1 FROM bindings WHERE alias = ?1 UNION ALL SELECT 1 FROM tasks WHERE target = ?1 AND is_pooled";
+        if self.is_pool(name)? || self.exists(is_a_target, [name])? {
             return Ok(Correspondent::Alias(name.clone()));
         }
         for &harness in Harness::ALL {
@@ -183,7 +203,9 @@ impl View<'_> {
         }
         match filter.to.clone() {
             Some(Correspondent::Alias(alias)) => selection.require("target = ?", alias),
-            Some(Correspondent::Party(party)) => selection.require("party = ?", party),
+            Some(Correspondent::Party(party)) => {
+                selection.require("party = ? AND number = assignment", party)
+            }
             None => {}
         }
         if let Some(opener) = filter.thread.clone() {
@@ -192,13 +214,30 @@ impl View<'_> {
         if let Some(tag) = filter.tag.clone() {
             selection.require("tag = ?", tag);
         }
+        if let Some(since) = filter.since {
+            selection.require("coalesce(ended_at, created_at) >= ?", since);
+        }
+        if !filter.states.is_empty() {
+            let state = "coalesce(ending, (SELECT receipt FROM assignments own WHERE own.task = tasks.seq AND own.live))";
+            selection.require(
+                &format!("{state} IN (SELECT value FROM json_each(?))"),
+                Json(filter.states.clone()),
+            );
+        }
+        selection.rows += &format!(" AND {}", self.if_task_is_here("tasks.seq"));
         Ok(selection)
     }
 
     /// The list's length, if the stored counts have it.
     fn stored_total(&self, filter: &MessageFilter) -> Result<Option<u64>> {
         let scope = match (&filter.from, &filter.to, &filter.tag) {
-            _ if filter.thread.is_some() => return Ok(None),
+            _ if filter.thread.is_some()
+                || filter.since.is_some()
+                || !filter.states.is_empty()
+                || self.is_narrowed =>
+            {
+                return Ok(None);
+            }
             (None, None, None) => Scope::All,
             (None, None, Some(tag)) => Scope::Tagged(tag),
             (None, Some(Correspondent::Party(party)), None) => Scope::To(party),

@@ -24,6 +24,7 @@ impl View<'_> {
     }
 
     pub(super) fn refuse_name(&self, alias: &Alias) -> Result<()> {
+        self.refuse_pool(alias)?;
         self.find_name(alias)?.map_or(Ok(()), |name| {
             Err(Error::refused(format!(
                 "`{alias}` is the name of {}, and a name never moves. Choose another alias.",
@@ -40,7 +41,7 @@ impl Tx<'_> {
         if self.one(&named, params![harness, session_id], |_| Ok(()))?.is_some() {
             return Ok(());
         }
-        let sql = "INSERT OR IGNORE INTO bindings VALUES (?1, ?2, ?3, ?1, 0, ?4, 0)";
+        let sql = "INSERT OR IGNORE INTO bindings SELECT ?1, ?2, ?3, ?1, 0, ?4, 0 WHERE ?1 NOT IN (SELECT pool FROM pool_members)";
         for attempt in 0.. {
             if self.run(sql, params![candidate(session, attempt), harness, session_id, self.now])?
                 > 0

@@ -7,8 +7,8 @@ use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::closing_line::LineFault;
 use crate::model::{
-    Actor, Contract, Delivery, EventKind, Identity, Kind, Notice, NoticeKind, NoticeOutcome,
-    NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
+    Actor, Contract, Delivery, EventKind, HoldReason, Identity, Kind, Notice, NoticeKind,
+    NoticeOutcome, NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
 };
 use crate::wake::{RECEIVE_TOOL, RESULT_TOOL};
 use crate::{MessageId, Result, Timestamp, briefing};
@@ -132,6 +132,12 @@ impl Tx<'_> {
     }
 
     pub(super) fn tell_of_stall(&self, record: &TaskRecord, cause: StallCause) -> Result<()> {
+        // A plan's starter is woken only at its end, and a pool gets over the loss of a member by itself.
+        let is_loss =
+            cause.is_departure() || cause == StallCause::WakeHeld(HoldReason::SessionOffline);
+        if record.task.brief.step.is_some() || (record.task.is_pooled && is_loss) {
+            return Ok(());
+        }
         let text = format!(
             "Your task {} to `{}` has stalled: {cause}. It stays open. Wait, cancel it, resend it to another session, or tell the user.",
             record.task.id, record.task.target
@@ -189,7 +195,17 @@ impl Tx<'_> {
             true => (Some(receiver.clone()), sender),
             false => (self.heir_of(sender)?, receiver),
         };
-        let Some(recipient) = recipient else { return Ok(()) };
+        recipient
+            .map_or(Ok(()), |recipient| self.write_notice(kind, about, (&recipient, author), body))
+    }
+
+    pub(super) fn write_notice(
+        &self,
+        kind: NoticeKind,
+        about: &TaskRecord,
+        (recipient, author): (&Party, &Party),
+        body: &str,
+    ) -> Result<()> {
         // A script has no wake but its own inbox, and what can wait comes with the next prompt or wake.
         let can_wait = kind == NoticeKind::Recap
             || (kind == NoticeKind::Result && self.waits_for_batch(about)?);
@@ -197,11 +213,11 @@ impl Tx<'_> {
             .then(|| WakeOptions::with_priority(Kind::from(kind).is_urgent()));
         let carrying = Carrying {
             message: MessageId::generate(),
-            alias: self.name_of(&recipient)?,
+            alias: self.name_of(recipient)?,
             kind: kind.into(),
             task: None,
         };
-        let delivery = self.add_delivery(carrying, &recipient, wake)?;
+        let delivery = self.add_delivery(carrying, recipient, wake)?;
         self.insert_notice(&delivery, about, author, body)?;
         let detail = format!("{kind} notice for {recipient}");
         self.record(EventKind::Notified, Actor::Worker, &about.delivery, &detail)

@@ -11,6 +11,9 @@ const STEP: usize = 500;
 
 /// Whether nothing needs the task `t` any more, given the cut-off as ?1.
 const TASK_IS_SPENT: &str = "t.ended_at < ?1
+    AND NOT (t.step IS NOT NULL AND (EXISTS (SELECT 1 FROM plans WHERE name = t.tag AND state IN ('running', 'paused'))
+         OR EXISTS (SELECT 1 FROM step_order o CROSS JOIN steps s ON (s.plan, s.id) = (o.plan, o.follower)
+                    WHERE (o.plan, earlier) = (t.tag, t.step) AND s.state <> 'completed' AND t.ending = 'completed')))
     AND NOT EXISTS (SELECT 1 FROM notices WHERE about = t.id AND closed_at IS NULL)
     AND NOT EXISTS (SELECT 1 FROM dependencies CROSS JOIN tasks later ON later.seq = follower
                     WHERE earlier = t.seq AND later.ending IS NULL)

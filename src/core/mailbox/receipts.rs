@@ -8,7 +8,7 @@ use super::{Staged, Tx};
 use crate::model::{
     Actor, Attachment, Caller, Cure, Ending, EventKind, Kind, Mail, MessageState, NoticeKind,
     NoticeOutcome, Party, Receipt, Report, ResultKind, Round, Route, Stage, TaskKind, TaskRecord,
-    TaskStage,
+    TaskSeq, TaskStage,
 };
 use crate::protocol::Offer;
 use crate::wake::RECEIVE_TOOL;
@@ -37,7 +37,7 @@ impl Outcome {
             self.repeats(ResultKind::Completed, &claim.text, &claim.attachments)
         };
         let has_it_again = record.stage() == Some(TaskStage::Rework) && record.was_given();
-        !has_it_again && record.rounds.last().is_some_and(is_same)
+        !has_it_again && record.may_be_known() && record.rounds.last().is_some_and(is_same)
     }
 }
 
@@ -46,6 +46,10 @@ impl Tx<'_> {
     pub fn confirm(&self, offer: &Offer, route: Option<Route>) -> Result<()> {
         let mut has_fetched = false;
         for id in &offer.messages {
+            // Its task has gone back to the pool since the offer.
+            if self.lost_by(&offer.party, id)?.is_some() {
+                continue;
+            }
             match self.own_mail(&offer.party, id)? {
                 // The notice itself was never handed over: it stands for a Status that says the same.
                 Mail::Notice(mut record) if !record.delivery.was_offered() => {
@@ -97,6 +101,9 @@ impl Tx<'_> {
     /// It implies the ACK, if one was asked for. A result that comes after a cancellation or the deadline is kept and marked late.
     pub fn finish(&self, caller: &Caller, id: &MessageId, outcome: Outcome) -> Result<Status> {
         limits::check_result(&outcome.text)?;
+        if let Some((record, loss)) = self.lost_by(&caller.party, id)? {
+            return self.keep_late_report(&record, &loss, caller, outcome);
+        }
         match self.own_mail(&caller.party, id)? {
             Mail::Task(record)
                 if record.task.brief.review_of.is_some() && record.task.state.is_open() =>
@@ -162,18 +169,20 @@ impl Tx<'_> {
     }
 
     pub(super) fn insert_report(&self, record: &mut TaskRecord, report: Report) -> Result<()> {
-        let values = params![
-            record.task.seq,
-            record.assignment.number,
-            report.kind,
-            report.identity,
-            report.late,
-            Json(&report.attachments),
-            report.text
-        ];
-        self.run("INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
+        self.insert_report_of(record.task.seq, record.assignment.number, &report)?;
         record.assignment.report = Some(report);
         Ok(())
+    }
+
+    pub(super) fn insert_report_of(
+        &self,
+        task: TaskSeq,
+        assignment: u32,
+        report: &Report,
+    ) -> Result<()> {
+        let Report { kind, identity, late, attachments, text } = report;
+        let values = params![task, assignment, kind, identity, late, Json(attachments), text];
+        self.run("INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     fn tell_of_late_result(&self, record: &TaskRecord, caller: &Caller) -> Result<()> {
@@ -284,7 +293,7 @@ impl Tx<'_> {
     }
 
     pub(super) fn set_receipt(&self, record: &mut TaskRecord, receipt: Receipt) -> Result<()> {
-        let sql = "UPDATE assignments SET receipt = ?, delivered_at = ?, acknowledged_at = ?, identity = ?
+        let sql = "UPDATE assignments SET receipt = ?1, delivered_at = ?2, acknowledged_at = ?3, identity = ?4, began_at = coalesce(began_at, ?2)
                    WHERE task = ? AND number = ?";
         let values = params![
             MessageState::from(receipt),

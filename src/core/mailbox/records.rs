@@ -34,9 +34,9 @@ const DELIVERY: &str = delivery_then!(
 const TASK: &str = delivery_then!(
     "t.id",
     "t.target",
-    ", t.seq, t.created_at, t.waits_for, t.ending, t.ended_at, t.end_reason, t.superseded_by,
+    ", t.seq, t.is_pooled, t.preparations, t.created_at, t.waits_for, t.ending, t.ended_at, t.end_reason, t.superseded_by,
     t.kind, t.sender, t.sender_identity, t.tag, t.reply_to, t.thread, t.hop, t.deadline, t.after, t.wants_ack, t.batch,
-    t.gates, t.review_of, t.attachments, t.body,
+    t.gates, t.review_of, t.step, t.attachments, t.body,
     a.number, a.revision, a.receipt, a.delivered_at, a.acknowledged_at, a.identity, a.ack_asked, a.progress, a.progress_at, a.reminder, a.usage,
     r.kind, r.identity, r.late, r.attachments, r.text, d.standing IS NOT NULL
     FROM tasks t JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment) JOIN deliveries d ON d.seq = a.delivery
@@ -62,7 +62,7 @@ impl View<'_> {
             let task = task(&delivery, &mut columns)?;
             let assignment = assignment(&delivery, &mut columns)?;
             Ok((
-                TaskRecord { task, assignment, delivery, rounds: Vec::new() },
+                TaskRecord { task, assignment, delivery, rounds: Vec::new(), losses: Vec::new() },
                 columns.next::<bool>()?,
             ))
         })?;
@@ -71,6 +71,9 @@ impl View<'_> {
         }
         if record.task.brief.gates.is_some() {
             record.rounds = self.rounds_of(seq)?;
+        }
+        if record.assignment.number > 1 {
+            record.losses = self.losses_of(seq)?;
         }
         Ok(record)
     }
@@ -128,6 +131,8 @@ fn task(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<Task> {
         seq: columns.next()?,
         id: delivery.message.clone(),
         target: delivery.alias.clone(),
+        is_pooled: columns.next()?,
+        preparations: columns.optional_json()?.unwrap_or_default(),
         created_at: columns.next()?,
         state: task_state(columns)?,
         brief: Brief {
@@ -143,6 +148,7 @@ fn task(delivery: &Delivery, columns: &mut Columns) -> rusqlite::Result<Task> {
             batch: columns.next()?,
             gates: columns.optional_json()?,
             review_of: columns.next()?,
+            step: columns.next()?,
             attachments: columns.json()?,
             body: columns.next()?,
         },
@@ -190,7 +196,7 @@ fn receipt(columns: &mut Columns) -> rusqlite::Result<Receipt> {
     })
 }
 
-fn report(columns: &mut Columns) -> rusqlite::Result<Option<Report>> {
+pub(super) fn report(columns: &mut Columns) -> rusqlite::Result<Option<Report>> {
     let Some(kind) = columns.next::<Option<ResultKind>>()? else {
         columns.skip(4);
         return Ok(None);

@@ -22,10 +22,15 @@ impl Tx<'_> {
             let Mail::Task(old) = self.mail(id)? else { return Err(not_an_open_task(id)) };
             self.check_owner(&old.task, actor)?;
             check_limit(&old, actor)?;
-            let to = self.address_of(alias.unwrap_or(&old.task.target))?;
+            let mut to = self.address_of(alias.unwrap_or(&old.task.target))?;
             check_resend(&old, &to)?;
             self.check_reachable(&to, expect_revision, Some(wake))?;
             let mut brief = old.task.brief.clone();
+            self.check_reviewer(&brief, &to)?;
+            if brief.step.is_some() {
+                to = self.address_in_plan(&to.alias)?;
+            }
+            self.check_for_pool(&to, brief.kind, brief.gates.as_ref())?;
             set_start(&mut brief, starts, &to)?;
             if let Some(gates) = &mut brief.gates {
                 gates.spent_before = old.spent_rounds();
@@ -34,6 +39,7 @@ impl Tx<'_> {
             let new =
                 self.store_task(MessageId::generate(), &brief, &to, waking, Actor::Party(actor))?;
             self.replace_review(&old, Some((&new, &to.alias)))?;
+            self.pass_step(&old.task, &new)?;
             self.supersede(*old, &new, &to.alias, actor)?;
             Ok(new)
         })?;
@@ -53,7 +59,7 @@ impl Tx<'_> {
             ..Conclusion::because(Ending::Cancelled, format!("it was superseded by {new}"))
         };
         self.end_early(&mut old, superseded, Actor::Party(actor))?;
-        if *actor == old.task.brief.sender.party {
+        if *actor == old.task.brief.sender.party || old.task.brief.step.is_some() {
             return Ok(());
         }
         let text =
@@ -77,10 +83,16 @@ fn check_resend(old: &TaskRecord, to: &Address) -> Result<()> {
     match old.task.state.end().map(|end| &end.superseded_by) {
         Some(Some(new)) => Err(Error::refused(format!("{id} was already superseded by {new}."))),
         Some(None) => Err(not_an_open_task(id)),
-        None if to.pin.party == old.assignment.pin.party => Err(Error::refused(format!(
-            "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
+        None if old.is_unassigned() && to.alias == old.task.target => Err(Error::refused(format!(
+            "{id} already waits for `{}`. Name another alias or pool.",
             to.alias
         ))),
+        None if to.pin.party == old.assignment.pin.party && !old.is_unassigned() => {
+            Err(Error::refused(format!(
+                "`{}` names the session that already has {id}. Name another alias, or rebind this one first.",
+                to.alias
+            )))
+        }
         None => Ok(()),
     }
 }

@@ -24,8 +24,8 @@ impl Tx<'_> {
                 Some(WakeState::Held { reason }) => !reason.is_a_limit(),
                 state => matches!(state, None | Some(WakeState::Exhausted)),
             };
-            let is_at_a_gate = mail.delivery().stage == Stage::AtGate;
-            if has_stopped && !is_at_a_gate && RetryVerdict::of(&mail) == RetryVerdict::Safe {
+            let is_due = !matches!(mail.delivery().stage, Stage::AtGate | Stage::Withheld);
+            if has_stopped && is_due && RetryVerdict::of(&mail) == RetryVerdict::Safe {
                 self.rearm(mail.delivery_mut(), options, actor, "dispatch")?;
                 self.hold_if_rebound(mail.delivery_mut())?;
             }
@@ -56,6 +56,14 @@ impl Tx<'_> {
                 && !record.delivery.is_on_its_way()
             {
                 return self.wake_to_go_on(record);
+            }
+            if let Mail::Task(record) = &mail
+                && matches!(
+                    record.task.state,
+                    TaskState::Waiting(WaitsFor::Outlived | WaitsFor::Unprepared)
+                )
+            {
+                return self.retry_pooled(record);
             }
             let options = mail.delivery().wake.as_ref().map_or(default, |wake| wake.options);
             let detail = if force { "forced retry" } else { "retry" };

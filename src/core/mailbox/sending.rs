@@ -10,8 +10,8 @@ use super::rows::Json;
 use super::{Staged, Tx, View};
 use crate::git::ObjectId;
 use crate::model::{
-    Actor, Brief, Caller, Contract, Delivery, EventKind, Gates, Mail, Party, StallCause, TaskKind,
-    TaskRecord, TaskSeq, WaitsFor, WakeOptions,
+    Actor, Brief, Caller, Contract, Delivery, EventKind, Gates, Mail, Party, Pin, StallCause,
+    TaskKind, TaskRecord, TaskSeq, WaitsFor, WakeOptions,
 };
 use crate::wire::Status;
 use crate::{Alias, Error, MessageId, RequestKey, Result, Tag, Timestamp, digest, limits};
@@ -155,6 +155,11 @@ impl Tx<'_> {
         let addresses = self.addresses(&message.aliases, parent.as_ref(), &message.sender.party)?;
         for address in &addresses {
             self.check_reachable(address, message.expect_revision, message.wake)?;
+            self.check_for_pool(
+                address,
+                message.kind,
+                message.gates.as_ref().map(|new| &new.gates),
+            )?;
         }
         let (waking, bodies) = ((message.wake, message.max_hops), message.bodies());
         let ids: Vec<_> =
@@ -196,6 +201,7 @@ impl Tx<'_> {
             batch: None,
             gates: message.gates.map(|new| self.pin_reviewer(new.gates)).transpose()?,
             review_of: None,
+            step: None,
             attachments: self.keep(message.attachments)?,
             sender: message.sender,
             body: message.body,
@@ -208,7 +214,7 @@ impl Tx<'_> {
         Ok(Gates { reviewer: address.map(|address| address.pin.party), ..gates })
     }
 
-    /// Stores one task with its assignment and delivery. It waits if it is past `max_hops` or comes after others.
+    /// Stores one task with its assignment and delivery. It waits if it is past `max_hops`, comes after others or is for a pool.
     pub(super) fn store_task(
         &self,
         id: MessageId,
@@ -235,7 +241,11 @@ impl Tx<'_> {
                 brief.hop
             );
             self.withhold(&mut self.task(seq)?, WaitsFor::HopLimit, &cause)?;
-        } else if !brief.after.is_empty() || brief.is_to_land() {
+        } else if !brief.after.is_empty()
+            || brief.is_to_land()
+            || brief.step.is_some()
+            || to.pin.party == Party::Nobody
+        {
             self.admit(seq)?;
         }
         Ok(delivery.message)
@@ -250,8 +260,8 @@ impl Tx<'_> {
         created_at: Timestamp,
     ) -> Result<(TaskSeq, Delivery)> {
         let sql = "INSERT INTO tasks (id, target, created_at, kind, sender, sender_identity, tag, reply_to, thread, hop,
-                       deadline, after, wants_ack, batch, gates, review_of, attachments, body)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+                       deadline, after, wants_ack, batch, gates, review_of, step, is_pooled, attachments, body)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let values = params![
             id,
             to.alias,
@@ -269,6 +279,8 @@ impl Tx<'_> {
             brief.batch,
             brief.gates.as_ref().map(Json),
             brief.review_of,
+            brief.step,
+            to.pin.party == Party::Nobody,
             Json(&brief.attachments),
             brief.body
         ];
@@ -280,13 +292,32 @@ impl Tx<'_> {
             task: Some(seq),
         };
         let delivery = self.add_delivery(carrying, &to.pin.party, wake)?;
-        if brief.review_of.is_some() {
+        self.insert_assignment(&delivery, 1, brief, &to.pin)?;
+        Ok((seq, delivery))
+    }
+
+    pub(super) fn insert_assignment(
+        &self,
+        delivery: &Delivery,
+        number: u32,
+        brief: &Brief,
+        pin: &Pin,
+    ) -> Result<()> {
+        if brief.review_of.is_some() || brief.step.is_some() {
             self.run("UPDATE deliveries SET is_bounded = 1 WHERE seq = ?", [delivery.seq])?;
         }
-        let sql = "INSERT INTO assignments (task, number, party, revision, delivery, ack_asked) VALUES (?, 1, ?, ?, ?, ?)";
-        let ack_asked = brief.wants_ack || self.contract_of(&to.pin.party)? == Contract::Full;
-        self.run(sql, params![seq, to.pin.party, to.pin.revision, delivery.seq, ack_asked])?;
-        Ok((seq, delivery))
+        let sql = "INSERT INTO assignments (task, number, party, revision, delivery, ack_asked) VALUES (?, ?, ?, ?, ?, ?)";
+        let ack_asked = self.asks_ack(brief, &pin.party)?;
+        self.run(
+            sql,
+            params![delivery.task, number, pin.party, pin.revision, delivery.seq, ack_asked],
+        )
+        .map(drop)
+    }
+
+    /// While nobody has the task, it is not known that none will be asked for.
+    pub(super) fn asks_ack(&self, brief: &Brief, party: &Party) -> Result<bool> {
+        Ok(brief.wants_ack || self.contract_of(party)? == Contract::Full)
     }
 
     /// A question stalls the task that it is about. Whoever typed that task may be in `courier wait`,
@@ -317,7 +348,8 @@ pub(super) fn set_start(brief: &mut Brief, starts: &Starts, to: &Address) -> Res
             to.alias, to.pin.party
         ))
     };
-    if let Some(gates) = &mut brief.gates {
+    // A pool's task gets its start when a member gets the task.
+    if let Some(gates) = brief.gates.as_mut().filter(|_| to.pin.party != Party::Nobody) {
         gates.start = starts.get(&to.pin.party).ok_or_else(moved)?.clone();
     }
     Ok(())

@@ -85,10 +85,14 @@ impl View<'_> {
 
     /// The most recently seen first.
     pub fn sessions(&self, window: Window) -> Result<Page<Session>> {
-        let sql = format!("{SESSIONS} ORDER BY seen_at DESC LIMIT ? OFFSET ?");
+        let here = self.if_session_is_here();
+        let sql = format!("{SESSIONS} WHERE {here} ORDER BY seen_at DESC LIMIT ? OFFSET ?");
         let items =
             self.all(&sql, params![window.limit, window.offset], |row| self.read_session(row))?;
-        Ok(Page::new(items, self.number("SELECT count(*) FROM sessions", [])?))
+        Ok(Page::new(
+            items,
+            self.number(&format!("SELECT count(*) FROM sessions WHERE {here}"), [])?,
+        ))
     }
 
     /// Those whose folder is `folder` or lies inside it.
@@ -263,6 +267,7 @@ impl Tx<'_> {
         let has_come_to_rest = remark.is_none();
         // This goes by the stalls that the new state would cure.
         if signal == Signal::Started {
+            self.tell_of_losses(party)?;
             self.take_up_after_return(party)?;
         }
         if signal != Signal::Ended {
@@ -324,6 +329,7 @@ impl Tx<'_> {
     /// What follows when a session has gone: its tasks stall, and what it was to be told of them lapses.
     pub(super) fn leave(&self, party: &Party, cause: StallCause) -> Result<()> {
         self.touch(party);
+        self.keep_word_of_losses(party)?;
         self.drop_receivers_notices(party)?;
         self.drop_advice_of(party)?;
         self.stall_tasks_of(party, cause)?;

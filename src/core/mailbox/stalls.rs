@@ -31,10 +31,10 @@ impl View<'_> {
         Ok(delivery.hold_reason().zip(delivery.wake.map(|wake| wake.updated_at)))
     }
 
-    /// The open tasks that the party has sent, oldest first.
+    /// The open tasks whose results the party will be given, oldest first.
     pub(super) fn awaited_by(&self, party: &Party) -> Result<Vec<TaskSeq>> {
         let sql = "SELECT seq FROM tasks INDEXED BY tasks_open_by_sender WHERE sender = ? AND ending IS NULL AND kind = 'task'
-                   AND review_of IS NULL";
+                   AND review_of IS NULL AND step IS NULL";
         self.all(sql, [party], first)
     }
 
@@ -50,7 +50,7 @@ impl View<'_> {
     fn has_reason_to_rest(&self, party: &Party, task: TaskSeq) -> Result<bool> {
         let awaits_a_task = "SELECT 1 FROM tasks INDEXED BY tasks_open_by_sender
                              WHERE sender = ? AND ending IS NULL AND kind = 'task' AND seq > ? AND review_of IS NULL";
-        let has_unread_result = "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind = 'result' AND wake IS NOT NULL";
+        let has_unread_result = "SELECT 1 FROM deliveries WHERE recipient = ? AND fetch_order = 0 AND kind IN ('result', 'plan') AND wake IS NOT NULL";
         Ok(self.exists(awaits_a_task, params![party, task])?
             || self.exists(has_unread_result, [party])?)
     }

@@ -13,6 +13,7 @@ const RECENT_TASKS: usize = 50;
 /// When a task was in its receiver's hands.
 struct Span {
     task: TaskSeq,
+    assignment: u32,
     delivered_at: Timestamp,
     ended_at: Option<Timestamp>,
 }
@@ -26,14 +27,16 @@ impl View<'_> {
 
     /// The oldest first.
     fn recent_spans(&self, party: &Party) -> Result<Vec<Span>> {
-        let sql = "SELECT task, delivered_at, coalesce(claimed_at, ended_at) FROM (
-                       SELECT * FROM (SELECT task, delivered_at, claimed_at FROM assignments INDEXED BY assignments_by_party
-                                      WHERE party = ?1 ORDER BY task DESC LIMIT ?2)
-                       UNION SELECT task, delivered_at, claimed_at FROM assignments INDEXED BY assignments_in_hand
-                             WHERE party = ?1 AND live AND receipt <> 'queued')
-                   CROSS JOIN tasks ON seq = task WHERE delivered_at IS NOT NULL AND kind = 'task' ORDER BY task";
-        self.all(sql, params![party, RECENT_TASKS], |row| {
-            Ok(Span { task: row.get(0)?, delivered_at: row.get(1)?, ended_at: row.get(2)? })
+        const SPAN: &str = "task, number, coalesce(began_at, delivered_at) AS began, coalesce(lost_at, claimed_at) AS left_at";
+        let sql = format!(
+            "SELECT task, number, began, coalesce(left_at, ended_at) FROM (
+                 SELECT * FROM (SELECT {SPAN} FROM assignments INDEXED BY assignments_by_party WHERE party = ?1 ORDER BY task DESC LIMIT ?2)
+                 UNION SELECT {SPAN} FROM assignments INDEXED BY assignments_in_hand WHERE party = ?1 AND live AND receipt <> 'queued')
+             CROSS JOIN tasks ON seq = task WHERE began IS NOT NULL AND kind = 'task' ORDER BY task"
+        );
+        self.all(&sql, params![party, RECENT_TASKS], |row| {
+            let (task, assignment, delivered_at, ended_at) = row.try_into()?;
+            Ok(Span { task, assignment, delivered_at, ended_at })
         })
     }
 }
@@ -73,19 +76,26 @@ impl Tx<'_> {
             let served = left.extract_if(.., |request| {
                 span.delivered_at <= request.at && span.ended_at.is_none_or(|end| request.at <= end)
             });
-            self.charge(span.task, &served.collect::<Vec<_>>())?;
+            self.charge(&span, &served.collect::<Vec<_>>())?;
         }
         Ok(())
     }
 
-    fn charge(&self, task: TaskSeq, requests: &[&ModelRequest]) -> Result<()> {
+    fn charge(&self, span: &Span, requests: &[&ModelRequest]) -> Result<()> {
         if requests.is_empty() {
             return Ok(());
         }
-        let assignment = self.task(task)?.assignment;
-        let usage = sum(assignment.usage, requests.iter().copied());
+        let sql =
+            "SELECT usage FROM assignments WHERE task = ? AND number = ? AND usage IS NOT NULL";
+        let so_far =
+            self.one(sql, params![span.task, span.assignment], first)?.map(|Json(usage)| usage);
         let sql = "UPDATE assignments SET usage = ? WHERE task = ? AND number = ?";
-        self.run(sql, params![usage.map(Json), task, assignment.number]).map(drop)
+        self.run(
+            sql,
+            params![sum(so_far, requests.iter().copied()).map(Json), span.task, span.assignment],
+        )?;
+        let added = sum(None, requests.iter().copied());
+        added.map_or(Ok(()), |usage| self.charge_plan(&self.task(span.task)?, usage.tokens()))
     }
 }
 

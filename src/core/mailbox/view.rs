@@ -1,5 +1,8 @@
+use std::path::Path;
+
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
+use super::here::Here;
 use super::open;
 use super::writer::{Files, files_at};
 use crate::agents::Roster;
@@ -15,6 +18,7 @@ pub struct Reader {
     is_clients: bool,
     /// Which files it has open.
     files: Files,
+    here: Option<Here>,
 }
 
 impl Reader {
@@ -24,7 +28,7 @@ impl Reader {
         let files = files_at(paths);
         let on_disk = found.is_some();
         let connection = found.map_or_else(open::empty, Ok)?;
-        Ok(Self { connection, paths: paths.clone(), on_disk, is_clients: false, files })
+        Ok(Self { connection, paths: paths.clone(), on_disk, is_clients: false, files, here: None })
     }
 
     /// For a process other than the worker. While no worker runs, it finds out for itself which hosts have ended.
@@ -32,19 +36,41 @@ impl Reader {
         Ok(Self { is_clients: true, ..Self::open(paths)? })
     }
 
+    /// Narrows its lists and counts to this folder's project.
+    pub fn narrowed_to(self, folder: &Path) -> Result<Self> {
+        let here = Here::at(folder);
+        here.teach(&self.connection)?;
+        Ok(Self { here: Some(here), ..self })
+    }
+
     /// Runs the queries in one short transaction, so that they agree with each other.
     pub fn read<T>(&mut self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        let was_on_disk = self.on_disk && !self.is_outdated();
         if self.is_outdated() {
             // The old connection goes first, since SQLite would share its stale memory with the new.
             (self.connection, self.on_disk) = (open::empty()?, false);
         }
         if !self.on_disk && self.paths.database().exists() {
-            *self = Self { is_clients: self.is_clients, ..Self::open(&self.paths)? };
+            *self = Self {
+                is_clients: self.is_clients,
+                here: self.here.clone(),
+                ..Self::open(&self.paths)?
+            };
+        }
+        if let Some(here) = self.here.as_ref().filter(|_| !was_on_disk) {
+            here.teach(&self.connection)?;
         }
         let has_no_worker =
             self.is_clients && self.on_disk && Lock::Worker.is_free(&self.paths).unwrap_or(false);
         let _snapshot = Snapshot::take(&self.connection)?;
-        queries(&View { connection: &self.connection, paths: &self.paths, has_no_worker })
+        let whole = View {
+            connection: &self.connection,
+            paths: &self.paths,
+            has_no_worker,
+            is_narrowed: false,
+        };
+        self.here.iter_mut().try_for_each(|here| here.refresh(&whole))?;
+        queries(&View { is_narrowed: self.here.is_some(), ..whole })
     }
 
     /// Whether the mailbox has been replaced, as by a restore, so that the next read is of another.
@@ -80,6 +106,8 @@ pub struct View<'a> {
     pub(super) connection: &'a Connection,
     pub(super) paths: &'a MailboxPaths,
     pub(super) has_no_worker: bool,
+    /// See [`super::here`].
+    pub(super) is_narrowed: bool,
 }
 
 impl View<'_> {

@@ -37,6 +37,8 @@ pub struct Touched {
     pub timers: bool,
     /// A round has changed.
     pub gates: bool,
+    /// A pool's task may have to move, or a plan has ended.
+    pub pools: bool,
 }
 
 /// The only writable connection.
@@ -91,7 +93,12 @@ impl Mailbox {
             return Err(Error::new(ErrorCode::Mailbox, message));
         }
         self.set_durability(durability)?;
-        let view = View { connection: &self.connection, paths: &self.paths, has_no_worker: false };
+        let view = View {
+            connection: &self.connection,
+            paths: &self.paths,
+            has_no_worker: false,
+            is_narrowed: false,
+        };
         let batch = Batch {
             tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default() },
             abort: RefCell::default(),
@@ -252,6 +259,10 @@ impl Tx<'_> {
 
     pub(super) fn touch_gates(&self) {
         self.touched.borrow_mut().gates = true;
+    }
+
+    pub(super) fn touch_pools(&self) {
+        self.touched.borrow_mut().pools = true;
     }
 
     pub(super) fn set_timer(&self) {

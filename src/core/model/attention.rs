@@ -1,6 +1,7 @@
 //! An attention item: something that only a person can move.
 
 use super::Party;
+use crate::plan::PlanName;
 use crate::{Alias, MessageId, SessionKey, Timestamp, digest};
 
 text_enum! {
@@ -16,6 +17,10 @@ pub enum Subject {
     Message(MessageId),
     /// The records that the memory outbox could not deliver.
     Memories,
+    /// A pool, or an alias in a plan, whose tasks nobody can take.
+    Pool(Alias),
+    /// A plan that has run out of tokens.
+    Plan(PlanName),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +48,7 @@ impl Item {
     pub fn id(&self) -> String {
         match &self.subject {
             Subject::Message(id) => id.to_string(),
-            Subject::Session(_) | Subject::Memories => format!("att_{}", self.fingerprint()),
+            _ => format!("att_{}", self.fingerprint()),
         }
     }
 
@@ -51,7 +56,7 @@ impl Item {
     pub fn short_id(&self) -> String {
         match &self.subject {
             Subject::Message(id) => id.short().to_owned(),
-            Subject::Session(_) | Subject::Memories => self.id(),
+            _ => self.id(),
         }
     }
 
@@ -71,6 +76,8 @@ impl Item {
             Subject::Session(session) => session.to_string(),
             Subject::Message(id) => id.to_string(),
             Subject::Memories => String::new(),
+            Subject::Pool(name) => name.to_string(),
+            Subject::Plan(name) => name.to_string(),
         };
         digest(format!("{} {subject} {}", self.kind, self.occasion.0))[..8].to_owned()
     }

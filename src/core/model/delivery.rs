@@ -29,7 +29,7 @@ pub struct Delivery {
 
 text_enum! {
     /// What a delivery carries: a [`TaskKind`] or a [`NoticeKind`].
-    Kind { Task, Note, Result, Stall, Reminder, Cancellation, Recap }
+    Kind { Task, Note, Result, Stall, Reminder, Cancellation, Recap, Plan }
 }
 
 impl Kind {
@@ -65,6 +65,7 @@ impl From<NoticeKind> for Kind {
             NoticeKind::Reminder => Self::Reminder,
             NoticeKind::Cancellation => Self::Cancellation,
             NoticeKind::Recap => Self::Recap,
+            NoticeKind::Plan => Self::Plan,
         }
     }
 }
@@ -105,7 +106,7 @@ text_enum! {
         Outstanding,
         /// Its wake was submitted, and nothing was fetched within the grace period.
         Unfetched,
-        /// Its wake is held until the tasks before it have completed.
+        /// Its wake is held until its task is due: for the tasks before it, or for a member of its pool.
         Deferred,
         /// No wake is at issue, and its task has stalled.
         Stalled,
@@ -131,7 +132,7 @@ impl Delivery {
             _ if !self.is_on_its_way() => return None,
             WakeState::Pending { .. } => Standing::Pending,
             WakeState::Exhausted => Standing::Exhausted,
-            WakeState::Held { reason: HoldReason::Dependency } => Standing::Deferred,
+            WakeState::Held { reason } if reason.defers() => Standing::Deferred,
             WakeState::Held { reason } => match reason.release() {
                 Release::Automatic => Standing::Waiting,
                 Release::Operator => Standing::Blocked,

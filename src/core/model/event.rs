@@ -17,6 +17,10 @@ text_enum! {
         Reported, CheckStarted, CheckPassed, CheckFailed, ReviewAsked, Accepted, Rejected, MergeStarted, Landed,
         SentBack, Voided, GateBlocked, GateRetried,
         Clash,
+        /// A pool's task has been given to a member, or has gone back to its pool.
+        Assigned, Returned,
+        /// A pool has gained or lost members, or a plan has changed its state.
+        Pool, Plan,
         WakeRequested, WakeStarted, WakeSubmitted, WakeFailed, WakeHeld, WakeExhausted, WakeCancelled,
         WakeUnfetched,
     }

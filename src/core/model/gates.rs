@@ -77,7 +77,7 @@ impl Terms {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gates {
     pub terms: Terms,
-    /// The party that the reviewer's alias named at the send.
+    /// The party that the reviewer's alias named at the send. It is nobody if the worker is to choose one for each review.
     pub reviewer: Option<Party>,
     /// The commit that the receiver's work is counted from. `None` outside a repository, and before its first commit.
     pub start: Option<ObjectId>,
@@ -90,8 +90,10 @@ pub struct Gates {
 }
 
 text_enum! {
-    /// Where an open task with gates stands.
+    /// Where an open task stands, if it has gates or no receiver.
     TaskStage {
+        /// No member of its pool has it.
+        Unassigned,
         /// Its receiver has yet to report.
         Work,
         /// Its receiver has reported, and the gates begin once it is at rest.
@@ -107,7 +109,7 @@ text_enum! {
 impl TaskStage {
     /// Whether its receiver has nothing to do for it.
     pub fn is_a_gate(self) -> bool {
-        !matches!(self, Self::Work | Self::Rework)
+        !matches!(self, Self::Unassigned | Self::Work | Self::Rework)
     }
 }
 

@@ -10,6 +10,7 @@ text_enum! {
         AppUnavailable, ForeignPort, UnknownPage, Busy, QueuePaused, HostSetting, UnknownScreen,
         SessionMissing, SessionArchived, HostRefused, BindingChanged, Uncertain, Inherited, Blocked,
         InTurn, Dependency, HopLimit, WakeLimit, ForOperator, Limited,
+        Unassigned, Preparing, Paused, Outlived, Unprepared,
     }
 }
 
@@ -25,9 +26,16 @@ impl HoldReason {
             | Self::Blocked
             | Self::HopLimit
             | Self::WakeLimit
+            | Self::Outlived
+            | Self::Unprepared
             | Self::ForOperator => Release::Operator,
             _ => Release::Automatic,
         }
+    }
+
+    /// Whether its task is not yet due, so that the dispatcher has nothing to do for it.
+    pub fn defers(self) -> bool {
+        matches!(self, Self::Dependency | Self::Unassigned | Self::Preparing | Self::Paused)
     }
 
     /// Whether the cause can pass with no hook to announce it, so that only looking again tells.
@@ -84,6 +92,15 @@ impl HoldReason {
             }
             Self::Limited => {
                 "The wake goes out when the limit resets; `courier retry` sends it now."
+            }
+            Self::Unassigned => "It goes to the first member that is free.",
+            Self::Preparing => "It goes out once the member's folder is ready.",
+            Self::Paused => "It goes on after `courier plan resume`.",
+            Self::Outlived => {
+                "See whether the task itself ends them. `courier retry` gives it to its pool again."
+            }
+            Self::Unprepared => {
+                "Mend the cause and run `courier retry`, or give it to another member with `courier pool release`."
             }
             Self::InTurn => "The session hears of it when its turn ends.",
             Self::Dependency => {

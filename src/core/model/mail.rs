@@ -1,8 +1,8 @@
 //! What a message's id stands for: a task or a notice, each with its delivery.
 
 use super::{
-    Assignment, Delivery, Ending, Notice, NoticeOutcome, NoticeState, Receipt, Round, RoundState,
-    Task, TaskStage,
+    Assignment, Delivery, Ending, Loss, Notice, NoticeOutcome, NoticeState, Party, Receipt, Round,
+    RoundState, Task, TaskStage,
 };
 use crate::git::ObjectId;
 
@@ -20,6 +20,8 @@ pub struct TaskRecord {
     pub delivery: Delivery,
     /// Oldest first. Only a task with gates has any.
     pub rounds: Vec<Round>,
+    /// Its earlier assignments, oldest first. Only a pool's task has any.
+    pub losses: Vec<Loss>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,8 +64,15 @@ impl TaskRecord {
         self.rounds.last().filter(|round| round.at_gate().is_some())
     }
 
-    /// `None` for a task that has ended, or has no gates.
+    pub fn is_unassigned(&self) -> bool {
+        self.assignment.pin.party == Party::Nobody
+    }
+
+    /// `None` for a task that has ended, or has a receiver and no gates.
     pub fn stage(&self) -> Option<TaskStage> {
+        if self.is_unassigned() {
+            return self.task.state.is_open().then_some(TaskStage::Unassigned);
+        }
         let stage = self.rounds.last().map_or(TaskStage::Work, |round| {
             round.step().map_or(TaskStage::Rework, |step| step.stage())
         });
@@ -88,6 +97,14 @@ impl TaskRecord {
     /// A party can answer only what it was given in full.
     pub fn was_given(&self) -> bool {
         self.delivery.offered_at.is_some() || self.assignment.receipt != Receipt::Queued
+    }
+
+    /// Whether its present receiver may have seen any of it. A round that has come back starts the receipts again.
+    pub fn may_be_known(&self) -> bool {
+        let last_loss = self.losses.last().map(|loss| loss.at);
+        self.assignment.receipt != Receipt::Queued
+            || self.delivery.was_offered()
+            || self.rounds.last().is_some_and(|round| Some(round.claim.at) > last_loss)
     }
 
     /// Whether a result would be stored now: in time, or late after a cancellation or the deadline.

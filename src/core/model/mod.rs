@@ -17,6 +17,8 @@ mod mail;
 mod notice;
 mod party;
 mod pattern;
+mod plan;
+mod pool;
 mod retry;
 mod round;
 mod session;
@@ -39,6 +41,8 @@ pub use mail::{Mail, MessageState, Milestone, NoticeRecord, TaskRecord};
 pub use notice::{Notice, NoticeKind, NoticeOutcome, NoticeState};
 pub use party::{Caller, Identity, Party};
 pub use pattern::{Attestation, NewPattern, Pattern, PatternOutcome, PatternStanding};
+pub use plan::{PlanRecord, PlanSettings, PlanState, StepOutcome, StepRecord, StepState, Trace};
+pub use pool::{Loss, Preparations, Workplace};
 pub use retry::RetryVerdict;
 pub use round::{
     AtGate, CheckOutcome, CheckRun, Claim, GateStep, Review, Round, RoundState, Trouble, Work,

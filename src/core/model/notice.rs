@@ -42,6 +42,8 @@ text_enum! {
         Cancellation,
         /// For a sender that could not know: its task has moved, or was sent before a `/clear`.
         Recap,
+        /// For whoever started a plan: it has ended, or has run out of tokens. Its task is the one that brought that about.
+        Plan,
     }
 }
 

@@ -6,19 +6,36 @@ use std::str::FromStr;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
-use crate::{Alias, Error, Harness, Result, SessionKey};
+use crate::{Alias, Error, Harness, Result, SessionId, SessionKey};
 
 /// One end of a message. In JSON and on screen it has the form of a session: see [`Party::key`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "SessionKey", into = "SessionKey")]
+#[serde(from = "ShownParty", into = "SessionKey")]
 pub enum Party {
     /// The person who types commands or uses the console.
     Operator,
     Session(SessionKey),
+    /// Stands in for the receiver of a task that no member of its pool has.
+    Nobody,
+}
+
+/// A [`SessionKey`] whose id may be nobody's.
+#[derive(Deserialize)]
+struct ShownParty {
+    harness: Harness,
+    #[serde(deserialize_with = "SessionId::or_empty")]
+    session_id: SessionId,
+}
+
+impl From<ShownParty> for Party {
+    fn from(ShownParty { harness, session_id }: ShownParty) -> Self {
+        SessionKey::new(harness, session_id).into()
+    }
 }
 
 /// The operator's name, in the mailbox's tables and after `--as`.
 const OPERATOR: &str = "operator";
+const NOBODY: &str = "nobody";
 
 impl Party {
     /// The script that `courier join ALIAS` registers, or the operator for `--as operator`.
@@ -28,21 +45,22 @@ impl Party {
 
     pub fn session(&self) -> Option<&SessionKey> {
         match self {
-            Self::Operator => None,
+            Self::Operator | Self::Nobody => None,
             Self::Session(session) => Some(session),
         }
     }
 
     /// The harness and id that the party is shown and registered under. The operator's are
-    /// `shell/operator`, which has a row among the sessions only after `courier join operator`.
+    /// `shell/operator`, which has a row among the sessions only after `courier join operator`. Nobody's id is empty.
     pub fn key(&self) -> SessionKey {
         self.clone().into()
     }
 
-    /// Its form in the mailbox's tables: `operator`, or `HARNESS/SESSION_ID`.
+    /// Its form in the mailbox's tables: `operator`, `nobody`, or `HARNESS/SESSION_ID`.
     pub(crate) fn stored(&self) -> String {
         match self {
             Self::Operator => OPERATOR.to_owned(),
+            Self::Nobody => NOBODY.to_owned(),
             Self::Session(session) => {
                 [session.harness.as_str(), "/", session.session_id.as_str()].concat()
             }
@@ -59,6 +77,7 @@ impl From<SessionKey> for Party {
     fn from(key: SessionKey) -> Self {
         match (key.harness, key.session_id.as_str()) {
             (Harness::Shell, OPERATOR) => Self::Operator,
+            (Harness::Shell, "") => Self::Nobody,
             _ => Self::Session(key),
         }
     }
@@ -74,6 +93,7 @@ impl From<Party> for SessionKey {
     fn from(party: Party) -> Self {
         match party {
             Party::Operator => Self::unchecked(Harness::Shell, OPERATOR),
+            Party::Nobody => Self::unchecked(Harness::Shell, ""),
             Party::Session(session) => session,
         }
     }
@@ -83,6 +103,7 @@ impl fmt::Display for Party {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Operator => self.key().fmt(formatter),
+            Self::Nobody => formatter.write_str(NOBODY),
             Self::Session(session) => session.fmt(formatter),
         }
     }
@@ -100,6 +121,7 @@ impl FromStr for Party {
                 Ok(SessionKey::new(harness, id.parse()?).into())
             }
             None if stored == OPERATOR => Ok(Self::Operator),
+            None if stored == NOBODY => Ok(Self::Nobody),
             None => Err(not_a_party()),
         }
     }

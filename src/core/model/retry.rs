@@ -29,9 +29,9 @@ impl RetryVerdict {
             return Self::of_task_in_hand(state, &record.assignment.stalls);
         }
         if let Mail::Task(record) = mail
-            && record.task.state == TaskState::Waiting(WaitsFor::Dependencies)
+            && let TaskState::Waiting(cause) = record.task.state
         {
-            return Self::Refused("it waits for the tasks before it");
+            return Self::of_waiting_task(cause);
         }
         match mail.delivery().wake_state() {
             Some(WakeState::Sending { .. }) => {
@@ -47,6 +47,16 @@ impl RetryVerdict {
                 "the host took the last wake and may still run it, so the session could be woken twice",
             ),
             _ => Self::Safe,
+        }
+    }
+
+    fn of_waiting_task(cause: WaitsFor) -> Self {
+        match cause {
+            WaitsFor::Dependencies => Self::Refused("it waits for the tasks before it"),
+            WaitsFor::Member => Self::Refused("it waits for a member of its pool to be free"),
+            WaitsFor::Preparation => Self::Refused("its member's folder is being made ready"),
+            WaitsFor::Pause => Self::Refused("its plan is paused"),
+            WaitsFor::HopLimit | WaitsFor::Outlived | WaitsFor::Unprepared => Self::Safe,
         }
     }
 

@@ -182,6 +182,19 @@ pub struct Binding {
 }
 
 impl Binding {
+    /// Stands for a pool where the console offers it beside the aliases.
+    pub fn of_pool(name: &Alias) -> Self {
+        let SessionKey { harness, session_id } = Party::Nobody.key();
+        Self {
+            alias: name.clone(),
+            harness,
+            session_id,
+            title: name.to_string(),
+            revision: 0,
+            bound_at: Timestamp::default(),
+        }
+    }
+
     pub fn party(&self) -> Party {
         self.session().into()
     }

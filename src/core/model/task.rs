@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, EventKind, Gates};
+use super::{Caller, EventKind, Gates, HoldReason, Preparations};
+use crate::plan::{PlanName, StepId};
 use crate::{Alias, MessageId, Tag, Timestamp};
 
 row_number!(
@@ -16,8 +17,12 @@ row_number!(
 pub struct Task {
     pub seq: TaskSeq,
     pub id: MessageId,
-    /// The alias or session name that it was sent to.
+    /// The alias, session name or pool that it was sent to.
     pub target: Alias,
+    /// Whether the worker chooses its receiver, from among the target's members. A plan's task for
+    /// one alias is pooled too, with that alias as the only member.
+    pub is_pooled: bool,
+    pub preparations: Preparations,
     pub created_at: Timestamp,
     pub state: TaskState,
     pub brief: Brief,
@@ -44,11 +49,18 @@ pub struct Brief {
     pub gates: Option<Gates>,
     /// For a review: the task whose work it judges.
     pub review_of: Option<MessageId>,
+    /// The step that it carries out or reviews. Its tag is then the plan's name.
+    pub step: Option<StepId>,
     pub attachments: Vec<Attachment>,
     pub body: String,
 }
 
 impl Brief {
+    pub fn plan_and_step(&self) -> Option<(PlanName, &StepId)> {
+        let step = self.step.as_ref()?;
+        Some((self.tag.as_ref()?.as_str().parse().ok()?, step))
+    }
+
     pub fn is_to_land(&self) -> bool {
         self.gates.as_ref().is_some_and(|gates| gates.terms.land.is_some())
     }
@@ -77,6 +89,30 @@ text_enum! {
         Dependencies,
         /// The operator's word, since it is past `[policy] max_hops`.
         HopLimit,
+        /// A member of its pool that is free.
+        Member,
+        /// The worker, which is making its member's folder ready for it.
+        Preparation,
+        /// The end of its plan's pause.
+        Pause,
+        /// The operator's word, since too many members have gone with it.
+        Outlived,
+        /// The operator's word, since its member's folder could not be made ready.
+        Unprepared,
+    }
+}
+
+impl From<WaitsFor> for HoldReason {
+    fn from(cause: WaitsFor) -> Self {
+        match cause {
+            WaitsFor::Dependencies => Self::Dependency,
+            WaitsFor::HopLimit => Self::HopLimit,
+            WaitsFor::Member => Self::Unassigned,
+            WaitsFor::Preparation => Self::Preparing,
+            WaitsFor::Pause => Self::Paused,
+            WaitsFor::Outlived => Self::Outlived,
+            WaitsFor::Unprepared => Self::Unprepared,
+        }
     }
 }
 

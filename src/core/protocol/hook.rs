@@ -172,7 +172,7 @@ pub fn hook_entry(message: &Message) -> String {
         "about": message.about, "about_state": message.about_state, "reply_to": message.reply_to, "deadline": message.deadline,
         "body": message.body, "attachments": message.attachments, "inputs": message.inputs,
         "gates": message.gating.gates, "rework": message.gating.rework, "review_of": message.gating.review_of,
-        "landed": message.gating.landed,
+        "landed": message.gating.landed, "preface": message.pooling.preface,
     });
     if let Some(fields) = entry.as_object_mut() {
         fields.retain(|_, value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gating, ack};
+use super::{Gating, Pooling, ack};
 use crate::model::{
     Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task,
     TaskStage, Usage,
@@ -15,8 +15,12 @@ pub struct Message {
     pub alias: Alias,
     pub binding_revision: u32,
     pub harness: Harness,
+    /// Empty while no member of its pool has it.
+    #[serde(deserialize_with = "SessionId::or_empty")]
     pub session_id: SessionId,
     pub sender_harness: Harness,
+    /// Empty in a notice about such a task.
+    #[serde(deserialize_with = "SessionId::or_empty")]
     pub sender_session_id: SessionId,
     pub body: String,
     pub state: MessageState,
@@ -47,7 +51,7 @@ pub struct Message {
     /// Filled only when its receiver fetches it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,
-    /// Not offered yet: it waits for the tasks in `after`, or at the hop limit.
+    /// Not offered yet: it waits for the tasks in `after`, for a member of its pool, or for the operator.
     pub withheld: bool,
     pub progress: Option<String>,
     pub progress_at: Option<Timestamp>,
@@ -72,6 +76,8 @@ pub struct Message {
     pub offered_before: bool,
     #[serde(flatten)]
     pub gating: Box<Gating>,
+    #[serde(flatten)]
+    pub pooling: Box<Pooling>,
 }
 
 /// The result of a task that another came `after`.
@@ -89,7 +95,7 @@ impl Message {
         task: Task,
         assignment: Assignment,
         state: MessageState,
-        gating: Gating,
+        (gating, pooling): (Gating, Pooling),
     ) -> Self {
         let receiver_identity = assignment.identity();
         let Assignment { pin, receipt, ack_asked, progress, report, usage, .. } = assignment;
@@ -138,6 +144,7 @@ impl Message {
             ack_asked,
             batch: brief.batch,
             gating: gating.into(),
+            pooling: pooling.into(),
             sender_alias: None,
             offered_before: false,
         }
@@ -188,6 +195,7 @@ impl Message {
             ack_asked: ack::asked(),
             batch: None,
             gating: Box::default(),
+            pooling: Box::default(),
             sender_alias: None,
             offered_before: false,
         }
@@ -221,6 +229,9 @@ impl Message {
     pub fn word_for_receiver(&self) -> Option<String> {
         let kept =
             if self.late { "Its result is kept, marked late." } else { "Stop working on it." };
+        if self.pooling.has_moved {
+            return Some("This task has gone back to its pool, and is no longer yours. Your result is kept, marked late.".into());
+        }
         if self.gating.is_at_a_gate() {
             return Some(
                 "The report is at the task's gates. End your turn and leave the files as they are: you are woken if it comes back."

@@ -9,6 +9,9 @@ mod gates;
 mod job;
 mod message;
 mod page;
+mod plan;
+mod pool;
+mod report;
 mod session;
 mod status;
 
@@ -17,6 +20,9 @@ pub use gates::{Gating, Round, RoundOutcome};
 pub use job::{Job, JobState};
 pub use message::{Input, Message};
 pub use page::Page;
+pub use plan::{Phase, PlanStatus, StepStatus};
+pub use pool::{FormerMember, Member, Pool, Pooling};
+pub use report::{AgentTotals, PlanTotals, Report, ReportedTask, Totals};
 pub use session::ShownState;
 pub use status::{CancelOutcome, Cancelled, Status};
 

@@ -13,6 +13,11 @@ impl<T> Page<T> {
         Self { truncated: (items.len() as u64) < total, items, total }
     }
 
+    pub fn whole(items: Vec<T>) -> Self {
+        let total = items.len() as u64;
+        Self::new(items, total)
+    }
+
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page::new(self.items.into_iter().map(convert).collect(), self.total)
     }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gating, Job, JobState, Message};
+use super::{Gating, Job, JobState, Message, Pooling};
 use crate::MailboxPaths;
-use crate::model::{Mail, MessageState, Release};
+use crate::model::{HoldReason, Mail, MessageState, Release};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
@@ -22,8 +22,8 @@ impl Status {
         let (mut message, job) = match mail {
             Mail::Task(record) => {
                 let stall = record.assignment.stalls.first().copied();
-                let gating = Gating::of(&record);
-                let message = Message::of_task(record.task, record.assignment, state, gating);
+                let extras = (Gating::of(&record), Pooling::of(&record));
+                let message = Message::of_task(record.task, record.assignment, state, extras);
                 let job = Job::of(record.delivery, &message, stall);
                 (message, job)
             }
@@ -34,7 +34,9 @@ impl Status {
             }
         };
         let files = message.attachments.iter_mut().chain(&mut message.result_attachments);
-        for file in files.chain(message.gating.files_mut()) {
+        let late =
+            message.pooling.lost_by.iter_mut().flat_map(|it| &mut it.late_result_attachments);
+        for file in files.chain(message.gating.files_mut()).chain(late) {
             file.path = paths.attachments().join(&file.path);
         }
         message.dispatch_error = job.as_ref().and_then(|job| job.last_error.clone());
@@ -67,7 +69,9 @@ impl Status {
         let last_error = job.last_error.as_deref().unwrap_or_default();
         let (state, cause) = match (job.stall(), job.state) {
             (Some(stall), _) => ("stalled", stall),
-            _ if !self.message.is_on_its_way() => return None,
+            _ if !self.message.is_on_its_way() || job.reason == Some(HoldReason::Preparing) => {
+                return None;
+            }
             (_, JobState::Held | JobState::Exhausted) => (job.state.as_str(), last_error),
             _ if job.unfetched => {
                 ("unfetched", "the host took the wake, but the session has not fetched its mail")
@@ -82,6 +86,9 @@ impl Status {
 fn waiting_for(message: &Message) -> Option<&'static str> {
     match message.state {
         _ if message.gating.is_at_a_gate() => Some("its gates"),
+        MessageState::Queued if message.pooling.pooled && message.withheld => {
+            Some("a member of its pool")
+        }
         MessageState::Queued => Some("desktop delivery or next target turn"),
         MessageState::Delivered if message.ack_asked => Some("agent ACK"),
         MessageState::Delivered | MessageState::Acknowledged => Some("agent result"),

@@ -22,6 +22,7 @@ mod proof;
 mod release;
 mod repeats;
 mod restarts;
+mod runs;
 mod socket;
 mod spawn_tool;
 mod supervision;

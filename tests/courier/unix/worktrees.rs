@@ -165,7 +165,7 @@ fn only_a_vacant_worktree_whose_work_has_landed_is_removed() {
     };
     assert_contains(
         &String::from_utf8_lossy(&prune(&["--dry-run"]).stdout),
-        &["Would remove", "running: an agent already works"],
+        &["Would remove", "running: a session is open"],
     );
     assert!(landed.exists());
     assert!(prune(&[]).status.success());

@@ -11,7 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 # Installed when missing.
-FROM_DEBIAN = {"chromium"}
+# Each program, with its package.
+FROM_DEBIAN = {"chromium": "chromium", "bwrap": "bubblewrap", "socat": "socat"}
 CUA_DRIVER = "0.33.3"
 COPILOT = "1.0.102"
 HCOM = "0.7.31"
@@ -44,7 +45,7 @@ def tool(name):
     if found := shutil.which(name, path=path):
         return Path(found)
     if name in FROM_DEBIAN:
-        _call(ROOT / ".ci/debian", name)
+        _call(ROOT / ".ci/debian", FROM_DEBIAN[name])
         if found := shutil.which(name, path=path):
             return Path(found)
     raise Missing(f"`{name}` is not on PATH; install it")

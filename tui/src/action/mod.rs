@@ -5,21 +5,23 @@ mod agents;
 mod bind;
 mod items;
 mod mode;
+mod plans;
 mod retry;
 mod review;
 mod send;
 mod several;
 mod withdraw;
 
-use courier_core::mailbox::View;
-use courier_core::model::{ItemKind, StateName, Subject, Verdict};
-use courier_core::wire::Message;
+use courier_core::mailbox::{PlanOrder, View};
+use courier_core::model::{ItemKind, PlanState, StateName, Subject, Verdict};
+use courier_core::wire::{Message, Phase};
 use courier_core::{MessageId, Result, Timestamp};
 
 use crate::agents::AgentRow;
 use crate::dialog::Dialog;
 use crate::intent::{Intent, Purpose};
 use crate::outing::Outing;
+use crate::plans::PlanRow;
 use crate::snapshot::{Detail, Row};
 use crate::verb::Verb;
 use crate::workspace::Item;
@@ -114,12 +116,34 @@ impl Verb {
         }
     }
 
+    fn on_plan(self, row: &PlanRow) -> Option<Intent> {
+        let steer = |order| Some(Intent::SteerPlan(row.plan.name.clone(), order));
+        let (step, task) = (row.step(), row.step().and_then(|step| step.message_id.clone()));
+        match (self, step.map(|step| step.phase)) {
+            (Self::Pause, _) if row.plan.state == PlanState::Running => steer(PlanOrder::Pause),
+            (Self::Pause, _) if row.plan.state == PlanState::Paused => steer(PlanOrder::Resume),
+            (Self::Cancel, None) if row.plan.state.is_open() => steer(PlanOrder::Cancel),
+            (Self::Cancel, Some(Phase::Queued | Phase::Running | Phase::AtGate | Phase::Stuck)) => {
+                task.map(Intent::Cancel)
+            }
+            (Self::Retry, Some(Phase::Failed)) => steer(PlanOrder::Retry(step?.id.clone())),
+            (Self::Retry, Some(Phase::Stuck)) => task.map(Intent::Retry),
+            (Self::Release, Some(Phase::Running | Phase::Stuck)) => task.map(Intent::Release),
+            (Self::Diff, _) if step?.member.is_some() => task.map(Intent::ShowDiff),
+            _ => None,
+        }
+    }
+
     pub fn on(self, row: Option<&Row>) -> Option<Intent> {
         if self == Self::Spawn {
             return Some(Intent::PickHost);
         }
         match (self, row?) {
             (_, Row::Agent(row)) => self.on_agent(row),
+            (_, Row::Plan(row)) => self.on_plan(row),
+            (Self::Release, Row::Mail(status)) if is_with_a_member(&status.message) => {
+                Some(Intent::Release(status.message.id.clone()))
+            }
             (Self::Retry, Row::Mail(status)) => Some(Intent::Retry(status.message.id.clone())),
             (Self::Diff, Row::Mail(status)) => Some(Intent::ShowDiff(status.message.id.clone())),
             (Self::Rebind, Row::Mail(status)) => {
@@ -139,6 +163,13 @@ impl Verb {
             _ => None,
         }
     }
+}
+
+fn is_with_a_member(message: &Message) -> bool {
+    message.pooling.pooled
+        && message.state.is_open()
+        && !message.withheld
+        && !message.gating.is_at_a_gate()
 }
 
 /// Whether the key bar offers its diff. Any other task's can be asked for too.
@@ -175,6 +206,8 @@ impl Intent {
             Self::Cancel(id) => withdraw::cancel(view, id),
             Self::PickReceiver(id) => withdraw::pick_receiver(view, id),
             Self::Resend(id, to) => withdraw::resend(view, id, to),
+            Self::Release(id) => plans::release(view, id),
+            Self::SteerPlan(name, order) => plans::steer(view, name, order),
             Self::PickMode(workspace) => Ok(mode::pick(&workspace)),
             Self::SetMode(workspace, to) => Ok(mode::confirm(workspace, to)),
             Self::PickHost => Ok(agents::pick_host()),

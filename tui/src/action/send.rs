@@ -19,6 +19,9 @@ pub fn write_to_session(view: &View, session: &SessionKey) -> Result<Dialog> {
 }
 
 pub fn write_to_alias(view: &View, alias: &Alias) -> Result<Dialog> {
+    if view.is_pool(alias)? {
+        return Ok(write(Binding::of_pool(alias)));
+    }
     view.binding(alias).map(write)
 }
 
@@ -59,10 +62,6 @@ pub fn confirm(to: Binding, gates: Terms, text: String) -> Dialog {
 
 fn recipient(to: &Binding) -> Prose {
     let mut prose = Prose::default();
-    prose.field(
-        "To",
-        format!("{} (rev {}) = {}", to.alias, to.revision, to.session()),
-        theme::PLAIN,
-    );
+    prose.field("To", format!("{} (rev {}) = {}", to.alias, to.revision, to.party()), theme::PLAIN);
     prose
 }

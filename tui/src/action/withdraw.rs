@@ -43,11 +43,17 @@ pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
         return Ok(refusal("Resend refused", &message));
     }
     let choice = |to: Binding| Choice {
-        label: format!("{:12} {}", to.alias, to.session()),
+        label: format!("{:12} {}", to.alias, to.party()),
         keywords: to.alias.to_string(),
         intent: Intent::Resend(id.clone(), to),
     };
-    let others = view.bindings()?.into_iter().filter(|to| to.party() != message.recipient());
+    let pools = view
+        .pools()?
+        .into_iter()
+        .filter(|pool| pool.name != message.alias)
+        .map(|pool| Binding::of_pool(&pool.name));
+    let others =
+        view.bindings()?.into_iter().filter(|to| to.party() != message.recipient()).chain(pools);
     let (title, choices) =
         (format!("Resend {} to whom?", id.short()), others.map(choice).collect::<Vec<_>>());
     if choices.is_empty() {
@@ -63,7 +69,7 @@ pub fn pick_receiver(view: &View, id: MessageId) -> Result<Dialog> {
 pub fn resend(view: &View, id: MessageId, to: Binding) -> Result<Dialog> {
     let message = view.status(&id)?.message;
     let mut prose = facts(&message);
-    prose.field("New", format!("{} = {}", to.alias, to.session()), theme::STRONG);
+    prose.field("New", format!("{} = {}", to.alias, to.party()), theme::STRONG);
     prose.field(
         "Effect",
         format!("A new message supersedes this one. {}", effect(&message)),

@@ -5,10 +5,11 @@ use courier_core::wire::{Job, JobState, Status};
 use ratatui::text::Span;
 
 use self::Width::{Exactly, Rest, UpTo};
-use super::{agent, learned, workspace};
+use super::{agent, learned, plan, workspace};
 use crate::agents::{Agent, AgentRow};
 use crate::hold::Hold;
 use crate::pane::Pane;
+use crate::plans::PlanRow;
 use crate::snapshot::Row;
 use crate::state::App;
 use crate::theme;
@@ -39,6 +40,7 @@ enum Cell {
     AgentRow(fn(&App, &AgentRow) -> Span<'static>),
     Agent(for<'a> fn(&App, &'a Agent) -> Span<'a>),
     Workspace(fn(&App, &Item) -> Span<'static>),
+    Plan(fn(&PlanRow) -> Span<'static>),
 }
 
 impl Column {
@@ -57,6 +59,7 @@ impl Column {
             (Cell::AgentRow(cell), Row::Agent(row)) => Some(cell(app, row)),
             (Cell::Agent(cell), Row::Agent(row)) => row.agent.as_ref().map(|it| cell(app, it)),
             (Cell::Workspace(cell), Row::Workspace(row)) => Some(cell(app, &row.item)),
+            (Cell::Plan(cell), Row::Plan(row)) => Some(cell(row)),
             (_, Row::Pattern(pattern)) => learned::pattern_cell(app, pattern, self.heading),
             (_, Row::Memory(memory)) => learned::memory_cell(app, memory, self.heading),
             _ => None,
@@ -72,6 +75,7 @@ pub fn of(pane: Pane) -> &'static [Column] {
         Pane::Receipts => RECEIPTS,
         Pane::Agents => AGENTS,
         Pane::Workspace => WORKSPACE,
+        Pane::Plans => PLANS,
     }
 }
 
@@ -156,6 +160,13 @@ const AGENTS: &[Column] = &[
         72,
         Cell::Agent(|_, it| known(it, it.session.usage.map(|it| it.brief()))),
     ),
+];
+
+const PLANS: &[Column] = &[
+    Column::new("PLAN, WAVE AND TASK", UpTo(30), 0, Cell::Plan(plan::name)),
+    Column::new("STATE", Exactly(11), 0, Cell::Plan(plan::state)),
+    Column::new("WHO", UpTo(20), 60, Cell::Plan(plan::who)),
+    Column::new("DETAIL", Rest, 0, Cell::Plan(plan::detail)),
 ];
 
 const WORKSPACE: &[Column] = &[

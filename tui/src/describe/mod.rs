@@ -4,6 +4,7 @@ mod agent;
 pub mod columns;
 mod learned;
 mod message;
+mod plan;
 mod workspace;
 
 use ratatui::text::Span;
@@ -20,6 +21,7 @@ pub fn selection(app: &App) -> Prose {
         Some(Row::Mail(status)) => message::describe(app, status),
         Some(Row::Agent(row)) => agent::describe(app, row),
         Some(Row::Workspace(row)) => workspace::describe(app, &row.item),
+        Some(Row::Plan(row)) => plan::describe(app, row),
         Some(Row::Pattern(pattern)) => learned::pattern(app, pattern),
         Some(Row::Memory(memory)) => learned::memory(memory),
         None => latest_events(app),

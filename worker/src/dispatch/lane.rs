@@ -273,7 +273,7 @@ fn is_covered(lane: &Lane, unsent: &Unsent) -> bool {
 fn unregistered(party: &Party) -> WakeOutcome {
     let (reason, cause) = match party {
         Party::Operator => (HoldReason::ForOperator, "an agent has written to you"),
-        Party::Session(_) => (
+        Party::Session(_) | Party::Nobody => (
             HoldReason::NoListener,
             "the recipient is not a registered session, so it must fetch its mail itself",
         ),

@@ -72,8 +72,24 @@ pub async fn answer(
         Request::Cancel { message, reason } => {
             json(ops::cancel::cancel(call, message, reason).await?)
         }
+        Request::CancelTagged { tag, reason } => {
+            json(ops::cancel::cancel_tagged(call, tag, reason).await?)
+        }
         Request::Resend { message, to, expect_revision } => {
             json(ops::resend::resend(call, Resend { message, to, expect_revision }).await?.new)
+        }
+
+        Request::AddToPool { pool, members } => json(ops::pool::add(call, pool, members).await?),
+        Request::RemoveFromPool { pool, members } => {
+            json(ops::pool::remove(call, pool, members).await?)
+        }
+        Request::Release { message, pid } => json(ops::pool::release(call, message, pid).await?),
+        Request::MayResume { session } => json(ops::pool::may_resume(call, session).await?),
+        // Boxed, so that the commonest requests do not carry their state.
+        Request::CheckPlan(request) => json(Box::pin(ops::plan::check(call, request)).await?),
+        Request::StartPlan(request) => json(Box::pin(ops::plan::start(call, request)).await?),
+        Request::SteerPlan { plan, order, pid, is_trial } => {
+            json(ops::plan::steer(call, plan, order, pid, is_trial).await?)
         }
 
         Request::Answer { item, text, pid } => {

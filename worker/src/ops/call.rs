@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use courier_core::agents::{NewAgent, Record};
+use courier_core::agents::{NewAgent, Recipe, Record, Starting};
 use courier_core::config::Config;
 use courier_core::mailbox::{Staged, View};
 use courier_core::model::Attachment;
@@ -18,19 +18,27 @@ use crate::runtime::{Attendance, Worker, blocking};
 /// The length of an id that Courier has made: `msg_` and 32 hex digits.
 const WHOLE_ID_BYTES: usize = MessageId::PREFIX.len() + 32;
 
-/// The launcher's `spawn`. The binary hands it in, since this crate may not depend on the launcher.
-pub type StartAgent = fn(&Setup, NewAgent, Command, fn(&str)) -> Result<Record>;
+/// The launcher's functions of these names. The binary hands them in, since this crate may not depend on the launcher.
+#[derive(Clone, Copy)]
+pub struct Launcher {
+    pub spawn: Spawn,
+    pub staff: fn(&Setup, Vec<Recipe>, Starting) -> Result<Vec<Record>>,
+}
+
+type Spawn = fn(&Setup, NewAgent, Command, fn(&str)) -> Result<Record>;
 
 /// What the verbs work with.
 pub struct Services {
     pub worker: Arc<Worker>,
     pub(super) outbox: Arc<Outbox>,
-    pub(super) start_agent: StartAgent,
+    pub(super) launcher: Launcher,
+    /// Held to stop the agents of a plan that has ended, and to open a plan again, so that the one cannot undo the other.
+    pub plans_turn: tokio::sync::Mutex<()>,
 }
 
 impl Services {
-    pub fn new(worker: Arc<Worker>, outbox: Arc<Outbox>, start_agent: StartAgent) -> Arc<Self> {
-        Arc::new(Self { worker, outbox, start_agent })
+    pub fn new(worker: Arc<Worker>, outbox: Arc<Outbox>, launcher: Launcher) -> Arc<Self> {
+        Arc::new(Self { worker, outbox, launcher, plans_turn: Default::default() })
     }
 }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use courier_core::config::Checks;
 use courier_core::git::{Branch, Checkout, Git, ObjectId};
 use courier_core::mailbox::{GatePlace, NewGates, Starts, StepResult, Tx};
-use courier_core::model::{Gates, Party, TaskKind, Terms};
+use courier_core::model::{Gates, Party, StateName, TaskKind, Terms};
 use courier_core::protocol::{SendRequest, Shell};
-use courier_core::{Alias, Error, Result};
+use courier_core::{Alias, Error, Project, Result};
 
 use super::identity::Overseen;
 use super::{Call, Who};
@@ -16,7 +16,7 @@ use crate::runtime::{Mode, blocking};
 use crate::{memory, platform, programs};
 
 /// Who has named the gates.
-enum Namer {
+pub(super) enum Namer {
     Operator {
         search_path: Option<String>,
     },
@@ -57,7 +57,30 @@ pub(super) async fn settle(
         (call.sender()?.party, request.reply_to.clone().map(|id| call.whole_id(id)).transpose()?);
     let recipients =
         worker.read(|view| view.recipients(&request.aliases, parent.as_ref(), &sender))?;
+    check_pools(call, &gates, &recipients).await?;
     Ok(Some(NewGates { starts: starts(call, &gates, recipients).await?, gates }))
+}
+
+/// Refuses at the send what would hold the task later: a member in whose folder the gates could not be passed.
+async fn check_pools(call: &Call, gates: &Gates, recipients: &[(Alias, Party)]) -> Result<()> {
+    for (pool, _) in recipients
+        .iter()
+        .filter(|(_, party)| *party == Party::Nobody && gates.terms.needs_a_folder())
+    {
+        let members = call.worker().read(|view| view.pool(pool))?.members.into_iter();
+        let mut present: Vec<_> = members.filter(|it| it.state != Some(StateName::Gone)).collect();
+        present.sort_by_cached_key(|member| {
+            member.folder.as_ref().map(Project::of).map(|it| it.as_str().to_owned())
+        });
+        present.dedup_by_key(|member| member.folder.as_ref().map(Project::of));
+        starts(
+            call,
+            gates,
+            present.into_iter().filter_map(|it| Some((it.alias, it.session?))).collect(),
+        )
+        .await?;
+    }
+    Ok(())
 }
 
 /// The PATH of a typed command, if the person typed it.
@@ -71,7 +94,7 @@ pub(super) async fn operators_search_path(
     })
 }
 
-async fn namer(call: &Call, shell: Option<&Shell>) -> Result<Namer> {
+pub(super) async fn namer(call: &Call, shell: Option<&Shell>) -> Result<Namer> {
     let Some(shell) = shell.filter(|_| !matches!(call.who, Who::Tool(_))) else {
         return Ok(Namer::Agent(call.config_file()));
     };
@@ -86,7 +109,7 @@ async fn namer(call: &Call, shell: Option<&Shell>) -> Result<Namer> {
     })
 }
 
-async fn remember(call: &Call, search_path: Option<String>) -> Result<Option<String>> {
+pub(super) async fn remember(call: &Call, search_path: Option<String>) -> Result<Option<String>> {
     let known = call.worker().read(|view| view.operators_search_path())?;
     if let Some(path) = search_path.clone().filter(|_| search_path != known) {
         call.worker().write_unsynced(move |tx| tx.remember_operators_path(&path)).await?;
@@ -95,12 +118,12 @@ async fn remember(call: &Call, search_path: Option<String>) -> Result<Option<Str
 }
 
 /// A worker that a client has started may have an agent's PATH.
-fn known_search_path(call: &Call) -> Result<Option<String>> {
+pub(super) fn known_search_path(call: &Call) -> Result<Option<String>> {
     let own = || courier_core::variable("PATH").filter(|_| call.worker().mode != Mode::Background);
     Ok(call.worker().read(|view| view.operators_search_path())?.or_else(own))
 }
 
-fn check_authority(call: &Call, terms: &Terms, checks: &Checks) -> Result<()> {
+pub(super) fn check_authority(call: &Call, terms: &Terms, checks: &Checks) -> Result<()> {
     if call.is_from_chat() && terms.needs_a_folder() {
         return Err(Error::refused(
             "a chat client can name no check and no branch. Ask the user to send this task.",
@@ -129,7 +152,8 @@ pub(super) async fn starts(
     recipients: Vec<(Alias, Party)>,
 ) -> Result<Starts> {
     let mut starts = Starts::new();
-    for (alias, party) in recipients {
+    // A pool's member is looked at when it gets the task.
+    for (alias, party) in recipients.into_iter().filter(|(_, party)| *party != Party::Nobody) {
         let session = call.worker().read(|view| view.session(&party.key()))?;
         let folder = session.map(|session| session.work_folder().to_owned()).unwrap_or_default();
         let (git, terms) =
@@ -139,7 +163,13 @@ pub(super) async fn starts(
     Ok(starts)
 }
 
-fn start_in(git: &Git, folder: &Path, terms: &Terms, alias: &Alias) -> Result<Option<ObjectId>> {
+/// The commit that work in this folder would be counted from. It refuses a folder in which the gates could not be passed.
+pub fn start_in(
+    git: &Git,
+    folder: &Path,
+    terms: &Terms,
+    alias: &Alias,
+) -> Result<Option<ObjectId>> {
     if terms.needs_a_folder() && !folder.is_dir() {
         return Err(Error::refused(format!(
             "`{alias}` has no folder in which its work could be checked. `courier sessions` shows each session's."

@@ -29,6 +29,8 @@ pub mod list;
 pub mod mark_read;
 pub mod memory;
 pub mod patterns;
+pub mod plan;
+pub mod pool;
 pub mod progress;
 pub mod prune;
 pub mod resend;
@@ -42,5 +44,5 @@ pub mod stop;
 pub mod unbind;
 pub mod wait;
 
-pub use call::{Call, Reserved, Services, StartAgent};
+pub use call::{Call, Launcher, Reserved, Services};
 pub use identity::{ToolCaller, Who};

@@ -1,12 +1,14 @@
 //! Stores a task or a note for each recipient, with the wake that it is owed.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
+use courier_core::git::Checkout;
 use courier_core::mailbox::{NewMessage, View};
 use courier_core::model::{Attachment, Contract, Party, WakeOptions};
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::wire::Status;
-use courier_core::{MessageId, RequestKey, Result, limits};
+use courier_core::{MessageId, Project, RequestKey, Result, limits};
 use serde::de::IgnoredAny;
 
 use super::{Call, gates};
@@ -26,9 +28,12 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     if !request.attachments.is_empty()
         && let Some(messages) = already_sent(worker, &call.key)?
     {
-        return Ok(Sent { messages, sender_can_be_woken });
+        return Ok(Sent { messages, sender_can_be_woken, warning: None });
     }
-    let key = chosen_key.unwrap_or_else(|| call.key.clone());
+    let (origin, key) = (
+        (sender.party.clone(), request.folder.take()),
+        chosen_key.unwrap_or_else(|| call.key.clone()),
+    );
     let is_repeat = !request.gates.is_empty()
         && worker.read(|view| view.outcome_of::<IgnoredAny>(&key))?.is_some();
     let message = NewMessage {
@@ -53,10 +58,48 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
         max_hops: config.policy.max_hops,
         expect_revision: request.expect_revision,
     };
-    Ok(Sent {
-        messages: worker.write(move |tx| tx.send(&key, message)).await?,
-        sender_can_be_woken,
-    })
+    let messages = worker.write(move |tx| tx.send(&key, message)).await?;
+    // The mail is stored, so a failure to look must not fail the send.
+    let warning = worker.read(|view| crossing(view, origin, &messages)).unwrap_or_default();
+    Ok(Sent { messages, sender_can_be_woken, warning })
+}
+
+/// Says so if a receiver works in another repository than the sender. A typed command gives its own folder.
+fn crossing(
+    view: &View,
+    (sender, typed_in): (Party, Option<PathBuf>),
+    sent: &[Status],
+) -> Result<Option<String>> {
+    let folder_of = |party: &Party| {
+        view.session(&party.key()).map(|session| session.map(|it| PathBuf::from(it.cwd)))
+    };
+    let Some(own) = typed_in.map_or_else(|| folder_of(&sender), |folder| Ok(Some(folder)))? else {
+        return Ok(None);
+    };
+    let repository = |folder: &Path| Checkout::root_of(folder).map(Project::of);
+    let Some(home) = repository(&own) else { return Ok(None) };
+    for Status { message, .. } in sent.iter().filter(|status| status.message.reply_to.is_none()) {
+        let folders = match message.recipient() {
+            Party::Nobody => view
+                .pool(&message.alias)?
+                .members
+                .into_iter()
+                .filter_map(|it| it.folder.map(PathBuf::from))
+                .collect(),
+            receiver => Vec::from_iter(folder_of(&receiver)?),
+        };
+        let mut elsewhere =
+            folders.iter().filter(|folder| **folder != own).filter_map(|folder| repository(folder));
+        if let Some(other) = elsewhere.find(|project| *project != home) {
+            return Ok(Some(format!(
+                "`{}` works in another project: {}, and not {}.",
+                message.alias,
+                other.as_str(),
+                home.as_str()
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Also drops an alias that is named twice for the same text.

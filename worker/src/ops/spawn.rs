@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Recipe, Record};
+use courier_core::agents::{
+    AgentId, Interface, NewAgent, Placement, Quarters, Recipe, Record, Starting,
+};
 use courier_core::command::own_command;
 use courier_core::protocol::{SendRequest, Sent};
 use courier_core::{Alias, Error, Harness, Result, Setup, limits};
@@ -69,21 +71,36 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
 /// Starts a headless agent, whose id follows from the call's key, and waits until it can take mail.
 /// It asks no policy: the workspace, whose delegates have limits of their own, comes here too.
 pub async fn start(call: &Call, recipe: Recipe, worktree: bool) -> Result<Record> {
-    let worker = call.worker();
-    let setup = Setup {
-        mailbox: worker.paths.clone(),
-        named_config: Some(call.config_file()),
-        program: worker.program.clone(),
-    };
+    let setup = setup_of(call);
     let agent = NewAgent {
         id: AgentId::of(&call.key),
         recipe,
         placement: Placement::Headless,
-        worktree,
+        quarters: Quarters::worktree_if(worktree),
         patience: Duration::from_secs_f64(START_SECONDS),
     };
-    let start_agent = call.services.start_agent;
+    let start_agent = call.services.launcher.spawn;
     // The keeper gets a short list of variables, whatever the worker was started with. Nobody is
     // there to be told anything meanwhile.
     blocking(move || start_agent(&setup, agent, own_command(&setup), |_| {})).await?
+}
+
+/// Starts those of a plan's agents that do not run, and returns them.
+pub(super) async fn staff(call: &Call, recipes: Vec<Recipe>) -> Result<Vec<Record>> {
+    let (setup, staff) = (setup_of(call), call.services.launcher.staff);
+    let starting = Starting {
+        courier: own_command,
+        patience: Duration::from_secs_f64(START_SECONDS),
+        tell: |_| {},
+    };
+    blocking(move || staff(&setup, recipes, starting)).await?
+}
+
+fn setup_of(call: &Call) -> Setup {
+    let worker = call.worker();
+    Setup {
+        mailbox: worker.paths.clone(),
+        named_config: Some(call.config_file()),
+        program: worker.program.clone(),
+    }
 }

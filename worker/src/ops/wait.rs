@@ -86,14 +86,14 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
     wait.goal.messages = call.whole_ids(wait.goal.messages)?;
     reserved.awaited = wait.goal.messages.iter().map(|id| worker.awaited.enter(id)).collect();
     let mut statuses = worker.read(|view| view.statuses_of(&wait.goal.messages))?;
-    let mut parties: Vec<_> = statuses.iter().map(|status| status.message.recipient()).collect();
-    if let Some(waiter) = wait.waiter() {
-        // While it waits, the session hears of everything by this call's answer, and needs no wake.
-        reserved.attendance = Some(worker.attend(&waiter.party));
-        parties.push(waiter.party.clone());
-    }
+    // While it waits, the session hears of everything by this call's answer, and needs no wake.
+    reserved.attendance = wait.waiter().map(|waiter| worker.attend(&waiter.party));
     // A host says nothing by itself, so a watched one is asked again at the start of each round.
+    // A pool's task that gets another receiver begins a new round too.
     loop {
+        let receivers = receivers_of(&statuses);
+        let parties: Vec<_> =
+            receivers.iter().chain(wait.waiter().map(|waiter| &waiter.party)).collect();
         let next_probe = wait.watches_receiver().then(|| Instant::now() + PROBE_INTERVAL);
         let round_ends = deadline.into_iter().chain(next_probe).min();
         let mut probe = wait.probe(worker, &statuses, deadline).await?;
@@ -104,17 +104,26 @@ pub async fn wait(call: &Call, mut wait: Wait, reserved: &mut Reserved) -> Resul
                 probe = Probe::none();
             }
             let seen = wait.look(worker, &probe)?;
-            let is_over = seen.reason != Reason::Timeout;
+            let ends_round =
+                seen.reason != Reason::Timeout || receivers_of(&seen.statuses) != receivers;
             latest = Some(seen);
-            Ok(is_over.then_some(()))
+            Ok(ends_round.then_some(()))
         };
-        let is_over = worker.changes.wait_for(&parties, round_ends, look).await?.is_some();
+        let has_run_out = worker.changes.wait_for(parties, round_ends, look).await?.is_none();
         match latest {
-            Some(waited) if is_over || round_ends == deadline => return Ok(waited),
+            Some(waited)
+                if waited.reason != Reason::Timeout || (has_run_out && round_ends == deadline) =>
+            {
+                return Ok(waited);
+            }
             Some(waited) => statuses = waited.statuses,
             None => {}
         }
     }
+}
+
+fn receivers_of(statuses: &[Status]) -> Vec<Party> {
+    statuses.iter().map(|status| status.message.recipient()).collect()
 }
 
 impl Wait {

@@ -166,8 +166,11 @@ fn news(gate: &Gate, checkout: &Checkout, from: Option<ObjectId>, to: &ObjectId)
         Snapshots::of(checkout).and_then(|snapshots| snapshots.paths_between(before.as_ref(), to));
     let changes =
         paths.map(|paths| format!("It changes {}. ", text::listed(&paths))).unwrap_or_default();
-    let (author, branch, title) =
-        (&gate.record.task.target, branch_of(gate)?, text::quoted_json(title_of(gate)));
+    let (author, branch, title) = (
+        gate.worker.read(|view| view.receivers_name(&gate.record))?,
+        branch_of(gate)?,
+        text::quoted_json(title_of(gate)),
+    );
     Ok(format!(
         "`{author}` has landed {} on `{branch}`, for the task {title}.\n{changes}Look at it if your work depends on that.",
         to.short()

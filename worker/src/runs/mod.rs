@@ -1,4 +1,4 @@
-//! Checks, landings and the search for collisions. They gather evidence and carry out stored steps;
+//! Checks, landings, pools and the search for collisions. They gather evidence and carry out stored steps;
 //! what follows from each finding is decided in the mailbox.
 
 mod check;
@@ -7,6 +7,8 @@ mod examining;
 mod gate;
 mod landing;
 mod leftovers;
+mod pools;
+mod preparing;
 mod test_files;
 mod turns;
 
@@ -24,6 +26,7 @@ use tracing::error;
 
 pub use self::collisions::find_collisions;
 use self::gate::Gate;
+pub use self::pools::serve_pools;
 use self::turns::Turns;
 use crate::ops::Services;
 use crate::programs;

@@ -21,6 +21,8 @@ pub enum Topic {
     Outbox,
     /// The rounds of all tasks.
     Gates,
+    /// The pools' queues, who is free for them, and the plans' states.
+    Pools,
 }
 
 impl From<&Party> for Topic {
@@ -77,6 +79,9 @@ impl Changes {
         }
         if touched.gates {
             self.nudge(Topic::Gates);
+        }
+        if touched.pools {
+            self.nudge(Topic::Pools);
         }
         for party in touched.owed_a_wake {
             // This cannot fail, because the receiver is a field too.

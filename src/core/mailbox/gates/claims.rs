@@ -201,6 +201,8 @@ impl Tx<'_> {
         let delivery = &mut record.delivery;
         self.run(sql, [delivery.seq])?;
         (delivery.stage, delivery.offered_at, delivery.offered_chars) = (Stage::Due, None, 0);
+        // Its member may have gone while it was at the gates.
+        self.touch_pools();
         self.arm(delivery, WakeOptions::with_priority(false))
     }
 

@@ -27,7 +27,7 @@ pub fn compose(record: &TaskRecord, round: &Round, view: &View) -> String {
     let mut parts = vec![
         format!(
             "Review the work of `{}` on {}, round {}. Accept it, or reject it and say what must change.{}",
-            task.target,
+            view.receivers_name(record).unwrap_or_else(|_| task.target.clone()),
             task.id,
             round.number,
             place.unwrap_or_default()

@@ -156,7 +156,7 @@ impl Tx<'_> {
             (Some(reviewed), _) => Some(self.task(self.seq_of(reviewed)?)?.assignment.pin.party),
             (_, gates) => gates.as_ref().and_then(|gates| gates.reviewer.clone()),
         };
-        if other.as_ref() == Some(&to.pin.party) {
+        if other.as_ref() == Some(&to.pin.party) && to.pin.party != Party::Nobody {
             return Err(Error::refused(format!(
                 "`{}` would review its own work. Choose another session for one of the two, or `operator` as the reviewer.",
                 to.alias

@@ -65,6 +65,7 @@ impl LegacyTask {
             batch: None,
             gates: None,
             review_of: None,
+            step: None,
             attachments: Vec::new(),
             body: self.body.clone(),
         }

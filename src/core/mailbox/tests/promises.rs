@@ -131,7 +131,7 @@ fn notice_is_still_true(tx: &Tx, NoticeRecord { notice, delivery }: &NoticeRecor
             .first()
             .is_some_and(|cause| notice.body.contains(&cause.to_string())),
         NoticeKind::Reminder => about.task.state.is_open(),
-        NoticeKind::Result | NoticeKind::Cancellation | NoticeKind::Recap => {
+        NoticeKind::Result | NoticeKind::Cancellation | NoticeKind::Recap | NoticeKind::Plan => {
             !about.task.state.is_open()
         }
     };

@@ -71,7 +71,7 @@ impl<'a> Agent<'a> {
         self.sandbox.home.join(format!("{}.jsonl", self.name))
     }
 
-    fn add_to_transcript(&self, mut record: Value) {
+    pub fn add_to_transcript(&self, mut record: Value) {
         record["timestamp"] = json!(now_in_a_transcript());
         let mut file = File::options().create(true).append(true).open(self.transcript()).unwrap();
         file.write_all(format!("{record}\n").as_bytes()).unwrap();

@@ -42,6 +42,8 @@ def understand(text, tools):
         return _write(found[1], tools)
     if found := order(r"In a worktree, run `(.+)`\."):
         return _run_in_worktree(found[1], tools)
+    if found := order(r"Start the plan (\S+)\."):
+        return _start_plan(found[1])
     if found := HAND_OUT.search(text):
         return _hand_out(found["alias"], numbered_tasks(found["count"]))
     if found := order(r'Send (\w+) "(.+)" and wait\.'):
@@ -128,6 +130,13 @@ def _send(alias, task):
     if not sent["sender_can_be_woken"]:
         raise Stuck(f"told to rest, but nothing would wake it: {sent}")
     return "Sent."
+
+
+def _start_plan(path):
+    started = yield from ask("courier_start_plan", path=path)
+    if "End your turn" not in started["next_step"]:
+        raise Stuck(f"not told to rest: {started}")
+    return "Started."
 
 
 def numbered_tasks(count: str | int) -> list[str]:

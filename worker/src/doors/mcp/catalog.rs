@@ -13,13 +13,13 @@ use serde_json::{Value, json};
 
 use self::Effect::{Adds, Reads, Records, Replaces, Runs, Searches, Wakes};
 use super::schema::Schema;
-use super::tools::{self, memory, reading, receiving, sending, sessions, staffing, waiting};
+use super::tools::{self, memory, plans, reading, receiving, sending, sessions, staffing, waiting};
 use super::{Incoming, chat, compact_list};
 use crate::workspace::tools as workspace;
 
 /// The tools that carry mail, which every client has.
 #[rustfmt::skip]
-static MAILBOX: [Entry; 15] = [
+static MAILBOX: [Entry; 16] = [
     tool::<sessions::ListSessions>("courier_list_sessions", Both, Reads).formerly("bridge_peers"),
     tool::<reading::MessageStatus>("courier_get_message_status", Both, Reads).formerly("bridge_status"),
     tool::<waiting::WaitForReceipt>("courier_wait_for_receipt", Both, Reads).formerly("bridge_wait"),
@@ -35,6 +35,7 @@ static MAILBOX: [Entry; 15] = [
     tool::<sending::CancelMessage>("courier_cancel_message", Controller, Replaces),
     tool::<sending::ResendMessage>("courier_resend_message", Controller, Replaces),
     tool::<reading::Search>("courier_search", Both, Reads),
+    tool::<plans::StartPlan>("courier_start_plan", Controller, Wakes),
 ];
 
 /// For a client with a workspace.

@@ -9,12 +9,13 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use courier_core::client::{self, Client};
 use courier_core::fault::{self, Step};
 use courier_core::frame::{self, Frame};
 use courier_core::launch::Start;
+use courier_core::mailbox::Reader;
 use courier_core::protocol::{McpClient, Offer, Request};
 use courier_core::{Error, ErrorCode, Result, Setup, limits};
 use interprocess::local_socket::Stream;
@@ -25,12 +26,15 @@ use super::{CALL_NUMBER, OFFER, SECONDS_SPENT, catalog, failure, info};
 
 /// A call that has outlived this many workers may be what ends them.
 const MOST_SENDS: u32 = 20;
+const BETWEEN_LOOKS_AT_POOLS: Duration = Duration::from_secs(3);
 const QUEUED_FRAMES: usize = 16;
 
 enum Input {
     Host(Frame),
     Worker(Value),
     WorkerGone,
+    /// Nothing has happened for a while, since the worker went.
+    Lull,
     /// Nothing has come for a while, though calls are in flight.
     Silence,
 }
@@ -55,6 +59,7 @@ struct Relay<'a, W> {
     /// In flight, by the relay's own number, which also makes the call's key.
     calls: BTreeMap<u64, Call>,
     last_number: u64,
+    has_lost_worker: bool,
 }
 
 /// Serves stdio until the host closes it and every call has its answer.
@@ -115,6 +120,7 @@ fn run(
         output,
         inputs,
         link: None,
+        has_lost_worker: false,
         control,
         calls: BTreeMap::new(),
         last_number: 0,
@@ -128,7 +134,11 @@ fn run(
             Input::Host(Frame::End) => host_is_open = false,
             Input::Host(frame) => relay.take_request(screen(frame))?,
             Input::Worker(response) => relay.pass_response(response)?,
-            Input::WorkerGone => relay.repeat_calls()?,
+            Input::WorkerGone => {
+                relay.has_lost_worker = true;
+                relay.repeat_calls()?
+            }
+            Input::Lull => relay.revive_worker_for_pools(),
         }
     }
     Ok(())
@@ -136,11 +146,24 @@ fn run(
 
 impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
     fn next_input(&self, queue: &Receiver<Input>) -> Option<Input> {
+        if self.calls.is_empty() && self.has_lost_worker {
+            return Some(queue.recv_timeout(BETWEEN_LOOKS_AT_POOLS).unwrap_or(Input::Lull));
+        }
         if self.calls.is_empty() {
             return queue.recv().ok();
         }
         // The relay holds a sender itself, so this can only time out.
         Some(queue.recv_timeout(client::SUSPICION).unwrap_or(Input::Silence))
+    }
+
+    /// With every agent at rest, no hook and no call would start another worker, and a plan would stand still.
+    fn revive_worker_for_pools(&mut self) {
+        let is_needed = Reader::open(&self.setup.mailbox)
+            .and_then(|mut reader| reader.read(|view| view.has_pooled_tasks()));
+        if is_needed == Ok(true) {
+            // After `worker --stop` this starts none, and fails.
+            let _ = self.connect();
+        }
     }
 
     /// The host may let a call take hours, so it would not notice by itself.
@@ -249,7 +272,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
         thread::Builder::new()
             .spawn(read_responses)
             .map_err(|cause| Error::other(format!("cannot start a thread: {cause}")))?;
-        self.link = Some(link);
+        (self.link, self.has_lost_worker) = (Some(link), false);
         Ok(())
     }
 

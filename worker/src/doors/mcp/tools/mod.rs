@@ -4,6 +4,7 @@
 //! The doc comments of these structs and of their fields are what models read: see `schema`.
 
 pub mod memory;
+pub mod plans;
 pub mod reading;
 pub mod receiving;
 mod replies;

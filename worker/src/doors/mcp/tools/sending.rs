@@ -166,8 +166,9 @@ impl Tool for SendMessage {
                 invocation.call.worker().read(|view| view.task_in_hand(&sender))?.is_some();
             return Ok(compact_receipt(&sent, is_list, holds_a_task).into());
         }
-        let extras =
+        let mut extras =
             json!({"sender_can_be_woken": sent.sender_can_be_woken, "next_step": next_step(&sent)});
+        sent.warning.iter().for_each(|warning| extras["warning"] = json!(warning));
         match sent.messages.as_slice() {
             [status] if !is_list => invocation.dispatched(status, self.priority, extras),
             several => Ok(invocation.receipts(several, extras)),
@@ -181,6 +182,7 @@ fn compact_receipt(sent: &Sent, is_list: bool, holds_a_task: bool) -> Value {
     let mut receipt =
         if is_list { json!({"ids": ids.collect::<Vec<_>>()}) } else { json!({"id": ids.next()}) };
     receipt["sender_can_be_woken"] = json!(sent.sender_can_be_woken);
+    sent.warning.iter().for_each(|warning| receipt["warning"] = json!(warning));
     receipt["next_step"] = json!(match sent.messages.as_slice() {
         all if all.iter().any(|it| it.needs_attention() || it.message.kind == Kind::Note) =>
             next_step(sent),
