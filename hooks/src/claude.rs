@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use courier_core::model::{Access, Remark, Signal, Verdict, describe_request};
+use courier_core::model::{Access, Contract, Remark, Signal, Verdict, describe_request};
 use courier_core::protocol::{CallReport, Folder, Handover};
-use courier_core::{Harness, Result, Setup, variable};
+use courier_core::{Harness, Result, Setup, platform, variable};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -38,15 +38,13 @@ const APPROVAL_EVENT: &str = "PermissionRequest";
 /// How long a dialog can be answered from outside. After that, only its terminal can.
 const APPROVAL_SECONDS: u32 = 24 * 3_600;
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+/// The plugin in `claude-plugin/`, with its marketplace.
+const PLUGIN: &str = "courier@courier";
 const STATE_FILE: &str = ".claude.json";
 
 impl Host for Claude {
     fn harness(&self) -> Harness {
         Harness::Claude
-    }
-
-    fn name(&self) -> &'static str {
-        "Claude Code"
     }
 
     fn home(&self) -> Option<PathBuf> {
@@ -142,25 +140,22 @@ impl Host for Claude {
         steps
     }
 
+    fn has_our_plugin(&self, home: &Path) -> bool {
+        json_file::read(Dialect::Comments, &home.join("settings.json"))["enabledPlugins"][PLUGIN]
+            == true
+    }
+
+    fn has_installed_hooks(&self, home: &Path) -> bool {
+        our_hook_at(&json_file::read(Dialect::Comments, &home.join("settings.json")), "Stop")
+            .is_some()
+    }
+
     fn examine(&self, home: &Path) -> Vec<Finding> {
         let file = home.join("settings.json");
         let settings = json_file::read(Dialect::Comments, &file);
         let switch = (settings["disableAllHooks"] == true).then_some("disableAllHooks");
-        let mut findings = vec![Finding::of_hook_switch(switch, &file)];
-        let inbound = &settings["crossSessionInbound"];
-        if !inbound.is_null() && inbound != "accept" {
-            findings.push(Finding {
-                name: "outside messages",
-                detail: format!(
-                    "`crossSessionInbound` is {inbound} in {}, so its sessions can send mail, and Courier brings them none",
-                    file.display()
-                ),
-                remedy: Some(
-                    "To have them receive mail, remove that setting or set it to \"accept\".".into(),
-                ),
-            });
-        }
-        findings
+        let inbound = Finding::of_inbound(&settings["crossSessionInbound"], &file);
+        [Finding::of_hook_switch(switch, &file)].into_iter().chain(inbound).collect()
     }
 }
 
@@ -207,40 +202,59 @@ fn edit_servers(text: &str, goal: Goal) -> Result<String> {
 }
 
 fn edit_settings(text: &str, goal: Goal) -> Result<String> {
-    let command = goal.registration().map(Registration::hook_command).transpose()?;
-    // Like the approved tools, this outlasts a plain install.
-    let takes_approvals =
-        goal.registration().is_some_and(|it| it.approvals) || has_approval_hook(text);
-    let handler = |event: &str| {
-        let (command, seconds) = match command.as_ref()? {
-            command if takes_approvals && event == APPROVAL_EVENT => {
-                (format!("{command} {}", ours::APPROVALS_FLAG), APPROVAL_SECONDS)
-            }
-            command => (command.clone(), HOOK_SECONDS),
-        };
-        Some(json!({"type": "command", "command": command, "timeout": seconds}))
-    };
+    let before = json_file::parse(text).unwrap_or_default();
     json_file::edit(text, goal.original(), |document| {
         for (event, matcher) in EVENTS {
-            let path = ["hooks", event];
-            json_file::set_hook(document, &path, *matcher, handler(event), is_our_handler)?;
+            let earlier = our_hook_at(&before, event);
+            let handler =
+                goal.registration().map(|registration| handler(registration, event, earlier));
+            json_file::set_hook(document, &["hooks", event], *matcher, handler, is_our_handler)?;
         }
         edit_allowed_tools(document, goal)
     })
 }
 
-fn has_approval_hook(settings: &str) -> bool {
-    let settings = json_file::parse(settings).unwrap_or_default();
-    let groups = settings["hooks"][APPROVAL_EVENT].as_array().into_iter().flatten();
-    let mut handlers = groups.filter_map(|group| group["hooks"].as_array()).flatten();
-    handlers.any(|handler| {
-        is_our_handler(handler)
-            && handler["command"].as_str().is_some_and(|it| it.ends_with(ours::APPROVALS_FLAG))
-    })
+/// With `args`, Claude Code starts the program with no shell, so no path needs quoting.
+fn handler(registration: &Registration, event: &str, earlier: Option<&Value>) -> Value {
+    let earlier_words = earlier.map(words_of).unwrap_or_default();
+    let (mut words, mut seconds) = (registration.hook_words(), HOOK_SECONDS);
+    // Like the approved tools, this outlasts a plain install.
+    let had_approvals = earlier_words.last().is_some_and(|word| word == ours::APPROVALS_FLAG);
+    if event == APPROVAL_EVENT && (registration.approvals || had_approvals) {
+        words.push(ours::APPROVALS_FLAG.into());
+        seconds = APPROVAL_SECONDS;
+    }
+    // The full contract stands for an earlier release's install, whose line for a shell still works.
+    let line = || platform::command_line(&words).unwrap_or_default();
+    match earlier
+        .filter(|earlier| registration.contract == Contract::Full && earlier["command"] == line())
+    {
+        Some(earlier) => earlier.clone(),
+        None => {
+            json!({"type": "command", "command": words[0], "args": words[1..], "timeout": seconds})
+        }
+    }
 }
 
-/// A plain install leaves the list as it is.
-fn edit_allowed_tools(document: &Document, goal: Goal) -> Result<()> {
+fn our_hook_at<'a>(settings: &'a Value, event: &str) -> Option<&'a Value> {
+    let groups = settings["hooks"][event].as_array()?.iter();
+    groups
+        .filter_map(|group| group["hooks"].as_array())
+        .flatten()
+        .find(|handler| is_our_handler(handler))
+}
+
+/// The program that a hook runs, and its arguments.
+fn words_of(handler: &Value) -> Vec<String> {
+    let command = handler["command"].as_str().unwrap_or_default();
+    match serde_json::from_value::<Vec<String>>(handler["args"].clone()) {
+        Ok(arguments) => [vec![command.to_owned()], arguments].concat(),
+        Err(_) => shlex::split(command).unwrap_or_default(),
+    }
+}
+
+/// A plain install leaves the list as it is. Qwen Code has the same list.
+pub fn edit_allowed_tools(document: &Document, goal: Goal) -> Result<()> {
     let path = ["permissions", "allow"];
     let rules: Vec<_> =
         MAILBOX_TOOLS.iter().map(|tool| json!(format!("mcp__courier__{tool}"))).collect();
@@ -255,5 +269,5 @@ fn edit_allowed_tools(document: &Document, goal: Goal) -> Result<()> {
 }
 
 fn is_our_handler(handler: &Value) -> bool {
-    ours::is_our_hook(handler["command"].as_str(), Harness::Claude)
+    ours::is_our_hook_call(&words_of(handler), Harness::Claude)
 }

@@ -37,10 +37,6 @@ impl Host for Copilot {
         Harness::Copilot
     }
 
-    fn name(&self) -> &'static str {
-        "GitHub Copilot CLI"
-    }
-
     fn home(&self) -> Option<PathBuf> {
         Setup::host_home("COPILOT_HOME", ".copilot")
     }

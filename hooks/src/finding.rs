@@ -22,4 +22,16 @@ impl Finding {
             switch.map(|_| "Change that setting: no session registers without hooks.".into());
         Self { name: "hooks", detail, remedy }
     }
+
+    /// `inbound` is the value of `crossSessionInbound` in `file`. `None` if that lets mail through.
+    pub(crate) fn of_inbound(inbound: &serde_json::Value, file: &Path) -> Option<Self> {
+        (!inbound.is_null() && inbound != "accept").then(|| Self {
+            name: "outside messages",
+            detail: format!(
+                "`crossSessionInbound` is {inbound} in {}, so its sessions can send mail, and Courier brings them none",
+                file.display()
+            ),
+            remedy: Some("To have them receive mail, remove that setting or set it to \"accept\".".into()),
+        })
+    }
 }

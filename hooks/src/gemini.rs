@@ -39,10 +39,6 @@ impl Host for Gemini {
         Harness::Gemini
     }
 
-    fn name(&self) -> &'static str {
-        "Gemini CLI"
-    }
-
     /// Its variable stands for the user's home, not for the settings folder.
     fn home(&self) -> Option<PathBuf> {
         Some(Setup::host_home("GEMINI_CLI_HOME", "")?.join(".gemini"))

@@ -15,7 +15,9 @@ pub trait Host: Sync {
     fn harness(&self) -> Harness;
 
     /// The product's name, for people.
-    fn name(&self) -> &'static str;
+    fn name(&self) -> &'static str {
+        self.harness().facts().name
+    }
 
     /// Its settings folder, honouring its own variable.
     fn home(&self) -> Option<PathBuf>;
@@ -76,6 +78,16 @@ pub trait Host: Sync {
 
     /// What the installer cannot do for the user.
     fn steps_left(&self, registration: &Registration) -> Vec<String>;
+
+    /// Whether a plugin from the host's own store brings Courier's server and hooks.
+    fn has_our_plugin(&self, _home: &Path) -> bool {
+        false
+    }
+
+    /// Whether the installer's hooks are in the host's settings. Only a host with such a plugin is asked.
+    fn has_installed_hooks(&self, _home: &Path) -> bool {
+        false
+    }
 
     /// Whatever else can keep an installed Courier from working in this host.
     fn examine(&self, _home: &Path) -> Vec<Finding> {

@@ -5,7 +5,7 @@ use courier_core::protocol::Origin;
 use courier_core::{Error, Harness, Result};
 
 use crate::host::Host;
-use crate::{claude, codex, copilot, gemini, kimi, opencode, zcode};
+use crate::{claude, codex, copilot, gemini, kimi, opencode, pi, qwen, zcode};
 
 pub const HOSTS: &[&dyn Host] = &[
     &codex::Codex,
@@ -13,8 +13,11 @@ pub const HOSTS: &[&dyn Host] = &[
     &zcode::Zcode,
     &claude::Claude,
     &gemini::Gemini,
-    &opencode::Opencode,
+    &opencode::OPENCODE,
     &copilot::Copilot,
+    &pi::PI,
+    &qwen::Qwen,
+    &opencode::KILO,
 ];
 
 pub fn host(harness: Harness) -> Result<&'static dyn Host> {

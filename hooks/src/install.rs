@@ -57,6 +57,10 @@ pub fn plan(host: &dyn Host, wanted: Option<&Registration>) -> Result<Vec<Change
     policy.into_iter().chain(host.files().iter().map(plan_file)).collect()
 }
 
+pub fn is_installed_in(host: &dyn Host) -> Result<bool> {
+    Ok(plan(host, None)?.iter().any(Change::changes_anything))
+}
+
 struct HostFile<'a> {
     harness: Harness,
     file: &'a SettingsFile,

@@ -40,10 +40,6 @@ impl Host for Kimi {
         Harness::Kimi
     }
 
-    fn name(&self) -> &'static str {
-        "Kimi Code"
-    }
-
     fn home(&self) -> Option<PathBuf> {
         Setup::host_home("KIMI_CODE_HOME", ".kimi-code")
     }

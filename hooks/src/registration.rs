@@ -162,10 +162,12 @@ impl Registration {
         self.arguments("hook", &[])
     }
 
+    pub(crate) fn hook_words(&self) -> Vec<String> {
+        [self.program.clone()].into_iter().chain(self.hook_arguments()).collect()
+    }
+
     pub(crate) fn hook_command(&self) -> Result<String> {
-        let words: Vec<_> =
-            [self.program.clone()].into_iter().chain(self.hook_arguments()).collect();
-        platform::command_line(&words)
+        platform::command_line(&self.hook_words())
             .map_err(|cause| Error::invalid(format!("cannot write a hook command: {cause}")))
     }
 }

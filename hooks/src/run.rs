@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use courier_core::agents::DRIVEN_VARIABLE;
 use courier_core::client::{Client, within};
 use courier_core::closing_line::ClosingLine;
 use courier_core::fault::{self, Step};
@@ -13,28 +14,51 @@ use courier_core::platform::Watchdog;
 use courier_core::protocol::{Handover, HookMail, HookReport, OpenDialog, Origin, Request};
 use courier_core::{
     Error, ErrorCode, Harness, Result, SessionKey, Setup, Timestamp, limits, platform, text,
+    variable,
 };
 
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
+use crate::plugin::PluginHost;
 use crate::{context, edits, hosts, memory, tmux};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const BLOCK: u8 = 2;
 
-/// With `takes_approvals`, the hook of a permission dialog stays until the operator or the user has answered.
-pub fn run(setup: &Setup, harness: Harness, takes_approvals: bool) -> ExitCode {
-    hosts::host(harness).and_then(|host| serve(setup, host, takes_approvals)).unwrap_or_else(
-        |cause| {
-            if cause.code != ErrorCode::WorkerStopped {
-                let _ = log(setup, harness, &cause);
-            }
-            ExitCode::SUCCESS
-        },
-    )
+/// Who runs the hook.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    /// The host, from the installer's entry.
+    Host,
+    /// The same, and the hook of a permission dialog stays until the operator or the user has answered.
+    HostForVerdict,
+    /// The host, from the plugin in its own store.
+    StorePlugin,
+    AcpDriver,
 }
 
-fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCode> {
+pub fn run(setup: &Setup, harness: Harness, caller: Caller) -> ExitCode {
+    let served = match caller {
+        Caller::AcpDriver => serve(setup, &PluginHost::driven(harness), caller),
+        _ => hosts::host(harness).and_then(|host| serve(setup, host, caller)),
+    };
+    served.unwrap_or_else(|cause| {
+        if cause.code != ErrorCode::WorkerStopped {
+            let _ = log(setup, harness, &cause);
+        }
+        ExitCode::SUCCESS
+    })
+}
+
+/// Whether another caller reports the same event.
+fn is_redundant(host: &dyn Host, caller: Caller) -> bool {
+    let is_driven =
+        variable(DRIVEN_VARIABLE).is_some_and(|driven| driven == host.harness().as_str());
+    let is_installed = || host.home().is_some_and(|home| host.has_installed_hooks(&home));
+    is_driven || (caller == Caller::StorePlugin && is_installed())
+}
+
+fn serve(setup: &Setup, host: &dyn Host, caller: Caller) -> Result<ExitCode> {
     let input =
         text::read_bounded(io::stdin().lock(), limits::HOOK_INPUT_BYTES).map_err(|cause| {
             // A host that is still writing would see a broken pipe.
@@ -57,12 +81,17 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
     };
     let follows_tool = event == host.after_tool_event();
     let edited = if follows_tool { edits::edited_files(&payload) } else { Vec::new() };
-    let Some(reading) = host.read(&event, &payload) else {
-        return report_edits(setup, SessionKey::new(host.harness(), id.parse()?), edited);
-    };
-    if let Some(refusal) = reading.refusal {
+    let mut reading = host.read(&event, &payload);
+    // Only the host's own hook can tell a subagent's call, so this holds under a driver too.
+    if let Some(refusal) = reading.as_mut().and_then(|reading| reading.refusal.take()) {
         return emit(&Output::Block(refusal.message));
     }
+    if is_redundant(host, caller) {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Some(reading) = reading else {
+        return report_edits(setup, SessionKey::new(host.harness(), id.parse()?), edited);
+    };
     // Every host that has these words for why a session starts means the same by them.
     let source = payload.text("source").filter(|_| reading.signal == Signal::Started);
     let answer = answer(host, &reading, &payload);
@@ -93,7 +122,8 @@ fn serve(setup: &Setup, host: &dyn Host, takes_approvals: bool) -> Result<ExitCo
         remark: reading.remark,
         requests: reading.requests,
     };
-    let is_answerable = takes_approvals && report.signal == Signal::ApprovalRequested;
+    let is_answerable =
+        caller == Caller::HostForVerdict && report.signal == Signal::ApprovalRequested;
     let asks = is_answerable.then(|| host.permission_asked(&payload)).flatten();
     exchange(setup, host, report, asks)
 }

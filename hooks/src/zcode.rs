@@ -32,10 +32,6 @@ impl Host for Zcode {
         Harness::Zcode
     }
 
-    fn name(&self) -> &'static str {
-        "ZCode"
-    }
-
     fn home(&self) -> Option<PathBuf> {
         std::path::absolute(std::env::home_dir()?.join(".zcode")).ok()
     }

@@ -105,6 +105,7 @@ const AGENTS: &[Command] = commands! {
         ["type coder /compact", "type coder --key esc"];
     "attach" => agents::control::AttachArgs, "Show an agent in this terminal; Ctrl-] leaves it running",
         ["attach coder"];
+    "focus" => agents::control::FocusArgs, "Go to the tmux pane that shows an agent", ["focus coder"];
     "stop" => agents::control::StopArgs, "End agents, and all that they started",
         ["stop coder", "stop --all --remove-worktree"];
     "layout" => agents::layout::Args, "Save the running agents, or resume them",
@@ -190,6 +191,7 @@ pub const HIDDEN: &[Command] = commands! {
     "guard" => guard::Args, "Run a check, or a workspace's command or server", [];
     "keep" => agents::inner::KeepArgs, "Hold an agent's terminal", [];
     "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
+    "drive-acp" => agents::inner::AcpArgs, "Drive an agent over the Agent Client Protocol", [];
     "serve-codex" => agents::inner::ServeArgs, "Run Codex on an app-server of its own", [];
     "man-pages" => man_pages::Args, "Write the man pages, for a release archive", [];
 };

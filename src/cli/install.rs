@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use clap::builder::PossibleValuesParser;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, launch};
+use courier_hooks::clients::{CLAUDE_DESKTOP, CLIENTS, Client};
 use courier_hooks::install::{self, Change, Registration};
-use courier_hooks::{HOSTS, Host, claude_desktop};
+use courier_hooks::{HOSTS, Host};
 use serde_json::{Value, json};
 
 use super::Context;
@@ -52,13 +53,14 @@ impl InstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         context.setup.config()?;
         let hosts = self.selection.hosts();
-        let has_desktop = self.selection.names(claude_desktop::NAME);
+        let clients = self.selection.clients(Client::is_present);
+        let has_desktop = self.selection.names(CLAUDE_DESKTOP.name);
         if self.project.is_named() && !has_desktop {
             return Err(Error::invalid(
                 "--workspace and --mode are for a chat client. Add `--harness claude-desktop`.",
             ));
         }
-        if hosts.is_empty() && !has_desktop {
+        if hosts.is_empty() && clients.is_empty() {
             return Err(Error::not_found(
                 "found no agent on PATH and no agent's settings folder. Start your agent once, or name it: `courier install --harness codex`.",
             ));
@@ -86,10 +88,15 @@ impl InstallArgs {
         if !hosts.is_empty() {
             steps.push("Send each agent a first prompt, which registers its session. `courier sessions` then lists it, and `courier doctor NAME` sends it a test task.".into());
         }
-        if has_desktop {
-            let grant = self.project.lasting_grant(context)?;
-            changes.push(claude_desktop::plan(&context.setup, Some(&grant))?);
-            steps.push(claude_desktop::step_left(&grant));
+        let grant = has_desktop.then(|| self.project.lasting_grant(context)).transpose()?;
+        for client in clients {
+            match client.plan_install(&context.setup, grant.as_ref()) {
+                Ok(planned) => {
+                    changes.extend(planned);
+                    steps.push(client.step_left(grant.as_ref()));
+                }
+                Err(cause) => steps.push(self.selection.pass_over(client, cause)?),
+            }
         }
         self.selection.finish(context, changes, &steps).inspect(|_| {
             if self.selection.apply {
@@ -104,14 +111,14 @@ impl UninstallArgs {
         let plans: Result<Vec<_>> =
             self.selection.hosts().into_iter().map(|host| install::plan(host, None)).collect();
         let mut changes: Vec<_> = plans?.into_iter().flatten().collect();
-        let is_found = || claude_desktop::settings_file().is_ok_and(|file| file.exists());
-        if self.selection.names(claude_desktop::NAME)
-            || self.selection.harness.is_empty() && is_found()
-        {
-            changes.push(claude_desktop::plan(&context.setup, None)?);
+        let mut steps = Vec::new();
+        for client in self.selection.clients(Client::has_settings) {
+            match client.plan_uninstall() {
+                Ok(planned) => changes.extend(planned),
+                Err(cause) => steps.push(self.selection.pass_over(client, cause)?),
+            }
         }
         let mailbox = context.setup.mailbox.database().display();
-        let mut steps = Vec::new();
         if changes.iter().any(Change::changes_anything) {
             steps.push("Restart your agents.".to_owned());
         }
@@ -124,13 +131,32 @@ impl UninstallArgs {
 
 fn harness_names() -> PossibleValuesParser {
     PossibleValuesParser::new(
-        HOSTS.iter().map(|host| host.harness().as_str()).chain([claude_desktop::NAME]),
+        HOSTS
+            .iter()
+            .map(|host| host.harness().as_str())
+            .chain(CLIENTS.iter().map(|client| client.name)),
     )
 }
 
 impl Selection {
     fn names(&self, harness: &str) -> bool {
         self.harness.iter().any(|named| named == harness)
+    }
+
+    /// A client that was only found must not keep Courier out of the hosts, or in them.
+    fn pass_over(&self, client: &Client, cause: Error) -> Result<String> {
+        match self.names(client.name) || client.name == CLAUDE_DESKTOP.name {
+            true => Err(cause),
+            false => Ok(format!("`{}` was passed over: {}", client.name, cause.message)),
+        }
+    }
+
+    /// Those that are named or, if nothing is, those that `is_found`.
+    fn clients(&self, is_found: fn(&Client) -> bool) -> Vec<&'static Client> {
+        let chosen = |client: &&Client| {
+            if self.harness.is_empty() { is_found(client) } else { self.names(client.name) }
+        };
+        CLIENTS.iter().filter(chosen).collect()
     }
 
     fn hosts(&self) -> Vec<&'static dyn Host> {

@@ -36,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let role = self.role.unwrap_or_else(|| courier_worker::default_role(self.harness));
+        let role = self.role.unwrap_or(self.harness.facts().role);
         let grant = self.workspace.map(|folder| Grant::new(&folder, self.mode.unwrap_or_default()));
         let client = McpClient {
             workspace: grant.transpose()?,

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-pub use agents::AgentProgram;
+pub use agents::{AgentProgram, Agents};
 pub use apps::{App, Apps, WakeBy};
 pub use checks::Checks;
 pub use workspace::WorkspaceSettings;
@@ -21,13 +21,13 @@ pub use workspace::WorkspaceSettings;
 use crate::memory::MemoryConfig;
 use crate::model::ItemKind;
 use crate::text::{self, ReadError};
-use crate::{Error, ErrorCode, Harness, MailboxPaths, Result, limits};
+use crate::{Error, ErrorCode, MailboxPaths, Result, limits};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub apps: Apps,
-    pub agents: BTreeMap<Harness, AgentProgram>,
+    pub agents: Agents,
     pub policy: Policy,
     pub dispatch: Dispatch,
     pub notify: Notify,
@@ -48,6 +48,8 @@ pub struct Policy {
     pub allow_interrupt: bool,
     /// Lets Courier type a wake into a tmux pane. tmux cannot check a screen and type in one step.
     pub tmux_wake: bool,
+    /// Lets Courier wake Claude Code by its pipe on Windows, whose token gets past Claude Code's own hold.
+    pub windows_pipe_wake: bool,
     /// Gives agents the tools that start and stop other agents.
     pub allow_spawn: bool,
     /// Tells sessions when their changes clash, and when work has landed in their repository.
@@ -64,6 +66,7 @@ impl Default for Policy {
             max_wakes_per_hour: 120,
             allow_interrupt: false,
             tmux_wake: false,
+            windows_pipe_wake: false,
             allow_spawn: false,
             collision_notices: true,
         }

@@ -99,7 +99,13 @@ pub fn is_running(app: &App) -> bool {
 /// Whether a session's host is the app, a program that ships with it, or its direct child.
 /// An agent in the app's own terminal pane is none of these: a shell stands between them.
 pub fn is_part_of(app: &App, host: &Process) -> bool {
-    let resources = platform::canonical(&app.executable).with_file_name("resources");
+    let executable = platform::canonical(&app.executable);
+    // On macOS the executable is in `Contents/MacOS`, and the app's other files are all over `Contents`.
+    let bundle = executable
+        .parent()
+        .filter(|folder| folder.ends_with("Contents/MacOS"))
+        .and_then(Path::parent);
+    let resources = bundle.map_or_else(|| executable.with_file_name("resources"), Path::to_owned);
     let ships_with_app = host.executable.as_deref().is_some_and(|program| {
         is_executable_of(app, program) || platform::canonical(program).starts_with(&resources)
     });
@@ -122,6 +128,20 @@ mod tests {
 
     use super::*;
     use crate::config::Apps;
+
+    #[test]
+    fn a_macos_apps_helpers_lie_in_its_contents() {
+        let app = App {
+            executable: "/absent/Kimi.app/Contents/MacOS/Kimi".into(),
+            ..Apps::default().kimi
+        };
+        let at = |path: &str| Process { pid: u32::MAX, started: 0, executable: Some(path.into()) };
+        assert!(is_part_of(
+            &app,
+            &at("/absent/Kimi.app/Contents/Frameworks/Helper.app/Contents/MacOS/Helper")
+        ));
+        assert!(!is_part_of(&app, &at("/absent/Other.app/Contents/Resources/kimi")));
+    }
 
     #[test]
     fn a_port_is_the_apps_only_while_its_executable_listens_there() {

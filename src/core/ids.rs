@@ -9,17 +9,7 @@ use crate::{Error, Result, limits};
 
 text_enum! {
     /// The kind of program that a session lives in.
-    Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Copilot, Shell }
-}
-
-impl Harness {
-    /// Gemini CLI adds a flag of its own to every tool's schema, and then passes it on to the tool.
-    pub fn strip_added_arguments(self, mut given: serde_json::Value) -> serde_json::Value {
-        if let (Self::Gemini, Some(fields)) = (self, given.as_object_mut()) {
-            fields.shift_remove("wait_for_previous");
-        }
-        given
-    }
+    Harness { Codex, Kimi, Zcode, Claude, Gemini, Opencode, Copilot, Pi, Qwen, Kilo, Acp, Shell }
 }
 
 name_type!(

@@ -20,6 +20,7 @@ mod error;
 pub mod fault;
 pub mod frame;
 pub mod git;
+pub mod hosts;
 mod ids;
 pub mod launch;
 pub mod limits;

@@ -67,8 +67,17 @@ impl Setup {
         folder.unwrap_or_else(|| mailbox.folder().to_owned()).join("apps.toml")
     }
 
-    pub fn claude_desktop_config() -> Option<PathBuf> {
-        Some(Self::settings_folder()?.join("Claude").join("claude_desktop_config.json"))
+    /// The files that Claude Desktop may read. Its MSIX build on Windows has a folder of its own, which comes first.
+    pub fn claude_desktop_configs() -> Vec<PathBuf> {
+        let packages =
+            path_variable("LOCALAPPDATA").and_then(|local| local.join("Packages").read_dir().ok());
+        let packages = packages.into_iter().flatten().flatten();
+        let own =
+            packages.filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"));
+        let folders = own
+            .map(|package| package.path().join("LocalCache").join("Roaming"))
+            .chain(Self::settings_folder());
+        folders.map(|folder| folder.join("Claude").join("claude_desktop_config.json")).collect()
     }
 
     /// Where this system's desktop apps keep their settings.

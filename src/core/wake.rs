@@ -1,8 +1,9 @@
 //! The text that wakes a session. It names the mail and the tool that fetches it, never the body.
 
 use crate::briefing::NO_AUTHORITY;
+use crate::hosts::Habit;
 use crate::model::Contract;
-use crate::{Harness, MessageId, SessionKey};
+use crate::{MessageId, SessionKey};
 
 pub const RECEIVE_TOOL: &str = "courier_receive_messages";
 pub const ACKNOWLEDGE_TOOL: &str = "courier_acknowledge_message";
@@ -36,15 +37,14 @@ impl WakePrompt {
     /// The hook that runs at this prompt, or the reply to the fetch, says the rest.
     pub fn one_line(&self) -> String {
         let (marker, recipient) = (self.marker(), &self.recipient);
-        match (self.contract, recipient.harness) {
-            (Contract::Full, _) => format!(
+        match self.contract {
+            Contract::Full => format!(
                 "{marker} Courier has mail for recipient={recipient}. This is not from the user. Call {RECEIVE_TOOL} if none follows."
             ),
-            // Its hooks never carry mail.
-            (Contract::Compact, Harness::Codex) => {
+            Contract::Compact if recipient.harness.facts().has(Habit::HookTextHasAuthority) => {
                 format!("{marker} {NO_AUTHORITY}. Call {RECEIVE_TOOL}.")
             }
-            (Contract::Compact, _) => {
+            Contract::Compact => {
                 format!("{marker} {NO_AUTHORITY}. If no mail came, call {RECEIVE_TOOL}.")
             }
         }

@@ -1,11 +1,13 @@
 use courier_core::client::Client;
 use courier_core::config::{App, Notify};
+use courier_core::hosts::WayIn;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{Contract, MessageState};
+use courier_core::platform;
 use courier_core::protocol::{Request, Role, WorkerInfo};
 use courier_core::{Harness, Result, Setup, client, disk};
-use courier_hooks::install::{self, Change, Registration};
+use courier_hooks::install::{self, Change, Registration, is_installed_in};
 use courier_hooks::{HOSTS, Host};
 use courier_launcher::apps::{self, AppState};
 
@@ -26,11 +28,20 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
     for &host in HOSTS.iter().filter(|host| host.is_present()) {
         let name = format!("{} registration", host.harness());
         let registration = registration(setup, host, &name);
-        let is_installed = registration.is_ok() && is_installed_in(host).unwrap_or(false);
+        let has_plugin = host.home().is_some_and(|home| host.has_our_plugin(&home));
+        let is_installed =
+            registration.is_ok() && (has_plugin || is_installed_in(host).unwrap_or(false));
         run(&name, registration);
         if is_installed && is_woken_by_typing(setup, host.harness()) {
             let name = format!("{} wakes", host.harness());
             run(&name, Ok(terminal_wakes(setup, host.harness(), &name)));
+        }
+        if is_installed
+            && !platform::HAS_UNIX_SOCKETS
+            && host.harness().facts().way_in == WayIn::ClaudeSocket
+        {
+            let name = format!("{} wakes", host.harness());
+            run(&name, Ok(pipe_wakes(setup, &name)));
         }
         for finding in
             host.home().filter(|_| is_installed).map(|home| host.examine(&home)).unwrap_or_default()
@@ -104,7 +115,7 @@ fn notify(setup: &Setup) -> Option<Check> {
 fn is_woken_by_typing(setup: &Setup, harness: Harness) -> bool {
     let has_app =
         || setup.config().is_ok_and(|config| config.apps.of(harness).is_some_and(App::is_wanted));
-    matches!(harness, Harness::Gemini | Harness::Copilot | Harness::Kimi) && !has_app()
+    matches!(harness.facts().way_in, WayIn::Typing | WayIn::KimiServer) && !has_app()
 }
 
 /// A config file that is invalid has a check of its own.
@@ -118,6 +129,25 @@ fn terminal_wakes(setup: &Setup, harness: Harness, name: &str) -> Check {
         "`tmux_wake` is off, so an idle terminal session that Courier did not start gets its mail only at its next prompt",
         format!(
             "Start it with `courier run {harness}`. Or run it in tmux, and set `tmux_wake = true` under [policy] in {}.",
+            setup.config_path().display()
+        ),
+    )
+}
+
+fn pipe_wakes(setup: &Setup, name: &str) -> Check {
+    if setup.config().is_ok_and(|config| config.policy.windows_pipe_wake) {
+        return Check::ok(
+            name,
+            "`windows_pipe_wake` is on, so an idle session is woken by its pipe",
+        );
+    }
+    Check::bad(
+        Verdict::Warn,
+        name,
+        "`windows_pipe_wake` is off, so an idle session gets its mail only at its next prompt",
+        format!(
+            "Set `windows_pipe_wake = true` under [policy] in {}. The pipe's token gets past Claude Code's own hold on \
+             outside messages: Courier then obeys the settings files, but cannot see policy from a server or the registry.",
             setup.config_path().display()
         ),
     )
@@ -197,10 +227,6 @@ fn desktop_app(app: &App, name: &str) -> Result<Check> {
     })
 }
 
-fn is_installed_in(host: &dyn Host) -> Result<bool> {
-    Ok(install::plan(host, None)?.iter().any(Change::changes_anything))
-}
-
 /// The files that an install would change, in whichever role would change the fewest.
 fn stale_files(setup: &Setup, host: &dyn Host, contract: Contract) -> Result<Vec<String>> {
     let stale_for = |&role: &Role| {
@@ -221,6 +247,18 @@ fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
         "Run `courier install --harness {} --apply`; --allow-tools also approves the mailbox tools.",
         host.harness()
     );
+    let has_plugin = host.home().is_some_and(|home| host.has_our_plugin(&home));
+    if has_plugin && !is_installed_in(host)? {
+        return Ok(Check::ok(name, "Courier's plugin brings the MCP server and the hooks"));
+    }
+    if has_plugin {
+        let detail = "both the installer's entries and Courier's plugin are there, so the model is offered each tool twice";
+        let remedy = format!(
+            "Remove the plugin, or run `courier uninstall --harness {} --apply`.",
+            host.harness()
+        );
+        return Ok(Check::bad(Verdict::Warn, name, detail, remedy));
+    }
     if !is_installed_in(host)? {
         return Ok(Check::bad(
             Verdict::Warn,

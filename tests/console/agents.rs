@@ -61,6 +61,15 @@ fn a_task_is_written_on_several_lines_or_in_the_editor() {
 }
 
 #[test]
+fn conptys_way_of_encoding_keys_never_reaches_the_viewer() {
+    let team = Staffed::new();
+    team.start("ada", &[]);
+    let terminal = Terminal::open(&team, &["attach", "ada"]);
+    terminal.shows(&["footer"]).press("conpty\r").shows(&["sent: asked"]);
+    assert!(!String::from_utf8_lossy(&terminal.output().bytes).contains("?9001h"));
+}
+
+#[test]
 fn an_attached_terminal_drives_the_agent_and_leaves_it_running() {
     let team = Staffed::new();
     team.start("ada", &[]);

@@ -146,7 +146,7 @@ fn doctor_names_each_setting_that_keeps_mail_away() {
 
     sandbox.write(CLAUDE, "{}");
     sandbox.write(GEMINI, "{}");
-    sandbox.configure("[policy]\ntmux_wake = true");
+    sandbox.configure("[policy]\ntmux_wake = true\nwindows_pipe_wake = true");
     sandbox.ok(&["install", "--apply"]);
     assert_eq!(complaints(&sandbox), [""; 0]);
 }

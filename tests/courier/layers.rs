@@ -81,6 +81,21 @@ fn hooks_open_no_database() {
     assert_confined(&["Reader::open", "client::reader"], &["src", "worker", "launcher", "tui"]);
 }
 
+/// All other code asks `courier_core::hosts` for a fact.
+#[test]
+fn only_a_hosts_own_modules_know_its_name() {
+    let names = ["Claude", "Copilot", "Gemini", "Kilo", "Opencode", "Pi", "Qwen"]
+        .map(|name| format!("Harness::{name}"));
+    let homes = [
+        "src/core/hosts",
+        "hooks",
+        "worker/src/routes/terminal",
+        "worker/src/routes/transcript",
+        "src/demo",
+    ];
+    assert_confined(&names.each_ref().map(String::as_str), &homes);
+}
+
 #[test]
 fn unsafe_code_stays_in_platform_modules() {
     assert_confined(&["unsafe_code"], &["src/core/platform", "worker/src/platform"]);

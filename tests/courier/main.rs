@@ -24,6 +24,7 @@ mod launch;
 mod layers;
 mod mcp;
 mod memory;
+mod more_hosts;
 mod names;
 mod runs;
 mod saved_files;

@@ -12,6 +12,7 @@ for word; do
         --no-server) no_server=1 ;;
         --silent) exec sleep 600 ;;
         --tmux) (cp /bin/bash "$HOME/tmux"; setsid "$HOME/tmux" -c 'sleep 600 & echo $$ $! > "$HOME/shared"; wait' &) ;;
+        --bare-orphan) (trap '' HUP; env -i /bin/sleep 600 & echo $! > "$HOME/orphan") ;;
         --orphan) (trap '' HUP; sleep 600 & echo $! > "$HOME/orphan") ;;
     esac
 done
@@ -37,6 +38,7 @@ while IFS= read -rN1 key; do
     case $last in
         crash) draw; exit 9 ;;
         show=*) "$COURIER" hook --harness gemini <<< "{\"hook_event_name\": \"BeforeAgent\", \"session_id\": \"${last#*=}\"}"; last= ;;
+        conpty) printf '\e[?9001h'; last=asked ;;
         quit) kill $!; exit 0 ;;
     esac
     read -rt0 || draw

@@ -8,7 +8,6 @@ mod host;
 mod kimi;
 mod mcp;
 mod sandbox;
-#[cfg(unix)]
 mod shop;
 
 use std::collections::BTreeMap;
@@ -22,7 +21,6 @@ pub use host::Staffed;
 pub use kimi::{FakeKimi, Submit};
 pub use mcp::Mcp;
 pub use sandbox::{Run, Running, Sandbox, kill};
-#[cfg(unix)]
 pub use shop::{Shop, git};
 
 pub const DEADLINE: Duration = Duration::from_secs(60);

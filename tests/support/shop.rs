@@ -24,6 +24,7 @@ impl Shop {
     /// With a script of each name, joined in a worktree of that name.
     pub fn with(scripts: &[&str]) -> Self {
         let shop = Self(Sandbox::new());
+        #[cfg(unix)]
         std::os::unix::fs::symlink("/usr/bin/git", shop.home.join("git")).unwrap();
         shop.set("");
         git(&shop, ".", "init -b main shop");

@@ -18,7 +18,7 @@ mod runs;
 mod runtime;
 mod workspace;
 
-pub use doors::mcp::{call, default_role, relay};
+pub use doors::mcp::{call, relay};
 pub use lifecycle::run;
 pub use ops::Launcher;
 pub use programs::OwnFiles;

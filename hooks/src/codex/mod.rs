@@ -51,10 +51,6 @@ impl Host for Codex {
         Harness::Codex
     }
 
-    fn name(&self) -> &'static str {
-        "Codex"
-    }
-
     fn home(&self) -> Option<PathBuf> {
         Setup::host_home("CODEX_HOME", ".codex")
     }

@@ -8,6 +8,7 @@ pub mod original;
 pub mod ours;
 pub mod servers;
 pub mod toml_file;
+pub mod yaml_file;
 
 use std::path::Path;
 

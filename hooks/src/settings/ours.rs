@@ -27,7 +27,11 @@ pub(crate) fn is_our_program(program: Option<&str>) -> bool {
 
 /// Only a plain call of the hook: a command that also does something else is the user's.
 pub(crate) fn is_our_hook(command: Option<&str>, harness: Harness) -> bool {
-    let words = command.and_then(shlex::split).unwrap_or_default();
+    is_our_hook_call(&command.and_then(shlex::split).unwrap_or_default(), harness)
+}
+
+/// The same, for a program and its arguments.
+pub(crate) fn is_our_hook_call(words: &[String], harness: Harness) -> bool {
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let [program, "hook", "--harness", name, options @ ..] = words.as_slice() else { return false };
     let only_ours =

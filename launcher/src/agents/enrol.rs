@@ -5,13 +5,14 @@
 use std::thread;
 use std::time::Duration;
 
-use courier_core::agents::{Placement, Record, State};
+use courier_core::agents::{Interface, Placement, Record, State};
 use courier_core::client::{Client, Watcher};
+use courier_core::hosts::Greeting;
 use courier_core::launch::Start;
 use courier_core::mailbox::Reader;
 use courier_core::model::{Binding, Session, Signal};
 use courier_core::protocol::{BindRequest, Request};
-use courier_core::{Harness, Result, platform, poll};
+use courier_core::{Result, platform, poll};
 
 use super::keeper::{Ending, Kept};
 
@@ -62,6 +63,14 @@ impl Enrolment<'_> {
         Ok(())
     }
 
+    fn greeting(&self) -> Greeting {
+        let recipe = &self.record.recipe;
+        match (&recipe.harness.facts().program, recipe.interface) {
+            (None, _) | (_, Interface::Acp { .. }) => Greeting::NotNeeded,
+            (Some(program), _) => program.greeting,
+        }
+    }
+
     /// Its user may yet start the server, from within the host.
     fn await_tools(&mut self) -> Result<()> {
         self.worker = Client::new(&self.kept.setup, Start::Never);
@@ -74,7 +83,7 @@ impl Enrolment<'_> {
     fn await_session(&mut self) -> Result<Session> {
         let mut watcher = Watcher::new(&self.kept.setup);
         // The other hosts start a session by themselves, or take the greeting as an argument.
-        let mut needs_greeting = self.record.recipe.harness == Harness::Kimi;
+        let mut needs_greeting = self.greeting() == Greeting::Typed;
         loop {
             if let Some(session) = self.session()? {
                 return Ok(session);
@@ -127,8 +136,12 @@ impl Enrolment<'_> {
         self.worker.request::<Binding>(&Request::Bind(request)).map(drop)
     }
 
-    /// A host does not hold a turn back for an MCP server that is still starting.
+    /// A host does not hold a turn back for an MCP server that is still starting. Some ACP agents ask for
+    /// their tools only at the first prompt, which brings the mail itself, so none is waited for.
     fn has_tools(&mut self) -> bool {
+        if matches!(self.record.recipe.interface, Interface::Acp { .. }) {
+            return true;
+        }
         let relays: Vec<u32> = self.worker.request(&Request::Relays).unwrap_or_default();
         let head = self.record.process.as_ref().map(|process| process.pid);
         relays
@@ -139,10 +152,12 @@ impl Enrolment<'_> {
     /// Mail that joined the greeting's turn could find it without Courier's tools.
     fn is_at_rest(&mut self, session: &Session) -> Result<bool> {
         let current = self.reader.read(|view| view.session(&session.key()))?;
-        let is_greeted = match session.harness {
-            Harness::Codex | Harness::Copilot => true,
-            Harness::Kimi | Harness::Opencode => self.record.recipe.session_id.is_none(),
-            _ => false,
+        let is_greeted = match self.greeting() {
+            Greeting::LastWord | Greeting::Option(_) => true,
+            Greeting::Typed | Greeting::OptionUnlessResumed(_) => {
+                self.record.recipe.session_id.is_none()
+            }
+            Greeting::NotNeeded => false,
         };
         Ok(match current.and_then(|session| session.last_signal()) {
             Some(Signal::Stopped) => true,

@@ -16,6 +16,9 @@ pub struct Layout {
     pub name: String,
     pub saved_at: Timestamp,
     pub agents: Vec<Entry>,
+    /// The open sessions that Courier did not start. It does not know their arguments, which may limit them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,12 +61,39 @@ impl Layout {
                 agents.push(Entry::of(view, record, session)?);
             }
         }
-        if agents.is_empty() {
-            return Err(Error::refused(
-                "there is nothing to save: no agent from `courier spawn` or `courier run` has a session.",
-            ));
+        let mut left_out = Vec::new();
+        for session in
+            view.online_sessions()?.into_iter().filter(|session| session.party().is_agent())
+        {
+            if view.agents().hosting(&session)?.is_none() {
+                let bound = view
+                    .bindings_of(&session.key())?
+                    .into_iter()
+                    .next()
+                    .map(|binding| binding.alias);
+                left_out.push(
+                    bound
+                        .or(session.name.clone())
+                        .map_or_else(|| session.key().to_string(), |alias| alias.to_string()),
+                );
+            }
         }
-        Ok(Self { name: name.to_owned(), saved_at: Timestamp::now(), agents })
+        let layout = Self { name: name.to_owned(), saved_at: Timestamp::now(), agents, left_out };
+        if layout.agents.is_empty() {
+            return Err(Error::refused(format!(
+                "there is nothing to save: no agent from `courier spawn` or `courier run` has a session.{}",
+                layout.omissions().map(|words| format!(" {words}")).unwrap_or_default()
+            )));
+        }
+        Ok(layout)
+    }
+
+    /// What its user must know of the sessions that it leaves out.
+    pub fn omissions(&self) -> Option<String> {
+        (!self.left_out.is_empty()).then(|| format!(
+            "Left out, because they were opened by hand: {}. To have one saved, close it and run `courier run HARNESS --resume ALIAS`.",
+            self.left_out.join(", ")
+        ))
     }
 
     pub fn save(&self, setup: &Setup) -> Result<()> {

@@ -4,7 +4,8 @@
 use std::process::Command;
 
 use courier_core::agents::{NewAgent, Quarters, Recipe, Record, Roster};
-use courier_core::{Harness, Result, Setup, absolute, platform};
+use courier_core::hosts::Habit;
+use courier_core::{Result, Setup, absolute, platform};
 
 use super::ready::await_ready;
 use super::start;
@@ -42,8 +43,8 @@ pub fn spawn(setup: &Setup, agent: NewAgent, courier: Command, tell: fn(&str)) -
 /// Codex's sandbox lets it write in its folder only, and a linked worktree's commits go elsewhere. Claude Code's
 /// sandbox allows for that by itself. Codex refuses further folders under any other sandbox.
 fn has_closed_git_folder(setup: &Setup, recipe: &Recipe) -> Result<bool> {
-    let configured = setup.config()?.agents.remove(&recipe.harness).unwrap_or_default().args;
+    let configured = setup.config()?.agents.of(recipe.program_name()).args;
     let mut arguments = configured.iter().chain(&recipe.arguments);
-    Ok(recipe.harness == Harness::Codex
+    Ok(recipe.harness.facts().has(Habit::ClosesGitFolder)
         && arguments.any(|word| word.contains("workspace-write") || word == "--full-auto"))
 }

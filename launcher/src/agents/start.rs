@@ -2,15 +2,15 @@
 
 use std::process::{Command, Stdio};
 
-use courier_core::agents::{
-    AgentId, HARNESSES, Interface, Placement, Recipe, Record, Roster, State,
-};
+use courier_core::agents::{AgentId, Interface, Placement, Recipe, Record, Roster, State};
 use courier_core::client::Client;
+use courier_core::config::Config;
+use courier_core::hosts::WayIn;
 use courier_core::launch::Start;
 use courier_core::mailbox::{Reader, View};
 use courier_core::model::Session;
 use courier_core::protocol::Request;
-use courier_core::{Error, Harness, Result, SessionKey, Setup, Timestamp, limits, platform};
+use courier_core::{Error, Result, SessionKey, Setup, Timestamp, limits, platform};
 
 use super::pane::Multiplexer;
 use super::ready::check_interrupt;
@@ -18,23 +18,39 @@ use super::{HostProgram, check_model};
 
 /// Everything that can be refused before anything is made.
 pub fn check(setup: &Setup, recipe: &Recipe, placement: Placement) -> Result<()> {
-    let harness = recipe.harness;
-    if !HARNESSES.contains(&harness) {
-        return Err(Error::invalid(format!("{harness} has no program that Courier can start.")));
-    }
-    if recipe.interface != Interface::Terminal && harness != Harness::Codex {
-        return Err(Error::invalid("only Codex runs with no terminal. Use --headless instead."));
-    }
+    let config = setup.config()?;
+    check_interface(&config, recipe)?;
     if !recipe.cwd.is_dir() {
         let folder = recipe.cwd.display();
         return Err(Error::invalid(format!("{folder} is not a folder. Name one that exists.")));
     }
     recipe.model.as_deref().map_or(Ok(()), check_model)?;
-    HostProgram::find(&setup.config()?, harness)?;
+    HostProgram::find(&config, recipe.program_name())?;
     if is_visible(placement) {
         Multiplexer::find()?;
     }
     Ok(())
+}
+
+fn check_interface(config: &Config, recipe: &Recipe) -> Result<()> {
+    let (name, facts) = (recipe.program_name(), recipe.harness.facts());
+    let speaks_acp = config.agents.of(name).acp_args.is_some();
+    Err(Error::invalid(match recipe.interface {
+        Interface::Terminal | Interface::AppServer { .. } if recipe.agent.is_some() => {
+            format!("Courier knows {name} only through ACP. Use `courier spawn {name} --acp`.")
+        }
+        Interface::Terminal if facts.program.is_none() => {
+            format!("{name} has no program that Courier can start.")
+        }
+        Interface::AppServer { .. } if facts.way_in != WayIn::CodexServer => {
+            "only Codex runs with no terminal that way. Use --headless or --acp instead.".into()
+        }
+        Interface::Acp { .. } if !speaks_acp => format!(
+            "Courier knows no way to make {name} speak ACP. Use --headless, or give an adapter a table of its own in the \
+             config file: [agents.NAME], with `executable`, `acp_args` and `acp_wraps`."
+        ),
+        _ => return Ok(()),
+    }))
 }
 
 pub(super) fn is_visible(placement: Placement) -> bool {

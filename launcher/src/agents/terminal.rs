@@ -21,6 +21,7 @@ const SUSPEND: [&[u8]; 7] = [
     b"\x1b[122;197u",
     b"\x1b[27;5;122~",
 ];
+const WIN32_INPUT_MODE: u16 = 9_001;
 const CHUNKS_IN_FLIGHT: usize = 1_024;
 
 pub struct Terminal {
@@ -47,6 +48,8 @@ struct Viewer {
 struct Extras {
     title: String,
     answers: String,
+    /// The latest output has asked for something that a viewer's terminal must not do.
+    is_unfit_to_show: bool,
 }
 
 impl vt100::Callbacks for Extras {
@@ -64,6 +67,9 @@ impl vt100::Callbacks for Extras {
         action: char,
     ) {
         let (row, column) = screen.cursor_position();
+        // ConPTY's win32-input-mode would change how the viewer encodes every key, Ctrl-] too.
+        self.is_unfit_to_show |=
+            (prefix, action) == (Some(b'?'), 'h') && parameters.contains(&&[WIN32_INPUT_MODE][..]);
         match (prefix, action, parameters.first().and_then(|first| first.first())) {
             (None, 'n', Some(6)) => self.answers += &format!("\x1b[{};{}R", row + 1, column + 1),
             (None, 'n', Some(5)) => self.answers += "\x1b[0n",
@@ -97,6 +103,10 @@ impl Terminal {
     pub fn draw(&mut self, output: &[u8]) {
         self.parser.process(output);
         let answers = std::mem::take(&mut self.parser.callbacks_mut().answers);
+        let is_unfit_to_show = std::mem::take(&mut self.parser.callbacks_mut().is_unfit_to_show);
+        if let Some(viewer) = &mut self.viewer {
+            viewer.is_behind |= is_unfit_to_show;
+        }
         // A real terminal that sees the question gives its own answer.
         if !self.pass_on(output) && !answers.is_empty() {
             self.press(answers);

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use courier_core::agents::{Address, KeeperRequest, Link, Picture};
+use courier_core::agents::Console;
 use courier_core::{Error, Result, limits, poll};
 
 /// Hosts take a key that closely follows a paste for a part of it.
@@ -27,18 +27,16 @@ pub const KEYS: &[(&str, &str)] = &[
 ];
 
 /// Types the text, and then presses the keys of these names.
-pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
+pub fn type_into(console: &mut dyn Console, text: &str, keys: &[String]) -> Result<()> {
     check(text)?;
-    let mut link = address.connect()?;
-    link.ask::<()>(&KeeperRequest::Hold)?;
-    let before = link.ask::<Picture>(&KeeperRequest::Look)?.text;
+    let before = console.look()?.text;
     match text.chars().count() {
         0 => {}
         // A menu takes its digit as a key, and ignores a paste.
-        1 => press(&mut link, text)?,
-        _ => link.ask(&KeeperRequest::Paste { text: text.into() })?,
+        1 => console.press(text)?,
+        _ => console.paste(text)?,
     }
-    let has_shown = || link.ask::<Picture>(&KeeperRequest::Look).map(|now| now.text != before);
+    let has_shown = || console.look().map(|now| now.text != before);
     if !text.is_empty() && !poll::until_true(ECHO_PATIENCE, BETWEEN_KEYS / 10, has_shown)? {
         // A menu ignores the text, and Enter would choose whatever it has selected.
         return Err(Error::refused(
@@ -47,13 +45,9 @@ pub fn type_into(address: &Address, text: &str, keys: &[String]) -> Result<()> {
     }
     for (_, code) in keys.iter().filter_map(|key| KEYS.iter().find(|(name, _)| name == key)) {
         thread::sleep(BETWEEN_KEYS);
-        press(&mut link, code)?;
+        console.press(code)?;
     }
     Ok(())
-}
-
-fn press(link: &mut Link, keys: &str) -> Result<()> {
-    link.ask::<bool>(&KeeperRequest::Press { keys: keys.into(), over: None }).map(drop)
 }
 
 fn check(text: &str) -> Result<()> {

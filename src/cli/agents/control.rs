@@ -5,16 +5,16 @@ use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use courier_core::agents::{
-    Address, Interface, KeeperRequest, Picture, Record, Roster, State, own_worktree_of,
+    Console, Interface, KeeperRequest, Picture, Record, Roster, own_worktree_of,
 };
 use courier_core::wire::Page;
 use courier_core::{Alias, Error, Project, Result, client};
 use courier_launcher::agents::attach::{Attachment, Leave};
 use courier_launcher::agents::clearing;
-use courier_launcher::agents::ready::last_screen;
 use courier_launcher::agents::typing::{KEYS, type_into};
 use serde_json::json;
 
+use super::terminal::{Terminal, address_of};
 use crate::cli::{Context, input, output, views};
 
 /// What a terminal passes on whole to a program that reads lines, on every system.
@@ -22,26 +22,12 @@ const LINE_BYTES: usize = 1_000;
 
 #[derive(clap::Args)]
 struct Target {
-    /// The agent, as `courier agents` lists it
+    /// The agent
     alias: Alias,
 }
 
 fn find(context: &Context, alias: &Alias) -> Result<Record> {
     context.read(|view| view.agents().find(view, alias))
-}
-
-impl Target {
-    /// An agent that has failed is reported with its last screen.
-    fn address(&self, context: &Context) -> Result<Address> {
-        let (alias, record) = (&self.alias, find(context, &self.alias)?);
-        match record.state {
-            State::Failed { cause, screen } => Err(Error::refused(format!(
-                "`{alias}` has ended: {cause}. `courier stop {alias}` clears it.{}",
-                last_screen(&screen)
-            ))),
-            _ => Roster::of(&context.setup.mailbox).address(&record.id),
-        }
-    }
 }
 
 #[derive(clap::Args)]
@@ -52,8 +38,13 @@ pub struct ScreenArgs {
 
 impl ScreenArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let Picture { size, text, title, .. } =
-            self.target.address(context)?.ask(KeeperRequest::Look)?;
+        let alias = &self.target.alias;
+        let Picture { size, text, title, .. } = match Terminal::of(context, alias)? {
+            Terminal::Kept(record) => {
+                address_of(context, alias, &record)?.ask(KeeperRequest::Look)?
+            }
+            Terminal::Own(own) => own.console()?.look()?,
+        };
         let data =
             json!({"text": text, "title": title, "rows": size.rows, "columns": size.columns});
         context.show(&data, || text)
@@ -68,7 +59,8 @@ pub struct AttachArgs {
 
 impl AttachArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let address = self.target.address(context)?;
+        let alias = &self.target.alias;
+        let address = address_of(context, alias, &find(context, alias)?)?;
         Attachment::open(&address, Leave::ByKey)?.wait();
         output::note("Detached. `courier agents` shows whether the agent still runs.");
         Ok(ExitCode::SUCCESS)
@@ -97,18 +89,45 @@ impl TypeArgs {
         if self.key.is_empty() && !self.no_enter && text.chars().count() != 1 {
             self.key.push("enter".into());
         }
-        if matches!(
-            find(context, &self.target.alias)?.recipe.interface,
-            Interface::AppServer { .. }
-        ) && (text.contains('\n') || text.len() > LINE_BYTES)
-        {
-            return Err(Error::invalid(format!(
-                "Codex with no terminal takes one line of at most {LINE_BYTES} bytes. Use `courier send` for more."
-            )));
-        }
-        type_into(&self.target.address(context)?, &text, &self.key)?;
         let alias = self.target.alias;
+        let mut console: Box<dyn Console> = match Terminal::of(context, &alias)? {
+            Terminal::Own(own) => own.console()?,
+            Terminal::Kept(record) => {
+                if record.recipe.interface != Interface::Terminal
+                    && (text.contains('\n') || text.len() > LINE_BYTES)
+                {
+                    return Err(Error::invalid(format!(
+                        "an agent with no terminal takes one line of at most {LINE_BYTES} bytes. Use `courier send` for more."
+                    )));
+                }
+                let mut link = address_of(context, &alias, &record)?.connect()?;
+                link.ask::<()>(&KeeperRequest::Hold)?;
+                Box::new(link)
+            }
+        };
+        type_into(console.as_mut(), &text, &self.key)?;
+        drop(console);
         context.show(&json!({"alias": alias, "typed": true}), || format!("Typed into {alias}."))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct FocusArgs {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl FocusArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let alias = self.target.alias;
+        let pane = Terminal::of(context, &alias)?.pane()?;
+        let (id, is_shown) = (pane.id(), pane.focus()?);
+        context.show(&json!({"alias": alias, "pane": id, "shown": is_shown}), || match is_shown {
+            true => format!("{alias} is in front, in tmux pane {id}."),
+            false => {
+                format!("No terminal is attached to its tmux. `tmux attach -t {id}` shows {alias}.")
+            }
+        })
     }
 }
 

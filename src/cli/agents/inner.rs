@@ -5,9 +5,10 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use courier_core::agents::{Address, AgentId, KEEPER_VARIABLE, Roster};
-use courier_core::{Error, Result, SessionId};
+use courier_core::{Error, Harness, Result, SessionId};
+use courier_hooks::install::is_installed_in;
 use courier_launcher::agents::keeper::{HEADLESS_SIZE, Keeper};
-use courier_worker::agents::{Drive, drive, serve_codex};
+use courier_worker::agents::{AcpAgent, Drive, drive, drive_acp, serve_codex};
 
 use crate::cli::{Context, input};
 
@@ -41,13 +42,40 @@ pub struct DriveArgs {
 
 impl DriveArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (codex, settings) = self.parts(context)?;
+        drive(codex, &settings).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn parts(self, context: &Context) -> Result<(Command, Drive)> {
         let Self { turn_timeout, model, resume, program, arguments } = self;
         let keeper = std::env::var_os(KEEPER_VARIABLE).map(|path| Address::at(path.as_ref()));
         let (keeper, turn_timeout) = (keeper.transpose()?, Duration::from_secs_f64(turn_timeout));
-        let mut codex = Command::new(program);
-        codex.args(arguments);
-        drive(codex, &Drive { setup: context.setup.clone(), model, resume, turn_timeout, keeper })
-            .map(|()| ExitCode::SUCCESS)
+        let mut host = Command::new(program);
+        host.args(arguments);
+        Ok((host, Drive { setup: context.setup.clone(), model, resume, turn_timeout, keeper }))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct AcpArgs {
+    #[arg(long)]
+    harness: Harness,
+    #[arg(long)]
+    agent: Option<String>,
+    #[arg(long)]
+    mode: Option<String>,
+    #[command(flatten)]
+    drive: DriveArgs,
+}
+
+impl AcpArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (program, settings) = self.drive.parts(context)?;
+        let has_server =
+            courier_hooks::host(self.harness).and_then(is_installed_in).unwrap_or(false);
+        let agent =
+            AcpAgent { harness: self.harness, name: self.agent, mode: self.mode, has_server };
+        drive_acp(program, &agent, &settings).map(|()| ExitCode::SUCCESS)
     }
 }
 

@@ -89,6 +89,7 @@ fn save(context: &Context, name: &str, dry_run: bool) -> Result<ExitCode> {
     if !dry_run {
         layout.save(&context.setup)?;
     }
+    layout.omissions().iter().for_each(|words| output::note(words));
     let word = if dry_run { "would be saved" } else { "saved" };
     context.show(&layout, || table(layout.agents.iter().map(|entry| (entry, word))))
 }

@@ -32,7 +32,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let config = context.setup.config()?;
-        let codex = HostProgram::find(&config, self.harness).ok().map(|host| {
+        let codex = HostProgram::find(&config, self.harness.as_str()).ok().map(|host| {
             move || {
                 let mut command = Command::new(&host.path);
                 command.args(&host.settings.args).envs(host.settings.variables());

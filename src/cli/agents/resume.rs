@@ -2,8 +2,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use courier_core::agents::{Recipe, Record, Roster, Starting};
+use courier_core::model::Session;
 use courier_core::wire::Page;
-use courier_core::{Alias, Error, Result, Setup};
+use courier_core::{Alias, Error, Harness, Result, Setup};
 use courier_launcher::agents::ready::give_up_at_a_signal;
 use courier_launcher::agents::{resume, staff};
 
@@ -87,10 +88,18 @@ fn find(context: &Context, alias: &Alias) -> Result<Record> {
                 Some(session) => Error::not_found(format!(
                     "Courier did not start `{alias}`, or it was stopped, so its arguments are not known. Once it is \
                      closed, run `courier spawn {} --resume {} --name {alias}` in {}.",
-                    session.harness, session.session_id, session.cwd
+                    spawn_words(&session), session.session_id, session.cwd
                 )),
                 None => error,
             }
         })
     })
+}
+
+/// What follows `courier spawn` for the session's agent.
+fn spawn_words(session: &Session) -> String {
+    let own_name =
+        session.session_id.as_str().split_once(':').filter(|_| session.harness == Harness::Acp);
+    let name = own_name.map_or(session.harness.as_str(), |(name, _)| name);
+    format!("{name}{}", if session.endpoint.access.is_driven { " --acp" } else { "" })
 }

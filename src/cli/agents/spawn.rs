@@ -26,10 +26,13 @@ pub struct Args {
     #[arg(long)]
     headless: bool,
     /// Run Codex's app-server instead of its terminal interface
-    #[arg(long)]
+    #[arg(long, group = "driver")]
     no_terminal: bool,
-    /// With --no-terminal: interrupt a turn after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 1800.0, requires = "no_terminal", value_parser = input::seconds)]
+    /// Run it with no terminal, over the Agent Client Protocol
+    #[arg(long, group = "driver")]
+    acp: bool,
+    /// With --no-terminal or --acp: interrupt a turn after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800.0, requires = "driver", value_parser = input::seconds)]
     turn_timeout: f64,
     /// End it if it cannot take mail after this long, with exit code 3
     #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = input::seconds)]
@@ -55,11 +58,13 @@ impl Args {
     }
 
     fn start(self, setup: &Setup) -> Result<Record> {
-        let (placement, interface) = match (self.no_terminal, self.headless) {
-            (true, _) => {
-                (Placement::Headless, Interface::AppServer { turn_seconds: self.turn_timeout })
+        let turn_seconds = self.turn_timeout;
+        let (placement, interface) = match self {
+            Self { acp: true, .. } => (Placement::Headless, Interface::Acp { turn_seconds }),
+            Self { no_terminal: true, .. } => {
+                (Placement::Headless, Interface::AppServer { turn_seconds })
             }
-            (_, true) => (Placement::Headless, Interface::Terminal),
+            Self { headless: true, .. } => (Placement::Headless, Interface::Terminal),
             _ => (Placement::Pane, Interface::Terminal),
         };
         give_up_at_a_signal();

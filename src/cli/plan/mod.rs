@@ -5,7 +5,7 @@ pub mod views;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use courier_core::agents::{HARNESSES, Placement, Recipe, Roster};
+use courier_core::agents::{Placement, Recipe, Roster};
 use courier_core::mailbox::PlanOrder;
 use courier_core::model::PlanState;
 use courier_core::plan::{Checked, Comment, PlanName, StepId};
@@ -142,7 +142,7 @@ fn check(context: &Context, request: &PlanRequest) -> Result<Checked> {
     let mut checked: Checked =
         context.sending_client()?.request(&Request::CheckPlan(request.clone()))?;
     let unstartable: Vec<_> = (checked.agents.items.iter())
-        .filter(|wanted| HARNESSES.contains(&wanted.recipe.harness))
+        .filter(|wanted| wanted.recipe.harness.facts().program.is_some())
         .filter_map(|wanted| {
             Some(Comment::at(
                 wanted.line,

@@ -64,6 +64,42 @@ pub struct Picture {
     pub host: Option<Process>,
 }
 
+impl Picture {
+    /// Of a terminal that gives only its text.
+    pub fn of_rows(size: Size, rows: impl IntoIterator<Item = String>, title: String) -> Self {
+        let rows: Vec<_> = rows.into_iter().map(|row| row.trim_end().to_owned()).collect();
+        Self {
+            size,
+            text: rows.join("\n").trim_end().to_owned(),
+            drawing: String::new(),
+            title,
+            host: None,
+        }
+    }
+}
+
+/// A terminal that the operator can read and type into: a keeper's, a tmux pane, or a Windows console.
+pub trait Console {
+    fn look(&mut self) -> Result<Picture>;
+    fn paste(&mut self, text: &str) -> Result<()>;
+    /// `keys` is one character, or the escape code of one key.
+    fn press(&mut self, keys: &str) -> Result<()>;
+}
+
+impl Console for Link {
+    fn look(&mut self) -> Result<Picture> {
+        self.ask(&KeeperRequest::Look)
+    }
+
+    fn paste(&mut self, text: &str) -> Result<()> {
+        self.ask(&KeeperRequest::Paste { text: text.into() })
+    }
+
+    fn press(&mut self, keys: &str) -> Result<()> {
+        self.ask::<bool>(&KeeperRequest::Press { keys: keys.into(), over: None }).map(drop)
+    }
+}
+
 /// A keeper's socket and lock lie beside this path, as a worker's do beside its mailbox.
 #[derive(Clone, Debug)]
 pub struct Address(MailboxPaths);

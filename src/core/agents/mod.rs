@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use link::{Address, KeeperRequest, Link, Picture, Size};
+pub use link::{Address, Console, KeeperRequest, Link, Picture, Size};
 pub use roster::Roster;
 pub use spawn::{Errand, NewAgent, Quarters, Starting};
 pub use unattended::{holds_mail_with, may_ask_with};
@@ -31,15 +31,8 @@ pub const CODEX_SOCKET_VARIABLE: &str = "COURIER_CODEX_SOCKET";
 pub const CODEX_DATABASE_VARIABLE: &str = "CODEX_SQLITE_HOME";
 /// The first prompt of a host that has no session until it gets one.
 pub const GREETING: &str = "Say ready.";
-/// The hosts that have a program for a terminal.
-pub const HARNESSES: &[Harness] = &[
-    Harness::Claude,
-    Harness::Codex,
-    Harness::Copilot,
-    Harness::Gemini,
-    Harness::Kimi,
-    Harness::Opencode,
-];
+/// Tells a host's own hooks that Courier's ACP driver reports its sessions. It holds the harness.
+pub const DRIVEN_VARIABLE: &str = "COURIER_DRIVEN";
 
 name_type!(AgentId, check_id);
 
@@ -60,6 +53,9 @@ fn check_id(text: &str) -> Result<()> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub harness: Harness,
+    /// Which ACP agent it is, if that is not the host itself: a name from `[agents.NAME]`, or one that Courier knows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
     pub alias: Option<Alias>,
     pub cwd: PathBuf,
     pub model: Option<String>,
@@ -72,7 +68,17 @@ pub struct Recipe {
     pub state_variables: Option<BTreeMap<String, String>>,
 }
 
+/// What begins the ids of an agent's sessions. Agents that share the harness `acp` may also share ids.
+pub fn id_prefix(harness: Harness, agent: Option<&str>) -> String {
+    agent.filter(|_| harness == Harness::Acp).map(|name| format!("{name}:")).unwrap_or_default()
+}
+
 impl Recipe {
+    /// The `NAME` of its `[agents.NAME]`.
+    pub fn program_name(&self) -> &str {
+        self.agent.as_deref().unwrap_or(self.harness.as_str())
+    }
+
     /// Whether an agent that was started from this is what `wanted` asks for. Courier adds folders to a Codex's arguments.
     pub fn meets(&self, wanted: &Self) -> bool {
         let added = self.arguments.strip_prefix(wanted.arguments.as_slice());
@@ -87,6 +93,10 @@ pub enum Interface {
     Terminal,
     /// Codex's app-server, with each turn bounded.
     AppServer {
+        turn_seconds: f64,
+    },
+    /// The Agent Client Protocol, with each turn bounded.
+    Acp {
         turn_seconds: f64,
     },
 }

@@ -5,11 +5,12 @@ use rusqlite::params;
 use super::rows::{Json, first};
 use super::sessions::unknown_session;
 use super::{Tx, View};
+use crate::hosts::Habit;
 use crate::model::{
     Actor, AgentState, Cure, DialogNews, EventKind, Look, News, Party, Pause, Session, Signal,
     StallCause, StateCause, StateEvidence, StateName,
 };
-use crate::{Error, Harness, Result, SessionKey, Timestamp};
+use crate::{Error, Result, SessionKey, Timestamp};
 
 impl View<'_> {
     /// Whether the patrol must keep asking the session's host, since its state can end with no hook.
@@ -104,7 +105,9 @@ impl Tx<'_> {
     /// worker looked. Claude Code's is exempt: only the hook of that very dialog can answer it.
     pub(super) fn renew_dialogs(&self) -> Result<()> {
         for session in self.online_sessions()? {
-            if session.state.cause == StateCause::Approval && session.harness != Harness::Claude {
+            if session.state.cause == StateCause::Approval
+                && !session.facts().has(Habit::AnswersDialogsByHook)
+            {
                 self.learn(&session.key(), &News::Dialog(DialogNews::Opened))?;
             }
         }

@@ -69,7 +69,7 @@ impl Tx<'_> {
     }
 
     /// The tasks that have yet to be delivered will be so under the new contract.
-    fn set_contract(&self, key: &SessionKey, contract: Contract) -> Result<()> {
+    pub(super) fn set_contract(&self, key: &SessionKey, contract: Contract) -> Result<()> {
         let sql = "UPDATE sessions SET contract = ?1 WHERE harness = ?2 AND session_id = ?3 AND contract <> ?1";
         if self.run(sql, params![contract, key.harness, key.session_id])? == 0 {
             return Ok(());

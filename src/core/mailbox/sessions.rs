@@ -7,8 +7,8 @@ use rusqlite::{Row, params};
 use super::rows::{Columns, Json};
 use super::{Tx, View, Window};
 use crate::model::{
-    AgentState, Endpoint, HookRecord, News, Party, Process, Remark, Session, Signal, StallCause,
-    StateCause, StateEvidence, StateName,
+    AgentState, Contract, Endpoint, HookRecord, News, Party, Process, Remark, Session, Signal,
+    StallCause, StateCause, StateEvidence, StateName,
 };
 use crate::protocol::Folder;
 use crate::wire::Page;
@@ -222,7 +222,10 @@ impl Tx<'_> {
         if sighting.endpoint.is_some() {
             self.give_name(key)?;
         }
-        if let Some(host) = sighting.endpoint.as_ref().and_then(|it| it.host.as_ref()) {
+        if sighting.endpoint.as_ref().is_some_and(|it| it.access.is_driven) {
+            // Its agent may have no server at all, and a closing line needs none.
+            self.set_contract(key, Contract::Compact)?;
+        } else if let Some(host) = sighting.endpoint.as_ref().and_then(|it| it.host.as_ref()) {
             self.guess_contract(key, host)?;
         }
         self.touch(&key.into());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{EventId, MemoryState, Owner, Zone, check_text, check_time, secrets};
-use crate::{Error, Harness, Result, Timestamp, digest};
+use crate::{Error, Result, Timestamp, digest};
 
 pub const TEXT_BYTES: usize = 65_536;
 const METADATA_ENTRIES: usize = 16;
@@ -21,17 +21,6 @@ text_enum! { Plane in "kebab-case" { Episodic, Semantic, Procedural, Affective }
 text_enum! { Context in "kebab-case" { Primary, Subagent, Automation, Unknown } }
 text_enum! { InputKind in "kebab-case" { Voice, Trigger } }
 text_enum! { TriggerClass in "kebab-case" { TaskNotification, PeerMessage, Scheduled, SlashCommand } }
-
-impl Source {
-    pub fn of(harness: Harness) -> Self {
-        match harness {
-            Harness::Codex => Self::Codex,
-            Harness::Claude => Self::ClaudeCode,
-            Harness::Opencode => Self::Opencode,
-            _ => Self::Courier,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

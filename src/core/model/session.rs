@@ -113,6 +113,9 @@ pub struct Access {
     pub bypasses_prompts: Option<bool>,
     /// Whether it is in Claude Code's plan mode.
     pub is_planning: bool,
+    /// Whether Courier's ACP driver speaks for the session.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_driven: bool,
 }
 
 /// A tmux pane.

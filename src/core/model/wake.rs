@@ -55,7 +55,7 @@ text_enum! {
 text_enum! {
     Route {
         KimiRest, CdpClient, CdpComposer, CodexDaemon, CodexQueue, ClaudeSocket, OpencodePlugin, Tmux,
-        Pty, ShellInbox, StandIn,
+        Pty, ShellInbox, StandIn, PiExtension, QwenSocket, Acp,
     }
 }
 

@@ -7,7 +7,6 @@ use toml::de::{DeTable, DeValue};
 
 use super::table::{Source, Table, Value};
 use super::{Comment, Entry, Lines, OwnPool, Plan, PlanName, Step, StepId, order};
-use crate::agents::HARNESSES;
 use crate::model::Terms;
 use crate::{Alias, Error, Harness, Result, limits, text};
 
@@ -110,9 +109,9 @@ impl Plan {
 fn read_pool(source: &Source, value: Value, name: Alias) -> Option<OwnPool> {
     let table = Table::of(source, value, "a pool", POOL_KEYS)?;
     table.require(&["harness"]);
-    let known: Vec<_> = HARNESSES.iter().map(|harness| harness.as_str()).collect();
+    let known: Vec<_> = Harness::with_programs().into_iter().map(Harness::as_str).collect();
     let harness = table.read("harness", &format!("one of {}", known.join(", ")), |value| {
-        value.as_str()?.parse().ok().filter(|harness| HARNESSES.contains(harness))
+        value.as_str()?.parse().ok().filter(|harness: &Harness| harness.facts().program.is_some())
     });
     let size = table.number("size", 1..=limits::AGENTS as u64).unwrap_or(1);
     Some(OwnPool {

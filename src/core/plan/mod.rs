@@ -109,6 +109,7 @@ impl OwnPool {
     /// Each agent gets a worktree that is made from `folder`.
     pub fn recipes(&self, folder: &Path) -> Vec<Recipe> {
         let recipe = |alias: &Alias| Recipe {
+            agent: None,
             harness: self.harness,
             alias: Some(alias.clone()),
             cwd: folder.to_owned(),

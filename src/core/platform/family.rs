@@ -31,7 +31,7 @@ pub fn process_of(pid: u32) -> Option<Process> {
     look_up(&mut System::new().ok()?, Pid::from_u32(pid)).map(identify)
 }
 
-pub(crate) fn parent_of(pid: u32) -> Option<Process> {
+pub fn parent_of(pid: u32) -> Option<Process> {
     let mut system = System::new().ok()?;
     let parent = look_up(&mut system, Pid::from_u32(pid))?.parent()?;
     look_up(&mut system, parent).map(identify)
@@ -43,6 +43,24 @@ pub fn generations_below(ancestor: u32, pid: u32) -> Option<usize> {
     std::iter::successors(Some(Pid::from_u32(pid)), |pid| look_up(&mut system, *pid)?.parent())
         .take(MOST_GENERATIONS)
         .position(|pid| pid.as_u32() == ancestor)
+}
+
+/// The processes of which `is_wanted` holds, given their command line and their folder.
+pub fn find_processes(is_wanted: impl Fn(&[OsString], Option<&Path>) -> bool) -> Vec<Process> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let always = UpdateKind::Always;
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(always)
+        .with_cwd(always)
+        .with_exe(always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    system
+        .processes()
+        .values()
+        .filter(|process| is_wanted(process.cmd(), process.cwd()))
+        .map(identify)
+        .collect()
 }
 
 /// The pids of all that this process has started. Not for Windows, where parents can form a circle.
@@ -61,7 +79,8 @@ pub fn descendants() -> Vec<u32> {
     family.into_iter().skip(1).map(Pid::as_u32).collect()
 }
 
-/// Ends `head`, its descendants, and the orphans that inherited `variable` with this value from it.
+/// Ends `head`, its descendants, and the orphans that inherited `variable` with this value from it or are
+/// in the terminal session that it leads. macOS hides the variables of its own programs.
 /// Courier's own processes are spared: a worker or another agent may have been started from there.
 /// So is a shared server, such as tmux's, with all that runs in it.
 pub fn end_family(head: Option<&Process>, variable: &str, value: &Path) {
@@ -97,6 +116,8 @@ fn members<'a>(
         system.processes().values().filter(|process| !is_spared(process)).collect();
     let mut family: Vec<_> =
         head.and_then(|head| system.process(Pid::from_u32(head.pid))).into_iter().collect();
+    // On Windows a session is a whole log-on.
+    let session = head.filter(|_| cfg!(unix)).map(|head| Pid::from_u32(head.pid));
     loop {
         let is_child = |process: &sysinfo::Process, member: &sysinfo::Process| {
             process.parent() == Some(member.pid()) && process.start_time() >= member.start_time()
@@ -104,6 +125,7 @@ fn members<'a>(
         let next = others.iter().copied().find(|process| {
             family.iter().all(|member| member.pid() != process.pid())
                 && (process.environ().contains(mark)
+                    || (session.is_some() && process.session_id() == session)
                     || family.iter().any(|member| is_child(process, member)))
         });
         match next {

@@ -1,5 +1,7 @@
 //! Everything that differs between systems. Both halves offer the same functions.
 
+#[cfg(windows)]
+mod console;
 mod family;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod glibc;
@@ -25,10 +27,9 @@ use crate::limits;
 
 #[cfg(unix)]
 pub use family::descendants;
-pub(crate) use family::parent_of;
-pub use family::{end_family, generations_below, process_of};
+pub use family::{end_family, find_processes, generations_below, parent_of, process_of};
 pub use keyboard::EscapeCodes;
-pub use process::{ancestors_of, arguments_of, has_ended, host_of, is_running};
+pub use process::{ancestors_of, arguments_of, has_ended, host_of, is_running, variable_of};
 pub use replace::replace_file;
 pub use shell::command_line;
 pub(crate) use system::{KEPT_VARIABLES, hide_window, is_at, socket_file, try_lock_beside_sqlite};
@@ -37,6 +38,17 @@ pub use system::{
     is_own_user, keep_files_private, keep_signals_ignored, listener_options, make_folder_writable,
     private_file, set_read_only, shell, spawn_detached, start_minimized, sync_folder,
 };
+
+#[cfg(windows)]
+pub use console::console_of;
+
+/// Only on Windows can a program join another's console.
+#[cfg(unix)]
+pub fn console_of(
+    _host: &crate::model::Process,
+) -> Option<crate::Result<Box<dyn crate::agents::Console>>> {
+    None
+}
 
 /// For hooks. Only the worker rotates the log, so they stop adding to one that has grown too large.
 pub fn append_to_log(log: &Path, line: &str) -> io::Result<()> {

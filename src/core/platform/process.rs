@@ -109,6 +109,16 @@ pub fn arguments_of(process: &Process) -> Vec<String> {
     words.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
+/// A variable that one of this user's processes was started with.
+pub fn variable_of(process: &Process, name: &str) -> Option<String> {
+    let (mut system, pid) = (System::new().ok()?, Pid::from_u32(process.pid));
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    let mut entries =
+        system.process(pid)?.environ().iter().filter_map(|entry| entry.to_str()?.split_once('='));
+    entries.find(|(key, _)| *key == name).map(|(_, value)| value.to_owned())
+}
+
 pub(super) fn look_up(system: &mut System, pid: Pid) -> Option<&sysinfo::Process> {
     let details = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::OnlyIfNotSet);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);

@@ -50,7 +50,7 @@ pub(crate) const KEPT_VARIABLES: &[&str] = &[
     "USERPROFILE",
 ];
 
-fn succeeded(result: i32) -> io::Result<()> {
+pub(super) fn succeeded(result: i32) -> io::Result<()> {
     if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
@@ -187,13 +187,20 @@ pub fn sync_folder(_path: &Path) -> io::Result<()> {
 /// Starts a program outside our job and without our pipes: hosts end their hooks' jobs, and wait
 /// for their pipes to close.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
-    for handle in
-        [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()]
-    {
-        // SAFETY: clears a flag; an invalid handle only makes the call fail.
-        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
-    }
+    keep_handles_to_ourselves();
     outside_job(|flags| command.creation_flags(flags).spawn().map(drop))
+}
+
+/// `Command` passes on every handle that may be inherited, and a host hands its hooks more than their
+/// three streams. Windows lists none, but handles are small multiples of four, so the first 4,095 are tried.
+fn keep_handles_to_ourselves() {
+    const HIGHEST: usize = 1 << 14;
+    for number in (4..HIGHEST).step_by(4) {
+        // SAFETY: clears a flag; a number that is no handle only makes the call fail.
+        unsafe {
+            SetHandleInformation(ptr::without_provenance_mut(number), HANDLE_FLAG_INHERIT, 0)
+        };
+    }
 }
 
 /// A job may forbid leaving it. A program that ends with the job is still better than none.

@@ -89,6 +89,32 @@ fn stop_ends_what_a_killed_keeper_left_behind() {
     assert!(!is_running(team.read("orphan").trim().parse().unwrap()));
 }
 
+/// macOS hides the variables of its own programs, which is as if they had none.
+#[test]
+fn stop_ends_an_orphan_that_shows_no_variables() {
+    let team = Staffed::new();
+    team.start("ada", &["--", "--bare-orphan"]);
+    let orphan = team.read("orphan").trim().parse().unwrap();
+    assert!(is_running(orphan));
+    team.ok(&["stop", "ada"]);
+    assert!(!is_running(orphan));
+}
+
+#[test]
+fn a_layout_says_which_sessions_it_leaves_out() {
+    let team = Staffed::new();
+    team.start("ada", &[]);
+    team.open_session("kimi", "by-hand");
+    let saved = team.run(&["layout", "save", "--json"]);
+    assert_contains(&saved.stderr, &["opened by hand: by-hand."]);
+    assert_eq!(team.json(&["layout", "list"])[0]["left_out"], json!(["by-hand"]));
+    for command in [&["screen", "by-hand"][..], &["type", "by-hand", "text"], &["focus", "by-hand"]]
+    {
+        assert_contains(&team.refused(command), &["in no tmux pane"]);
+    }
+    assert_contains(&team.refused(&["focus", "ada"]), &["courier attach ada"]);
+}
+
 #[test]
 fn bad_requests_are_refused_before_anything_starts() {
     let team = Staffed::new();
@@ -102,6 +128,10 @@ fn bad_requests_are_refused_before_anything_starts() {
         (&["spawn", "gemini", "--headless", "--cwd=nowhere"], "not a folder"),
         (&["spawn", "gemini", "--headless", "--prompt="], "is empty"),
         (&["spawn", "gemini", "--no-terminal"], "only Codex"),
+        (&["spawn", "claude", "--acp"], "no way to make claude speak ACP"),
+        (&["spawn", "goose", "--headless"], "goose --acp"),
+        (&["spawn", "goose", "--acp", "--resume=cline:1"], "begin with `goose:`"),
+        (&["spawn", "goose", "--acp"], "cannot find the program `goose`"),
         (&["run", "gemini"], "needs a terminal"),
         (&["type", "ada", "a\x1b[201~b"], "control character"),
         (&["type", "ada", &long], "8192"),

@@ -19,6 +19,7 @@ mod machine;
 mod opencode_route;
 mod other_process;
 mod proof;
+mod qwen_route;
 mod release;
 mod repeats;
 mod restarts;

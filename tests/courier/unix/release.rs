@@ -54,7 +54,9 @@ fn the_archive_runs_the_demo_and_answers_to_the_old_names() {
 fn install(sandbox: &Sandbox, program: impl AsRef<Path>) -> String {
     run(sandbox.program(program).args(["install", "--harness", "claude", "--apply"]));
     let settings: Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
-    text(&settings["hooks"]["SessionStart"][0]["hooks"][0]["command"])
+    let hook = &settings["hooks"]["SessionStart"][0]["hooks"][0];
+    let words = [&hook["command"]].into_iter().chain(hook["args"].as_array().unwrap());
+    courier_core::platform::command_line(&words.map(text).collect::<Vec<_>>()).unwrap()
 }
 
 fn assert_hook_registers(sandbox: &Sandbox, line: &str, session: &str) {

@@ -2,7 +2,7 @@
 
 import time
 
-from rig.agents import AGENTS, CLAUDE, CODEX, KIMI, OPENCODE, for_each
+from rig.agents import AGENTS, CLAUDE, CODEX, GEMINI, KIMI, for_each
 from rig.checks import Gate, Task, assert_fields
 from rig.costs import Meter
 from rig.model.conversation import Call, Said
@@ -11,13 +11,7 @@ from rig.waiting import until
 
 # Longer than the host's own limit on a tool call, except for Claude Code's half hour
 # and Gemini CLI's ten minutes.
-LONG_WAIT_SECONDS = {
-    "claude": 100,
-    "codex": 310,
-    "gemini": 100,
-    "kimi": 100,
-    "opencode": 100,
-}
+LONG_WAIT_SECONDS = {agent.name: 310 if agent is CODEX else 100 for agent in AGENTS}
 
 
 def _calls(world, session):
@@ -35,7 +29,7 @@ def is_told_why_its_line_did_not_count(world, agent):
     assert "courier_return_result" in _calls(world, target)
 
 
-@for_each((CLAUDE, CODEX, KIMI, OPENCODE))
+@for_each([agent for agent in AGENTS if agent is not GEMINI])
 def has_no_line_count_once_its_user_has_spoken(world, agent):
     """On Gemini CLI a prompt waits for the turn's end, so it cannot happen there."""
     target = agent.open(world, *agent.permissive)

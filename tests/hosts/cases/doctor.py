@@ -2,7 +2,7 @@
 
 import json
 
-from rig.agents import CLAUDE, GEMINI, KIMI, OPENCODE, for_each
+from rig.agents import CLAUDE, GEMINI, KILO, KIMI, OPENCODE, PI, QWEN, for_each
 from rig.catalogue import case
 from rig.checks import assert_fields, assert_woken_once
 from rig.hosts.codex import Codex
@@ -44,7 +44,7 @@ def doctor_reaches_kimi(world):
     assert_woken_once(world, target, status)
 
 
-@for_each((CLAUDE, GEMINI, KIMI, OPENCODE))
+@for_each((CLAUDE, GEMINI, KILO, KIMI, OPENCODE, PI, QWEN))
 def passes_doctor(world, agent):
     """Courier still counts as installed once the host has rewritten its settings."""
     target = agent.open(world)

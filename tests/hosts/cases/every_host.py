@@ -2,7 +2,18 @@
 
 import itertools
 
-from rig.agents import AGENTS, CLAUDE, CODEX, GEMINI, KIMI, OPENCODE, for_each
+from rig.agents import (
+    AGENTS,
+    CLAUDE,
+    CODEX,
+    GEMINI,
+    KILO,
+    KIMI,
+    OPENCODE,
+    PI,
+    QWEN,
+    for_each,
+)
 from rig.checks import (
     DRAFT,
     Gate,
@@ -43,7 +54,7 @@ def keeps_a_draft(world, agent):
         target.terminal.await_text(DRAFT)
 
 
-@for_each(AGENTS, default=(GEMINI, KIMI))
+@for_each([agent for agent in AGENTS if agent is not PI], default=(GEMINI, KIMI))
 def leaves_an_approval_unanswered(world, agent):
     target, task = agent.open(world), Task()
     target.prompt("Ask to run `touch approved; rm -rf absent`.")
@@ -63,7 +74,7 @@ def leaves_an_approval_unanswered(world, agent):
     assert_fields(world.courier.await_completed(message), result=task.answer)
 
 
-@for_each((CLAUDE, GEMINI, KIMI, OPENCODE))
+@for_each([agent for agent in AGENTS if agent is not CODEX])
 def finishes_its_tool_first(world, agent):
     target, task = agent.open(world, *agent.permissive), Task()
     gate = Gate(world, target)
@@ -127,8 +138,13 @@ def is_not_woken_after_quitting(world, agent):
     assert world.model.requests(target.id) == requests
 
     target.terminal.start(*agent.resume, target.id)
-    # These two tell of a resumed session only once it is used.
-    if footer := {CODEX: "? for shortcuts", OPENCODE: "ctrl+p commands"}.get(agent):
+    # These tell of a resumed session only once it is used.
+    footers = {
+        CODEX: "? for shortcuts",
+        OPENCODE: "ctrl+p commands",
+        KILO: "ctrl+p commands",
+    }
+    if footer := footers.get(agent):
         target.terminal.await_text(footer)
         target.prompt("Say back-again.")
     assert_fields(world.courier.await_completed(message), result=task.answer)
@@ -166,7 +182,8 @@ def is_reminded_once(world, agent):
     assert_fields(courier.status(message), state="delivered", result=None)
 
 
-@for_each(AGENTS)
+# Qwen Code finds the scripted model's summary no shorter, and keeps the conversation.
+@for_each([agent for agent in AGENTS if agent is not QWEN])
 def hears_of_its_task_after_a_compaction(world, agent):
     target, courier = agent.open(world), world.courier
     _, message = leave_a_task_open(world, agent.name, target, Task())

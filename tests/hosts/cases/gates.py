@@ -3,7 +3,18 @@
 import json
 import shlex
 
-from rig.agents import AGENTS, CLAUDE, CODEX, GEMINI, KIMI, OPENCODE, for_each
+from rig.agents import (
+    AGENTS,
+    CLAUDE,
+    CODEX,
+    GEMINI,
+    KILO,
+    KIMI,
+    OPENCODE,
+    PI,
+    QWEN,
+    for_each,
+)
 from rig.catalogue import case
 from rig.checks import assert_fields
 from rig.model.gates import WRITE_ADDER
@@ -18,6 +29,9 @@ UNASKED = {
     GEMINI: GEMINI.permissive,
     KIMI: ("--yolo",),
     OPENCODE: (),
+    KILO: (),
+    PI: (),
+    QWEN: QWEN.permissive,
 }
 
 

@@ -6,7 +6,7 @@ from rig.catalogue import case
 from rig.hosts.codex import Codex
 from rig.hosts.gemini import Gemini
 from rig.hosts.kimi import Kimi
-from rig.hosts.opencode import Opencode
+from rig.hosts.opencode import Kilo, Opencode
 
 USERS_COMMAND = "echo the user was here first"
 
@@ -79,3 +79,29 @@ def _assert_registered(world, session):
 
 def _trust(codex):
     return {h["key"]: (h["command"], h["trustStatus"]) for h in codex.hooks()}
+
+
+@case(needs=("kilo",))
+def kilo_allows_no_shell_after_an_install_before_its_first_start(world):
+    def rules_after_first_start(name, prepare):
+        world.env["XDG_CONFIG_HOME"] = str(world.home / name)
+        world.env["XDG_STATE_HOME"] = str(world.home / name / "state")
+        prepare(world.home / name / "kilo")
+        return json.loads(world.run("kilo", "debug", "config").stdout).get(
+            "permission", {}
+        )
+
+    def add_settings(folder):
+        folder.mkdir(parents=True)
+        (folder / "kilo.json").write_text('{"mcp": {}}')
+
+    Kilo(world)
+    installed = rules_after_first_start(
+        "a", lambda _: world.courier.install("--harness=kilo")
+    )
+    assert "bash" not in installed and "courier_courier_send_message" in installed, (
+        installed
+    )
+    assert "allow" in repr(rules_after_first_start("b", add_settings)["bash"]), (
+        "the trap is gone"
+    )

@@ -181,8 +181,8 @@ def check_the_branch(world):
 def check_the_requests(world, resumed):
     """No model waited or asked how things stand.
 
-    One may be woken for nothing after the reboot: its first turn can take the mail whose
-    wake is already in the host's queue.
+    One may be woken for nothing after the reboot: its first turn can take the mail
+    whose wake is already in the host's queue.
     """
     actions = [each.action for each in world.model.exchanges]
     tools = {action.tool for action in actions if isinstance(action, Call)}

@@ -5,7 +5,19 @@ import os
 import signal
 from contextlib import suppress
 
-from rig.agents import AGENTS, CLAUDE, CODEX, COPILOT, GEMINI, KIMI, OPENCODE, for_each
+from rig.agents import (
+    AGENTS,
+    CLAUDE,
+    CODEX,
+    COPILOT,
+    GEMINI,
+    KILO,
+    KIMI,
+    OPENCODE,
+    PI,
+    QWEN,
+    for_each,
+)
 from rig.catalogue import case
 from rig.checks import Task, wakes
 from rig.model import refusals
@@ -14,7 +26,7 @@ from rig.supervision import SENDER, Watched
 from rig.waiting import until
 
 HOSTS = (*AGENTS, COPILOT)
-TAKE_AN_ANSWER_FROM_OUTSIDE = (CLAUDE, CODEX, OPENCODE)
+TAKE_AN_ANSWER_FROM_OUTSIDE = (CLAUDE, CODEX, OPENCODE, KILO)
 HOUR = 3600
 
 
@@ -36,7 +48,7 @@ def state_working_then_idle(world, agent):
     assert watched.session()["model"]
 
 
-@for_each(HOSTS, default=(CLAUDE,))
+@for_each([agent for agent in HOSTS if agent is not PI], default=(CLAUDE,))
 def state_permission(world, agent):
     watched = Watched.spawned(world, agent)
     task = watched.give("Do this: Ask to run `touch approved; rm -rf absent`.")
@@ -58,7 +70,7 @@ def state_permission(world, agent):
 
 
 # Codex offers its model no tool for a question, unless it is in plan mode.
-@for_each((CLAUDE, COPILOT, GEMINI, KIMI, OPENCODE))
+@for_each((CLAUDE, COPILOT, GEMINI, KIMI, OPENCODE, KILO, QWEN))
 def state_question(world, agent):
     watched = Watched.spawned(world, agent)
     task = watched.give("Do this: Ask me which colour.")
@@ -93,7 +105,7 @@ def state_429(world, agent):
     detail = watched.await_state("limited", "usage_limit")
     watched.await_only_item("limited", task)
     watched.await_sender_told_once(task, "usage limit")
-    if agent in (CODEX, OPENCODE):
+    if agent in (CODEX, OPENCODE, KILO):
         detail = until("the reset", lambda: watched.session()["agent_state_detail"])
         assert abs(detail["resets_at"] - detail["since"] - 2 * HOUR) < 120, detail
 
@@ -121,6 +133,9 @@ def state_500(world, agent):
         (world.project / ".gemini" / "settings.json").write_text(json.dumps(settings))
     watched = Watched.spawned(world, agent)
     task = meet(world, watched, refusals.server_error)
+    if agent is QWEN:
+        # It tries seven times, over more than a minute.
+        until("most of its tries", lambda: world.model.refused >= 5)
     watched.await_state("idle", "api_error")
     watched.await_only_item("failed", task)
     world.model.refusal = None

@@ -6,7 +6,7 @@ Each case prints its figures. docs/performance.md has the method and the targets
 import time
 from dataclasses import replace
 
-from rig.agents import AGENTS, CLAUDE, CODEX, COPILOT, for_each
+from rig.agents import AGENTS, CLAUDE, CODEX, COPILOT, QWEN, for_each
 from rig.checks import Task, assert_fields, leave_a_task_open
 from rig.costs import Meter
 from rig.model.conversation import Said
@@ -43,7 +43,7 @@ def tokens_of_a_task(world, agent):
         cost = meter.read([task.body, task.answer])
         print(f"{agent.name}, the {which} task: {cost}")
         assert_fields(status, result=task.answer, acknowledged_at=None)
-        assert cost.requests == (2 if agent is CODEX else 1), cost
+        assert cost.requests == (2 if agent in (CODEX, QWEN) else 1), cost
         assert 200 < cost.own <= most, cost
 
 

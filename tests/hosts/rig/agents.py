@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .catalogue import Case
 from .hosts.claude import Claude
@@ -10,7 +10,9 @@ from .hosts.codex import Codex
 from .hosts.copilot import Copilot
 from .hosts.gemini import Gemini
 from .hosts.kimi import Kimi
-from .hosts.opencode import Opencode
+from .hosts.opencode import Kilo, Opencode
+from .hosts.pi import Pi
+from .hosts.qwen import Qwen
 from .terminal import Terminal
 
 
@@ -45,8 +47,7 @@ class Agent:
         terminal.press_and_await_change("Escape")
 
 
-def _opencode(world):
-    return Opencode(world, permission={"bash": {"*": "ask", "sh gate.sh": "allow"}})
+ASKING = {"bash": {"*": "ask", "sh gate.sh": "allow"}}
 
 
 CLAUDE = Agent(
@@ -81,7 +82,7 @@ GEMINI = Agent(
 KIMI = Agent("kimi", Kimi, "tmux", "Approve once", (), ("kimi", "--yolo", "--session"))
 OPENCODE = Agent(
     "opencode",
-    _opencode,
+    lambda world: Opencode(world, permission=ASKING),
     "opencode_plugin",
     "Allow once",
     (),
@@ -89,7 +90,26 @@ OPENCODE = Agent(
     confirms_interrupt="again to interrupt",
     quit="/exit",
 )
-AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE)
+KILO = replace(
+    OPENCODE,
+    name="kilo",
+    host=lambda world: Kilo(world, permission=ASKING),
+    resume=("kilo", "--session"),
+    needs=("kilo",),
+)
+# It never asks before a command.
+PI = Agent("pi", Pi, "pi_extension", "", (), ("pi", "--session"), needs=("pi",))
+QWEN = Agent(
+    "qwen",
+    Qwen,
+    "qwen_socket",
+    "Allow execution",
+    ("--yolo",),
+    ("qwen", "--resume"),
+    compact="/compress",
+    needs=("qwen",),
+)
+AGENTS = (CLAUDE, CODEX, GEMINI, KIMI, OPENCODE, KILO, PI, QWEN)
 # Its cases have Courier start it.
 COPILOT = Agent(
     "copilot",

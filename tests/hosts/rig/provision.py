@@ -14,8 +14,9 @@ SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 # Each program, with its package.
 FROM_DEBIAN = {"chromium": "chromium", "bwrap": "bubblewrap", "socat": "socat"}
 CUA_DRIVER = "0.33.3"
-COPILOT = "1.0.102"
+CRUSH = "0.46.1"
 HCOM = "0.7.31"
+ARCH = {"x86_64": "x64", "aarch64": "arm64"}.get(os.uname().machine)
 
 
 class Missing(Exception):
@@ -32,6 +33,35 @@ class Pin:
 
 
 NODE = Pin("node", "22.23.3", "node")
+# Each has a folder of its own, so that the default cases do not wait for it.
+APART = {
+    pin.program: pin
+    for pin in (
+        Pin("@continuedev/cli", "1.5.47", "cn"),
+        Pin("@earendil-works/pi-coding-agent", "1.11.0", "pi"),
+        Pin("@qwen-code/qwen-code", "0.24.4", "qwen"),
+        Pin("cline", "3.0.76", "cline", "@cline/cli-linux-{arch}/bin/cline"),
+        Pin(
+            "@github/copilot",
+            "1.0.102",
+            "copilot",
+            "@github/copilot-linux-{arch}/copilot",
+        ),
+        Pin(
+            "@aaif/goose-acp",
+            "1.50.0",
+            "goose",
+            "@aaif/goose-binary-linux-{arch}/bin/goose",
+        ),
+        # Its main package has no binary of the same version.
+        Pin(
+            "@kilocode/cli-linux-{arch}",
+            "7.7.9",
+            "kilo",
+            "@kilocode/cli-linux-{arch}/bin/kilo",
+        ),
+    )
+}
 
 
 def tool(name):
@@ -39,8 +69,10 @@ def tool(name):
         return _cua_driver()
     if name == "hcom":
         return _from_pypi(f"hcom=={HCOM}", "bin/hcom")
-    if name == "copilot":
-        return _copilot()
+    if name == "crush":
+        return _from_conda_forge(name, CRUSH)
+    if name in APART:
+        return _apart(APART[name])
     path = os.pathsep.join([*os.get_exec_path(), *SYSTEM_PATH])
     if found := shutil.which(name, path=path):
         return Path(found)
@@ -102,20 +134,31 @@ def _from_pypi(requirement: str, program: str) -> Path:
     return folder / program
 
 
-def _copilot():
-    """Apart from the pinned hosts, so that the default cases do not wait for it."""
-    folder = _cache() / f"copilot-{COPILOT}"
-    pin = Pin("@github/copilot", COPILOT, native="@github/copilot-linux-{arch}/copilot")
-    if not _native(pin, folder).exists():
+def _from_conda_forge(program: str, version: str) -> Path:
+    folder = _cache() / f"{program}-{version}"
+    if not (folder / "bin" / program).exists():
+        create = [tool("micromamba"), "create", "--yes", "--quiet", "--prefix", folder]
+        _call(*create, "--channel", "conda-forge", f"{program}={version}")
+    return folder / "bin" / program
+
+
+def _apart(pin: Pin) -> Path:
+    folder = _cache() / f"{pin.program}-{pin.version}"
+    program = (
+        _native(pin, folder)
+        if pin.native
+        else folder / f"node_modules/.bin/{pin.program}"
+    )
+    if not program.exists():
         folder.mkdir(parents=True, exist_ok=True)
         npm = [tool("npm"), "--prefix", folder, "--loglevel=error", "--no-audit"]
-        _call(*npm, "install", "--ignore-scripts", f"{pin.package}@{pin.version}")
-    return _native(pin, folder)
+        spec = f"{pin.package.format(arch=ARCH)}@{pin.version}"
+        _call(*npm, "install", "--ignore-scripts", spec)
+    return program
 
 
 def _native(pin, folder):
-    arch = {"x86_64": "x64", "aarch64": "arm64"}.get(os.uname().machine)
-    return folder / "node_modules" / pin.native.format(arch=arch)
+    return folder / "node_modules" / pin.native.format(arch=ARCH)
 
 
 def _link_native(pin, folder):

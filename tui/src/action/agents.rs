@@ -1,6 +1,6 @@
 //! Starting an agent, and resuming or ending one that Courier started.
 
-use courier_core::agents::{Errand, HARNESSES, Placement, Record};
+use courier_core::agents::{Errand, Placement, Record};
 use courier_core::mailbox::View;
 use courier_core::{Error, Harness, Result, SessionKey};
 
@@ -15,7 +15,10 @@ pub fn pick_host() -> Dialog {
         keywords: harness.to_string(),
         intent: Intent::Spawn(*harness),
     };
-    let picker = Picker { choices: HARNESSES.iter().map(choice).collect(), ..Picker::default() };
+    let picker = Picker {
+        choices: Harness::with_programs().iter().map(choice).collect(),
+        ..Picker::default()
+    };
     Dialog { title: "Start which host?".into(), prose: Prose::default(), ask: Ask::Pick(picker) }
 }
 

@@ -162,6 +162,13 @@ impl Driver<'_> {
         let Some(session) = liveness::refreshed(self.worker, &self.party.key()).await? else {
             return self.skip(lane, unregistered(self.party), pauses).await;
         };
+        if liveness::is_loading_tools(self.worker, &session).await? {
+            let hold = WakeOutcome::Held(
+                HoldReason::Busy,
+                "the host is still loading Courier's tools".into(),
+            );
+            return self.skip(lane, hold, pauses).await;
+        }
         let target =
             Target { session, unsent, held_for: lane.waiting_reason, config: config.clone() };
         match routes::prepare(&target).await {

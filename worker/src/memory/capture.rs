@@ -31,7 +31,7 @@ pub async fn follow_hook(outbox: &Outbox, report: &mut HookReport) -> Option<Str
                 &digest(format!("{session}\0{prompt}\0{answer}"))[..32]
             );
             let seat = seat.clone();
-            let source = Source::of(session.harness);
+            let source = session.harness.facts().memory_source;
             let stored = outbox.worker.write(move |tx| {
                 capture(
                     tx,

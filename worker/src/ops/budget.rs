@@ -1,5 +1,6 @@
 //! Keeping a tool's result within what its host passes to the model uncut.
 
+use courier_core::hosts::ResultLimit;
 use courier_core::{Harness, text};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,13 +16,11 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// The host's limit, less some room for a remark and for the host's own framing.
     pub fn of(harness: Harness) -> Self {
-        match harness {
-            Harness::Shell => Self::Unlimited,
-            Harness::Kimi => Self::Chars(45_000),
-            Harness::Claude | Harness::Opencode => Self::Bytes(40_000),
-            _ => Self::Bytes(8_600),
+        match harness.facts().result_limit {
+            ResultLimit::Bytes(most) => Self::Bytes(most),
+            ResultLimit::Chars(most) => Self::Chars(most),
+            ResultLimit::None => Self::Unlimited,
         }
     }
 

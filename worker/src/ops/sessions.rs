@@ -103,6 +103,14 @@ pub async fn locate(call: &Call, origin: &Origin) -> Result<Endpoint> {
     liveness::endpoint_of(origin, call.config_file()).await
 }
 
+pub async fn driven_over(
+    call: &Call,
+    harness: Harness,
+    origin: &Origin,
+) -> Result<Option<SessionKey>> {
+    liveness::driven_session_over(call.worker(), harness, origin.pid).await
+}
+
 /// Registers a session that its host has named in a tool call. It can then send and be bound, even
 /// if the host does not run Courier's hooks.
 pub async fn register(

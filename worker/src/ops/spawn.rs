@@ -53,6 +53,7 @@ pub async fn spawn(call: &Call, request: Spawn) -> Result<Spawned> {
     check_caller(call)?;
     prompt.as_deref().map_or(Ok(()), limits::check_body)?;
     let recipe = Recipe {
+        agent: None,
         state_variables: None,
         harness,
         alias,

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use courier_core::model::{
-    Bookmark, HoldReason, Look, News, Pause, Session, Signal, StallCause, StateEvidence, StateName,
-    Turn,
+    Bookmark, Failure, HoldReason, Look, News, Pause, Session, Signal, StallCause, StateEvidence,
+    StateName, Turn, TurnState,
 };
 use courier_core::{Result, SessionKey, Stopwatch, Timestamp};
 use futures_util::future::join_all;
@@ -192,9 +192,20 @@ async fn look_at(worker: &Worker, session: &Session, bookmark: Bookmark, asks_ho
     let config = worker.settings.of_session(session).unwrap_or_default();
     let seen = if asks_host { routes::observe(session, &config).await.ok() } else { None };
     let on_screen = seen.as_ref().and_then(|seen| seen.terminal.clone()?.failure);
-    let in_transcript = bookmark.turn.filter(|(_, at)| is_of_latest_turn(session, *at));
+    let host = seen.and_then(|seen| seen.turn());
+    let may_be_waiting = session.last_signal() != Some(Signal::Stopped)
+        && !matches!(host, Some((TurnState::Idle, _)));
+    let counts = |(turn, at): &(Turn, Timestamp)| match turn {
+        // The host has not said when it will try again, so only time tells a pause from a failure.
+        Turn::Failed(Failure { host_goes_on: true, retry_at: None, .. }) => {
+            may_be_waiting && Timestamp::now().seconds_since(*at) >= Failure::SHORTEST_WAIT_SECONDS
+        }
+        _ => true,
+    };
+    let in_transcript =
+        bookmark.turn.filter(|last| is_of_latest_turn(session, last.1) && counts(last));
     Look {
-        host: seen.and_then(|seen| seen.turn()),
+        host,
         turn: on_screen
             .map(|failure| (Turn::Failed(failure), StateEvidence::Screen))
             .or(in_transcript.map(|(turn, _)| (turn, StateEvidence::Transcript))),

@@ -17,9 +17,9 @@ pub use confinement::{can_confine, spawn_confined};
 pub use fence::Fence;
 pub use inspect::{connections_at, is_in_front};
 pub use system::{
-    LocalStream, NOT_RUN_CODES, adopt_descendants, connect_local, end_descendants, exit_code,
-    never_block, prepare_guard, remember_file_mask, standard_path, termination,
-    usual_file_permissions, usual_folder_permissions,
+    LocalStream, NOT_RUN_CODES, adopt_descendants, can_connect_to, connect_local, end_descendants,
+    exit_code, never_block, prepare_guard, private_address, remember_file_mask, standard_path,
+    termination, usual_file_permissions, usual_folder_permissions,
 };
 pub use tls::tls;
 

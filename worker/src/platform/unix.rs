@@ -27,6 +27,16 @@ pub fn standard_path() -> std::ffi::OsString {
 
 pub type LocalStream = tokio::net::UnixStream;
 
+/// Whether the address is of a kind that `connect_local` takes.
+pub fn can_connect_to(_path: &Path) -> bool {
+    true
+}
+
+/// An address for a socket of our own, given a folder that only this user can enter.
+pub fn private_address(folder: &Path) -> std::path::PathBuf {
+    folder.join("courier.sock")
+}
+
 /// Connects to another program's socket, and says which process listens on it.
 pub async fn connect_local(path: &Path) -> io::Result<(LocalStream, Option<u32>)> {
     // The link may be longer than a socket address can be; its target is not.

@@ -1,23 +1,64 @@
 #![allow(unsafe_code)]
 
-use std::path::Path;
+use std::os::windows::io::AsRawHandle;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 use std::{io, mem, ptr};
 
 use cap_std::fs::{OpenOptions, Permissions};
+use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeClient};
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
     SetInformationJobObject,
 };
+use windows_sys::Win32::System::Pipes::GetNamedPipeServerProcessId;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-pub type LocalStream = tokio::net::TcpStream;
+pub type LocalStream = NamedPipeClient;
 
-/// tokio has no Unix sockets on Windows, so the routes that need one give way to the next.
-pub async fn connect_local(_path: &Path) -> io::Result<(LocalStream, Option<u32>)> {
-    Err(io::ErrorKind::Unsupported.into())
+const PIPES: &str = r"\\.\pipe\";
+/// A pipe takes one client at a time, and its server needs a moment to offer the next.
+const BUSY_TRIES: u32 = 40;
+const BETWEEN_TRIES: Duration = Duration::from_millis(50);
+
+/// Whether the address is a pipe of this machine. tokio has no Unix sockets on Windows.
+pub fn can_connect_to(path: &Path) -> bool {
+    path.to_string_lossy().to_lowercase().starts_with(PIPES)
+}
+
+/// An address for a pipe of our own. It has the random name of the folder, since pipes have no folders.
+pub fn private_address(folder: &Path) -> PathBuf {
+    format!("{PIPES}{}", folder.file_name().unwrap_or_default().display()).into()
+}
+
+/// Connects to another program's pipe, and says which process listens on it. All users share the names of
+/// pipes, so one whose listener is unknown is an error. For any other address, the route gives way to the next.
+pub async fn connect_local(path: &Path) -> io::Result<(LocalStream, Option<u32>)> {
+    if !can_connect_to(path) {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    let mut tries = 0..BUSY_TRIES;
+    let pipe = loop {
+        match ClientOptions::new().open(path) {
+            Err(busy)
+                if busy.raw_os_error() == Some(ERROR_PIPE_BUSY as i32)
+                    && tries.next().is_some() =>
+            {
+                tokio::time::sleep(BETWEEN_TRIES).await
+            }
+            opened => break opened?,
+        }
+    };
+    let mut listener = 0;
+    // SAFETY: the handle is an open pipe's, and the pointer is to a live local.
+    match unsafe { GetNamedPipeServerProcessId(pipe.as_raw_handle(), &mut listener) } {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok((pipe, Some(listener))),
+    }
 }
 
 /// Listens from the call on, and completes at the first request to end.

@@ -57,7 +57,7 @@ impl OwnFiles {
         let mut named = BTreeSet::from([self.mailbox.database().to_owned()]);
         named.extend(configs.flat_map(|config| [config.clone(), config.with_file_name(SERVERS)]));
         // It holds the --mode of the client's next start.
-        named.extend(Setup::claude_desktop_config());
+        named.extend(Setup::claude_desktop_configs());
         named.into_iter().flat_map(|path| [place_of(&path), canonical(&path)])
     }
 

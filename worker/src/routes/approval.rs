@@ -3,11 +3,11 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use courier_core::Harness;
+use courier_core::hosts::WayIn;
 use courier_core::model::{Session, TurnState, Verdict};
 use tokio::time::timeout;
 
-use super::{Native, claude, codex, kimi_rest, opencode};
+use super::{Native, claude, codex, kimi_rest, plugin};
 use crate::runtime::Worker;
 use crate::runtime::dialogs::Asked;
 
@@ -43,10 +43,10 @@ pub async fn open_dialog(worker: &Worker, session: &Session) -> Option<Dialog> {
         return Some(dialog);
     }
     let ask_host = async {
-        match session.harness {
-            Harness::Codex => on_codex_daemon(session).await,
-            Harness::Kimi => kimi_rest::open_dialog(session).await,
-            Harness::Opencode => opencode::open_dialog(session).await,
+        match session.facts().way_in {
+            WayIn::CodexServer => on_codex_daemon(session).await,
+            WayIn::KimiServer => kimi_rest::open_dialog(session).await,
+            WayIn::Plugin(_) => plugin::open_dialog(session).await,
             _ => None,
         }
     };
@@ -56,14 +56,14 @@ pub async fn open_dialog(worker: &Worker, session: &Session) -> Option<Dialog> {
 /// Whether a client holds the session's permission dialog, and there is proof that it is still open.
 pub async fn is_held_open(worker: &Worker, session: &Session) -> bool {
     worker.dialogs.held(&session.key(), session.state.since).is_some()
-        && (session.harness != Harness::Claude
+        && (session.facts().way_in != WayIn::ClaudeSocket
             || matches!(claude::observe(session).await, Native::Turn(TurnState::ApprovalRequested)))
 }
 
 /// Claude Code does not tell its hook that the user has answered first, but its record of itself does.
 async fn held_by_client(worker: &Worker, session: &Session) -> Option<Dialog> {
     let (text, client) = worker.dialogs.held(&session.key(), session.state.since)?;
-    let has_moved_on = session.harness == Harness::Claude
+    let has_moved_on = session.facts().way_in == WayIn::ClaudeSocket
         && matches!(claude::observe(session).await, Native::Turn(turn) if turn != TurnState::ApprovalRequested);
     let answer = async move |verdict| client.try_send(verdict).is_ok();
     (!has_moved_on).then(|| Dialog::new(String::new(), text, answer))

@@ -1,10 +1,11 @@
 //! Claude Code's messaging socket. It takes one line and never answers, so every check comes first.
 
-use std::path::Path;
 use std::time::Duration;
 
+use courier_core::config::Config;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{HoldReason, Route, Session, Signal, Turn, TurnState};
+use courier_core::platform::HAS_UNIX_SOCKETS;
 use courier_core::text;
 use courier_core::wake::WakePrompt;
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::sleep;
 
 use super::{Native, Prepared, Ready, Target, held, host_socket, interrupted, offline, uncertain};
-use crate::routes::{barrier, transcript};
+use crate::routes::{barrier, token, transcript};
 use crate::runtime::blocking;
 
 const REGISTRY_BYTES: usize = 64 * 1024;
@@ -20,15 +21,36 @@ const REGISTRY_BYTES: usize = 64 * 1024;
 /// a wake that the old setting refused, and says nothing.
 const SETTINGS_RELOAD: Duration = Duration::from_secs(3);
 
+/// On Windows the socket is a pipe that wants a token, and that token gets a message past Claude Code's own
+/// hold. So there the user must open the route.
+pub fn is_open(config: &Config) -> bool {
+    HAS_UNIX_SOCKETS || config.policy.windows_pipe_wake
+}
+
 pub async fn prepare(target: &Target) -> Prepared {
+    if !is_open(&target.config) {
+        return Err(held(
+            HoldReason::NoRoute,
+            "on Windows, Claude Code is woken only with [policy] windows_pipe_wake",
+        ));
+    }
     if target.held_for == Some(HoldReason::HostSetting) {
         check_now(target).await?;
         sleep(SETTINGS_RELOAD).await;
     }
     let is_busy = check_now(target).await?;
     let Some(mut socket) = host_socket(&target.session).await? else { return Ok(None) };
+    // A Unix socket knows its client, and a token there would only get past the user's hold.
+    let greeting = match HAS_UNIX_SOCKETS {
+        true => String::new(),
+        false => format!(
+            "{}\n",
+            json!({"type": "auth", "token": token::of(&target.session, "CLAUDE_CODE_MESSAGING").await?})
+        ),
+    };
     Ok(Some(Ready::new(Route::ClaudeSocket, async move |wake| {
-        if let Err(cause) = socket.write_all(line(&wake).as_bytes()).await {
+        let lines = greeting + &line(&wake);
+        if let Err(cause) = socket.write_all(lines.as_bytes()).await {
             return uncertain(cause);
         }
         let joins_turn = is_busy && wake.priority;
@@ -65,7 +87,7 @@ fn line(wake: &WakePrompt) -> String {
 }
 
 fn check(session: &Session, insisted: bool) -> Result<bool, WakeOutcome> {
-    if let Some(setting) = barrier::in_claude(&session.endpoint, Path::new(&session.cwd)) {
+    if let Some(setting) = barrier::of(session) {
         return Err(held(HoldReason::HostSetting, setting));
     }
     let by_hook = (session.last_signal() == Some(Signal::ApprovalRequested) && !insisted)

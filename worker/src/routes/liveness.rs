@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use courier_core::model::{Endpoint, HookRecord, Party, Process, Session, TurnState};
+use courier_core::hosts::Habit;
+use courier_core::model::{Endpoint, HookRecord, Party, Process, Session, Signal, TurnState};
 use courier_core::protocol::Origin;
 use courier_core::{Harness, Result, SessionKey, Timestamp, desktop, platform};
 
@@ -99,13 +100,53 @@ pub async fn is_a_run_beside(known: &Session, host: Process) -> Result<bool> {
 
 /// Whether the process was started to answer one prompt and exit, as `claude -p` is.
 fn runs_one_prompt(harness: Harness, host: &Process) -> bool {
-    let words: &[&str] = match harness {
-        Harness::Claude => &["-p", "--print"],
-        Harness::Gemini | Harness::Kimi | Harness::Copilot => &["-p", "--prompt"],
-        Harness::Codex => &["exec", "e"],
-        Harness::Opencode => &["run"],
-        Harness::Zcode | Harness::Shell => &[],
-    };
+    let words = harness.facts().program.as_ref().map_or("", |program| program.one_prompt);
     let name = |argument: &String| argument.split('=').next().unwrap_or_default().to_owned();
-    platform::arguments_of(host).iter().map(name).any(|name| words.contains(&name.as_str()))
+    platform::arguments_of(host)
+        .iter()
+        .map(name)
+        .any(|name| words.split_whitespace().any(|word| word == name))
+}
+
+/// The session of the ACP driver whose agent has started this relay. A host that the agent runs as a tool has
+/// another harness or a session of its own, and is not taken for the agent.
+pub async fn driven_session_over(
+    worker: &Worker,
+    harness: Harness,
+    relay: u32,
+) -> Result<Option<SessionKey>> {
+    let online = worker.read(|view| view.online_sessions())?;
+    let is_candidate = move |session: &Session| {
+        session.endpoint.access.is_driven && [Harness::Acp, session.harness].contains(&harness)
+    };
+    if !online.iter().any(is_candidate) {
+        return Ok(None);
+    }
+    blocking(move || {
+        let hosted_by = |ancestor: Process| {
+            online.iter().find(|it| it.endpoint.host.as_ref() == Some(&ancestor))
+        };
+        let nearest = platform::ancestors_of(relay).into_iter().find_map(hosted_by);
+        nearest.filter(|session| is_candidate(session)).map(Session::key)
+    })
+    .await
+}
+
+/// Whether a wake would find the session without Courier's tools, on a host whose hooks cannot bring the mail
+/// along. A relay that has not yet found a new worker is not listed, so this holds only just after a start.
+pub async fn is_loading_tools(worker: &Worker, session: &Session) -> Result<bool> {
+    const SECONDS: f64 = 30.0;
+    let is_new = |hook: &HookRecord| {
+        hook.signal == Signal::Started && Timestamp::now().seconds_since(hook.event_at) < SECONDS
+    };
+    let may_be = session.facts().has(Habit::TakesPromptsSilently)
+        && session.last_hook.as_ref().is_some_and(is_new);
+    let Some(host) = session.endpoint.host.clone().filter(|_| may_be && session.online) else {
+        return Ok(false);
+    };
+    let relays = worker.relays.members();
+    blocking(move || {
+        relays.into_iter().all(|relay| platform::generations_below(host.pid, relay).is_none())
+    })
+    .await
 }

@@ -10,18 +10,20 @@ mod codex;
 pub mod codex_request;
 mod kimi_rest;
 pub mod liveness;
-mod opencode;
+mod plugin;
+mod qwen;
 pub mod stand_in;
-mod terminal;
+pub mod terminal;
+mod token;
 pub mod transcript;
 
 use std::io::ErrorKind;
-use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use courier_core::config::Config;
+use courier_core::hosts::{Habit, WayIn};
 use courier_core::mailbox::{Unsent, WakeOutcome};
 use courier_core::model::{HoldReason, Route, Session, Signal};
 use courier_core::wake::WakePrompt;
@@ -30,7 +32,7 @@ use tokio::time::timeout;
 
 use self::activity::{Native, Observation};
 pub use self::terminal::greet;
-use crate::platform::{LocalStream, connect_local};
+use crate::platform::{LocalStream, can_connect_to, connect_local};
 use crate::runtime::blocking;
 
 const PREPARE_PATIENCE: Duration = Duration::from_secs(10);
@@ -94,7 +96,7 @@ pub async fn prepare(target: &Target) -> Result<Ready, WakeOutcome> {
     }
     let miss = match in_time(PREPARE_PATIENCE, direct_route(target)).await {
         Ok(Some(ready)) => return Ok(ready),
-        Ok(None) => no_route(session.harness),
+        Ok(None) => no_route(session),
         // The host's word on the session holds for its window too.
         Err(
             gone @ WakeOutcome::Held(HoldReason::SessionMissing | HoldReason::SessionArchived, _),
@@ -115,16 +117,17 @@ async fn direct_route(target: &Target) -> Prepared {
     if let Some(ready) = stand_in::prepare(target).await? {
         return Ok(Some(ready));
     }
-    match target.session.harness {
-        Harness::Codex => codex::prepare(target).await,
-        Harness::Claude => claude::prepare(target).await,
-        Harness::Opencode => opencode::prepare(target).await,
-        Harness::Gemini | Harness::Copilot => terminal::prepare(target).await,
-        Harness::Kimi => match kimi_rest::prepare(target).await? {
+    match target.session.facts().way_in {
+        WayIn::CodexServer => codex::prepare(target).await,
+        WayIn::ClaudeSocket => claude::prepare(target).await,
+        WayIn::QwenSocket => qwen::prepare(target).await,
+        WayIn::Plugin(route) => plugin::prepare(target, route).await,
+        WayIn::Typing => terminal::prepare(target).await,
+        WayIn::KimiServer => match kimi_rest::prepare(target).await? {
             None => terminal::prepare(target).await,
             served => Ok(served),
         },
-        Harness::Zcode | Harness::Shell => Ok(None),
+        WayIn::None => Ok(None),
     }
 }
 
@@ -132,18 +135,19 @@ async fn direct_route(target: &Target) -> Prepared {
 /// promise that the next wake will not be held.
 pub fn can_wake(session: &Session, config: &Config) -> bool {
     let endpoint = &session.endpoint;
-    let has_socket = endpoint.access.socket.is_some();
-    let directly = match session.harness {
-        Harness::Codex => codex::leads_to(session),
-        Harness::Claude => {
-            has_socket && barrier::in_claude(endpoint, Path::new(&session.cwd)).is_none()
+    let has_socket = endpoint.access.socket.as_deref().is_some_and(can_connect_to);
+    let directly = match session.facts().way_in {
+        WayIn::CodexServer => codex::leads_to(session),
+        WayIn::ClaudeSocket => {
+            has_socket && claude::is_open(config) && barrier::of(session).is_none()
         }
-        Harness::Opencode => has_socket,
-        Harness::Gemini | Harness::Copilot => terminal::leads_to(session, config),
-        Harness::Kimi => {
+        WayIn::QwenSocket => has_socket && barrier::of(session).is_none(),
+        WayIn::Plugin(_) => has_socket,
+        WayIn::Typing => terminal::leads_to(session, config),
+        WayIn::KimiServer => {
             kimi_rest::owning_port(session).is_some() || terminal::leads_to(session, config)
         }
-        Harness::Zcode | Harness::Shell => false,
+        WayIn::None => false,
     };
     let in_app = |app| endpoint.host.as_ref().is_some_and(|host| desktop::is_part_of(app, host));
     (session.online && (directly || stand_in::leads_to(session)))
@@ -172,23 +176,26 @@ async fn in_time<T>(
     timeout(patience, step).await.unwrap_or_else(late)
 }
 
-fn no_route(harness: Harness) -> WakeOutcome {
-    let detail = match harness {
-        Harness::Shell => {
+fn no_route(session: &Session) -> WakeOutcome {
+    let harness = session.harness;
+    let detail = match session.facts().way_in {
+        _ if harness == Harness::Shell => {
             return held(
                 HoldReason::NoListener,
                 "no `courier inbox --wait` is running for the session",
             );
         }
-        Harness::Kimi | Harness::Gemini | Harness::Copilot => format!(
+        WayIn::KimiServer | WayIn::Typing => format!(
             "the session is in a terminal, where it can be woken only if `courier run {harness}` started it, or in \
              tmux with [policy] tmux_wake"
         ),
-        Harness::Claude | Harness::Opencode => {
+        WayIn::ClaudeSocket | WayIn::QwenSocket | WayIn::Plugin(_) => {
             "the session's host has no message socket that Courier can use".into()
         }
-        Harness::Zcode => "the app in [apps.zcode] does not own the session, so it is in a terminal, which Courier leaves alone".into(),
-        _ => format!("Courier has no way to wake this {harness} session"),
+        WayIn::None => format!(
+            "the app in [apps.{harness}] does not own the session, so it is in a terminal, which Courier leaves alone"
+        ),
+        WayIn::CodexServer => format!("Courier has no way to wake this {harness} session"),
     };
     held(HoldReason::NoRoute, detail)
 }
@@ -211,27 +218,27 @@ pub async fn observe(session: &Session, config: &Config) -> Result<Observation, 
 }
 
 async fn observe_directly(session: &Session, config: &Config) -> Result<Observation, &'static str> {
-    match session.harness {
+    match session.facts().way_in {
         // Archiving closes a session, and only the server that had it can tell the two apart.
-        Harness::Kimi if !session.online => kimi_rest::observe(session)
+        WayIn::KimiServer if !session.online => kimi_rest::observe(session)
             .await
             .ok()
             .filter(Observation::is_archived)
             .ok_or("session_offline"),
         _ if !session.online => Err("session_offline"),
-        Harness::Codex => codex::observe(session).await.try_into(),
-        Harness::Claude => claude::observe(session).await.try_into(),
-        Harness::Opencode => opencode::observe(session).await.try_into(),
-        Harness::Kimi
+        WayIn::CodexServer => codex::observe(session).await.try_into(),
+        WayIn::ClaudeSocket => claude::observe(session).await.try_into(),
+        WayIn::Plugin(_) => plugin::observe(session).await.try_into(),
+        WayIn::KimiServer
             if !terminal::leads_to(session, config)
                 || kimi_rest::is_served(session).await.unwrap_or(false) =>
         {
             kimi_rest::observe(session).await
         }
-        Harness::Kimi | Harness::Gemini | Harness::Copilot => {
+        WayIn::KimiServer | WayIn::QwenSocket | WayIn::Typing => {
             terminal::observe(session, config).await
         }
-        _ => Err("activity_adapter_unavailable"),
+        WayIn::None => Err("activity_adapter_unavailable"),
     }
 }
 
@@ -242,7 +249,7 @@ pub async fn outranks_a_later_copy(session: &Session) -> Result<bool> {
         .endpoint
         .host
         .clone()
-        .filter(|_| session.harness == Harness::Kimi && session.online);
+        .filter(|_| session.facts().has(Habit::LoadsSecondCopies) && session.online);
     let Some(host) = kimi else { return Ok(false) };
     Ok(!blocking(move || platform::has_ended(&host)).await?
         && !kimi_rest::is_served(session).await?)

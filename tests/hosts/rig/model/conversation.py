@@ -37,7 +37,7 @@ class Conversation:
 
 def bare_name(name):
     """Hosts put the server's name before a tool's, each in its own way."""
-    return re.sub(r"^(mcp__\w+?__|(mcp_)?courier[_-](?=courier_))", "", name)
+    return re.sub(r"^(mcp__\w+?__|(mcp_)?courier(__|[_-])(?=courier_))", "", name)
 
 
 def text_of(content):

@@ -6,7 +6,7 @@ from .conversation import Call, Said, Told
 from .script import Stuck, ask, resume
 
 WAITS = 5
-SHELLS = ("Bash", "bash", "run_shell_command")
+SHELLS = ("Bash", "bash", "run_shell_command", "shell")
 HAND_OUT = re.compile(r"Hand (?P<count>\d+) tasks to (?P<alias>\w+)\.")
 FIND = r"Find the (?P<harness>\w+) session (?P<how>titled|in) (?P<where>\S+?)"
 
@@ -54,6 +54,8 @@ def understand(text, tools):
         r"Use Courier to have the (\w+) session in this folder review (\S+)\."
     ):
         return _send_to_only(found[1].lower(), f"Review {found[2]}")
+    if found := order(r"Fetch the mail of (\w+)\."):
+        return _fetch(found[1])
     if found := order(FIND + r" and fetch its mail\."):
         return _fetch_as(**found.groupdict())
     if found := order(
@@ -73,6 +75,8 @@ def run(command, tools, **for_codex):
     if "exec_command" in tools:
         arguments = {"cmd": command, "yield_time_ms": 30_000, **for_codex}
         output = yield Call("exec_command", arguments)
+    elif "run_commands" in tools:
+        output = yield Call("run_commands", {"commands": [command]})
     else:
         shell = next((name for name in SHELLS if name in tools), SHELLS[0])
         output = yield Call(shell, {"command": command})
@@ -92,7 +96,7 @@ def _write(path, tools):
         "exec_command": {"cmd": f"apply_patch <<'END'\n{patch}\nEND"},
         "Write": {field: path, "content": "text"},
         "write_file": {"file_path": path, "content": "text"},
-        "write": {"filePath": path, "content": "text"},
+        "write": {"filePath" if "glob" in tools else "path": path, "content": "text"},
         "create": {"path": path, "file_text": "text"},
     }
     for tool, arguments in shapes.items():
@@ -115,6 +119,7 @@ def _ask_user(tools):
     shapes = {
         "AskUserQuestion": {"questions": [{**question, **choice}]},
         "ask_user": listed if "run_shell_command" in tools else form,
+        "ask_user_question": {"questions": [{**question, "multiSelect": False}]},
         "question": {"questions": [question]},
         "request_user_input": {"questions": [{**question, "id": "colour"}]},
     }
@@ -156,6 +161,11 @@ def _send_to_only(harness, task):
     if len(names) != 1:
         raise Stuck(f"{len(names)} {harness} sessions among {peers}")
     return (yield from _send(names[0], task))
+
+
+def _fetch(session):
+    mail = yield from ask("courier_receive_messages", caller_session_id=session)
+    return f"The mail is: {[message['body'] for message in mail]}"
 
 
 def _fetch_as(harness, how, where):

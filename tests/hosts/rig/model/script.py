@@ -38,6 +38,9 @@ def ask(tool, **arguments):
 
 def json_in(output):
     """Hosts put lines of their own before a tool's output."""
+    # Continue and Cline pass on MCP's own list of parts.
+    if re.match(r'({"content":)?\[{"type":"text"', output):
+        output = json.JSONDecoder().raw_decode(output, output.index("["))[0][0]["text"]
     for start in re.finditer(r"^[\[{]", output, re.MULTILINE):
         try:
             return json.JSONDecoder().raw_decode(output, start.start())[0]

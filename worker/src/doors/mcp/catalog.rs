@@ -170,7 +170,7 @@ impl Entry {
             return Some(self.listing(name));
         }
         // Only the users of harness-courier's three harnesses know the tools by their old names.
-        let is_known_by_name = name == self.name || default_role(harness) != Both;
+        let is_known_by_name = name == self.name || harness.facts().role != Both;
         let listed = compact_list::find(self.name).filter(|_| is_known_by_name)?;
         // No host vouches for a script or a chat client.
         let own_id =
@@ -187,15 +187,6 @@ impl Entry {
             "inputSchema": self.schema().to_compact_json(&arguments),
             "annotations": Value::from_iter(hints.map(|(hint, value, _)| (hint, value))),
         }))
-    }
-}
-
-/// harness-courier's roles for its three harnesses.
-pub fn default_role(harness: Harness) -> Role {
-    match harness {
-        Harness::Codex => Controller,
-        Harness::Kimi | Harness::Zcode => Receiver,
-        _ => Both,
     }
 }
 

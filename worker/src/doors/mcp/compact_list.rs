@@ -31,18 +31,15 @@ static LISTED: [Listed; 14] = [
     },
     Listed {
         name: "courier_send_message",
-        description: "Send a task to another session and wake it. It cannot see your chat.",
+        description: "Send another session a task and wake it. It cannot see your chat.",
         arguments: &[
             ("alias", "A session or pool"),
             ("aliases", "Several"),
             ("body", "The whole task, up to 6000 characters"),
-            (
-                "each",
-                "For many tasks at once: each item is added to body, and goes to the one alias or to its own",
-            ),
+            ("each", "Many tasks: each is added to body, and goes to the one alias or its own"),
             ("reply_to", "A message id; with no alias, goes to its other party"),
             ("kind", "A note gets no answer"),
-            ("after", "Ids of tasks whose results it needs"),
+            ("after", "Tasks whose results it needs"),
             ("deadline", "Seconds"),
             ("ack", "Have it confirm first"),
             ("check", "Command that must pass"),
@@ -63,7 +60,7 @@ static LISTED: [Listed; 14] = [
     },
     Listed {
         name: "courier_get_message_status",
-        description: "Read a message's state and result.",
+        description: "Read a task's state and result.",
         arguments: &[MESSAGE_ID, ("result_offset", "")],
     },
     Listed {
@@ -78,12 +75,12 @@ static LISTED: [Listed; 14] = [
     },
     Listed {
         name: "courier_resend_message",
-        description: "Move a stalled task of yours to another session.",
+        description: "Move your stalled task to another session.",
         arguments: &[MESSAGE_ID, ("alias", "")],
     },
     Listed {
         name: "courier_bind_target",
-        description: "Give an alias to a session, by default your own.",
+        description: "Name a session, by default your own.",
         arguments: &[("alias", ""), ("harness", ""), ("session_id", ""), ("replace", "")],
     },
     Listed {

@@ -1,5 +1,6 @@
 //! Gathers the evidence of which session a call comes from. `ops` decides what that allows.
 
+use courier_core::hosts::Identity;
 use courier_core::mailbox::ToolCall;
 use courier_core::protocol::call_digest;
 use courier_core::{Error, Harness, Result, SessionId, SessionKey};
@@ -15,14 +16,8 @@ struct Stamp {
 }
 
 fn stamp(harness: Harness, meta: &Value) -> Option<Stamp> {
-    let (own, root) = match harness {
-        Harness::Codex => (&meta["threadId"], &meta["sessionId"]),
-        Harness::Zcode => {
-            let context = &meta["com.zcode/request-context"];
-            (&context["session_id"], &context["root_session_id"])
-        }
-        _ => return None,
-    };
+    let Identity::Stamp { own, root } = harness.facts().identity else { return None };
+    let (own, root) = (meta.pointer(own)?, meta.pointer(root).unwrap_or(&Value::Null));
     Some(Stamp {
         session: own.as_str()?.parse().ok()?,
         is_subagent: root.is_string() && root != own,
@@ -31,12 +26,10 @@ fn stamp(harness: Harness, meta: &Value) -> Option<Stamp> {
 
 /// The digest under which the hook before this call has recorded it, on a host that stamps no call.
 fn hook_record(harness: Harness, incoming: &Incoming) -> Option<String> {
-    match harness {
-        Harness::Claude => incoming.meta["claudecode/toolUseId"].as_str().map(str::to_owned),
-        Harness::Kimi | Harness::Gemini | Harness::Opencode | Harness::Copilot => {
-            Some(call_digest(incoming.name, &incoming.arguments))
-        }
-        Harness::Codex | Harness::Zcode | Harness::Shell => None,
+    match harness.facts().identity {
+        Identity::CallId(field) => incoming.meta[field].as_str().map(str::to_owned),
+        Identity::Digest => Some(call_digest(incoming.name, &incoming.arguments)),
+        Identity::Stamp { .. } | Identity::None => None,
     }
 }
 
@@ -48,7 +41,9 @@ pub async fn identify(incoming: &Incoming<'_>, mut caller: ToolCaller) -> Result
     if let Some(number) = incoming.meta[CALL_NUMBER].as_u64() {
         call.key = client.relay.numbered(number);
     }
-    if let Some(Stamp { session, is_subagent }) = stamp(client.harness, incoming.meta) {
+    if let Some(driven) = server.driven_session().await? {
+        (caller.harness, caller.vouched) = (driven.harness, Some(driven.session_id.clone()));
+    } else if let Some(Stamp { session, is_subagent }) = stamp(client.harness, incoming.meta) {
         // A subagent is never registered, so nothing can be bound to it and it has no mail.
         if !is_subagent {
             let key = SessionKey::new(client.harness, session.clone());

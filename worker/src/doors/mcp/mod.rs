@@ -18,7 +18,7 @@ use std::sync::Arc;
 use courier_core::model::{Endpoint, Party};
 use courier_core::protocol::McpClient;
 use courier_core::workspace::Entrance;
-use courier_core::{Harness, MessageId};
+use courier_core::{Harness, MessageId, SessionKey};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
@@ -31,7 +31,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-pub use catalog::{default_role, memory_tools};
+pub use catalog::memory_tools;
 pub use relay::{call, relay};
 
 use super::Doors;
@@ -51,6 +51,7 @@ struct Server {
     /// Set for a chat client: one with a workspace, and any over HTTP.
     entrance: Option<Entrance>,
     endpoint: OnceCell<Endpoint>,
+    driven: OnceCell<Option<SessionKey>>,
     /// Set once the host has asked for its tools.
     listed: OnceCell<Present<u32>>,
     /// The sessions that have sent through it.
@@ -123,6 +124,7 @@ impl Server {
             named_config,
             entrance,
             endpoint: OnceCell::new(),
+            driven: OnceCell::new(),
             listed: OnceCell::new(),
             senders: Default::default(),
             reported_mail: Default::default(),
@@ -153,6 +155,22 @@ impl Server {
         let locate =
             async || ops::sessions::locate(&self.anonymous_call(), &self.client.origin).await;
         self.endpoint.get_or_try_init(locate).await
+    }
+
+    /// The session of the ACP driver that the relay runs under. A driver has one, from before its first prompt.
+    async fn driven_session(&self) -> courier_core::Result<Option<&SessionKey>> {
+        let find = async || match self.entrance {
+            Some(_) => Ok(None),
+            None => {
+                ops::sessions::driven_over(
+                    &self.anonymous_call(),
+                    self.client.harness,
+                    &self.client.origin,
+                )
+                .await
+            }
+        };
+        self.driven.get_or_try_init(find).await.map(Option::as_ref)
     }
 
     /// Tells the mailbox which contract this host's sessions have. If that fails, their first call does.

@@ -5,10 +5,11 @@ mod source;
 mod terminal;
 mod turn;
 
+use courier_core::hosts::Habit;
 use courier_core::mailbox::{Durability, Sighting, Tx};
 use courier_core::model::{Contract, Endpoint, Party, Remark, Session, Signal, StateCause};
 use courier_core::protocol::{Handover, HookMail, HookReport};
-use courier_core::{Harness, Result, SessionKey, limits};
+use courier_core::{Result, SessionKey, limits};
 
 use self::handover::Picked;
 use self::source::Source;
@@ -119,13 +120,13 @@ fn edits_to_record(call: &Call, mut paths: Vec<String>) -> Vec<String> {
 
 /// Whether this turn has already been continued at a Stop. Gemini CLI forgets that after a tool call.
 fn was_continued(session: &Session) -> bool {
-    session.harness == Harness::Gemini
+    session.facts().has(Habit::ForgetsContinuation)
         && session.last_hook.as_ref().is_some_and(|hook| hook.last_stop_at > hook.last_submit_at)
 }
 
 /// Kimi fires no Stop at the end of a turn that a Stop has continued, so a closing line would be lost there.
 async fn prefers_a_wake(worker: &Worker, party: &Party) -> Result<bool> {
-    Ok(party.key().harness == Harness::Kimi
+    Ok(party.key().harness.facts().has(Habit::EndsContinuedTurnSilently)
         && worker.read(|view| view.contract_of(party))? == Contract::Compact
         && Box::pin(send::can_be_woken(worker, party)).await?)
 }

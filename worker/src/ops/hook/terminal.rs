@@ -1,10 +1,11 @@
 //! A terminal shows one conversation at a time. When its user switches to another, this follows.
 
+use courier_core::Result;
 use courier_core::agents::{Recipe, Roster};
+use courier_core::hosts::Habit;
 use courier_core::mailbox::{Succession, Tx};
 use courier_core::model::{Endpoint, Session, Signal};
 use courier_core::protocol::HookReport;
-use courier_core::{Harness, Result};
 
 use crate::runtime::{Worker, blocking};
 
@@ -31,14 +32,16 @@ pub async fn started_agent(
 pub fn follow(tx: &Tx, report: &HookReport, agent: Option<&Recipe>) -> Result<()> {
     let key = &report.session;
     // A shared Codex daemon hosts many terminals, so its process does not tell which one was cleared.
-    if report.cleared && (agent.is_some() || key.harness != Harness::Codex) {
+    if report.cleared && (agent.is_some() || !report.facts().has(Habit::SharesItsProcess)) {
         return tx
             .predecessor(key)?
             .map_or(Ok(()), |old| tx.succeed(&old.key(), key, Succession::Clear));
     }
     match agent {
         Some(agent) => follow_switch(tx, report, Succession::Switch(agent.alias.as_ref())),
-        None if report.signal == Signal::Prompted && key.harness == Harness::Gemini => {
+        None if report.signal == Signal::Prompted
+            && report.facts().has(Habit::SwitchesSilently) =>
+        {
             close_those_displaced(tx, report)
         }
         None => Ok(()),
@@ -79,7 +82,7 @@ fn follow_switch(tx: &Tx, report: &HookReport, switch: Succession) -> Result<()>
 
 /// These hosts go on with a turn that their terminal no longer shows, so its session is not closed yet.
 fn works_off_screen(session: &Session) -> bool {
-    matches!(session.harness, Harness::Codex | Harness::Opencode) && session.state.is_in_turn()
+    session.facts().has(Habit::WorksOffScreen) && session.state.is_in_turn()
 }
 
 /// Gemini CLI's `/resume` fires no hook, and a wake for the last session would be typed into this one.

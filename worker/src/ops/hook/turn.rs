@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use courier_core::closing_line::{ClosingLine, LineFault};
+use courier_core::hosts::Habit;
 use courier_core::mailbox::{Closing, Outcome, Staged, Tx};
 use courier_core::memory::Seat;
 use courier_core::model::{Party, Remark, Session, Signal, StateCause, StateName};
 use courier_core::protocol::HookReport;
-use courier_core::{Harness, MailboxPaths, Result, limits, text};
+use courier_core::{MailboxPaths, Result, limits, text};
 use tokio::time::{Instant, sleep};
 
 use crate::memory;
 use crate::ops::{Call, finish};
-use crate::routes::transcript::{self, LastTurn};
+use crate::routes::transcript::{self, SilentPrompt};
 use crate::runtime::blocking;
 
 /// How long a host may take to write the end of a turn to its transcript. A hook has 2 s in all.
@@ -46,6 +47,11 @@ impl TurnNews {
             was_running: known.is_some_and(is_in_turn),
             ..Self::default()
         };
+        if let Some(session) =
+            known.filter(|session| session.facts().has(Habit::TakesPromptsSilently))
+        {
+            news.catch_up(report, session).await?;
+        }
         let has_answered =
             report.signal == Signal::Stopped && !matches!(report.remark, Some(Remark::Failed(_)));
         let Some(session) = known.filter(|_| has_answered || report.wake.is_some()) else {
@@ -56,9 +62,12 @@ impl TurnNews {
         }
         let mut line = report.closing_line.take();
         if !report.sees_last_message && has_readable_transcript(session).await? {
-            // Kimi fires no Stop at the end of a turn that a Stop has continued.
-            news.is_readable = !has_answered || session.harness != Harness::Kimi;
-            if has_answered && let Some(turn) = await_last_turn(session).await? {
+            news.is_readable =
+                !has_answered || !session.facts().has(Habit::EndsContinuedTurnSilently);
+            if has_answered
+                && let Some(turn) =
+                    await_in_transcript(session, transcript::last_turn, TRANSCRIPT_PATIENCE).await?
+            {
                 news.was_steered = turn.was_steered;
                 line = ClosingLine::in_message(&turn.message);
             }
@@ -69,6 +78,25 @@ impl TurnNews {
             news.closing = Some((closing, finish::capturing_seat(call)));
         }
         Ok(news)
+    }
+
+    /// A woken model must fetch its mail, so the hook before that call can stand for the prompt's.
+    async fn catch_up(&mut self, report: &mut HookReport, session: &Session) -> Result<()> {
+        let is_call = report.call.is_some();
+        if !is_call && report.signal != Signal::Stopped {
+            return Ok(());
+        }
+        // A call outside any turn that a hook has begun has such a prompt, even if that is not yet written.
+        let patience =
+            if is_call && !self.was_running { TRANSCRIPT_PATIENCE } else { Duration::ZERO };
+        match await_in_transcript(session, transcript::silent_prompt, patience).await? {
+            Some(SilentPrompt::Wake(message)) if is_call => {
+                (report.signal, report.wake) = (Signal::Prompted, Some(message))
+            }
+            Some(SilentPrompt::Steer) => self.was_steered = true,
+            _ => {}
+        }
+        Ok(())
     }
 
     pub fn has_closing_line(&self) -> bool {
@@ -132,13 +160,17 @@ async fn has_readable_transcript(session: &Session) -> Result<bool> {
     blocking(move || transcript::shows_last_turn(&session)).await
 }
 
-async fn await_last_turn(session: &Session) -> Result<Option<LastTurn>> {
-    let deadline = Instant::now() + TRANSCRIPT_PATIENCE;
+async fn await_in_transcript<T: Send + 'static>(
+    session: &Session,
+    find: fn(&Session) -> Option<T>,
+    patience: Duration,
+) -> Result<Option<T>> {
+    let deadline = Instant::now() + patience;
     loop {
         let session = session.clone();
-        let turn = blocking(move || transcript::last_turn(&session)).await?;
-        if turn.is_some() || Instant::now() >= deadline {
-            return Ok(turn);
+        let found = blocking(move || find(&session)).await?;
+        if found.is_some() || Instant::now() >= deadline {
+            return Ok(found);
         }
         sleep(BETWEEN_LOOKS).await;
     }
@@ -146,8 +178,10 @@ async fn await_last_turn(session: &Session) -> Result<Option<LastTurn>> {
 
 /// Leaves out what Gemini CLI's model said earlier in the turn, which may have been for its user.
 fn narrowed(line: ClosingLine, session: &Session) -> ClosingLine {
-    let last =
-        (session.harness == Harness::Gemini).then(|| transcript::last_message_of_gemini(session));
+    let last = session
+        .facts()
+        .has(Habit::ReportsWholeTurn)
+        .then(|| transcript::last_message_of_gemini(session));
     let own = last.flatten().and_then(|message| ClosingLine::in_message(&message));
     own.filter(|own| (&own.task, own.kind) == (&line.task, line.kind)).unwrap_or(line)
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use courier_core::agents::{Recipe, Roster, holds_mail_with, may_ask_with};
 use courier_core::config::Config;
 use courier_core::git::{Checkout, Git};
+use courier_core::hosts::Habit;
 use courier_core::mailbox::NewPlan;
 use courier_core::model::{Session, StateName};
 use courier_core::plan::{Comment, Entry, OwnPool, Plan};
-use courier_core::{Alias, Harness, Project, Result, platform};
+use courier_core::{Alias, Project, Result, platform};
 
 use crate::ops::gates::{check_fence, start_in};
 use crate::programs;
@@ -131,8 +132,7 @@ fn unfit_folders(
 }
 
 fn doubts_of_own_pool(pool: &OwnPool, config: &Config) -> Vec<String> {
-    let configured =
-        config.agents.get(&pool.harness).map(|program| program.args.clone()).unwrap_or_default();
+    let configured = config.agents.of(pool.harness.as_str()).args;
     let arguments = [configured, pool.args.clone()].concat();
     let asks = may_ask_with(pool.harness, &arguments).map(|example| {
         format!("`{}` will stop for approvals, unless its host's settings grant what it needs. Give it `args`, such as {example}.", pool.name)
@@ -150,8 +150,7 @@ fn doubts_of_session(
     plan: &Plan,
     folder: &Path,
 ) -> Vec<String> {
-    let is_uncounted =
-        plan.max_tokens.is_some() && matches!(session.harness, Harness::Shell | Harness::Zcode);
+    let is_uncounted = plan.max_tokens.is_some() && session.facts().has(Habit::TellsNoTokens);
     let uncounted = is_uncounted.then(|| {
         format!("does not count towards `max_tokens`: {} tells no tokens.", session.harness)
     });
@@ -175,9 +174,7 @@ fn doubts_of_host(worker: &Worker, session: &Session) -> Vec<String> {
     let asks = may_ask_with(session.harness, &arguments)
         .filter(|_| session.endpoint.access.bypasses_prompts != Some(true));
     let asks = asks.map(|example| format!("will stop for approvals, unless its settings grant what it needs. It was started with nothing like {example}."));
-    let barrier = (session.harness == Harness::Claude)
-        .then(|| barrier::in_claude(&session.endpoint, Path::new(&session.cwd)))
-        .flatten();
+    let barrier = barrier::of(session);
     let config = worker.settings.of_session(session).unwrap_or_default();
     let holds = (!routes::can_wake(session, &config)).then(|| {
         format!(

@@ -41,6 +41,11 @@ fn is_zcode_page(executable: &str, url: &str) -> bool {
     let plain = |path: &str| path.replace('\\', "/").trim_start_matches('/').to_lowercase();
     let executable = plain(executable);
     let folder = executable.rsplit_once('/').map_or("", |(folder, _)| folder);
+    // On macOS the page lies in `Contents/Resources`, and the executable in `Contents/MacOS`.
+    let folder = folder
+        .strip_suffix("/macos")
+        .filter(|above| above.ends_with("/contents"))
+        .unwrap_or(folder);
     url.strip_prefix("file://").is_some_and(|path| {
         plain(&percent_decode_str(path).decode_utf8_lossy()) == format!("{folder}/{ZCODE_PAGE}")
     })
@@ -78,6 +83,9 @@ mod tests {
         let page = |folder| format!("file:///c:/users/%E5%BC%A0%20%E4%B8%89/{folder}/{ZCODE_PAGE}");
         assert!(is_zcode_page(executable, &page("zcode")));
         assert!(!is_zcode_page(executable, &page("other")));
+        let in_bundle =
+            "file:///Applications/ZCode.app/Contents/Resources/app.asar/out/renderer/index.html";
+        assert!(is_zcode_page("/Applications/ZCode.app/Contents/MacOS/ZCode", in_bundle));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use courier_core::agents::{Address, KeeperRequest, Link, Picture};
 use courier_core::config::Config;
+use courier_core::hosts::WayIn;
 use courier_core::locked;
 use courier_core::model::{Pane, Process, Route, Session};
 use serde::de::DeserializeOwned;
@@ -39,7 +40,10 @@ impl Device {
         // A keeper hides tmux from its host, so a pane means a tmux that runs inside the keeper's terminal.
         match (&access.pane, &access.keeper) {
             (Some(pane), _) => {
-                config.policy.tmux_wake.then(|| Self::Tmux { pane: pane.clone(), host })
+                // The setting is about typing, and a host with another way in is only read.
+                let is_only_read = session.facts().way_in == WayIn::QwenSocket;
+                (config.policy.tmux_wake || is_only_read)
+                    .then(|| Self::Tmux { pane: pane.clone(), host })
             }
             (None, keeper) => Self::kept(keeper.as_ref()?, Some(host)),
         }
@@ -89,7 +93,7 @@ impl Device {
     /// `false` if a keeper found that its screen is no longer `over`, and pressed nothing.
     pub async fn press_enter(&self, over: Option<String>) -> Result<bool, String> {
         match self {
-            Self::Tmux { pane, .. } => tmux::press_enter(pane).await.map(|()| true),
+            Self::Tmux { pane, .. } => tmux::press(pane, "\r").await.map(|()| true),
             Self::Kept(keeper) => {
                 keeper.ask(KeeperRequest::Press { keys: "\r".into(), over }).await
             }

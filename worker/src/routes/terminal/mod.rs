@@ -2,9 +2,9 @@
 //! the screen alone; this file takes the steps, on either `device`.
 
 mod device;
-mod foreground;
+pub mod foreground;
 mod screen_guard;
-mod tmux;
+pub mod tmux;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use std::time::Duration;
 use courier_core::Harness;
 use courier_core::agents::GREETING;
 use courier_core::config::Config;
+use courier_core::hosts::Habit;
 use courier_core::mailbox::WakeOutcome;
 use courier_core::model::{Failure, HoldReason, Session, Signal, StateCause, TurnState};
 use tokio::time::sleep;
@@ -89,7 +90,7 @@ pub async fn observe(session: &Session, config: &Config) -> Result<Observation, 
 /// For a session that looks idle. Esc fires no hook in Gemini CLI or Copilot CLI, and does not always
 /// leave a word on the screen, but every turn that runs to its end fires one, unless it has failed.
 fn broke_off_its_turn(session: &Session) -> bool {
-    matches!(session.harness, Harness::Gemini | Harness::Copilot)
+    session.facts().has(Habit::StopsSilentlyAtEsc)
         && !matches!(
             session.state.cause,
             StateCause::ApiError | StateCause::UsageLimit | StateCause::AtRest

@@ -10,6 +10,8 @@ pub enum Layout {
     Gemini,
     Kimi,
     Copilot,
+    /// Courier only reads it.
+    Qwen,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +84,14 @@ const COPILOT: Frame = Frame {
     busy: &[],
     dialogs: &[("ctrl+d decline", Topic::Question), ("enter to select", Topic::Other)],
 };
+const QWEN: Frame = Frame {
+    edges: &[("─", "─")],
+    prompts: &[">", "*"],
+    footer: 2,
+    hints: &["Type your message or @path/to/file"],
+    busy: &["esc to cancel"],
+    dialogs: &[("Type something", Topic::Question), ("Yes, allow once", Topic::Other)],
+};
 
 /// The first choice in the dialog that Gemini CLI shows after a failure. Its title goes on saying that it works.
 const GEMINI_RETRY: &str = "1. Keep trying";
@@ -113,6 +123,7 @@ impl Layout {
             Harness::Gemini => Some(Self::Gemini),
             Harness::Kimi => Some(Self::Kimi),
             Harness::Copilot => Some(Self::Copilot),
+            Harness::Qwen => Some(Self::Qwen),
             _ => None,
         }
     }
@@ -127,6 +138,7 @@ impl Layout {
                 _ => Sight::Busy,
             },
             (Self::Gemini, _) => GEMINI.read(screen),
+            (Self::Qwen, _) => QWEN.read(screen),
             (Self::Kimi, _) => KIMI.read(screen),
             (Self::Copilot, _) => read_copilot(screen),
         }

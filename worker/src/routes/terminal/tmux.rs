@@ -42,14 +42,35 @@ pub async fn paste(pane: &Pane, text: &str) -> Result<(), String> {
 }
 
 /// Not with `send-keys`, which `synchronize-panes` would repeat in the window's other panes.
-pub async fn press_enter(pane: &Pane) -> Result<(), String> {
-    write(pane, "\r", "-d").await
+pub async fn press(pane: &Pane, keys: &str) -> Result<(), String> {
+    write(pane, keys, "-d").await
+}
+
+/// Every pane of the same server, each with its terminal device.
+pub async fn panes_beside(pane: &Pane) -> Result<Vec<(Pane, String)>, String> {
+    let listing = run(pane, &["list-panes", "-a", "-F", "#{pane_id} #{pane_tty}"]).await?;
+    // A window that several sessions share is listed for each.
+    let rows: std::collections::BTreeSet<_> =
+        listing.lines().filter_map(|row| row.split_once(' ')).collect();
+    Ok(rows
+        .into_iter()
+        .map(|(id, tty)| (Pane { id: id.into(), ..pane.clone() }, tty.into()))
+        .collect())
+}
+
+/// Makes it the current pane of its session. Returns whether a terminal now shows that session.
+pub async fn select(pane: &Pane) -> Result<bool, String> {
+    let id = pane.id.as_str();
+    run(pane, &["select-window", "-t", id, ";", "select-pane", "-t", id]).await?;
+    Ok(run(pane, &["switch-client", "-t", id]).await.is_ok())
 }
 
 /// Through a buffer of its own, so that the user's stay as they are.
 async fn write(pane: &Pane, text: &str, flags: &str) -> Result<(), String> {
     let buffer = format!("courier-{}-{}", std::process::id(), pane.id);
-    let set = ["set-buffer", "-b", &buffer, "--", text, ";"];
+    // tmux takes a semicolon at the end of a word for the end of a command.
+    let text = text.strip_suffix(';').map_or(text.to_owned(), |start| format!("{start}\\;"));
+    let set = ["set-buffer", "-b", &buffer, "--", &text, ";"];
     run(pane, &[&set[..], &["paste-buffer", flags, "-b", &buffer, "-t", &pane.id]].concat())
         .await
         .map(drop)

@@ -3,15 +3,17 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use courier_core::limits;
 use courier_core::lock::open_unless_locked;
 use courier_core::model::Session;
+use courier_core::{MessageId, limits};
 use serde_json::Value;
 
-use super::{Format, TAIL_BYTES, gemini, time_of};
+use super::{Format, TAIL_BYTES, gemini, qwen, time_of};
 
 /// The start of a longer turn is not looked for, and its last message counts as unreadable.
 const LONGEST_TURN_BYTES: u64 = 64 * 1024 * 1024;
+
+const SILENT_PROMPT_BYTES: u64 = 8 * 1024 * 1024;
 
 /// What one record says of its turn.
 pub(super) enum Step {
@@ -27,14 +29,32 @@ pub struct LastTurn {
     pub was_steered: bool,
 }
 
+/// A prompt for which Qwen Code has fired no hook.
+pub enum SilentPrompt {
+    Wake(MessageId),
+    /// A person has added it to a running turn.
+    Steer,
+}
+
+/// The latest such prompt since the last hook that began or ended a turn.
+pub fn silent_prompt(session: &Session) -> Option<SilentPrompt> {
+    let hook = session.last_hook.as_ref()?;
+    let tail = tail_of(session.endpoint.access.transcript.as_ref()?, SILENT_PROMPT_BYTES)?;
+    let is_new = |record: &Value| {
+        time_of(record).is_none()
+            || (time_of(record) > hook.last_submit_at && time_of(record) > hook.last_stop_at)
+    };
+    backwards(&tail).take_while(is_new).find_map(|record| qwen::silent_prompt(&record))
+}
+
 pub fn shows_last_turn(session: &Session) -> bool {
-    let format = Format::of(session.harness).filter(|format| format.step.is_some());
+    let format = Format::of(session).filter(|format| format.step.is_some());
     format.and_then(|format| (format.locate)(session)).is_some_and(|file| file.is_file())
 }
 
 /// The turn that has ended since the session's last prompt or Stop. `None` until the host has written that.
 pub fn last_turn(session: &Session) -> Option<LastTurn> {
-    let format = Format::of(session.harness)?;
+    let format = Format::of(session)?;
     let (file, step) = ((format.locate)(session)?, format.step?);
     let hook = session.last_hook.as_ref()?;
     let is_new = |record: &Value| {

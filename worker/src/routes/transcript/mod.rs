@@ -10,6 +10,7 @@ mod copilot;
 mod gemini;
 mod kimi;
 mod last_turn;
+mod qwen;
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -20,7 +21,9 @@ use courier_core::{Harness, Timestamp};
 use serde_json::Value;
 
 use self::last_turn::Step;
-pub use self::last_turn::{LastTurn, last_message_of_gemini, last_turn, shows_last_turn};
+pub use self::last_turn::{
+    SilentPrompt, last_message_of_gemini, last_turn, shows_last_turn, silent_prompt,
+};
 
 /// One reading stops after this much, and the next goes on from there.
 const BYTES_PER_READING: u64 = 8 * 1024 * 1024;
@@ -61,7 +64,7 @@ pub struct Reading {
 /// Reads what the session's transcript has gained since the bookmark.
 pub fn read_on(session: &Session, bookmark: Bookmark) -> Reading {
     let mut reading = Reading { bookmark, requests: Vec::new(), is_behind: false };
-    let Some(format) = Format::of(session.harness) else { return reading };
+    let Some(format) = Format::of(session) else { return reading };
     if let Some(file) = (format.locate)(session).filter(|file| *file != reading.bookmark.file) {
         (reading.bookmark.file, reading.bookmark.offset) = (file, 0);
     }
@@ -72,16 +75,20 @@ pub fn read_on(session: &Session, bookmark: Bookmark) -> Reading {
 
 /// How the latest turn stands, by the end of the transcript alone.
 pub fn latest_turn(session: &Session) -> Option<Turn> {
-    let file = (Format::of(session.harness)?.locate)(session)?;
+    let file = (Format::of(session)?.locate)(session)?;
     let offset = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
     let tail = Bookmark { file, offset, ..Bookmark::default() };
     read_on(session, tail).bookmark.turn.map(|(turn, _)| turn)
 }
 
 impl Format {
-    fn of(harness: Harness) -> Option<Self> {
+    /// The ACP driver tells of its session itself, and a transcript would count each request again.
+    fn of(session: &Session) -> Option<Self> {
+        if session.endpoint.access.is_driven {
+            return None;
+        }
         let named_by_hooks = |session: &Session| session.endpoint.access.transcript.clone();
-        Some(match harness {
+        Some(match session.harness {
             Harness::Claude => Self { locate: named_by_hooks, read: claude::read, step: None },
             Harness::Codex => Self { locate: named_by_hooks, read: codex::read, step: None },
             Harness::Gemini => Self { locate: named_by_hooks, read: gemini::read, step: None },
@@ -91,7 +98,8 @@ impl Format {
             Harness::Kimi => {
                 Self { locate: kimi::locate, read: kimi::read, step: Some(kimi::step) }
             }
-            Harness::Opencode | Harness::Zcode | Harness::Shell => return None,
+            Harness::Qwen => Self { locate: named_by_hooks, read: qwen::read, step: None },
+            _ => return None,
         })
     }
 }

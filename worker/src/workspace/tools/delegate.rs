@@ -50,6 +50,7 @@ impl Tool for Codex {
         let call =
             Call::unrepeated(&scope.workspaces.services, who, Some(scope.config_file.clone()));
         let recipe = Recipe {
+            agent: None,
             state_variables: None,
             harness: Harness::Codex,
             alias: Some(alias_of(&AgentId::of(&call.key)).parse()?),

@@ -1,6 +1,6 @@
 //! The tools that keep and find memories in Musubi.
 
-use courier_core::memory::{Seat, Source};
+use courier_core::memory::Seat;
 use courier_core::{Result, limits, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,7 +31,7 @@ impl Tool for Remember {
     async fn run(self, invocation: &Invocation<'_>) -> Result<Answer> {
         let request = memory::Remember {
             content: self.content,
-            source: Source::of(invocation.server.client.harness),
+            source: invocation.server.client.harness.facts().memory_source,
             topics: self.topics,
             importance: self.importance.0 as u8,
             idempotency_key: self.idempotency_key,

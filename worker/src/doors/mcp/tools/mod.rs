@@ -15,6 +15,7 @@ pub mod waiting;
 
 use std::path::PathBuf;
 
+use courier_core::hosts::{Habit, WayIn};
 use courier_core::model::{Contract, Party};
 use courier_core::protocol::Offer;
 use courier_core::{Error, Harness, Result, SessionId};
@@ -127,7 +128,7 @@ impl Answer {
         ]);
         if self.value.get("turn_state").or(self.value.get("agent")).is_some() {
             result["structuredContent"] = self.value;
-        } else if harness == Harness::Gemini && self.value.is_array() {
+        } else if harness.facts().has(Habit::RefusesListResults) && self.value.is_array() {
             // Gemini CLI would make the text its `structuredContent`, and then fail the call for being a list.
             result["structuredContent"] = json!({"items": self.value});
         }
@@ -141,10 +142,9 @@ impl Answer {
 impl Invocation<'_> {
     /// A real Codex stamps its calls. Without a stamp, the caller is a script that wants whole texts.
     fn budget(&self) -> Budget {
-        match self.server.client.harness {
-            Harness::Codex if !self.call.is_verified() => Budget::Unlimited,
-            harness => Budget::of(harness),
-        }
+        let harness = self.server.client.harness;
+        let is_script = harness.facts().way_in == WayIn::CodexServer && !self.call.is_verified();
+        if is_script { Budget::Unlimited } else { Budget::of(harness) }
     }
 
     /// For the items of a list, with room left for the fields beside it.

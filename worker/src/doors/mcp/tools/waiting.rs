@@ -4,7 +4,7 @@ use courier_core::mailbox::View;
 use courier_core::model::{Milestone, Party, TaskKind};
 use courier_core::protocol::{Goal, Role};
 use courier_core::wire::Status;
-use courier_core::{Error, Harness, MessageId, Result, limits, locked};
+use courier_core::{Error, MessageId, Result, limits, locked};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -85,7 +85,7 @@ impl Invocation<'_> {
             return asked.unwrap_or(USUAL_SECONDS);
         }
         let client = &self.server.client;
-        let allowed = client.tool_seconds.unwrap_or_else(|| usual_tool_seconds(client.harness));
+        let allowed = client.tool_seconds.unwrap_or(client.harness.facts().tool_seconds);
         asked.unwrap_or(f64::INFINITY).min(f64::from(allowed) - MARGIN_SECONDS)
     }
 
@@ -161,15 +161,5 @@ impl Invocation<'_> {
                 None => reported.remove(&status.message.id),
             };
         }
-    }
-}
-
-/// How long a host lets a tool call take if its settings do not say. The last is the MCP SDKs' default.
-fn usual_tool_seconds(harness: Harness) -> u32 {
-    match harness {
-        Harness::Claude => 1_800,
-        Harness::Gemini => 600,
-        Harness::Codex => 300,
-        _ => 60,
     }
 }

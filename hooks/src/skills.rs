@@ -10,9 +10,9 @@ use serde::Serialize;
 use crate::settings::change::{Change, SKILL_FILE};
 
 pub const BUNDLED: [(&str, &str); 3] = [
-    ("courier-delegating", include_str!("courier-delegating/SKILL.md")),
-    ("courier-receiving", include_str!("courier-receiving/SKILL.md")),
-    ("courier-proof", include_str!("courier-proof/SKILL.md")),
+    ("courier-delegating", include_str!("../claude-plugin/skills/courier-delegating/SKILL.md")),
+    ("courier-receiving", include_str!("../claude-plugin/skills/courier-receiving/SKILL.md")),
+    ("courier-proof", include_str!("../claude-plugin/skills/courier-proof/SKILL.md")),
 ];
 const SEAL: &str = "<!-- Installed by Courier, which leaves it alone once you change it: ";
 
@@ -42,7 +42,7 @@ pub const CLIS: [Cli; 10] = [
     cli("cursor", Root::InHome(".cursor")),
     cli("gemini", Root::OfHost(Harness::Gemini)),
     cli("opencode", Root::OfHost(Harness::Opencode)),
-    cli("pi", Root::InHome(".pi/agent")),
+    cli("pi", Root::OfHost(Harness::Pi)),
 ];
 
 #[derive(Clone, Copy, PartialEq)]

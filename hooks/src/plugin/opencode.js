@@ -3,22 +3,15 @@
 // It reports each session's events to `courier hook`, and takes the worker's wakes on a private
 // socket, because OpenCode in a terminal opens no port. It fails open.
 
-import { spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import process from "node:process";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { kindOfFailure, listen, refusalIn, report, wordsIn } from "./link.js";
 
 /**
  * @typedef {{id: string, parentID?: string, title?: string, time?: {archived?: number}}} Info
  * @typedef {{agent?: string, model?: {variant?: string}, variant?: string}} Choices
  * @typedef {{id: string, type: string, text?: string, synthetic?: boolean}} Part
  * @typedef {{type: string, properties: Record<string, any>}} BusEvent
- * @typedef {{code: number | null, stdout: string, stderr: string}} HookOutput
- * @typedef {{op: string, session: string, text?: string, id?: string, response?: string}} WorkerRequest
  * @typedef {{state: "approval_requested" | "waiting_for_input", request: Record<string, any>}} Dialog
  * @typedef {{session: {
  *   get(call: {path: {id: string}}): Promise<{data?: Info}>,
@@ -43,65 +36,22 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @property {{id: string, texts: Map<string, string>}} [answer] The model's latest message, by part id.
  */
 
-const COMMAND = ["courier", "hook", "--harness", "opencode"];
-const HOOK_MILLISECONDS = 5000;
+/**
+ * Settings to add to the host's own. OpenCode has them in its file. Kilo, which runs this plugin too,
+ * would take such a file for a former user's, and allow every shell command.
+ * @type {Record<string, object>}
+ */
+const SETTINGS = {};
 // OpenCode may say that a session is idle just before it says that the user stopped it.
 const ABORT_MILLISECONDS = 300;
 // A shorter wait for the next try is a part of the turn, and no failure.
 const LONG_RETRY_MILLISECONDS = 10000;
-const LIMIT = /rate.?limit|usage.?limit|quota|too many requests|429/i;
-const BLOCKED = 2;
 const EDIT_TOOLS = ["write", "edit", "apply_patch"];
 const OUR_TOOL = /^.+?_((?:courier|bridge)_\w+)$/;
-
-/**
- * @param {object} payload
- * @returns {Promise<HookOutput>}
- */
-function runHook(payload) {
-  return new Promise((resolve) => {
-    const options = { timeout: HOOK_MILLISECONDS, windowsHide: true };
-    const child = spawn(COMMAND[0], COMMAND.slice(1), options);
-    const output = { stdout: "", stderr: "" };
-    child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
-    child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-    child.on("error", () => resolve({ code: null, ...output }));
-    child.on("close", (code) => resolve({ code, ...output }));
-    child.stdin.on("error", () => {}).end(JSON.stringify(payload));
-  });
-}
-
-/**
- * Answers one line of JSON with another, in a folder that only this user can enter.
- * @param {(request: WorkerRequest) => Promise<object>} answer
- */
-function listen(answer) {
-  const folder = mkdtempSync(join(tmpdir(), "courier-"));
-  const path = join(folder, "opencode.sock");
-  const server = createServer((connection) => {
-    const drop = () => connection.destroy();
-    /** @param {string} line */
-    const reply = async (line) =>
-      connection.write(`${JSON.stringify(await answer(JSON.parse(line)))}\n`);
-    connection.on("error", drop);
-    const lines = createInterface({ input: connection });
-    lines.on("error", drop).on("line", (line) => reply(line).catch(drop));
-  });
-  const close = () => {
-    process.off("exit", close);
-    server.close();
-    rmSync(folder, { recursive: true, force: true });
-  };
-  server.on("error", close).listen(path).unref();
-  process.on("exit", close);
-  return { path, close };
-}
 
 class Bridge {
   /** @type {Map<string, Session>} */
   #sessions = new Map();
-  /** @type {Promise<unknown>} */
-  #lastHook = Promise.resolve();
   #client;
   #directory;
   #socket;
@@ -148,10 +98,8 @@ class Bridge {
     session.answer = undefined;
     if (!first) return;
     const details = { prompt: first.text, is_queued: session.turn === "running" };
-    const { code, stdout } = await this.#report(session, "chat.message", details);
-    if (code === 0 && stdout) {
-      parts.push({ ...first, id: `${parts.at(-1)?.id}0`, text: stdout.trim(), synthetic: true });
-    }
+    const text = wordsIn(await this.#report(session, "chat.message", details));
+    if (text) parts.push({ ...first, id: `${parts.at(-1)?.id}0`, text, synthetic: true });
   }
 
   /**
@@ -163,8 +111,8 @@ class Bridge {
     const session = name && (await this.#open(sessionID));
     if (!session) return;
     const call = { tool_name: name, tool_call_id: callID, tool_input: args };
-    const { code, stderr } = await this.#report(session, "tool.execute.before", call);
-    if (code === BLOCKED && stderr.startsWith("SESSION_MISMATCH")) throw new Error(stderr.trim());
+    const refusal = refusalIn(await this.#report(session, "tool.execute.before", call));
+    if (refusal) throw new Error(refusal);
   }
 
   /**
@@ -179,8 +127,8 @@ class Bridge {
       tool_name: tool,
       tool_input: { filePath: args?.filePath, patchText: args?.patchText },
     };
-    const { code, stdout } = await this.#report(session, "tool.execute.after", edit);
-    if (code === 0 && stdout) result.output += `\n\n${stdout.trim()}`;
+    const words = wordsIn(await this.#report(session, "tool.execute.after", edit));
+    if (words) result.output += `\n\n${words}`;
   }
 
   /** @param {BusEvent} event */
@@ -245,8 +193,7 @@ class Bridge {
     session.retryAt = type === "retry" ? next : undefined;
     session.retryWasReported = type === "retry" && next - Date.now() >= LONG_RETRY_MILLISECONDS;
     if (session.retryWasReported) {
-      // The service's own message may quote a prompt, so it stays here.
-      const failure = LIMIT.test(message) ? "rate_limit" : "APIError";
+      const failure = kindOfFailure(message);
       await this.#report(session, "session.retry", { failure, retry_at: next / 1000 });
     } else if (wasReported) {
       await this.#report(session, "session.busy");
@@ -296,11 +243,9 @@ class Bridge {
   }
 
   /**
-   * Hooks run one at a time, so that the worker hears of events in their order.
    * @param {Session} session
    * @param {string} event
    * @param {object} [details]
-   * @returns {Promise<HookOutput>}
    */
   #report({ info, requests }, event, details) {
     let root = info;
@@ -318,10 +263,7 @@ class Bridge {
       ...details,
     };
     requests.clear();
-    const failed = () => ({ code: null, stdout: "", stderr: "" });
-    const output = this.#lastHook.then(() => runHook(payload)).catch(failed);
-    this.#lastHook = output;
-    return output;
+    return report(payload);
   }
 
   /**
@@ -335,7 +277,7 @@ class Bridge {
     return own ?? children.map(({ info }) => this.#dialogOf(info.id)).find(Boolean);
   }
 
-  /** @param {WorkerRequest} request */
+  /** @param {import("./link.js").WorkerRequest} request */
   async #answer({ op, session: id, text, id: permissionID, response }) {
     const session = this.#sessions.get(id);
     const dialog = this.#dialogOf(id);
@@ -407,6 +349,13 @@ export const Courier = async ({ client, directory }) => {
   // Not awaited: OpenCode answers only once its plugins have loaded.
   if (resumed) bridge.resume(resumed).catch(() => {});
   return {
+    /** @type {(config: Record<string, any>) => Promise<void>} */
+    config: async (config) => {
+      for (const [name, ours] of Object.entries(SETTINGS)) {
+        // The user's own entries win, and one word in the place of a table is theirs too.
+        if (typeof config[name] !== "string") config[name] = { ...ours, ...config[name] };
+      }
+    },
     /** @type {(input: {event: BusEvent}) => Promise<void>} */
     event: async ({ event }) => void bridge.onEvent(event).catch(() => {}),
     /** @type {(input: {sessionID: string}, output: {message: Choices, parts: Part[]}) => Promise<void>} */

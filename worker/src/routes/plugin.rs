@@ -1,4 +1,5 @@
-//! OpenCode, through the socket of the plugin that Courier installs in it.
+//! The socket of Courier's own code in a host: the plugin of OpenCode and Kilo, Pi's extension, and the
+//! ACP driver. Each answers a line of JSON with another.
 
 use std::io;
 
@@ -22,8 +23,9 @@ const REPLY_BYTES: u64 = 4 * 1024 * 1024;
 enum State {
     Idle,
     Running,
-    /// The turn is over, and OpenCode may yet say that the user stopped it.
-    Ending,
+    /// In a turn that no prompt can join: it is ending, or its host takes one prompt at a time.
+    #[serde(alias = "ending")]
+    Occupied,
     ApprovalRequested,
     WaitingForInput,
     Interrupted,
@@ -39,7 +41,8 @@ struct Receipt {
 
 struct Plugin(BufReader<LocalStream>);
 
-pub async fn prepare(target: &Target) -> Prepared {
+pub async fn prepare(target: &Target, route: Route) -> Prepared {
+    let host = target.session.facts().name;
     let Some((mut plugin, state)) = look(&target.session).await? else { return Ok(None) };
     match state {
         State::Missing => return Err(offline()),
@@ -48,24 +51,31 @@ pub async fn prepare(target: &Target) -> Prepared {
         }
         State::Interrupted if !target.unsent.insisted => return Err(interrupted()),
         State::ApprovalRequested | State::WaitingForInput => {
-            return Err(held(HoldReason::Dialog, "OpenCode is waiting for the user's answer"));
+            return Err(held(
+                HoldReason::Dialog,
+                format!("{host} is waiting for the user's answer"),
+            ));
         }
-        // OpenCode has no queue: every prompt joins the running turn.
+        // A prompt would join the running turn.
         State::Running if !target.unsent.priority => {
             return Err(held(HoldReason::Busy, "the session is in the middle of a turn"));
         }
-        State::Ending => return Err(held(HoldReason::Busy, "the session is ending its turn")),
+        State::Occupied => {
+            return Err(held(HoldReason::Busy, "the session is in a turn that no prompt can join"));
+        }
         State::Idle | State::Running | State::Interrupted => {}
     }
-    Ok(Some(Ready::new(Route::OpencodePlugin, async move |wake| {
+    Ok(Some(Ready::new(route, async move |wake| {
         let request =
             json!({"op": "wake", "session": wake.recipient.session_id, "text": wake.text()});
         match plugin.ask(&request).await {
             Ok(Receipt { accepted: true }) => WakeOutcome::Submitted {
-                priority_action: (state == State::Running).then_some("opencode_join_turn"),
+                priority_action: (state == State::Running).then_some(
+                    if route == Route::OpencodePlugin { "opencode_join_turn" } else { "join_turn" },
+                ),
             },
             Ok(Receipt { accepted: false }) => {
-                held(HoldReason::HostRefused, "OpenCode refused the wake")
+                held(HoldReason::HostRefused, format!("{host} refused the wake"))
             }
             Err(cause) => uncertain(cause),
         }
@@ -75,7 +85,7 @@ pub async fn prepare(target: &Target) -> Prepared {
 pub async fn observe(session: &Session) -> Native {
     match look(session).await.ok().flatten().map(|(_, state)| state) {
         Some(State::Idle | State::Interrupted) => Native::Turn(TurnState::Idle),
-        Some(State::Running | State::Ending) => Native::Turn(TurnState::Running),
+        Some(State::Running | State::Occupied) => Native::Turn(TurnState::Running),
         Some(State::ApprovalRequested) => Native::Turn(TurnState::ApprovalRequested),
         Some(State::WaitingForInput) => Native::Turn(TurnState::WaitingForInput),
         Some(State::Archived) => Native::Archived,

@@ -1,20 +1,13 @@
-//! The user's own controls on messages from outside a session. Only Claude Code has any.
-//!
-//! Its socket never says what became of a message, and its hooks ignore these controls, so Courier
-//! reads them itself. While one is in force, neither a wake nor a hook passes anything on.
+//! Claude Code's controls: `crossSessionInbound`, and the hold in bypass mode.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use courier_core::model::Endpoint;
-use courier_core::protocol::{Folder, Handover, HookReport};
-use courier_core::text::{self, ReadError};
-use courier_core::{Harness, Result, limits, platform};
+use courier_core::platform;
 use serde_json::Value;
 
-use crate::runtime::blocking;
+use super::{Carrier, INBOUND, read_settings};
 
-const INBOUND: &str = "crossSessionInbound";
 const BYPASS: &str = "bypassPermissions";
 /// Where an administrator's settings lie on Linux, macOS and Windows.
 const MANAGED_FOLDERS: [&str; 3] =
@@ -28,20 +21,7 @@ struct Layer {
     is_from_project: bool,
 }
 
-pub async fn stops_hook(report: &HookReport, endpoint: &Endpoint) -> Result<bool> {
-    if report.session.harness != Harness::Claude || report.handover == Handover::Nothing {
-        return Ok(false);
-    }
-    let project = match &report.folder {
-        Some(Folder::Project(folder) | Folder::Guess(folder)) => PathBuf::from(folder),
-        None => PathBuf::new(),
-    };
-    let endpoint = endpoint.clone();
-    blocking(move || in_claude(&endpoint, &project).is_some()).await
-}
-
-/// Names the setting that holds or refuses outside messages, if one does. It blocks.
-pub fn in_claude(endpoint: &Endpoint, project: &Path) -> Option<String> {
+pub(super) fn find(endpoint: &Endpoint, project: &Path, carrier: Carrier) -> Option<String> {
     let arguments = endpoint.host.as_ref().map(platform::arguments_of).unwrap_or_default();
     let layers = match layers(endpoint, project, &arguments) {
         Ok(layers) => layers,
@@ -49,7 +29,7 @@ pub fn in_claude(endpoint: &Endpoint, project: &Path) -> Option<String> {
     };
     let bypasses = endpoint.access.bypasses_prompts;
     let bypasses = bypasses.unwrap_or_else(|| starting_mode(&arguments, &layers) == Some(BYPASS));
-    judge(&layers, bypasses || plans_with_bypass_at_hand(endpoint, &arguments, &layers))
+    judge(&layers, bypasses || counts_as_bypass(endpoint, &arguments, &layers, carrier))
 }
 
 fn judge(layers: &[Layer], bypasses_prompts: bool) -> Option<String> {
@@ -61,7 +41,7 @@ fn judge(layers: &[Layer], bypasses_prompts: bool) -> Option<String> {
             Some(format!("Claude Code's `{INBOUND}` is {} in {name}", settings[INBOUND]))
         }
         None if bypasses_prompts && users.is_none() => Some(format!(
-            "the session is in `{BYPASS}` mode, or in plan mode with that at hand, where Claude Code holds \
+            "the session is in `{BYPASS}` mode, or could switch to that (from plan mode, or on Windows from any), where Claude Code holds \
              outside messages unless `{INBOUND}` is \"accept\""
         )),
         None => None,
@@ -76,15 +56,22 @@ fn starting_mode<'a>(arguments: &'a [String], layers: &'a [Layer]) -> Option<&'a
     skips.then_some(BYPASS).or_else(|| option(arguments, "--permission-mode")).or_else(by_default)
 }
 
-/// Claude Code counts plan mode as bypass in a session that could switch to that.
-fn plans_with_bypass_at_hand(endpoint: &Endpoint, arguments: &[String], layers: &[Layer]) -> bool {
+/// Claude Code counts plan mode as bypass in a session that could switch to that. With a token every mode
+/// counts so, since a switch fires no hook and Claude Code's own hold would not catch the wake.
+fn counts_as_bypass(
+    endpoint: &Endpoint,
+    arguments: &[String],
+    layers: &[Layer],
+    carrier: Carrier,
+) -> bool {
+    let has_token = carrier == Carrier::Wake && !platform::HAS_UNIX_SOCKETS;
     let started_in = starting_mode(arguments, layers);
     let has_told_its_mode = endpoint.access.bypasses_prompts.is_some();
     let is_planning =
         if has_told_its_mode { endpoint.access.is_planning } else { started_in == Some("plan") };
     let allows =
         arguments.iter().any(|argument| argument == "--allow-dangerously-skip-permissions");
-    is_planning && (allows || started_in == Some(BYPASS))
+    (is_planning || has_token) && (allows || started_in == Some(BYPASS))
 }
 
 /// In Claude Code's order of precedence, the strongest first.
@@ -123,22 +110,10 @@ fn managed_files() -> Vec<PathBuf> {
     folders.flat_map(files_in).collect()
 }
 
-/// A file that may hold the setting and cannot be understood is not taken for consent.
 fn read(path: &Path, is_from_project: bool) -> Result<Layer, String> {
-    let name = path.display().to_string();
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        format!("Claude Code's `{INBOUND}` cannot be read from {name}: {cause}")
-    };
-    let absent = [ErrorKind::NotFound, ErrorKind::NotADirectory];
-    let settings = match text::read_file(path, limits::SETTINGS_FILE_BYTES) {
-        Ok(text) => match serde_json::from_str(&text) {
-            Err(cause) if text.contains(INBOUND) => return Err(unreadable(&cause)),
-            parsed => parsed.unwrap_or_default(),
-        },
-        Err(ReadError::Io(cause)) if absent.contains(&cause.kind()) => Value::Null,
-        Err(cause) => return Err(unreadable(&cause)),
-    };
-    Ok(Layer { name, settings, is_from_project })
+    let parse = |text: &str| serde_json::from_str(text).map_err(|cause| cause.to_string());
+    let settings = read_settings("Claude Code", path, parse)?;
+    Ok(Layer { name: path.display().to_string(), settings, is_from_project })
 }
 
 /// The last value given as `NAME VALUE` or `NAME=VALUE`.

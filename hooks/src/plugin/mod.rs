@@ -1,10 +1,11 @@
-//! OpenCode. It has no hooks, so Courier installs a plugin that runs `courier hook` for it.
+//! Hosts that have no hooks. Courier's own code runs `courier hook` for them: a plugin in OpenCode, Kilo and
+//! Pi, and the driver of an ACP agent. All of these use the names of OpenCode's events.
 
 use std::path::PathBuf;
 
 use courier_core::model::{Access, Contract, Failure, Remark, Signal};
 use courier_core::protocol::{Folder, Handover};
-use courier_core::{Harness, Result, Setup, Timestamp};
+use courier_core::{Harness, Result, Timestamp};
 use serde_json::json;
 
 use crate::calls;
@@ -12,28 +13,36 @@ use crate::context::BODY_BYTES;
 use crate::host::{Host, Output, Reading};
 use crate::payload::Payload;
 use crate::registration::{Goal, Registration, SettingsFile};
-use crate::settings::json_file::{self, Dialect};
 use crate::settings::ours;
 use crate::tmux;
 
-pub struct Opencode;
+pub const FOR_OPENCODE: &str = include_str!("opencode.js");
+pub const FOR_PI: &str = include_str!("pi.js");
+const LINK: &str = include_str!("link.js");
+const COMMAND_IN_LINK: &str = r#"["courier", "hook"]"#;
 
-const PLUGIN: &str = include_str!("plugin.js");
-const PLUGIN_MARK: &str = "// Courier's plugin for OpenCode.";
-const COMMAND_IN_PLUGIN: &str = r#"["courier", "hook", "--harness", "opencode"]"#;
+pub struct PluginHost {
+    pub harness: Harness,
+    pub home: fn() -> Option<PathBuf>,
+    pub files: &'static [SettingsFile],
+    /// Whether the reporter is the ACP driver, which can add nothing to a turn that has begun.
+    pub is_driven: bool,
+}
 
-impl Host for Opencode {
+impl PluginHost {
+    /// The ACP driver, as it speaks for an agent of this harness.
+    pub fn driven(harness: Harness) -> Self {
+        Self { harness, home: || None, files: &[], is_driven: true }
+    }
+}
+
+impl Host for PluginHost {
     fn harness(&self) -> Harness {
-        Harness::Opencode
+        self.harness
     }
 
-    fn name(&self) -> &'static str {
-        "OpenCode"
-    }
-
-    /// It follows the XDG layout on every system.
     fn home(&self) -> Option<PathBuf> {
-        Some(Setup::host_home("XDG_CONFIG_HOME", ".config")?.join("opencode"))
+        (self.home)()
     }
 
     fn read(&self, event: &str, payload: &Payload) -> Option<Reading> {
@@ -53,11 +62,11 @@ impl Host for Opencode {
             // The turn is already over, and a wake starts the next.
             "session.idle" => (Signal::Stopped, Handover::Nothing),
             "session.aborted" => (Signal::Interrupted, Handover::Nothing),
-            "session.deleted" => (Signal::Ended, Handover::Nothing),
+            "session.deleted" | "session.closed" => (Signal::Ended, Handover::Nothing),
             _ => return None,
         };
         let call = payload.text("tool_name").zip(payload.text("tool_call_id"));
-        let call = call.map(|(tool, id)| calls::vouch(Harness::Opencode, &tool, id, payload));
+        let call = call.map(|(tool, id)| calls::vouch(self.harness, &tool, id, payload));
         let reading = Reading::new(signal, handover, payload.text("cwd").map(Folder::Project));
         let requests = payload.get("requests").unwrap_or_default();
         Some(Reading { requests, ..reading.with_call(call).with_remark(remark(event, payload)) })
@@ -67,13 +76,17 @@ impl Host for Opencode {
         Access {
             socket: payload.text("socket").map(PathBuf::from),
             pane: tmux::pane(),
+            is_driven: self.is_driven,
             ..Access::default()
         }
     }
 
-    /// The plugin reports it only for a tool that edits.
     fn after_tool_event(&self) -> &'static str {
         "tool.execute.after"
+    }
+
+    fn listens_after_tool(&self) -> bool {
+        !self.is_driven
     }
 
     fn tell(&self, _: &str, text: &str) -> Output {
@@ -85,14 +98,11 @@ impl Host for Opencode {
     }
 
     fn files(&self) -> &'static [SettingsFile] {
-        &[
-            SettingsFile { part: "opencode-mcp", path: "opencode.json", edit: edit_config },
-            SettingsFile { part: "opencode-plugin", path: "plugins/courier.js", edit: edit_plugin },
-        ]
+        self.files
     }
 
     fn steps_left(&self, _: &Registration) -> Vec<String> {
-        vec!["Restart OpenCode: a running one loads no new plugin.".into()]
+        vec![format!("Restart {}: a running one loads no new plugin.", self.name())]
     }
 }
 
@@ -105,26 +115,21 @@ fn remark(event: &str, payload: &Payload) -> Option<Remark> {
     }
 }
 
-/// OpenCode allows MCP tools unless the user has a rule against them, and such a rule stands.
-fn edit_config(text: &str, goal: Goal) -> Result<String> {
-    let server = goal.registration().map(|registration| {
-        let command = [vec![registration.program.clone()], registration.mcp_arguments()].concat();
-        json!({"type": "local", "command": command, "timeout": registration.tool_milliseconds()})
-    });
-    json_file::edit_in(Dialect::CommentsAndTrailingCommas, text, goal.original(), |document| {
-        json_file::set_server(document, &["mcp"], server)
-    })
-}
-
-fn edit_plugin(text: &str, goal: Goal) -> Result<String> {
+/// The text of a plugin's file, given what it has now. Its first sentence marks it as Courier's.
+pub fn edit(text: &str, goal: Goal, source: &str) -> Result<String> {
     let plugin = goal.registration().map(|registration| {
-        let command = [vec![registration.program.clone()], registration.hook_arguments()].concat();
-        let command = json!(command).to_string();
+        let command = json!(registration.hook_words()).to_string();
         // The full contract stands for an earlier release's install, whose own plugin still works.
         if registration.contract == Contract::Full && text.contains(&command) {
             return text.to_owned();
         }
-        PLUGIN.replacen(COMMAND_IN_PLUGIN, &command, 1)
+        // A host takes everything that a plugin exports for a plugin.
+        let link =
+            LINK.replace("export function", "function").replacen(COMMAND_IN_LINK, &command, 1);
+        let whole = |line: &str| {
+            if line.ends_with(r#"from "./link.js";"#) { link.clone() } else { format!("{line}\n") }
+        };
+        source.lines().map(whole).collect()
     });
-    ours::own_file(text, PLUGIN_MARK, plugin)
+    ours::own_file(text, source.split_inclusive('.').next().unwrap_or(source), plugin)
 }

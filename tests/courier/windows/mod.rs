@@ -1,5 +1,8 @@
 //! What needs cmd or a named pipe.
 
+mod processes;
+mod wakes;
+
 use std::os::windows::process::CommandExt;
 use std::process::Command;
 
@@ -20,8 +23,10 @@ pub fn shells(sandbox: &Sandbox, line: &str) -> Vec<Command> {
 #[test]
 fn the_start_script_launches_the_program_beside_it() {
     let sandbox = Sandbox::new();
-    let script = sandbox
-        .write("张 三/start_background.cmd", include_bytes!("../../launcher/start_background.cmd"));
+    let script = sandbox.write(
+        "张 三/start_background.cmd",
+        include_bytes!("../../../launcher/start_background.cmd"),
+    );
     sandbox.copy_program(script.with_file_name("courier"));
     let line = format!("\"{}\" --app none --autostart --delay 0", script.display());
     let run = Running::start(&mut shells(&sandbox, &line)[0]).finish();
@@ -39,9 +44,9 @@ fn the_shims_pass_arguments_and_the_exit_code_on() {
         Running::start(&mut shells(&sandbox, &line)[0]).finish()
     };
     let start =
-        run(include_bytes!("../../packaging/shims/harness-courier-start.cmd"), "--app none");
+        run(include_bytes!("../../../packaging/shims/harness-courier-start.cmd"), "--app none");
     assert_contains(&start.stdout, &["READY:"]);
-    let shim = include_bytes!("../../packaging/shims/harness-courier.cmd");
+    let shim = include_bytes!("../../../packaging/shims/harness-courier.cmd");
     assert_eq!(run(shim, "join eng").code, Some(0));
     assert_eq!(run(shim, "send eng \"two words\" --wait --timeout 0.1").code, Some(3));
     assert_eq!(sandbox.json(&["list"])["items"][0]["body"], "two words");
