@@ -151,6 +151,7 @@ impl Keeper {
         match cause.filter(|_| !is_wrapped) {
             None => roster.forget(&record.id)?,
             Some(cause) => {
+                record.was_ready = record.state == State::Ready;
                 record.state = State::Failed { cause, screen: terminal.text() };
                 roster.store(&record)?;
                 if has_died {

@@ -48,7 +48,8 @@ pub(super) fn check_interrupt() -> Result<()> {
     }
 }
 
-/// Opens the agent's pane, if it has one. An agent that does not get ready is ended.
+/// Opens the agent's pane, if it has one. An agent that does not get ready is ended. The error is
+/// `NotFound` if someone else has stopped or replaced it meanwhile.
 pub fn await_ready(
     setup: &Setup,
     record: &Record,
@@ -92,7 +93,11 @@ impl Watch<'_> {
         let (began, harness, mut has_asked) = (Instant::now(), started.recipe.harness, false);
         while began.elapsed() < patience {
             let record = self.roster.get(&started.id)?;
-            let record = record.ok_or_else(|| Error::refused("it was stopped."))?;
+            let record = record.ok_or_else(|| Error::not_found("it was stopped."))?;
+            // It has died between two looks. Its keeper sees to that, and nobody must start it a second time.
+            if record.was_ready {
+                return Ok(record);
+            }
             if let State::Failed { cause, screen } = record.state {
                 self.screen = Some(screen);
                 return Err(Error::other(format!("{}.", cause.trim_end_matches('.'))));
@@ -120,7 +125,7 @@ impl Watch<'_> {
             thread::sleep(POLL_INTERVAL);
         }
         let message = format!(
-            "it opened no session within {patience:?}. Check its hooks with `courier doctor`, or raise --timeout."
+            "it opened no session within {patience:?}. Check its hooks with `courier doctor`, or give it more time."
         );
         Err(Error::new(ErrorCode::TimedOut, message))
     }

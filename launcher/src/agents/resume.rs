@@ -2,7 +2,7 @@
 
 use courier_core::agents::{AgentId, Placement, Record, Roster, Starting};
 use courier_core::mailbox::Reader;
-use courier_core::{Error, RequestKey, Result, Setup};
+use courier_core::{Error, ErrorCode, RequestKey, Result, Setup};
 
 use super::layout::{Entry, latest_session};
 use super::pane::Multiplexer;
@@ -37,7 +37,12 @@ pub fn resume(setup: &Setup, ended: &Record, starting: Starting) -> Result<Recor
     let roster = Roster::of(&setup.mailbox);
     // A keeper that was killed may have left its host behind.
     roster.stop(ended)?;
-    start::launch(setup, courier(setup), AgentId::of(&RequestKey::generate()), recipe, placement)
-        .and_then(|record| await_ready(setup, &record, patience, tell))
-        .inspect_err(|_| _ = roster.store(ended))
+    let id = AgentId::of(&RequestKey::generate());
+    let launched = start::launch(setup, courier(setup), id, recipe, placement);
+    let launched = launched.inspect_err(|_| _ = roster.store(ended))?;
+    await_ready(setup, &launched, patience, tell).inspect_err(|error| {
+        if error.code != ErrorCode::NotFound {
+            let _ = roster.store(ended);
+        }
+    })
 }

@@ -5,7 +5,7 @@ use std::thread;
 use courier_core::agents::{
     AgentId, NewAgent, Placement, Quarters, Recipe, Record, Roster, Starting,
 };
-use courier_core::{Error, RequestKey, Result, Setup};
+use courier_core::{Error, ErrorCode, RequestKey, Result, Setup};
 
 use super::{resume, spawn, start};
 
@@ -53,11 +53,11 @@ fn start_one(
     ended: Option<&Record>,
     starting: Starting,
 ) -> Result<Record> {
-    if let Some(resumed) = ended
-        .filter(|ended| ended.recipe.meets(recipe))
-        .and_then(|ended| resume(setup, ended, starting).ok())
-    {
-        return Ok(resumed);
+    if let Some(ended) = ended.filter(|ended| ended.recipe.meets(recipe)) {
+        match resume(setup, ended, starting) {
+            Err(error) if error.code != ErrorCode::NotFound => {}
+            outcome => return outcome,
+        }
     }
     ended.iter().try_for_each(|ended| Roster::of(&setup.mailbox).stop(ended))?;
     let agent = NewAgent {

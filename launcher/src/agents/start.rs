@@ -92,6 +92,7 @@ pub fn admit(setup: &Setup, id: AgentId, recipe: Recipe, placement: Placement) -
         host: None,
         tokens: None,
         lacks_tools: false,
+        was_ready: false,
     };
     roster.store(&record).map(|()| record)
 }

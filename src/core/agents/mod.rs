@@ -128,6 +128,9 @@ pub struct Record {
     /// Its host has not started Courier's MCP server.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_tools: bool,
+    /// It could take mail once, even if it has ended since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_ready: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -233,6 +233,37 @@ fn a_killed_agent_is_resumed_twice_and_then_another_takes_over_its_work() {
 }
 
 #[test]
+fn an_agent_that_dies_before_its_starter_has_seen_it_ready_is_not_started_twice() {
+    let sandbox = repository();
+    start(&sandbox, "", "a>own");
+    let a = AtWork::on(&sandbox, "a");
+    let await_other_than = |host: u64| {
+        until("it runs again", || {
+            let again = agent(&sandbox, &a.alias);
+            again["state"] == "ready" && again["process"]["pid"] != host
+        })
+    };
+    // With no worker, its keeper leaves it to the command below.
+    sandbox.ok(&["worker", "--stop"]);
+    let first_id = agent(&sandbox, &a.alias)["id"].clone();
+    let first_host = a.kill();
+    until("it has ended", || agent(&sandbox, &a.alias)["state"] == "failed");
+    sandbox.start_worker();
+    let starter = sandbox.spawn(&["resume", &a.alias]);
+    until("it is starting", || {
+        let new = agent(&sandbox, &a.alias);
+        new["id"] != first_id && new["process"].is_object()
+    });
+    kill(starter.child.id().into(), "STOP");
+    await_other_than(first_host);
+    await_other_than(a.kill());
+    kill(starter.child.id().into(), "CONT");
+    starter.finish();
+    assert_eq!(sandbox.json(&["agents"]).as_array().unwrap().len(), 2);
+    assert_eq!(agent(&sandbox, &a.alias)["session_id"], a.session);
+}
+
+#[test]
 fn after_a_shutdown_resume_all_brings_back_each_agent_with_its_task() {
     let sandbox = repository();
     start(&sandbox, "", "a>own b>own<a");
