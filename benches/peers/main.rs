@@ -12,6 +12,7 @@ mod fill;
 mod hcom;
 mod idle;
 mod latency;
+mod meaning;
 mod peer;
 mod plan;
 mod rate;
@@ -30,6 +31,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("delivery", latency::delivery),
     ("rate", rate::measure),
     ("scale", scale::measure),
+    ("meaning", meaning::measure),
     ("bulk", bulk::measure),
     ("plan", plan::measure),
     ("console", console::measure),

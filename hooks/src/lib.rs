@@ -1,6 +1,7 @@
 //! Each host's hook dialect and settings files. Every write to a host's files happens here.
 
 mod adoption;
+pub mod bundle;
 mod calls;
 mod claude;
 pub mod clients;

@@ -1,25 +1,19 @@
-//! Courier's own skills, and the CLIs that can be given them.
-//!
-//! An installed file ends with the hash of the rest, which is how a user's change is told from an older version.
+//! The CLIs that can be given Courier's skills and agent definitions, and what installing them would change.
 
 use std::path::{Path, PathBuf};
 
-use courier_core::{Error, Harness, Result, absolute, digest, limits, text};
+use courier_core::{Error, Harness, Result, absolute, limits, text};
 use serde::Serialize;
 
-use crate::settings::change::{Change, SKILL_FILE};
-
-pub const BUNDLED: [(&str, &str); 3] = [
-    ("courier-delegating", include_str!("../claude-plugin/skills/courier-delegating/SKILL.md")),
-    ("courier-receiving", include_str!("../claude-plugin/skills/courier-receiving/SKILL.md")),
-    ("courier-proof", include_str!("../claude-plugin/skills/courier-proof/SKILL.md")),
-];
-const SEAL: &str = "<!-- Installed by Courier, which leaves it alone once you change it: ";
+use crate::bundle::{self, Bundled, Form, SKILLS};
+use crate::settings::change::Change;
 
 pub struct Cli {
     pub name: &'static str,
     program: &'static str,
     root: Root,
+    /// The form of the definitions in its `agents` folder, if it loads any.
+    agents: Option<Form>,
 }
 
 /// The folder that holds a CLI's `skills`.
@@ -29,19 +23,23 @@ enum Root {
 }
 
 const fn cli(name: &'static str, root: Root) -> Cli {
-    Cli { name, program: name, root }
+    Cli { name, program: name, root, agents: None }
+}
+
+const fn with_agents(name: &'static str, harness: Harness, form: Form) -> Cli {
+    Cli { agents: Some(form), ..cli(name, Root::OfHost(harness)) }
 }
 
 pub const CLIS: [Cli; 10] = [
     cli("antigravity", Root::InHome(".antigravity")),
-    cli("claude", Root::OfHost(Harness::Claude)),
-    cli("codex", Root::OfHost(Harness::Codex)),
+    with_agents("claude", Harness::Claude, Form::Markdown),
+    with_agents("codex", Harness::Codex, Form::Toml),
     Cli { program: "cn", ..cli("continue", Root::InHome(".continue")) },
-    cli("copilot", Root::OfHost(Harness::Copilot)),
+    with_agents("copilot", Harness::Copilot, Form::Markdown),
     cli("crush", Root::InHome(".config/crush")),
     cli("cursor", Root::InHome(".cursor")),
-    cli("gemini", Root::OfHost(Harness::Gemini)),
-    cli("opencode", Root::OfHost(Harness::Opencode)),
+    with_agents("gemini", Harness::Gemini, Form::Markdown),
+    with_agents("opencode", Harness::Opencode, Form::Markdown),
     cli("pi", Root::OfHost(Harness::Pi)),
 ];
 
@@ -57,8 +55,11 @@ pub struct Target {
     pub name: &'static str,
     pub detected: bool,
     pub folder: PathBuf,
-    /// In the order of [`BUNDLED`].
-    skills: [Standing; BUNDLED.len()],
+    /// In the order of [`SKILLS`].
+    skills: [Standing; SKILLS.len()],
+    /// Where its agent definitions go, and in which form.
+    #[serde(skip)]
+    agents: Option<(PathBuf, Form)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -118,6 +119,7 @@ impl Cli {
         Ok(Target {
             name: self.name,
             detected: self.is_present(),
+            agents: self.agents.map(|form| (root.join("agents"), form)),
             ..Target::at(&root.join("skills"))?
         })
     }
@@ -126,20 +128,12 @@ impl Cli {
 impl Target {
     pub fn at(folder: &Path) -> Result<Self> {
         let folder = absolute(folder)?;
-        let standing = |(name, skill): (&str, &str)| {
-            let file = folder.join(name).join(SKILL_FILE);
-            match text::read_file(&file, limits::SETTINGS_FILE_BYTES) {
-                Ok(present) => Standing::of(&present.replace("\r\n", "\n"), skill),
-                Err(_) if file.exists() => Standing::Changed,
-                Err(_) => Standing::Absent,
-            }
-        };
-        Ok(Self {
-            name: "folder",
-            detected: folder.is_dir(),
-            skills: BUNDLED.map(standing),
-            folder,
-        })
+        let skills = bundle::skills(&folder).map(|skill| Standing::on_disk(&skill));
+        Ok(Self { name: "folder", detected: folder.is_dir(), skills, agents: None, folder })
+    }
+
+    pub fn takes_agents(&self) -> bool {
+        self.agents.is_some()
     }
 
     pub fn summary(&self) -> String {
@@ -159,47 +153,49 @@ impl Target {
     }
 
     /// Writes nothing.
-    pub fn plan(&self, wish: Wish) -> Result<Vec<(Step, Option<Change>)>> {
-        let mut planned = Vec::new();
-        for ((name, skill), standing) in BUNDLED.into_iter().zip(self.skills) {
-            let action = match (standing, wish) {
-                (Standing::Absent, Wish::Uninstall) => continue,
-                (Standing::Changed, _) => Action::Keep,
-                (_, Wish::Uninstall) => Action::Remove,
-                (Standing::Absent, Wish::Install) => Action::Create,
-                (Standing::Outdated, Wish::Install) => Action::Update,
-                (Standing::Installed, Wish::Install) => Action::Unchanged,
-            };
-            let path = self.folder.join(name).join(SKILL_FILE);
-            let edit = |present: &str| match (Standing::of(present, skill), wish) {
-                (Standing::Changed, _) => Ok(present.to_owned()),
-                (_, Wish::Install) => Ok(sealed(skill)),
-                (_, Wish::Uninstall) => Ok(String::new()),
-            };
-            let change =
-                (action != Action::Keep).then(|| Change::plan("skill", path.clone(), false, edit));
-            planned.push((Step { path, action }, change.transpose()?));
-        }
-        Ok(planned)
+    pub fn plan(&self, wish: Wish, with_agents: bool) -> Result<Vec<(Step, Option<Change>)>> {
+        let agents = self.agents.iter().filter(|_| with_agents);
+        let agents = agents.flat_map(|(folder, form)| bundle::agents(folder, *form));
+        let files = bundle::skills(&self.folder).into_iter().chain(agents);
+        files.filter_map(|file| plan_file(&file, wish).transpose()).collect()
     }
+}
+
+/// `None` if there is nothing to say of the file.
+fn plan_file(file: &Bundled, wish: Wish) -> Result<Option<(Step, Option<Change>)>> {
+    let action = match (Standing::on_disk(file), wish) {
+        (Standing::Absent, Wish::Uninstall) => return Ok(None),
+        (Standing::Changed, _) => Action::Keep,
+        (_, Wish::Uninstall) => Action::Remove,
+        (Standing::Absent, Wish::Install) => Action::Create,
+        (Standing::Outdated, Wish::Install) => Action::Update,
+        (Standing::Installed, Wish::Install) => Action::Unchanged,
+    };
+    let edit = |present: &str| match (Standing::of(present, file), wish) {
+        (Standing::Changed, _) => Ok(present.to_owned()),
+        (_, Wish::Install) => Ok(file.sealed()),
+        (_, Wish::Uninstall) => Ok(String::new()),
+    };
+    let change =
+        (action != Action::Keep).then(|| Change::plan("skill", file.path.clone(), false, edit));
+    Ok(Some((Step { path: file.path.clone(), action }, change.transpose()?)))
 }
 
 impl Standing {
-    fn of(present: &str, skill: &str) -> Self {
-        let is_intact = present
-            .rsplit_once(&format!("\n{SEAL}"))
-            .is_some_and(|(body, _)| sealed(body) == present);
+    fn on_disk(file: &Bundled) -> Self {
+        match text::read_file(&file.path, limits::SETTINGS_FILE_BYTES) {
+            Ok(present) => Self::of(&present.replace("\r\n", "\n"), file),
+            Err(_) if file.path.exists() => Self::Changed,
+            Err(_) => Self::Absent,
+        }
+    }
+
+    fn of(present: &str, file: &Bundled) -> Self {
         match present {
             "" => Self::Absent,
-            _ if present == sealed(skill) => Self::Installed,
-            _ if is_intact => Self::Outdated,
+            _ if present == file.sealed() => Self::Installed,
+            _ if file.is_intact(present) => Self::Outdated,
             _ => Self::Changed,
         }
     }
-}
-
-fn sealed(skill: &str) -> String {
-    // A checkout on Windows may have given the source other line ends.
-    let skill = skill.replace("\r\n", "\n");
-    format!("{skill}\n{SEAL}{} -->\n", &digest(&skill)[..16])
 }

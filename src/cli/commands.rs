@@ -128,6 +128,8 @@ const SCRIPTS: &[Command] = commands! {
 
 const MEMORY_AND_CHAT: &[Command] = commands! {
     "search" => search::Args, "Find earlier tasks, results and patterns", ["search retry delay"];
+    "model" => model::Args, "Let search go by meaning, with a small model that runs on this machine",
+        ["model get", "model get --folder ./all-MiniLM-L6-v2", "model status", "model remove"];
     "patterns" => patterns::Args, "Record and find what runs have taught", [
         "patterns record \"Reset the delay after a success\" --outcome success --author coder",
         "patterns query delay",
@@ -151,7 +153,7 @@ const MEMORY_AND_CHAT: &[Command] = commands! {
     "context" => context::Args, "Print the instructions that a chat client gets for a project",
         ["context --workspace ."];
     "skills" => skills::Args, "Give Courier's skills to your CLIs, or list skills",
-        ["skills list", "skills install --cli codex --dry-run", "skills uninstall"];
+        ["skills list", "skills install --cli codex --dry-run", "skills install --cli claude --agents", "skills uninstall"];
 };
 
 const UPKEEP: &[Command] = commands! {
@@ -193,6 +195,7 @@ pub const HIDDEN: &[Command] = commands! {
     "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
     "drive-acp" => agents::inner::AcpArgs, "Drive an agent over the Agent Client Protocol", [];
     "serve-codex" => agents::inner::ServeArgs, "Run Codex on an app-server of its own", [];
+    "embed" => model::EmbedArgs, "Run the search model", [];
     "man-pages" => man_pages::Args, "Write the man pages, for a release archive", [];
 };
 

@@ -31,6 +31,7 @@ mod list;
 mod man_pages;
 mod mcp;
 mod memory;
+mod model;
 mod names;
 pub mod output;
 mod parse;

@@ -7,7 +7,7 @@ use courier_core::protocol::Request;
 use courier_core::{PatternId, Project, Result, Timestamp, text};
 
 use super::input::{self, one_of};
-use super::search::{Reach, joined};
+use super::search::{Reach, joined, meaning_of};
 use super::{Context, output, views};
 
 #[derive(clap::Args)]
@@ -99,12 +99,14 @@ impl Args {
 
 fn find(context: &Context, query: &str, reach: &Reach) -> Result<ExitCode> {
     let (project, limit) = (reach.project(), reach.limit.into());
+    let meaning = (!query.is_empty()).then(|| meaning_of(context, query)).flatten();
     let patterns = context.read(|view| {
         if query.is_empty() {
             return view.newest_patterns(project.as_ref(), limit);
         }
         let found = view.search(&Search {
             text: query,
+            meaning: meaning.as_ref(),
             project: project.as_ref(),
             manner: Manner::PatternsOnly,
             limit,

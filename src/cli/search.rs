@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use courier_core::mailbox::{Finding, Manner, Search};
 use courier_core::protocol::Request;
+use courier_core::search_model::{Meaning, SearchModel};
 use courier_core::{Project, Result, text};
 
 use super::{Context, input, output, ticker, views};
@@ -47,8 +48,10 @@ impl Args {
             output::note(&format!("The newest mail is not indexed yet: {cause}"));
         }
         let (query, project) = (joined(&self.query), self.reach.project());
+        let meaning = meaning_of(context, &query);
         let search = Search {
             text: &query,
+            meaning: meaning.as_ref(),
             project: project.as_ref(),
             manner: Manner::Everything,
             limit: self.reach.limit.into(),
@@ -66,6 +69,15 @@ impl Args {
             }
         })
     }
+}
+
+/// `None` without a search model, and if it fails.
+pub fn meaning_of(context: &Context, query: &str) -> Option<Meaning> {
+    SearchModel::of(&context.setup.mailbox)?;
+    let request = Request::Meaning { text: query.to_owned() };
+    ticker::during("Asking the search model", || context.client().request(&request))
+        .inspect_err(|cause| output::note(&format!("This search goes by words alone: {cause}")))
+        .ok()?
 }
 
 pub fn joined(words: &[OsString]) -> String {

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use courier_core::{Error, Result, platform};
-use courier_hooks::install;
 use courier_hooks::skills::{self, CLIS, Target};
+use courier_hooks::{bundle, install};
 use courier_worker::Skills;
 use serde_json::json;
 
@@ -28,8 +28,14 @@ enum Action {
         project: Project,
     },
     /// Give Courier's skills to the CLIs that you name
-    Install(ChangeArgs),
-    /// Remove Courier's skills [default: from every CLI]
+    Install {
+        #[command(flatten)]
+        change: ChangeArgs,
+        /// Also the definitions of a planner, an implementer and a reviewer, where a CLI loads such files
+        #[arg(long, conflicts_with = "path")]
+        agents: bool,
+    },
+    /// Remove Courier's skills and agent definitions [default: from every CLI]
     Uninstall(ChangeArgs),
 }
 
@@ -56,7 +62,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self.action {
             Action::List { selection, project } => list(context, &selection.targets()?, &project),
-            Action::Install(ChangeArgs { selection, .. })
+            Action::Install { change: ChangeArgs { selection, .. }, .. }
                 if selection.cli.is_empty() && selection.path.is_none() =>
             {
                 let found: Vec<_> =
@@ -66,8 +72,10 @@ impl Args {
                     "skills are installed only where you ask. Name each CLI with --cli (found here: {found}), or a folder with --path."
                 )))
             }
-            Action::Install(order) => order.carry_out(context, skills::Wish::Install),
-            Action::Uninstall(order) => order.carry_out(context, skills::Wish::Uninstall),
+            Action::Install { change, agents } => {
+                change.carry_out(context, skills::Wish::Install, agents)
+            }
+            Action::Uninstall(order) => order.carry_out(context, skills::Wish::Uninstall, true),
         }
     }
 }
@@ -90,12 +98,20 @@ impl Selection {
 }
 
 impl ChangeArgs {
-    fn carry_out(&self, context: &Context, wish: skills::Wish) -> Result<ExitCode> {
+    fn carry_out(
+        &self,
+        context: &Context,
+        wish: skills::Wish,
+        with_agents: bool,
+    ) -> Result<ExitCode> {
         let (mut steps, mut changes) = (Vec::new(), Vec::new());
         let mut seen = HashSet::new();
         for target in self.selection.targets()? {
+            if wish == skills::Wish::Install && with_agents && !target.takes_agents() {
+                output::note(&format!("Courier has no agent definitions for {}.", target.name));
+            }
             // Several CLIs' folders may be links to one.
-            let planned = target.plan(wish)?.into_iter();
+            let planned = target.plan(wish, with_agents)?.into_iter();
             for (step, change) in
                 planned.filter(|(step, _)| seen.insert(platform::canonical(&step.path)))
             {
@@ -131,7 +147,7 @@ fn list(context: &Context, targets: &[Target], project: &Project) -> Result<Exit
     let root = project.grant(context)?.project;
     let own = Skills::find(&root, &own_files(context))?;
     own.problems.iter().for_each(|problem| output::note(problem));
-    let bundled: Vec<_> = skills::BUNDLED.iter().map(|(name, _)| *name).collect();
+    let bundled: Vec<_> = bundle::SKILLS.iter().map(|(name, _)| *name).collect();
     context.show(&json!({"bundled": bundled, "clis": targets, "workspace": own}), || {
         let clis = targets.iter().map(|target| {
             let found = if target.detected { "yes" } else { "no" };

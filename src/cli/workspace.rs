@@ -33,6 +33,9 @@ impl Args {
 fn describe(status: &WorkspaceStatus) -> String {
     let mut parts = vec![match &status.url {
         Some(url) => format!("HTTP: {url} (`courier workspace --token` prints its token)\n"),
+        None if status.http_problem.is_some() => {
+            format!("HTTP: {}\n", status.http_problem.as_deref().unwrap_or_default())
+        }
         None => {
             "HTTP: off (`http = true` under [workspace] in the config file serves it)\n".to_owned()
         }

@@ -34,6 +34,7 @@ pub mod platform;
 pub mod poll;
 mod project;
 pub mod protocol;
+pub mod search_model;
 mod sync;
 pub mod text;
 mod time;

@@ -75,6 +75,8 @@ pub enum Request {
     Workspaces { seen: Option<u64> },
     /// `OpenWorkspace`. Refused unless the workspace is still as it was seen.
     SetMode { workspace: OpenWorkspace, mode: PermissionMode },
+    /// Nothing. Opens the project to HTTP clients, read-only. With none, closes the one that is open.
+    SetHttpProject { project: Option<PathBuf> },
     /// Nothing; the connection then carries MCP.
     Mcp(McpClient),
     /// [`HookMail`]
@@ -95,6 +97,8 @@ pub enum Request {
     Upgrade,
     /// Nothing. Brings the search index up to date.
     Index,
+    /// The text's `Meaning`, or null if the mailbox has no search model.
+    Meaning { text: String },
     /// `Pattern`
     RecordPattern(NewPattern),
     /// `Pattern`
@@ -223,6 +227,7 @@ impl Request {
                 | Self::RefreshSessions
                 | Self::Workspaces { .. }
                 | Self::Approvals
+                | Self::Meaning { .. }
         )
     }
 

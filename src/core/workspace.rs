@@ -76,6 +76,9 @@ pub struct WorkspaceStatus {
     pub changes: u64,
     /// Where HTTP is served.
     pub url: Option<String>,
+    /// Why it is not served as it should be. This is also among `problems`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_problem: Option<String>,
     pub workspaces: Vec<OpenWorkspace>,
     pub servers: Vec<ProxiedServer>,
     /// Newest first.

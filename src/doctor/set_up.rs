@@ -6,7 +6,8 @@ use courier_core::mailbox::{Reader, Scope};
 use courier_core::model::{Contract, MessageState};
 use courier_core::platform;
 use courier_core::protocol::{Request, Role, WorkerInfo};
-use courier_core::{Harness, Result, Setup, client, disk};
+use courier_core::workspace::WorkspaceStatus;
+use courier_core::{Error, Harness, Result, Setup, client, disk};
 use courier_hooks::install::{self, Change, Registration, is_installed_in};
 use courier_hooks::{HOSTS, Host};
 use courier_launcher::apps::{self, AppState};
@@ -22,6 +23,9 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
     run("config", config(setup));
     run("worker", worker(setup));
     run("mailbox", mailbox(setup));
+    if let Some(check) = http(setup) {
+        run("http", Ok(check));
+    }
     if let Some(check) = notify(setup) {
         run("notify", Ok(check));
     }
@@ -85,6 +89,17 @@ fn config(setup: &Setup) -> Result<Check> {
             if path.exists() { "" } else { " is absent, so the defaults apply" }
         ),
     ))
+}
+
+/// `None` if HTTP is off, or if the worker does not answer, which has a check of its own.
+fn http(setup: &Setup) -> Option<Check> {
+    let mut client = Client::new(setup, Start::Never);
+    let ask = move || client.request::<WorkspaceStatus>(&Request::Workspaces { seen: None }).ok();
+    let status = client::ping(setup).and_then(|_| client::within(WORKER_PATIENCE, ask))??;
+    match status.http_problem.filter(|_| setup.config().is_ok()) {
+        Some(problem) => Some(Check::failed("http", &Error::other(problem))),
+        None => status.url.map(|url| Check::ok("http", format!("served at {url}"))),
+    }
 }
 
 /// `None` if no command is set. It is not run here, since that would call the person.

@@ -32,10 +32,10 @@ async def round_trip(client):
 
 async def main(command, *args):
     server = StdioServerParameters(command=command, args=list(args))
-    for mode in ["auto", "legacy"]:
+    for mode in ["auto", "legacy", "2026-07-28"]:
         async with Client(stdio_client(server), mode=mode) as client:
             await round_trip(client)
-        print(f"Python SDK, {mode} handshake: ok")
+        print(f"Python SDK, mode {mode}: ok")
 
 
 asyncio.run(main(*sys.argv[1:]))

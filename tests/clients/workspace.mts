@@ -19,6 +19,8 @@ const SCENARIOS = [
   "server-sse-multiple-streams",
   "dns-rebinding-protection",
 ];
+// Two releases of the suite are installed, and either may own the command's name.
+const SUITE = join(import.meta.dirname, "node_modules/@modelcontextprotocol/conformance/dist/index.js");
 const [folder, project] = ["settings", "project"].map((name) => join(homedir(), name));
 
 async function run(program: string, ...args: string[]) {
@@ -68,7 +70,7 @@ async function conform(url: URL, authorization: string) {
   });
   const own = `127.0.0.1:${await listen(forwarder)}`;
   for (const scenario of SCENARIOS) {
-    const report = await run("conformance", "server", "--url", `http://${own}/mcp`, "--scenario", scenario);
+    const report = await run("node", SUITE, "server", "--url", `http://${own}/mcp`, "--scenario", scenario);
     assert.match(report, / 0 failed/);
     console.log(`Conformance, ${scenario}: ${report.match(/Passed: .*/)}`);
   }
@@ -124,6 +126,10 @@ assert.equal(readFileSync(note.path, "utf8"), `${note.content}!`);
 
 const names = async () => (await client.listTools()).tools.map((tool) => tool.name);
 assert((await names()).includes("everything__echo"));
+for (const server of ["everything", "remote"]) {
+  assert(!(await names()).includes(`${server}__simulate-research-query`), "it runs only as a task");
+  assert.match(client.getInstructions() ?? "", new RegExp(`What the server ${server} says`));
+}
 await conform(url, authorization);
 await call("mcp_servers", { action: "disable", name: "everything" });
 assert(!(await names()).includes("everything__echo"));

@@ -151,3 +151,22 @@ fn a_suspended_worker_is_never_shown_as_down() {
     console.shows(&["worker running"]);
     assert!(!has_written(&console.output(), "down"));
 }
+
+#[test]
+fn a_search_of_the_receipts_goes_by_meaning_too() {
+    let sandbox = Sandbox::joined();
+    for body in ["Mend the upload", "Tidy the docs"] {
+        sandbox.ok(&["cancel", &sandbox.send("eng", body)]);
+    }
+    crate::support::toy_model(&sandbox, "toy", &[&["upload", "transfer"], &["docs"]]);
+    sandbox.ok(&["model", "get", "--folder", "toy"]);
+    sandbox.ok(&["search", "upload"]);
+    let console = Terminal::open(&sandbox, &[]);
+    console.press("4").shows(&["Mend the upload", "Tidy the docs"]);
+    console.press("/transfer\r").until("only the upload is left", |output| {
+        let screen = output.parser.screen().contents();
+        screen.contains("/transfer")
+            && screen.contains("Mend the upload")
+            && !screen.contains("Tidy")
+    });
+}

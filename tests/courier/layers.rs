@@ -102,7 +102,7 @@ fn unsafe_code_stays_in_platform_modules() {
 }
 
 /// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.
-const WORKER_LAYERS: [(&str, &[&str]); 12] = [
+const WORKER_LAYERS: [(&str, &[&str]); 13] = [
     ("doors", &["ops", "workspace"]),
     ("workspace", &["ops", "programs", "routes"]),
     ("runs", &["ops", "programs"]),
@@ -113,6 +113,7 @@ const WORKER_LAYERS: [(&str, &[&str]); 12] = [
     ("agents", &["routes"]),
     ("routes", &[]),
     ("memory", &[]),
+    ("search_model", &[]),
     ("runtime", &[]),
     ("platform", &[]),
 ];

@@ -180,7 +180,7 @@ fn arguments_are_checked_before_any_write() {
     let cases = [
         (json!({"dispatch": "false"}), "`dispatch` must be a boolean"),
         (json!({"priority": 1}), "`priority` must be a boolean"),
-        (json!({"tag": null}), "`tag` must be a string"),
+        (json!({"tag": 7}), "`tag` must be a string"),
         (json!({"attachments": [1]}), "array of strings"),
         (json!({"priorty": true}), "Did you mean `priority`?"),
         (json!({"dispatch": false, "priority": true}), "dispatch: false"),
@@ -209,16 +209,16 @@ fn arguments_are_checked_before_any_write() {
 fn a_bad_frame_gets_an_error_and_the_stream_goes_on() {
     let sandbox = Sandbox::new();
     let mut host = Mcp::both(&sandbox, "codex");
-    for frame in [
-        &b"{nope\n"[..],
-        b"\n",
-        b"[]\n",
-        b"\"\xff\"\n",
-        format!("\"{}\"\n", "a".repeat(5 << 20)).as_bytes(),
+    for (frame, code) in [
+        (&b"{nope\n"[..], -32700),
+        (b"\n", -32700),
+        (b"\"\xff\"\n", -32700),
+        (b"[]\n", -32600),
+        (format!("\"{}\"\n", "a".repeat(5 << 20)).as_bytes(), -32600),
     ] {
         host.relay.write(frame);
         let answer = host.next_frame();
-        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(null), &json!(-32600)));
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(null), &json!(code)));
     }
     host.write(json!({"method": "notifications/cancelled", "params": {"requestId": 99}}));
     assert_eq!(host.request("server/discover", json!({}))["error"]["code"], -32601);

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use crate::support::{Mcp, Running, Sandbox, assert_contains, text};
 
-fn ids(found: &Value) -> Vec<String> {
+pub fn ids(found: &Value) -> Vec<String> {
     found.as_array().unwrap().iter().map(|item| text(&item["id"])).collect()
 }
 
-fn search(sandbox: &Sandbox, query: &str) -> Vec<String> {
+pub fn search(sandbox: &Sandbox, query: &str) -> Vec<String> {
     ids(&serde_json::from_str(&sandbox.ok(&["search", "--json", "--", query])).unwrap())
 }
 
-fn record(sandbox: &Sandbox, lesson: &str, more: &[&str]) -> String {
+pub fn record(sandbox: &Sandbox, lesson: &str, more: &[&str]) -> String {
     sandbox.ok(&[&["patterns", "record", lesson, "--outcome", "success", "--author", "lead"], more]
         .concat())
 }
@@ -42,6 +42,29 @@ fn tasks_results_and_patterns_are_ranked_together_by_their_rarer_words() {
     let over_mcp =
         Mcp::both(&sandbox, "codex").call("courier_search", json!({"query": "upload retry"}));
     assert_eq!(ids(&over_mcp["items"]), [both, answered, pattern]);
+}
+
+#[test]
+fn small_words_count_only_in_a_query_that_has_no_others() {
+    let sandbox = Sandbox::joined();
+    let chatty = sandbox.send("eng", "What should I do when the lights go out?");
+    let uploads =
+        sandbox.send("eng", "Uploads are retried three times, with a pause between the tries");
+    assert_eq!(search(&sandbox, "what should I do when the upload fails"), [uploads]);
+    assert_eq!(search(&sandbox, "what should I do"), [chatty]);
+}
+
+#[test]
+fn a_name_in_code_is_found_whole_and_by_its_parts_in_any_style() {
+    let sandbox = Sandbox::joined();
+    let camel = sandbox.send("eng", "Cache getShippingQuote in the HTTPServer, for all URLs");
+    (0..4).for_each(|_| drop(sandbox.send("eng", "Tidy the docs")));
+    let snake = record(&sandbox, "Call get_shipping_quote once", &[]);
+    for query in ["server", "http", "httpserver", "urls", "getshippingquote"] {
+        assert_eq!(search(&sandbox, query), [camel.as_str()], "{query}");
+    }
+    assert_eq!(search(&sandbox, "shipping").len(), 2);
+    assert_eq!(search(&sandbox, "getShippingQuote"), [camel, snake]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Running, Sandbox, assert_contains, text};
 
-const STEPS: u32 = 12;
+const STEPS: u32 = 13;
 
 fn stored(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-2-busy").join(file)

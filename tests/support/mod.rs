@@ -9,6 +9,7 @@ mod kimi;
 mod mcp;
 mod sandbox;
 mod shop;
+mod toy_model;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use kimi::{FakeKimi, Submit};
 pub use mcp::Mcp;
 pub use sandbox::{Run, Running, Sandbox, kill};
 pub use shop::{Shop, git};
+pub use toy_model::toy_model;
 
 pub const DEADLINE: Duration = Duration::from_secs(60);
 

@@ -1,5 +1,7 @@
 //! The dialogs. They know nothing of any one action.
 
+use std::path::PathBuf;
+
 use courier_core::{Alias, SessionKey};
 
 use crate::intent::{Decision, Draft, Intent};
@@ -40,8 +42,17 @@ pub struct Picker {
     pub choices: Vec<Choice>,
     pub typed: String,
     pub selected: usize,
-    /// If set, a typed name that is none of the taken ones is offered as a new alias for the session.
-    pub new_alias: Option<(SessionKey, Vec<Alias>)>,
+    pub novelty: Novelty,
+}
+
+/// What a typed text is offered as, if it is none of the choices.
+#[derive(Clone, Debug, Default)]
+pub enum Novelty {
+    #[default]
+    Nothing,
+    /// A new alias for the session, unless it is one of these taken ones.
+    Alias(SessionKey, Vec<Alias>),
+    Folder,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +72,13 @@ impl Dialog {
         let mut prose = Prose::default();
         prose.say(reason, theme::PLAIN);
         Self { title: title.into(), prose, ask: Ask::Nothing }
+    }
+}
+
+impl Choice {
+    pub fn of_folder(folder: PathBuf) -> Self {
+        let label = folder.display().to_string();
+        Self { keywords: label.clone(), label, intent: Intent::OpenProject(folder) }
     }
 }
 
@@ -90,7 +108,18 @@ impl Picker {
     }
 
     fn new_choice(&self) -> Option<Choice> {
-        let (session, taken) = self.new_alias.as_ref()?;
+        match &self.novelty {
+            Novelty::Nothing => None,
+            Novelty::Alias(session, taken) => self.new_alias(session, taken),
+            Novelty::Folder => {
+                let is_new = self.choices.iter().all(|choice| choice.keywords != self.typed);
+                let folder = PathBuf::from(&self.typed);
+                (is_new && folder.is_absolute()).then(|| Choice::of_folder(folder))
+            }
+        }
+    }
+
+    fn new_alias(&self, session: &SessionKey, taken: &[Alias]) -> Option<Choice> {
         let alias: Alias = self.typed.parse().ok().filter(|alias| !taken.contains(alias))?;
         let label = format!("{alias} (a new alias)");
         Some(Choice {

@@ -9,11 +9,13 @@ use courier_core::agents::Roster;
 use courier_core::client::{self, Client, Watcher};
 use courier_core::mailbox::Reader;
 use courier_core::protocol::Request;
+use courier_core::search_model::Meaning;
 use courier_core::workspace::WorkspaceStatus;
 use courier_core::{Result, Setup};
 use crossterm::event::{Event as Input, MouseEventKind};
 
 use crate::snapshot::{Query, Snapshot};
+use crate::sought::Sought;
 use crate::update::Event;
 use crate::{Signals, load, terminal};
 
@@ -64,16 +66,22 @@ fn answer_queries(
     queries: &Receiver<Query>,
     events: &Sender<Event>,
 ) -> Option<()> {
+    let mut sought = Sought::default();
     queries.iter().try_for_each(|query| {
-        let snapshot = answer(&mut reader, setup, &query);
+        let snapshot = answer(&mut reader, setup, &query, sought.meaning_for(&query, setup));
         events.send(Event::Loaded(query.generation, snapshot.map(Box::new))).ok()
     })
 }
 
-fn answer(reader: &mut Reader, setup: &Setup, query: &Query) -> Result<Snapshot> {
+fn answer(
+    reader: &mut Reader,
+    setup: &Setup,
+    query: &Query,
+    meaning: Option<&Meaning>,
+) -> Result<Snapshot> {
     let mut attention = reader.read(load::attention)?;
     client::complete_approvals(setup, &mut attention.items);
-    let mut snapshot = reader.read(|view| load::snapshot(view, query, attention))?;
+    let mut snapshot = reader.read(|view| load::snapshot(view, query, attention, meaning))?;
     load::add_screen(&Roster::of(&setup.mailbox), &mut snapshot.detail);
     Ok(snapshot)
 }

@@ -1,6 +1,8 @@
 //! What passes between the dialogs and the actions: an [`Intent`] before the operator confirms it,
 //! and a [`Decision`] after.
 
+use std::path::PathBuf;
+
 use courier_core::agents::{Errand, Record};
 use courier_core::mailbox::{PlanOrder, View};
 use courier_core::model::{Binding, Item, Terms, Verdict};
@@ -46,6 +48,9 @@ pub enum Intent {
     SteerPlan(PlanName, PlanOrder),
     PickMode(OpenWorkspace),
     SetMode(OpenWorkspace, PermissionMode),
+    PickProject,
+    OpenProject(PathBuf),
+    CloseProject(PathBuf),
     PickHost,
     Spawn(Harness),
     Stop(SessionKey),

@@ -21,6 +21,7 @@ mod plans;
 mod prose;
 mod runtime;
 mod snapshot;
+mod sought;
 mod state;
 mod terminal;
 mod theme;

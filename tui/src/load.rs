@@ -4,6 +4,7 @@ use courier_core::Result;
 use courier_core::agents::{KeeperRequest, Picture, Roster, State};
 use courier_core::mailbox::{Direction, Found, Listing, Manner, Scope, Search, Source, View};
 use courier_core::model::{Item, MessageState, Standing, Subject};
+use courier_core::search_model::Meaning;
 use courier_core::wire;
 use courier_core::workspace::WorkspaceStatus;
 
@@ -27,6 +28,8 @@ const TASKS_IN_DETAIL: usize = 20;
 struct Given<'a> {
     items: &'a [Item],
     workspaces: &'a WorkspaceStatus,
+    /// Of the text that the list of messages is searched for.
+    meaning: Option<&'a Meaning>,
 }
 
 /// The part of a list around its selection.
@@ -55,8 +58,13 @@ pub fn attention(view: &View) -> Result<wire::Page<Item>> {
     view.attention(None, ITEMS)
 }
 
-pub fn snapshot(view: &View, query: &Query, attention: wire::Page<Item>) -> Result<Snapshot> {
-    let given = Given { items: &attention.items, workspaces: &query.workspaces };
+pub fn snapshot(
+    view: &View,
+    query: &Query,
+    attention: wire::Page<Item>,
+    meaning: Option<&Meaning>,
+) -> Result<Snapshot> {
+    let given = Given { items: &attention.items, workspaces: &query.workspaces, meaning };
     let pages: Vec<_> = query
         .lists
         .iter()
@@ -155,7 +163,7 @@ fn stretch(view: &View, query: &ListQuery, given: Given) -> Result<Stretch> {
             let listing = Listing { source, sort, search: &lens.search };
             match source {
                 Source::Messages(states) if !lens.search.is_empty() => {
-                    ranked(view, &lens.search, states, anchor)
+                    ranked(view, &lens.search, given.meaning, states, anchor)
                 }
                 Source::Deliveries(standings)
                     if query.pane == Pane::Held
@@ -204,11 +212,13 @@ fn all_of(rows: Vec<Row>, anchor: &Anchor) -> Stretch {
 fn ranked(
     view: &View,
     text: &str,
+    meaning: Option<&Meaning>,
     states: &'static [MessageState],
     anchor: &Anchor,
 ) -> Result<Stretch> {
     let hits = view.hits(&Search {
         text,
+        meaning,
         project: None,
         manner: Manner::Narrowing(states),
         limit: REACH,

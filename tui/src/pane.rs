@@ -178,7 +178,13 @@ impl Pane {
             ),
             Self::Workspace => {
                 let hint = "No chat client has a workspace. See `courier workspace`.";
-                ("Workspace", WORKSPACE, &[Verb::Mode][..], 4, hint)
+                (
+                    "Workspace",
+                    WORKSPACE,
+                    &[Verb::Mode, Verb::OpenProject, Verb::CloseProject][..],
+                    4,
+                    hint,
+                )
             }
         };
         Spec { title, content, verbs, when_empty, weight }

@@ -18,6 +18,8 @@ pub enum Verb {
     Release,
     Pause,
     Mode,
+    OpenProject,
+    CloseProject,
     Spawn,
     Stop,
 }
@@ -46,6 +48,8 @@ impl Verb {
             }
             Self::Pause => ("p", "pause/resume", "pause the plan, or let it go on"),
             Self::Mode => ("m", "mode", "change the project's mode"),
+            Self::OpenProject => ("o", "open", "open a project to HTTP clients"),
+            Self::CloseProject => ("x", "close", "close the project that HTTP clients have"),
             Self::Spawn => ("+", "start", "start an agent"),
             Self::Stop => ("x", "stop", "end an agent that Courier started"),
         }

@@ -16,6 +16,7 @@ mod programs;
 mod routes;
 mod runs;
 mod runtime;
+pub mod search_model;
 mod workspace;
 
 pub use doors::mcp::{call, relay};

@@ -20,7 +20,7 @@ use crate::runtime::changes::Changes;
 use crate::runtime::tasks::supervise;
 use crate::runtime::tenure::{Loss, Tenure};
 use crate::runtime::writer::Writer;
-use crate::runtime::{Mode, Worker, indexer, log};
+use crate::runtime::{Mode, Worker, embedder, indexer, log};
 use crate::{dispatch, memory, oversight, runs};
 
 /// Long enough for a worker that is starting to begin answering.
@@ -166,6 +166,7 @@ async fn background_loops(worker: &Arc<Worker>, doors: &Arc<Doors>) {
         () = supervise("the search for collisions", stopping, |_| runs::find_collisions(worker)) => {}
         () = supervise("the HTTP door", stopping, |_| doors.follow_config()) => {}
         () = supervise("the indexer", stopping, |_| indexer::run(worker)) => {}
+        () = supervise("the search model", stopping, |_| embedder::run(worker)) => {}
     }
 }
 

@@ -1,6 +1,7 @@
 //! One settings file, before and after: reading it as it was saved, and replacing it safely.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::backups;
 use super::original::{self, Original, Reversal};
+use crate::bundle::AGENTS;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 
@@ -213,7 +215,9 @@ pub fn apply(changes: &mut [Change]) -> Result<()> {
 
 /// Whether the file is one that Courier adds to a host, rather than one of the host's own.
 fn is_all_ours(path: &Path) -> bool {
-    path.file_stem().is_some_and(|stem| stem == "courier") || is_a_skill(path)
+    let is_our_name =
+        |stem: &OsStr| stem == "courier" || AGENTS.iter().any(|(name, _)| stem == *name);
+    path.file_stem().is_some_and(is_our_name) || is_a_skill(path)
 }
 
 fn is_a_skill(path: &Path) -> bool {

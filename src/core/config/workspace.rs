@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, de};
 
 use super::expand::absolute_path;
-use crate::Result;
 use crate::workspace::{Grant, PermissionMode};
+use crate::{Result, digest};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -43,6 +43,11 @@ impl Default for WorkspaceSettings {
 }
 
 impl WorkspaceSettings {
+    /// What the file offers HTTP clients, in a form that only tells whether it has been edited.
+    pub fn http_digest(&self) -> String {
+        digest(format!("{} {:?} {}", self.http, self.project.as_ref().map(|it| &it.0), self.mode))
+    }
+
     /// `None` if the file names no project.
     pub fn grant(&self) -> Result<Option<Grant>> {
         self.project.as_ref().map(|project| Grant::new(&project.0, self.mode)).transpose()

@@ -77,7 +77,7 @@ pub use pools::{StepStart, Stranded, ToPrepare};
 pub use prune::{Pruned, Pruning};
 pub use receipts::Outcome;
 pub use report::ReportFilter;
-pub use search::{Finding, Found, Hit, Manner, Search};
+pub use search::{Coverage, Finding, Found, Hit, Manner, Search, Unread};
 pub use sending::{NewGates, NewMessage, Starts};
 pub use sessions::Sighting;
 pub use succession::Succession;

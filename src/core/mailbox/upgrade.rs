@@ -6,8 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
+use rusqlite::functions::FunctionFlags;
 
-use super::Durability;
+use super::{Durability, search};
 use crate::lock::Lock;
 use crate::{Error, MailboxPaths, Result, fault, platform};
 
@@ -20,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005_compact.sql"),
     include_str!("migrations/006_gates.sql"),
     include_str!("migrations/007_plans.sql"),
+    include_str!("migrations/008_meanings.sql"),
 ];
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 pub(super) const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");
@@ -109,6 +111,9 @@ fn keep_copy(connection: &Connection, paths: &MailboxPaths, copy: &Path) -> Resu
 fn migrate(connection: &mut Connection, from: u32, mut begin_step: impl FnMut(&str)) -> Result<()> {
     // With foreign keys on, dropping a table would first delete its rows one by one.
     connection.pragma_update(None, "foreign_keys", false)?;
+    connection.create_scalar_function("as_indexed", 1, FunctionFlags::SQLITE_UTF8, |call| {
+        Ok(search::indexed(&call.get::<String>(0)?))
+    })?;
     let transaction = connection.transaction()?;
     for step in steps(from) {
         step.doing.into_iter().for_each(&mut begin_step);

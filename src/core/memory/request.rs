@@ -12,6 +12,24 @@ pub const OPERATION: &str = "capture_episodic.bucket=capture";
 const CONTENT_BYTES: usize = 32_768;
 const MOST_TAGS: usize = 16;
 const TAG_BYTES: usize = 128;
+/// The prefixes that mean something to the service, each with the values that it takes.
+const TYPED_TAGS: [(&str, &[&str]); 2] = [
+    (
+        "kind:",
+        &[
+            "boundary",
+            "correction/suppression",
+            "episode",
+            "identity-principle",
+            "open-loop",
+            "operating-rule",
+            "project-stance",
+            "relationship/care-cue",
+            "tool/runtime-fact",
+        ],
+    ),
+    ("staleness:", &["current", "durable", "episodic", "superseded"]),
+];
 
 /// What to ask the service to keep.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +104,7 @@ impl Intent {
         for tag in &self.tags {
             check_text(tag, "topic", TAG_BYTES)?;
             secrets::check(tag, "topic")?;
+            check_typed_tag(tag.trim())?;
             if !distinct.contains(&tag.trim()) {
                 distinct.push(tag.trim());
             }
@@ -105,6 +124,18 @@ impl Frozen {
     pub(super) fn is_intact(&self) -> bool {
         digest_of(&self.body) == self.digest
     }
+}
+
+fn check_typed_tag(tag: &str) -> Result<()> {
+    let is_refused = |(prefix, values): &&(&str, &[&str])| {
+        tag.strip_prefix(prefix).is_some_and(|value| !values.contains(&value))
+    };
+    TYPED_TAGS.iter().find(is_refused).map_or(Ok(()), |(prefix, values)| {
+        Err(Error::invalid(format!(
+            "Musubi would refuse the topic {tag:?}, so nothing was staged. After `{prefix}` it takes only: {}.",
+            values.join(", ")
+        )))
+    })
 }
 
 fn digest_of(body: &str) -> String {

@@ -41,6 +41,39 @@ fn the_published_vector_goes_from_shadow_to_verified_and_only_when_asked() {
 }
 
 #[test]
+fn a_post_that_was_turned_away_before_it_was_stored_is_sent_again() {
+    for status in [401, 403, 429] {
+        let (sandbox, musubi) = seated("");
+        musubi.set(Call::Post, Quirk::Status(status));
+        remember(&sandbox);
+        assert_eq!(drain(&sandbox)["failure"]["http_status"], status);
+        musubi.state().quirks.clear();
+        assert_eq!(drain(&sandbox)["state"], "verified", "{status}");
+    }
+}
+
+#[test]
+fn a_topic_that_musubi_would_reject_is_refused_at_staging() {
+    let (sandbox, _musubi) = seated("");
+    for topic in ["kind:decision", " staleness:old"] {
+        assert_contains(
+            &sandbox.refused(&["memory", "remember", "x", "--topic", topic]),
+            &["takes only"],
+        );
+    }
+    assert_eq!(newest(&sandbox), Value::Null);
+    sandbox.ok(&[
+        "memory",
+        "remember",
+        "x",
+        "--topic",
+        "kind:open-loop",
+        "--topic",
+        "area:uploads",
+    ]);
+}
+
+#[test]
 fn a_kill_at_each_step_leaves_one_post_and_no_false_verified() {
     for (call, stores, left_as) in [
         (Call::Lookup, false, "pending"),

@@ -85,3 +85,17 @@ fn a_chat_client_cannot_start_an_agent_that_its_mode_does_not_bound() {
         chat(&sandbox, "full").refused("courier_spawn_agent", json!({"harness": "claude"}));
     assert_contains(&refusal, &["no tool"]);
 }
+
+#[test]
+fn a_codex_that_would_run_none_of_couriers_hooks_is_refused_before_any_turn() {
+    let untrusted = json!({"command": "courier hook --harness codex", "enabled": true, "trustStatus": "untrusted"});
+    for (hooks, remedy) in [(json!([]), "courier install"), (json!([untrusted]), "accept them")] {
+        let listed = json!([{"hooks": hooks}]).to_string().replace('"', "\\\"");
+        let script =
+            CODEX.replace(r#"{\"thread\""#, &format!(r#"{{\"data\": {listed}, \"thread\""#));
+        let sandbox = Staffed::with("codex", &script);
+        let refusal = chat(&sandbox, "read-only").refused("codex", json!({"prompt": "x"}));
+        assert!(refusal.contains(remedy) && !refusal.contains("--timeout"), "{refusal}");
+        assert!(!sandbox.read("requests").contains("turn/start"));
+    }
+}

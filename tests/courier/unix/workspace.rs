@@ -88,6 +88,59 @@ fn a_projects_files_get_the_users_permissions_and_keep_their_own() {
 }
 
 #[test]
+fn a_patch_gives_and_takes_the_right_to_run_a_file() {
+    let sandbox = Sandbox::new();
+    let mut client = chat(&sandbox, "workspace-write");
+    for (part, is_executable) in [
+        ("new file mode 100755\n--- /dev/null\n+++ b/s\n@@ -0,0 +1 @@\n+1\n", true),
+        ("old mode 100755\nnew mode 100644\n", false),
+        ("old mode 100644\nnew mode 100755\n--- a/s\n+++ b/s\n@@ -1 +1 @@\n-1\n+2\n", true),
+    ] {
+        let changed =
+            client.call("apply_patch", json!({"patch": format!("diff --git a/s b/s\n{part}")}));
+        assert_eq!(changed.to_string().matches("\"path\"").count(), 1, "{changed}");
+        let mode = fs::metadata(sandbox.home.join("project/s")).unwrap().permissions().mode();
+        assert_eq!(mode & 0o100 != 0, is_executable, "{part}");
+    }
+    assert_eq!(sandbox.read("project/s"), "2\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_confined_command_runs_what_is_on_path_wherever_that_is_installed() {
+    let sandbox = Sandbox::new();
+    let runnable = |path: &str, script: String| {
+        let file = sandbox.write(path, script);
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
+        file
+    };
+    // As pipx and `uv tool` leave it: a link to a script of an environment, whose Python lies elsewhere again.
+    let python = runnable(
+        "pythons/3/bin/python3",
+        "#!/bin/sh\n/bin/cat $HOME/pythons/3/lib/os $HOME/tools/lint/pyvenv.cfg".into(),
+    );
+    sandbox.write("pythons/3/lib/os", "found ");
+    sandbox.write("tools/lint/pyvenv.cfg", "both");
+    let lint = runnable(
+        "tools/lint/bin/lint",
+        format!("#!{}/tools/lint/bin/python", sandbox.home.display()),
+    );
+    symlink(python, lint.with_file_name("python")).unwrap();
+    let secret = runnable("private/key", "secret".into());
+    for (target, link) in [(&lint, ".local/bin/lint"), (&secret, "project/bin/planted")] {
+        fs::create_dir_all(sandbox.home.join(link).parent().unwrap()).unwrap();
+        symlink(target, sandbox.home.join(link)).unwrap();
+    }
+    let path = format!("{0}/.local/bin:{0}/project/bin:/usr/bin", sandbox.home.display());
+    Running::start(sandbox.command(&["join", "eng"]).env("PATH", path)).finish();
+    let mut client = chat(&sandbox, "workspace-write");
+    let ran = client.call("shell", json!({"command": "lint"}));
+    assert_eq!((&ran["stdout"], &ran["note"]), (&json!("found both"), &Value::Null), "{ran}");
+    let refused = client.call("shell", json!({"command": "cat ../private/key"}));
+    assert_contains(&text(&refused["note"]), &["shell_readable"]);
+}
+
+#[test]
 fn output_is_bounded_and_the_agents_variables_stay_out() {
     let sandbox = Sandbox::new();
     let mut worker = Running::start(sandbox.command(&["worker"]).env("API_KEY", "leaked"));

@@ -15,7 +15,7 @@ fn a_bad_argument_is_named_and_its_value_is_not_repeated() {
         (SEND, json!({"alias": "eng"}), "the argument `body` is required."),
         (SEND, json!({"bodyy": "secret"}), "unknown argument \"bodyy\". Did you mean"),
         (SEND, json!({"body": ["secret"]}), "the argument `body` must be a string."),
-        (SEND, json!({"body": "x", "tag": null}), "the argument `tag` must be a string."),
+        (SEND, json!({"body": "x", "tag": 7}), "the argument `tag` must be a string."),
         (SEND, json!({"body": "x", "kind": "secret"}), "`kind` must be one of: task, note."),
         (SEND, json!({"body": "x", "priority": "secret"}), "must be a boolean: true or false."),
         (SEND, json!({"body": "x", "deadline": 0}), "must be a number of seconds, above 0."),

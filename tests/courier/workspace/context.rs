@@ -77,3 +77,53 @@ fn the_nearest_skill_wins_and_a_broken_one_is_reported_and_skipped() {
         &["outside"],
     );
 }
+
+#[test]
+fn other_tools_rules_and_skills_are_read_too() {
+    let sandbox = Sandbox::new();
+    let context = || sandbox.ok(&["context", "--workspace", "project"]);
+    sandbox.write("project/AGENTS.md", "Top rules.");
+    sandbox.write("project/CLAUDE.md", "Top rules.\n");
+    assert_eq!(context().matches("Top rules.").count(), 1);
+    sandbox.write("project/CLAUDE.md", "Claude's rules.");
+    sandbox.write("project/api/AGENTS.md", "API rules.");
+    sandbox.write("project/api/long/AGENTS.md", "Long rules. ".repeat(3_000));
+    sandbox.write("project/.gitignore", "built\n");
+    for passed_over in ["built", "web/node_modules/x", ".cache"] {
+        sandbox.write(format!("project/{passed_over}/AGENTS.md"), "Foreign rules.");
+    }
+    sandbox.write("project/.claude/skills/lint/SKILL.md", "---\ndescription: nameless\n---\n");
+    sandbox.write("project/.github/skills/ship/SKILL.md", skill("ship", "GitHub's"));
+    let printed = context();
+    assert_contains(
+        &printed,
+        &["Top rules.", "Claude's rules.", "(api/AGENTS.md)\n\nAPI rules.", "- api/long/AGENTS.md"],
+    );
+    assert_contains(&printed, &["- lint: nameless\n- ship: GitHub's"]);
+    assert!(!printed.contains("Foreign") && !printed.contains("Long rules"));
+}
+
+#[test]
+fn thousands_of_skills_make_bounded_instructions_and_each_can_be_found() {
+    let sandbox = Sandbox::new();
+    for number in 0..4_190 {
+        let description = format!("{} topic{number}x", "words ".repeat(55));
+        let content = if number % 100 == 0 {
+            "broken".into()
+        } else {
+            skill(&format!("skill-{number}"), &description)
+        };
+        sandbox.write(format!("skills/skill-{number}/SKILL.md"), content);
+    }
+    let mut client = chat(&sandbox, "read-only");
+    let context = said(&mut client, "get_context", json!({}));
+    assert!(context.len() < 20_000 && context.contains("There are 4148"), "{}", context.len());
+    assert!(
+        said(&mut client, "get_skill", json!({"query": "topic999x"})).starts_with("- skill-999: ")
+    );
+    assert_eq!(said(&mut client, "get_skill", json!({"offset": 4_140})).lines().count(), 8);
+    assert_contains(
+        &said(&mut client, "get_skill", json!({"name": "skill-999"})),
+        &["The body", "topic999x"],
+    );
+}

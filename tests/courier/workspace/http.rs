@@ -120,6 +120,8 @@ fn a_taken_port_or_a_public_address_is_reported_and_mail_goes_on() {
         &sandbox.refused(&["workspace"]),
         &[&address.to_string(), "[workspace] address"],
     );
+    assert!(!sandbox.run(&["workspace"]).stdout.contains("http = true"));
+    assert_contains(&sandbox.run(&["doctor"]).stdout, &[&address.to_string()]);
     sandbox.ok(&["join", "peer"]);
     sandbox.configure("[workspace]\naddress = '0.0.0.0:9999'");
     assert_contains(&sandbox.refused(&["workspace"]), &["line 2", "loopback"]);

@@ -5,6 +5,7 @@ mod files;
 pub mod http;
 mod patches;
 mod proxy;
+mod proxy_over_http;
 mod setting_up;
 
 use std::fs;

@@ -30,6 +30,10 @@ const UNIFIED: &[(&str, &str, &str)] = &[
 ];
 
 const CODEX: &[(&str, &str, &str)] = &[
+    ("say \"a\" - b\nx\n", "@@\n say “a” – b\n-x\n+y\n", "say \"a\" - b\ny\n"),
+    ("it’s\nx\n", "@@\n it's\n-x\n+y\n", "it’s\ny\n"),
+    ("    if a:\n        x\n", "@@\n   if a:\n-       x\n+        y\n", "    if a:\n        y\n"),
+    ("  x\n    x\n", "@@\n-    x\n+    y\n", "  x\n    y\n"),
     ("fn a\n  x\nfn b\n  x\n", "@@ fn b\n-  x\n+  y\n", "fn a\n  x\nfn b\n  y\n"),
     ("x\nm\nx\n", "@@\n-x\n+y\n*** End of File\n", "x\nm\ny\n"),
     ("a  \nb", " a\n-b\n+c\n", "a  \nc"),
@@ -55,6 +59,21 @@ fn hunks_are_placed_by_their_text_and_keep_the_files_form() {
     let file = sandbox.write("project/f", utf16("一\r\n"));
     client.call("apply_patch", json!({"patch": format!("{HEADER}@@ -1 +1 @@\n-一\n+二\n")}));
     assert_eq!(fs::read(file).unwrap(), utf16("二\r\n"));
+}
+
+#[test]
+fn gits_other_prefixes_are_no_part_of_a_path() {
+    let sandbox = Sandbox::new();
+    let mut client = chat(&sandbox, "workspace-write");
+    for patch in [
+        "diff --git c/w/f i/w/f\nnew file mode 100644\n--- /dev/null\n+++ i/w/f\n@@ -0,0 +1 @@\n+1\n",
+        "diff --git i/w/f w/w/f\n--- i/w/f\n+++ w/w/f\n@@ -1 +1 @@\n-1\n+2\n",
+        "--- i/w/f\n+++ w/w/f\n@@ -1 +1 @@\n-2\n+3\n",
+        "--- w/f\n+++ w/f\n@@ -1 +1 @@\n-3\n+4\n",
+    ] {
+        client.call("apply_patch", json!({"patch": patch}));
+    }
+    assert_eq!(sandbox.read("project/w/f"), "4\n");
 }
 
 #[test]
@@ -123,8 +142,8 @@ fn a_patch_that_would_apply_in_part_or_by_a_guess_is_refused() {
     let codex =
         |hunks: &str| format!("*** Begin Patch\n*** Update File: f\n{hunks}*** End Patch\n");
     let (good, add) = ("@@ -1 +1 @@\n-a\n+A\n", "*** Add File: g\n+g\n");
-    let script =
-        "diff --git a/g b/g\nnew file mode 100755\n--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+g\n";
+    let link =
+        "diff --git a/g b/g\nnew file mode 120000\n--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+g\n";
     for (patch, cause) in [
         (unified("@@ -1,4 +1,4 @@\n a\n-x\n-b\n+X"), "cut short"),
         (codex(good) + add, "Put every change between"),
@@ -135,7 +154,8 @@ fn a_patch_that_would_apply_in_part_or_by_a_guess_is_refused() {
         (codex("@@\n a\n+new\n*** End of File\n"), "do not end the file"),
         (unified("@@ -1 +1 @@\n-a\r\n+a\n"), "leaves f as it is"),
         (codex("*** Move to: f\n"), "leaves f as it is"),
-        (script.to_owned(), "modes"),
+        (link.to_owned(), "links"),
+        (codex("@@\n a\n-z\n+y\n"), "line 2 is \"x\" in the file and \"z\" in the patch"),
         (
             "diff --git a/f b/f\ndeleted file mode 100644\n".to_owned(),
             "more than the patch deletes",

@@ -63,6 +63,27 @@ fn skills_follow_a_hosts_moved_settings_folder() {
 }
 
 #[test]
+fn agent_definitions_come_only_when_asked_for_and_go_unless_they_were_changed() {
+    let sandbox = Sandbox::new();
+    let install = ["skills", "install", "--cli", "claude", "--cli", "codex", "--cli", "pi"];
+    sandbox.ok(&install);
+    assert!(!sandbox.home.join(".claude/agents").exists());
+    assert_contains(
+        &sandbox.run(&[&install[..], &["--agents"]].concat()).stderr,
+        &["no agent definitions for pi"],
+    );
+    let for_codex: toml::Table =
+        sandbox.read(".codex/agents/courier-reviewer.toml").parse().unwrap();
+    assert_eq!(for_codex["name"].as_str(), Some("courier-reviewer"));
+    let for_claude = sandbox.read(".claude/agents/courier-reviewer.md");
+    assert_contains(&for_claude, &[for_codex["developer_instructions"].as_str().unwrap()]);
+    sandbox.write(".claude/agents/courier-reviewer.md", for_claude.replace("Judge", "Weigh"));
+    sandbox.ok(&["skills", "uninstall"]);
+    let left = |folder| fs::read_dir(sandbox.home.join(folder)).unwrap().count();
+    assert_eq!([left(".claude/agents"), left(".codex/agents")], [1, 0]);
+}
+
+#[test]
 fn the_bundled_skills_are_valid_skills() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["skills", "install", "--path", "project/.agents/skills"]);

@@ -1,9 +1,10 @@
-"""A chat client's `codex` tool, on the real Codex."""
+"""The workspace with real hosts: the `codex` tool, and Claude Code over HTTP."""
 
 import json
 import subprocess
 
 from rig.catalogue import case
+from rig.hosts.claude import Claude
 from rig.hosts.codex import Codex
 from rig.staffing import await_no_leftovers
 from rig.waiting import until
@@ -20,14 +21,18 @@ args = ["{file}"]
 """
 
 
-def delegate(world, mode, **arguments):
-    """Return the result of one `codex` call, waiting on if it is still open."""
+def call_codex(world, mode, **arguments):
     flags = ["--harness=shell", "--workspace=.", f"--mode={mode}"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     relay = world.start("courier", "mcp", *flags, **pipes)
     params = {"name": "codex", "arguments": arguments}
     call = json.dumps({"id": 1, "method": "tools/call", "params": params})
-    result = json.loads(relay.communicate(call + "\n", timeout=120)[0])["result"]
+    return json.loads(relay.communicate(call + "\n", timeout=120)[0])["result"]
+
+
+def delegate(world, mode, **arguments):
+    """Return the result of one `codex` call, waiting on if it is still open."""
+    result = call_codex(world, mode, **arguments)
     assert not result["isError"], result
     report = json.loads(result["content"][0]["text"])
     status = world.courier.await_completed(report["message_id"])
@@ -63,3 +68,32 @@ def codex_tool_is_bounded_by_the_mode(world):
     # The control: a Codex with the user's own settings does run the project's server.
     world.courier.run("spawn", "codex", "--no-terminal")
     until("the project's server to run", outside.exists)
+
+
+@case()
+def codex_tool_refuses_at_once_without_trusted_hooks(world):
+    Codex(world)
+    world.courier.configure(CONFIG)
+    for remedy in ("courier install", "Hooks need review"):
+        result = call_codex(world, "read-only", prompt="Say hello.")
+        said = result["content"][0]["text"].replace("\n  | ", "")
+        assert result["isError"] and remedy in said, result
+        world.courier.run("install", "--harness=codex", "--apply")
+    assert not world.model.exchanges
+
+
+@case()
+def claude_is_told_where_to_get_the_token(world):
+    Claude(world)
+    world.courier.configure("[workspace]\nhttp = true\n")
+    url = world.courier.json("workspace")["url"]
+    add = ["claude", "mcp", "add", "--scope=user", "--transport=http"]
+    world.run(*add, "keyless", url)
+    token = world.courier.json("workspace", "--token")["token"]
+    world.run(*add, "keyed", url, "--header", f"Authorization: Bearer {token}")
+    world.run(*add, "stale", url, "--header", "Authorization: Bearer revoked")
+    listed = world.run("claude", "mcp", "list").stdout
+    lines = {line.partition(":")[0]: line for line in listed.splitlines()}
+    assert "Connected" in lines["keyed"], listed
+    for name in ("keyless", "stale"):
+        assert "courier workspace --token" in lines[name], listed

@@ -7,7 +7,7 @@ use courier_core::text::brief;
 use courier_core::{Alias, Result, SessionKey};
 use unicode_width::UnicodeWidthStr;
 
-use crate::dialog::{Ask, Choice, Dialog, Guard, Picker};
+use crate::dialog::{Ask, Choice, Dialog, Guard, Novelty, Picker};
 use crate::intent::{Decision, Intent};
 use crate::prose::Prose;
 use crate::theme;
@@ -61,7 +61,7 @@ pub fn pick_alias(view: &View, key: SessionKey) -> Result<Dialog> {
     let mut prose = Prose::default();
     prose.field("Session", format!("{key} {}", session.title), theme::PLAIN);
     prose.say("Type a new alias, or pick one to move here.", theme::QUIET);
-    let picker = Picker { choices, new_alias: Some((key, taken)), ..Picker::default() };
+    let picker = Picker { choices, novelty: Novelty::Alias(key, taken), ..Picker::default() };
     Ok(Dialog { title: "Bind which alias?".into(), prose, ask: Ask::Pick(picker) })
 }
 

@@ -6,6 +6,7 @@ mod bind;
 mod items;
 mod mode;
 mod plans;
+mod project;
 mod retry;
 mod review;
 mod send;
@@ -15,6 +16,7 @@ mod withdraw;
 use courier_core::mailbox::{PlanOrder, View};
 use courier_core::model::{ItemKind, PlanState, StateName, Subject, Verdict};
 use courier_core::wire::{Message, Phase};
+use courier_core::workspace::Entrance;
 use courier_core::{MessageId, Result, Timestamp};
 
 use crate::agents::AgentRow;
@@ -29,7 +31,7 @@ use crate::workspace::Item;
 impl Verb {
     /// Whether the key bar offers it. Its key works regardless, and then says why it is refused.
     pub fn suits(self, row: Option<&Row>, detail: &Detail) -> bool {
-        let Some(row) = row else { return self == Self::Spawn };
+        let Some(row) = row else { return self.on(None).is_some() };
         match (self, row) {
             (_, Row::Agent(row)) => self.suits_agent(row, detail),
             (Self::Retry, Row::Mail(status)) => {
@@ -138,6 +140,9 @@ impl Verb {
         if self == Self::Spawn {
             return Some(Intent::PickHost);
         }
+        if self == Self::OpenProject {
+            return Some(Intent::PickProject);
+        }
         match (self, row?) {
             (_, Row::Agent(row)) => self.on_agent(row),
             (_, Row::Plan(row)) => self.on_plan(row),
@@ -156,6 +161,12 @@ impl Verb {
             (Self::Resend, Row::Mail(status)) => {
                 Some(Intent::PickReceiver(status.message.id.clone()))
             }
+            (Self::CloseProject, Row::Workspace(row)) => match &row.item {
+                Item::Open(open) if open.entrance == Entrance::Http => {
+                    Some(Intent::CloseProject(open.grant.project.clone()))
+                }
+                _ => None,
+            },
             (Self::Mode, Row::Workspace(row)) => match &row.item {
                 Item::Open(workspace) => Some(Intent::PickMode(workspace.clone())),
                 _ => None,
@@ -210,6 +221,9 @@ impl Intent {
             Self::SteerPlan(name, order) => plans::steer(view, name, order),
             Self::PickMode(workspace) => Ok(mode::pick(&workspace)),
             Self::SetMode(workspace, to) => Ok(mode::confirm(workspace, to)),
+            Self::PickProject => project::pick(view),
+            Self::OpenProject(folder) => project::open(&folder),
+            Self::CloseProject(folder) => Ok(project::close(&folder)),
             Self::PickHost => Ok(agents::pick_host()),
             Self::Spawn(harness) => agents::spawn(harness),
             Self::Stop(session) => agents::stop(view, &session),

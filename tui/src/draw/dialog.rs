@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Paragraph};
 
 use super::{border, input_line, label};
-use crate::dialog::{Ask, Dialog, Guard, Picker};
+use crate::dialog::{Ask, Dialog, Guard, Novelty, Picker};
 use crate::intent::{Draft, GATE_LABELS};
 use crate::layout::Layout;
 use crate::state::{App, Worker};
@@ -147,9 +147,9 @@ fn choices(picker: &Picker, width: u16, room: usize) -> Vec<Line<'static>> {
         });
     }
     if offered.is_empty() {
-        let hint = match picker.new_alias {
-            Some(_) => "  A new alias is made of A-Z a-z 0-9 _ . : -",
-            None => "  Nothing matches.",
+        let hint = match picker.novelty {
+            Novelty::Alias(..) => "  A new alias is made of A-Z a-z 0-9 _ . : -",
+            Novelty::Nothing | Novelty::Folder => "  Nothing matches.",
         };
         lines.push(Line::styled(hint, theme::QUIET));
     }

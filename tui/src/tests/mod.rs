@@ -44,8 +44,8 @@ impl<'a> Console<'a> {
         for effect in effects {
             match effect {
                 Effect::Load(query) => {
-                    let mut snapshot =
-                        office.read(|view| load::snapshot(view, &query, load::attention(view)?));
+                    let mut snapshot = office
+                        .read(|view| load::snapshot(view, &query, load::attention(view)?, None));
                     // The office does everything in one instant.
                     if snapshot.pages.iter().any(|(_, page)| page.selection().is_some()) {
                         let steps = snapshot.detail.events.iter_mut().zip(0..);

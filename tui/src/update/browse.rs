@@ -120,7 +120,7 @@ impl App {
         let verb = *self.verbs().iter().find(|verb| verb.spec().0.starts_with(key))?;
         let intent = match (verb, self.marked.as_slice()) {
             (Verb::Visit, _) => return self.visit(),
-            (Verb::Spawn, _) | (_, []) => verb.on(self.selection())?,
+            (Verb::Spawn | Verb::OpenProject, _) | (_, []) => verb.on(self.selection())?,
             (_, [only]) => verb.on(Some(only))?,
             (_, rows) => {
                 let intents: Vec<_> = rows.iter().filter_map(|row| verb.on(Some(row))).collect();

@@ -1,13 +1,14 @@
 //! Codex as an agent with no terminal of its own. A keeper runs this in the host's place: it prints
 //! what Codex does, and takes the operator's prompts and approvals a line at a time.
 
+use std::ffi::OsStr;
 use std::process::Command;
 use std::time::Duration;
 
 use courier_core::agents::{Address, GREETING, KeeperRequest};
 use courier_core::model::Verdict;
 use courier_core::{Error, Harness, Result, SessionId, SessionKey, Setup};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::desk::{Questions, quote, say, typed_lines};
@@ -42,13 +43,45 @@ struct Driver<'a> {
 
 /// Returns when the input ends or a signal arrives, and Codex has closed the session.
 pub fn drive(codex: Command, drive: &Drive) -> Result<()> {
+    let waives_trust =
+        |word: &OsStr| word.to_string_lossy().replace('_', "-").contains("bypass-hook-trust");
+    let needs_trust = !codex.get_args().any(waives_trust);
     let driven = super::block_on(async {
         let mut server = AppServer::start(codex).await?;
-        let outcome = serve(&mut server, drive).await;
+        let outcome = match check_hooks(&mut server).await {
+            Err(refusal) if needs_trust => Ok(Err(refusal)),
+            _ => serve(&mut server, drive).await.map(Ok),
+        };
         server.close().await;
         outcome
     });
-    driven?.map_err(|fault| Error::other(format!("{fault}. Check that `codex` runs by itself.")))
+    driven?.map_err(|fault| Error::other(format!("{fault}. Check that `codex` runs by itself.")))?
+}
+
+/// Without Courier's hook no session would register, so no turn is spent on finding that out. A Codex
+/// that cannot list its hooks is given the benefit of the doubt.
+async fn check_hooks(server: &mut AppServer) -> Result<()> {
+    let listed = server.call("hooks/list", json!({"cwds": []})).await.unwrap_or_default();
+    let Some(hooks) = listed["data"][0]["hooks"].as_array() else { return Ok(()) };
+    let is_ours = |hook: &&Value| {
+        hook["command"].as_str().is_some_and(|command| command.contains("--harness codex"))
+    };
+    let runs = |hook: &Value| {
+        hook["enabled"] != false
+            && (hook["trustStatus"] == "trusted" || hook["trustStatus"] == "managed")
+    };
+    let mut ours = hooks.iter().filter(is_ours).peekable();
+    if ours.peek().is_none() {
+        return Err(Error::refused(
+            "Codex has none of Courier's hooks. The user can run `courier install --apply`, start `codex`, and accept them.",
+        ));
+    }
+    if !ours.any(runs) {
+        return Err(Error::refused(
+            "Codex does not trust Courier's hooks. The user can start `codex`, and accept them at \"Hooks need review\".",
+        ));
+    }
+    Ok(())
 }
 
 async fn serve(server: &mut AppServer, drive: &Drive) -> Result<(), Fault> {

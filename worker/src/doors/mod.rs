@@ -5,8 +5,10 @@ pub mod mcp;
 mod requests;
 pub mod socket;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use courier_core::Result;
 use courier_core::workspace::WorkspaceStatus;
 
 use self::mcp::http;
@@ -45,6 +47,13 @@ impl Doors {
         &self.services.worker
     }
 
+    /// Opens the project to HTTP clients, or with none closes the one that is open.
+    fn set_http_project(self: &Arc<Self>, project: Option<PathBuf>) -> Result<()> {
+        self.workspaces.set_http_project(&self.worker().settings.own()?.workspace, project)?;
+        http::follow_config(self);
+        self.http.url().map(drop)
+    }
+
     /// Returns as soon as the count of the workspaces' changes differs from `seen`.
     async fn workspace_status(self: &Arc<Self>, seen: Option<u64>) -> WorkspaceStatus {
         if seen.is_none() {
@@ -53,7 +62,10 @@ impl Doors {
         let mut status = self.workspaces.status(seen).await;
         match self.http.url() {
             Ok(url) => status.url = url,
-            Err(problem) => status.problems.push(problem.message),
+            Err(problem) => {
+                status.http_problem = Some(problem.message.clone());
+                status.problems.push(problem.message);
+            }
         }
         status
     }

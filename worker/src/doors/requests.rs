@@ -13,7 +13,7 @@ use crate::ops::judge::Judge;
 use crate::ops::resend::Resend;
 use crate::ops::wait::{EarlyEnd, Wait};
 use crate::ops::{self, Call, Reserved, Who};
-use crate::runtime::indexer;
+use crate::runtime::{embedder, indexer};
 
 pub async fn answer(
     doors: &Arc<Doors>,
@@ -35,10 +35,12 @@ pub async fn answer(
         Request::Changes { seen } => json(worker.changes.commits_other_than(seen).await),
         Request::Relays => json(worker.relays.members()),
         Request::Index => json(indexer::catch_up(worker).await?),
+        Request::Meaning { text } => json(Box::pin(embedder::meaning_of(worker, &text)).await?),
         Request::Mcp(_) => Err(Error::invalid("this connection cannot carry MCP")),
 
         Request::Workspaces { seen } => json(doors.workspace_status(seen).await),
         Request::SetMode { workspace, mode } => json(doors.workspaces.set_mode(&workspace, mode)?),
+        Request::SetHttpProject { project } => json(doors.set_http_project(project)?),
 
         Request::Hook(report) => json(ops::hook::report(call, *report, reserved).await?),
         Request::Edited { session, paths } => {

@@ -56,7 +56,10 @@ fn look_up(musubi: &Musubi, request: &Frozen, was_posted: bool) -> Result<Progre
 fn post(musubi: &Musubi, request: &Frozen) -> Result<Progress, Fault> {
     match musubi.capture(request) {
         Ok(id) => Ok(Progress::Accepted(id)),
-        Err(fault @ Fault::Unreachable) => Ok(Progress::NotPosted(fault.failure())),
+        // Musubi gives these answers before it stores anything.
+        Err(fault @ (Fault::Unreachable | Fault::Status(401 | 403 | 429))) => {
+            Ok(Progress::NotPosted(fault.failure()))
+        }
         Err(fault @ Fault::TooLarge) => Ok(Progress::Dead(fault.failure())),
         Err(fault) => Err(fault),
     }

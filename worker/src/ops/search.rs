@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use courier_core::mailbox::{Finding, Manner, Reader, Search};
 use courier_core::{Project, Result};
+use tracing::warn;
 
 use super::Call;
-use crate::runtime::{blocking, indexer};
+use crate::runtime::{blocking, embedder, indexer};
 
 const MOST_FINDINGS: usize = 50;
 
@@ -18,12 +19,16 @@ pub async fn search(
     limit: usize,
 ) -> Result<Vec<Finding>> {
     indexer::catch_up(call.worker()).await?;
+    // A model that fails leaves the search by words.
+    let meaning = embedder::meaning_of(call.worker(), &query).await;
+    let meaning = meaning.inspect_err(|cause| warn!("{cause}")).ok().flatten();
     let paths = call.worker().paths.clone();
     // On a connection of its own: a broad query must not delay the hooks.
     blocking(move || {
         let project = folder.map(Project::of);
         let search = Search {
             text: &query,
+            meaning: meaning.as_ref(),
             project: project.as_ref(),
             manner: Manner::Everything,
             limit: limit.min(MOST_FINDINGS),

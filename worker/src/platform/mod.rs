@@ -11,7 +11,6 @@ mod system;
 #[cfg(windows)]
 #[path = "windows.rs"]
 mod system;
-mod tls;
 
 pub use confinement::{can_confine, spawn_confined};
 pub use fence::Fence;
@@ -19,9 +18,8 @@ pub use inspect::{connections_at, is_in_front};
 pub use system::{
     LocalStream, NOT_RUN_CODES, adopt_descendants, can_connect_to, connect_local, end_descendants,
     exit_code, never_block, prepare_guard, private_address, remember_file_mask, standard_path,
-    termination, usual_file_permissions, usual_folder_permissions,
+    termination, usual_file_permissions, usual_folder_permissions, with_execute,
 };
-pub use tls::tls;
 
 #[cfg(not(target_os = "linux"))]
 mod confinement {

@@ -75,6 +75,12 @@ pub fn usual_file_permissions() -> Option<Permissions> {
     masked(0o666)
 }
 
+/// A file's permissions with or without the right to run it, for all who may read it.
+pub fn with_execute(present: Option<Permissions>, is_executable: bool) -> Option<Permissions> {
+    let plain = present.or_else(usual_file_permissions)?.mode() & !0o111;
+    Some(Permissions::from_mode(if is_executable { plain | (plain & 0o444) >> 2 } else { plain }))
+}
+
 pub fn usual_folder_permissions() -> Option<Permissions> {
     masked(0o777)
 }

@@ -76,6 +76,11 @@ pub fn usual_file_permissions() -> Option<Permissions> {
     None
 }
 
+/// Windows has no such right.
+pub fn with_execute(present: Option<Permissions>, _is_executable: bool) -> Option<Permissions> {
+    present
+}
+
 pub fn usual_folder_permissions() -> Option<Permissions> {
     None
 }

@@ -8,7 +8,7 @@ use courier_core::config::WorkspaceSettings;
 use courier_core::platform::canonical;
 use courier_core::{Error, Result};
 
-use super::OwnFiles;
+use super::{OwnFiles, installations};
 use crate::platform::Fence;
 
 const SYSTEM: &[&str] = &[
@@ -63,7 +63,8 @@ pub fn around(
             file.display()
         )));
     }
-    let usual = usual_places(search_path).filter(|place| own.secret_in(place).is_none());
+    let usual = usual_places(search_path, [project, scratch])
+        .filter(|place| own.secret_in(place).is_none());
     Ok(Fence {
         writable: SINKS.iter().map(PathBuf::from).chain([project.into(), scratch.into()]).collect(),
         readable: usual.chain(named).collect(),
@@ -82,13 +83,27 @@ pub fn refuse_own_files(project: &Path, own: &OwnFiles) -> Result<()> {
     Ok(())
 }
 
-fn usual_places(search_path: &OsStr) -> impl Iterator<Item = PathBuf> {
+fn usual_places(search_path: &OsStr, writable: [&Path; 2]) -> impl Iterator<Item = PathBuf> {
     let home = canonical(&env::home_dir().unwrap_or_default());
     let on_path = env::split_paths(search_path).collect::<Vec<_>>();
     // A program in a prefix of its own, as Node's or a virtual environment's, keeps its libraries beside bin/.
     let libraries: Vec<_> = on_path.iter().map(|folder| folder.with_file_name("lib")).collect();
     let in_home: Vec<_> = IN_HOME.iter().map(|place| home.join(place)).collect();
-    let all = SYSTEM.iter().map(PathBuf::from).chain(in_home).chain(on_path).chain(libraries);
+    // A link that a command could have made itself must not widen the next one's fence.
+    let is_trusted = |folder: &&PathBuf| {
+        let real = canonical(folder);
+        folder.is_absolute()
+            && !writable.iter().any(|place| folder.starts_with(place) || real.starts_with(place))
+    };
+    let installed: Vec<_> =
+        on_path.iter().filter(is_trusted).flat_map(|it| installations::behind(it)).collect();
+    let all = SYSTEM
+        .iter()
+        .map(PathBuf::from)
+        .chain(in_home)
+        .chain(on_path)
+        .chain(libraries)
+        .chain(installed);
     all.filter(|place| place.is_absolute())
         .map(|place| canonical(&place))
         .filter(move |place| !home.starts_with(place))

@@ -2,6 +2,7 @@
 
 pub mod fence;
 pub mod guard;
+mod installations;
 pub mod output;
 mod own_files;
 

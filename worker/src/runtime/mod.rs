@@ -3,6 +3,7 @@
 
 pub mod changes;
 pub mod dialogs;
+pub mod embedder;
 pub mod indexer;
 pub mod log;
 pub mod presence;

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 
 use super::changes::Changes;
 use super::dialogs::Dialogs;
+use super::embedder::Embedder;
 use super::presence::{Presence, Present};
 use super::settings::Settings;
 use super::writer::Writer;
@@ -45,6 +46,7 @@ pub struct Worker {
     /// The pids of the guards under which checks run.
     pub checks: Presence<u32>,
     pub dialogs: Dialogs,
+    pub embedder: Embedder,
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
@@ -68,6 +70,7 @@ impl Worker {
             relays: Presence::new(),
             checks: Presence::new(),
             dialogs: Dialogs::default(),
+            embedder: Embedder::default(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),

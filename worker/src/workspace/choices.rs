@@ -1,5 +1,5 @@
-//! Modes and server switches that were changed at run time. They are kept beside the mailbox, so
-//! that a worker's restart cannot give back a right that was taken away.
+//! Modes, server switches and the project over HTTP, as they were changed at run time. They are kept beside
+//! the mailbox, so that a worker's restart cannot give back a right that was taken away.
 
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -23,6 +23,17 @@ struct Stored {
     /// Only the servers whose switch differs from their file's.
     #[serde(default)]
     switched: Vec<Entry>,
+    #[serde(default)]
+    http: Option<HttpChoice>,
+}
+
+/// What the operator has put in place of the config file's project.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct HttpChoice {
+    /// The digest of the settings that it overrules.
+    pub settings: String,
+    /// `None` if the project was closed.
+    pub grant: Option<Grant>,
 }
 
 /// A server as one file describes it.
@@ -58,6 +69,20 @@ impl Choices {
         let stays = |chosen: &OpenWorkspace| chosen.entrance != *entrance || chosen.grant == *grant;
         // An entry that stays behind applies to its own grant only.
         let _ = self.change(|stored| stored.modes.retain(stays));
+    }
+
+    /// An edit of the settings is the later wish, even if it is then edited back.
+    pub fn http(&self, settings: &str) -> Option<HttpChoice> {
+        let _ = self.change(|stored| _ = stored.http.take_if(|choice| choice.settings != settings));
+        self.with(|stored| stored.http.clone()).filter(|choice| choice.settings == settings)
+    }
+
+    /// A project that is opened again does not get back the mode that it had.
+    pub fn set_http(&self, choice: HttpChoice) -> Result<()> {
+        self.change(|stored| {
+            stored.modes.retain(|chosen| chosen.entrance != Entrance::Http);
+            stored.http = Some(choice);
+        })
     }
 
     pub fn is_switched(&self, entry: &Entry) -> bool {

@@ -1,26 +1,27 @@
 //! A workspace's instructions: our guidelines, the user's rules, the project's, and an index of skills.
+//!
+//! Instructions are in every request to the model, so each part has a bound.
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use courier_core::workspace::Grant;
-use courier_core::{Error, Result, platform, text};
+use courier_core::{Result, text};
 use serde::Serialize;
 
 use super::Skills;
-use super::project::{FILE_BYTES, Project};
+use super::project::Project;
+use super::rules::{self, Rules};
 use crate::programs::OwnFiles;
 
-const RULES_FILE: &str = "AGENTS.md";
-/// The first that exists is the project's.
-const PROJECT_RULES: [&str; 2] = [".a_harness_mcp/AGENTS.md", RULES_FILE];
-/// Instructions are in every request to the model.
-const LAYER_CHARS: usize = 32_000;
+/// For each file at the top, and for all nested ones together.
+const RULES_CHARS: usize = 32_000;
+const MOST_FILES_NAMED: usize = 100;
+const MOST_PROBLEMS_SHOWN: usize = 20;
 
 #[derive(Serialize)]
 pub struct Context {
     pub text: String,
-    /// What was left out, and why. The text ends with them too.
+    /// What was left out, and why. The text ends with the first of them.
     pub problems: Vec<String>,
 }
 
@@ -31,16 +32,32 @@ impl Context {
         let text = include_str!("base_guidelines.md").to_owned();
         let mut context = Self { text, problems: Vec::new() };
         context.add("Project", &format!("{}\nMode: {mode}. {}", project.display(), mode.meaning()));
-        context.add_rules("The user's rules", user_rules(own.user_folder()).map(Some));
-        context.add_rules("The project's rules", project_rules(project, own));
-        match Skills::find(project, own) {
-            Ok(skills) => context.add_skills(skills),
-            Err(cause) => context.problems.push(cause.message),
+        context.add_rules("The user's rules", rules::of_user(own.user_folder()));
+        if let Err(cause) = context.add_project(project, own) {
+            context.problems.push(cause.message);
         }
-        let problems =
-            context.problems.iter().map(|problem| format!("- {}\n", text::one_line(problem)));
-        context.add("Problems to tell the user of", &problems.collect::<String>());
+        let shown = context.problems.iter().take(MOST_PROBLEMS_SHOWN);
+        let mut problems: String = shown.map(|it| format!("- {}\n", text::one_line(it))).collect();
+        if context.problems.len() > MOST_PROBLEMS_SHOWN {
+            problems += "- More, which `courier context --json` lists.";
+        }
+        context.add("Problems to tell the user of", &problems);
         context
+    }
+
+    fn add_project(&mut self, root: &Path, own: &OwnFiles) -> Result<()> {
+        let project = Project::open(root, Some(own))?;
+        for rules in rules::of_project(&project) {
+            self.add_rules("The project's rules", rules);
+        }
+        self.add_nested_rules(&project, root);
+        let skills = Skills::find(root, own)?;
+        self.add(
+            "Skills (when one fits the task, read it first with `get_skill`)",
+            &skills.index(),
+        );
+        self.problems.extend(skills.problems);
+        Ok(())
     }
 
     fn add(&mut self, heading: &str, body: &str) {
@@ -49,53 +66,37 @@ impl Context {
         }
     }
 
-    fn add_rules(&mut self, heading: &str, rules: Result<Option<(String, String)>>) {
-        match rules {
-            Ok(Some((file, rules))) => {
-                let kept = text::cut(&rules, LAYER_CHARS);
-                if kept.len() < rules.len() {
-                    self.problems.push(format!(
-                        "only the first {LAYER_CHARS} characters of {file} are shown. Shorten it."
-                    ));
-                }
-                self.add(&format!("{heading} ({file})"), kept);
+    fn add_rules(&mut self, heading: &str, rules: Result<Rules>) {
+        let Ok(Rules { file, text }) = rules.map_err(|cause| self.problems.push(cause.message))
+        else {
+            return;
+        };
+        let kept = text::cut(&text, RULES_CHARS);
+        if kept.len() < text.len() {
+            self.problems.push(format!(
+                "only the first {RULES_CHARS} characters of {file} are shown. Shorten it."
+            ));
+        }
+        self.add(&format!("{heading} ({})", text::one_line(&file)), kept);
+    }
+
+    /// Those that do not fit are named, for the client to read.
+    fn add_nested_rules(&mut self, project: &Project, root: &Path) {
+        let mut room = RULES_CHARS;
+        let mut left_out = Vec::new();
+        for file in rules::nested_files(root) {
+            let Some(read) = rules::read(project, &file).transpose() else { continue };
+            let length = read.as_ref().map_or(0, |it| it.file.len() + it.text.chars().count());
+            if let Some(left) = room.checked_sub(length) {
+                room = left;
+                self.add_rules("Rules for one folder, which win there", read);
+            } else {
+                left_out.push(format!("- {}\n", text::one_line(&rules::name_of(&file))));
             }
-            Ok(None) => {}
-            Err(cause) => self.problems.push(cause.message),
         }
-    }
-
-    fn add_skills(&mut self, Skills { found, problems }: Skills) {
-        let index: String = found
-            .iter()
-            .map(|skill| format!("- {}: {}\n", skill.name, skill.description))
-            .collect();
-        self.add("Skills (when one fits the task, read it first with `get_skill`)", &index);
-        self.problems.extend(problems);
-    }
-}
-
-fn user_rules(folder: &Path) -> Result<(String, String)> {
-    let path = folder.join(RULES_FILE);
-    let created = platform::create_private_folder(folder)
-        .and_then(|()| platform::private_file().write(true).create_new(true).open(&path))
-        .and_then(|mut file| file.write_all(include_bytes!("default_agents.md")));
-    if let Some(cause) = created.err().filter(|cause| cause.kind() != ErrorKind::AlreadyExists) {
-        return Err(Error::file("create", &path, cause));
-    }
-    let rules =
-        text::read_file(&path, FILE_BYTES).map_err(|cause| Error::file("read", &path, cause))?;
-    Ok((path.display().to_string(), rules))
-}
-
-fn project_rules(root: &Path, own: &OwnFiles) -> Result<Option<(String, String)>> {
-    let project = Project::open(root, Some(own))?;
-    for name in PROJECT_RULES {
-        if let Some(bytes) = project.read_if_present(&project.resolve(name)?)? {
-            let rules = text::decode(&bytes)
-                .map_err(|cause| Error::invalid(format!("{name}: {cause}.")))?;
-            return Ok(Some((name.to_owned(), rules.0)));
+        if left_out.len() > MOST_FILES_NAMED {
+            left_out.splice(MOST_FILES_NAMED.., ["- Any other AGENTS.md.".to_owned()]);
         }
+        self.add("More rules (read each before you work in its folder)", &left_out.concat());
     }
-    Ok(None)
 }

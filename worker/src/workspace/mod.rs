@@ -9,13 +9,15 @@ mod edits;
 mod patch;
 mod project;
 mod proxy;
+mod rules;
 mod scope;
 mod skills;
 pub mod tools;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use courier_core::config::WorkspaceSettings;
 use courier_core::workspace::{Entrance, Grant, OpenWorkspace, PermissionMode, WorkspaceStatus};
 use courier_core::{Error, Result, locked};
 use tracing::info;
@@ -26,7 +28,7 @@ pub use proxy::Proxy;
 pub use scope::Scope;
 pub use skills::Skills;
 
-use self::choices::Choices;
+use self::choices::{Choices, HttpChoice};
 use crate::ops::Services;
 use crate::programs::OwnFiles;
 use crate::runtime::Worker;
@@ -40,6 +42,13 @@ pub struct Workspaces {
     services: Arc<Services>,
     /// Names the memory tools, which a delegate must not have.
     memory_tools: fn() -> Vec<&'static str>,
+}
+
+/// What HTTP clients get.
+pub struct HttpOffer {
+    pub is_on: bool,
+    /// With `None` they get the mailbox tools alone.
+    pub grant: Option<Grant>,
 }
 
 impl Workspaces {
@@ -67,7 +76,15 @@ impl Workspaces {
         let changes = self.board.changes_other_than(seen).await;
         let (servers, problems) = self.proxy.status(self);
         let calls = self.board.calls();
-        WorkspaceStatus { changes, url: None, workspaces: self.listed(), servers, calls, problems }
+        WorkspaceStatus {
+            changes,
+            url: None,
+            http_problem: None,
+            workspaces: self.listed(),
+            servers,
+            calls,
+            problems,
+        }
     }
 
     /// Records what the entrance now leads to, if anything.
@@ -86,6 +103,27 @@ impl Workspaces {
             self.proxy.stop_all();
         }
         self.board.touch();
+    }
+
+    /// What the config file says, unless the operator has opened or closed a project since.
+    pub fn over_http(&self, settings: &WorkspaceSettings) -> Result<HttpOffer> {
+        let grant = match self.choices.http(&settings.http_digest()) {
+            Some(choice) => choice.grant,
+            None if settings.http => settings.grant()?,
+            None => None,
+        };
+        Ok(HttpOffer { is_on: settings.http || grant.is_some(), grant })
+    }
+
+    /// Only the socket leads here, as to `set_mode`.
+    pub fn set_http_project(
+        &self,
+        settings: &WorkspaceSettings,
+        project: Option<PathBuf>,
+    ) -> Result<()> {
+        let grant = project.map(|it| Grant::new(&it, PermissionMode::ReadOnly)).transpose()?;
+        info!(project = ?grant.as_ref().map(|it| &it.project), "the operator set the project over HTTP");
+        self.choices.set_http(HttpChoice { settings: settings.http_digest(), grant })
     }
 
     pub fn mode_of(&self, entrance: &Entrance, grant: &Grant) -> PermissionMode {

@@ -59,10 +59,11 @@ impl Scope {
         )))
     }
 
-    /// What a client is told of the project, the mode, the rules and the skills.
+    /// What a client is told of the project, the mode, the rules, the skills and the proxied servers.
     pub async fn context(&self) -> Result<String> {
         let grant = self.grant.clone();
         let own = self.own_files();
-        blocking(move || Context::read(&grant, &own).text).await
+        let own_text = blocking(move || Context::read(&grant, &own).text).await?;
+        Ok(own_text + &self.workspaces.proxy.instructions(self).await)
     }
 }

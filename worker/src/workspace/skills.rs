@@ -1,5 +1,6 @@
 //! Skills: folders with a SKILL.md whose front matter gives a name and a description.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,10 +12,13 @@ use super::project::Project;
 use crate::programs::OwnFiles;
 
 /// A later folder's skill replaces an earlier one's of the same name, and the user's come first.
-const PROJECT_FOLDERS: [&str; 2] = [".agents/skills", ".a_harness_mcp/skills"];
+const PROJECT_FOLDERS: [&str; 4] =
+    [".github/skills", ".claude/skills", ".agents/skills", ".a_harness_mcp/skills"];
 const SKILL_FILE: &str = "SKILL.md";
 const NAME_CHARS: usize = 64;
 const DESCRIPTION_CHARS: usize = 1024;
+/// The index is in every request to the model.
+const INDEX_CHARS: usize = 12_000;
 
 #[derive(Default, Serialize)]
 pub struct Skills {
@@ -33,49 +37,113 @@ pub struct Skill {
     within: PathBuf,
 }
 
+/// A folder of skills.
+struct Shelf<'a> {
+    folder: PathBuf,
+    /// `None` for the user's own.
+    project: Option<&'a Path>,
+}
+
 impl Skills {
     pub fn find(root: &Path, own: &OwnFiles) -> Result<Self> {
-        let project = Project::open(root, Some(own))?;
-        let mut skills = Self::default();
-        skills.add_all(&own.user_folder().join("skills"), None, own);
-        for folder in PROJECT_FOLDERS {
-            match project.resolve(folder) {
-                Ok(folder) => skills.add_all(&root.join(folder.path()), Some(root), own),
-                Err(cause) => skills.problems.push(format!("skipped some skills: {cause}")),
+        let mut by_name = BTreeMap::new();
+        let mut problems = Vec::new();
+        for shelf in shelves(root, own)? {
+            let loaded = shelf.map_or_else(
+                |cause| vec![Err(format!("skipped some skills: {cause}"))],
+                |it| it.load_all(own),
+            );
+            for skill in loaded {
+                match skill {
+                    Ok(skill) => drop(by_name.insert(skill.name.clone(), skill)),
+                    Err(problem) => problems.push(problem),
+                }
             }
         }
-        skills.found.sort_by(|left, right| left.name.cmp(&right.name));
-        Ok(skills)
+        Ok(Self { found: by_name.into_values().collect(), problems })
     }
 
-    fn add_all(&mut self, parent: &Path, project: Option<&Path>, own: &OwnFiles) {
-        let entries = parent.read_dir().into_iter().flatten().flatten();
+    /// Each skill with its description. If that is too long, the descriptions are shortened, and then left out.
+    pub(super) fn index(&self) -> String {
+        let listed = |chars| self.found.iter().map(|skill| skill.line(chars)).collect::<String>();
+        let fits = |index: &String| index.chars().count() <= INDEX_CHARS;
+        if let Some(whole) = Some(listed(DESCRIPTION_CHARS)).filter(fits) {
+            return whole;
+        }
+        let names = || {
+            let names: Vec<_> = self.found.iter().map(|skill| skill.name.as_str()).collect();
+            text::brief_chars(&names.join(", "), INDEX_CHARS)
+        };
+        format!(
+            "There are {}, so this list is shortened. `get_skill` with a `query` searches all their descriptions.\n\n{}",
+            self.found.len(),
+            [200, 80].into_iter().map(listed).find(fits).unwrap_or_else(names)
+        )
+    }
+
+    /// A line for each skill that has any of the query's words, those with the most first. With no words, for all.
+    pub(super) fn matching(&self, query: &str) -> String {
+        let query = query.to_lowercase();
+        let count_in = |line: &str| {
+            let line = line.to_lowercase();
+            query.split_whitespace().filter(|word| line.contains(word)).count()
+        };
+        let mut lines: Vec<_> =
+            self.found.iter().map(|skill| skill.line(DESCRIPTION_CHARS)).collect();
+        lines.retain(|line| query.trim().is_empty() || count_in(line) > 0);
+        lines.sort_by_cached_key(|line| Reverse(count_in(line)));
+        lines.concat()
+    }
+
+    /// A skill lies in a folder of its name as a rule, and is then found without reading its neighbours.
+    pub(super) fn named(root: &Path, own: &OwnFiles, name: &str) -> Result<Skill> {
+        let is_it = |skill: &Skill| skill.name == name;
+        for shelf in shelves(root, own)?.into_iter().flatten().rev() {
+            let among_all = || shelf.load_all(own).into_iter().flatten().rfind(is_it);
+            if let Some(skill) = shelf.load_folder(name, own).filter(is_it).or_else(among_all) {
+                return Ok(skill);
+            }
+        }
+        let all = Self::find(root, own)?.found;
+        Err(Error::not_found(format!(
+            "there is no skill {:?}.{} get_context lists them, and any that are broken.",
+            text::cut(name, NAME_CHARS),
+            text::suggestion(name, all.iter().map(|skill| skill.name.as_str()))
+        )))
+    }
+}
+
+/// The weakest first.
+fn shelves<'a>(root: &'a Path, own: &OwnFiles) -> Result<Vec<Result<Shelf<'a>>>> {
+    let project = Project::open(root, Some(own))?;
+    let users = Shelf { folder: own.user_folder().join("skills"), project: None };
+    let projects = PROJECT_FOLDERS.map(|folder| {
+        Ok(Shelf { folder: root.join(project.resolve(folder)?.path()), project: Some(root) })
+    });
+    Ok([Ok(users)].into_iter().chain(projects).collect())
+}
+
+impl Shelf<'_> {
+    fn load_folder(&self, name: &str, own: &OwnFiles) -> Option<Skill> {
+        let is_plain =
+            Path::new(name).file_name().is_some_and(|it| it == name) && !name.starts_with('.');
+        is_plain.then(|| Skill::load(&self.folder.join(name), self.project, own).ok())?
+    }
+
+    /// Of two with one name, the one in the folder of that name comes last, and wins.
+    fn load_all(&self, own: &OwnFiles) -> Vec<Result<Skill, String>> {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
         let visible = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
         let mut folders: Vec<_> =
             visible.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
         folders.sort();
-        for folder in folders {
-            match Skill::load(&folder, project, own) {
-                Ok(skill) => {
-                    self.found.retain(|other| other.name != skill.name);
-                    self.found.push(skill);
-                }
-                Err(cause) => self
-                    .problems
-                    .push(format!("skipped the skill in {}: {cause}", folder.display())),
-            }
-        }
-    }
-
-    pub(super) fn named(&self, name: &str) -> Result<&Skill> {
-        self.found.iter().find(|skill| skill.name == name).ok_or_else(|| {
-            let suggestion =
-                text::suggestion(name, self.found.iter().map(|skill| skill.name.as_str()));
-            Error::not_found(format!(
-                "there is no skill {:?}.{suggestion} get_context lists them, and any that are broken.",
-                text::cut(name, NAME_CHARS)
-            ))
-        })
+        let load = |folder: &PathBuf| {
+            Skill::load(folder, self.project, own)
+                .map_err(|cause| format!("skipped the skill in {}: {cause}", folder.display()))
+        };
+        let mut loaded: Vec<_> = folders.iter().map(load).collect();
+        loaded.sort_by_key(|it| it.as_ref().is_ok_and(|skill| skill.folder.ends_with(&skill.name)));
+        loaded
     }
 }
 
@@ -93,7 +161,10 @@ impl Skill {
                 Error::invalid(format!("its front matter has no `{key}`. Add one, as text."))
             })
         };
-        let name = field("name")?;
+        // Claude Code takes the folder's name for one that is left out.
+        let folder_name =
+            || text::one_line(&folder.file_name().unwrap_or_default().to_string_lossy());
+        let name = field("name").unwrap_or_else(|_| folder_name());
         let description = field("description")?;
         if name.chars().count() > NAME_CHARS {
             return Err(Error::invalid(format!(
@@ -106,6 +177,10 @@ impl Skill {
             folder,
             within,
         })
+    }
+
+    fn line(&self, most_chars: usize) -> String {
+        format!("- {}: {}\n", self.name, text::brief_chars(&self.description, most_chars))
     }
 
     /// Its SKILL.md, or another file of its folder.

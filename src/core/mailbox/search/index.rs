@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use rusqlite::params;
 
-use super::words::spaced;
+use super::words::indexed;
 use crate::mailbox::{Tx, View};
 use crate::model::{Party, Pattern, TaskRecord};
 use crate::{MessageId, Project, Result};
@@ -81,12 +81,15 @@ impl Tx<'_> {
     }
 
     pub(in crate::mailbox) fn unindex(&self, rowid: i64) -> Result<()> {
+        self.run("DELETE FROM meanings WHERE entry = ?", [rowid])?;
         self.run("DELETE FROM search WHERE rowid = ?", [rowid]).map(drop)
     }
 
     fn index(&self, rowid: i64, [task, result, names, projects]: [&str; 4]) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO search (rowid, task, result, names, projects) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![rowid, spaced(task), spaced(result), spaced(names), projects])
-            .map(drop)
+        self.run(sql, params![rowid, indexed(task), indexed(result), indexed(names), projects])?;
+        let sql = "INSERT INTO meanings (entry, projects) VALUES (?1, ?2)
+                   ON CONFLICT DO UPDATE SET projects = ?2, revision = revision + 1, vector = NULL";
+        self.run(sql, params![rowid, projects]).map(drop)
     }
 }

@@ -1,23 +1,27 @@
-//! Tasks, results and patterns, ranked by BM25.
+//! Tasks, results and patterns, found by their words, and with a search model by their meaning.
 
 mod index;
+mod meanings;
+mod ranking;
 mod words;
 
-use rusqlite::params;
 use serde::Serialize;
 
+pub use self::meanings::{Coverage, Unread};
+pub(super) use self::words::indexed;
 use super::{Place, View};
 use crate::model::{MessageState, Pattern, TaskSeq};
+use crate::search_model::Meaning;
 use crate::wire::Status;
 use crate::{Project, Result, Timestamp, text};
 
-/// A term in more entries than this says little, and ranking by it would take seconds.
-const COMMON: u64 = 10_000;
 const PREVIEW_CHARS: usize = 160;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Search<'a> {
     pub text: &'a str,
+    /// What the search model makes of the text, if there is a model.
+    pub meaning: Option<&'a Meaning>,
     /// `None` searches them all.
     pub project: Option<&'a Project>,
     pub manner: Manner,
@@ -34,8 +38,26 @@ pub enum Manner {
     Narrowing(&'static [MessageState]),
 }
 
+impl Manner {
+    /// The SQL that picks the entries that it covers, from a table whose rowids are entries.
+    fn condition(self, table: &str) -> String {
+        match self {
+            Self::PatternsOnly => "rowid < 0".into(),
+            Self::Narrowing(states) if states != MessageState::ALL => {
+                let states: Vec<_> = states.iter().map(|state| format!("'{state}'")).collect();
+                format!(
+                    "(SELECT coalesce(ending, receipt) FROM tasks CROSS JOIN assignments ON (assignments.task, number) = (seq, assignment)
+                      WHERE seq = {table}.rowid) IN ({})",
+                    states.join(", ")
+                )
+            }
+            _ => "1".into(),
+        }
+    }
+}
+
 /// An entry of the index: a task's seq, or the negative of a pattern's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Hit(i64);
 
 impl Hit {
@@ -67,32 +89,6 @@ pub struct Finding {
 }
 
 impl View<'_> {
-    /// The best first.
-    pub fn hits(&self, search: &Search) -> Result<Vec<Hit>> {
-        let Some(expression) = self.expression(search)? else { return Ok(Vec::new()) };
-        let among = match search.manner {
-            Manner::PatternsOnly => "rowid < 0".into(),
-            Manner::Narrowing(states) if states != MessageState::ALL => {
-                let states: Vec<_> = states.iter().map(|state| format!("'{state}'")).collect();
-                format!(
-                    "(SELECT coalesce(ending, receipt) FROM tasks CROSS JOIN assignments ON (assignments.task, number) = (seq, assignment)
-                      WHERE seq = search.rowid) IN ({})",
-                    states.join(", ")
-                )
-            }
-            _ => "1".into(),
-        };
-        let sql = format!(
-            "SELECT rowid FROM search WHERE search MATCH ?1 AND {among} AND (?2 IS NULL OR instr(projects, ?2))
-             ORDER BY bm25(search, 1, 1, 0.5), abs(rowid) DESC LIMIT ?3"
-        );
-        self.all(
-            &sql,
-            params![expression, search.project.map(Project::mark), search.limit],
-            |row| row.get(0).map(Hit),
-        )
-    }
-
     pub fn found(&self, Hit(rowid): Hit) -> Result<Option<Found>> {
         Ok(match rowid {
             ..0 => self.pattern_at(-rowid)?.map(|pattern| Found::Pattern(pattern.into())),
@@ -105,35 +101,12 @@ impl View<'_> {
     pub fn search(&self, search: &Search) -> Result<Vec<Found>> {
         self.hits(search)?.into_iter().filter_map(|hit| self.found(hit).transpose()).collect()
     }
-
-    fn expression(&self, search: &Search) -> Result<Option<String>> {
-        let phrases: Vec<_> =
-            words::terms(search.text).iter().map(|term| words::phrase(term)).collect();
-        if phrases.is_empty() {
-            return Ok(None);
-        }
-        if let Manner::Narrowing(_) = search.manner {
-            return Ok(Some(phrases.join(" AND ") + "*"));
-        }
-        let mut telling = Vec::new();
-        for phrase in &phrases {
-            let sql = format!(
-                "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT {COMMON})"
-            );
-            let is_telling = search.manner == Manner::PatternsOnly
-                || (1..COMMON)
-                    .contains(&self.number(&sql, [format!("{{task result}} : {phrase}")])?);
-            telling.extend(is_telling.then_some(phrase.as_str()));
-        }
-        let any = if telling.is_empty() { phrases.join(" OR ") } else { telling.join(" OR ") };
-        Ok(Some(format!("{{task result}} : ({any})")))
-    }
 }
 
 impl Found {
     /// Shows the parts that the query matched.
     pub fn in_brief(&self, query: &str) -> Finding {
-        let terms = words::terms(query);
+        let terms = words::telling_terms(query);
         let part = |whole: &str| {
             words::excerpt(whole, &terms)
                 .unwrap_or_else(|| text::cut(whole, PREVIEW_CHARS).to_owned())

@@ -18,7 +18,35 @@ fn narrowed(character: char) -> char {
     }
 }
 
-pub fn spaced(text: &str) -> String {
+/// The text as it goes into the index. A word such as `getShippingQuote` is there whole and in its parts.
+pub fn indexed(text: &str) -> String {
+    let mut indexed = spaced(text);
+    let words = text.split(|character: char| !character.is_alphanumeric());
+    for part in words.flat_map(parts) {
+        indexed.extend([" ", &spaced(part)]);
+    }
+    indexed
+}
+
+/// The parts of a word in camel case, and nothing for any other word. `HTTPServer` has two, and `URLs` none.
+fn parts(word: &str) -> Vec<&str> {
+    if !word.chars().skip(1).any(char::is_uppercase) {
+        return Vec::new();
+    }
+    let letters: Vec<_> = word.char_indices().collect();
+    let is_lower = |index: usize| letters.get(index).is_some_and(|(_, it)| it.is_lowercase());
+    let begins_a_part = |&index: &usize| {
+        let follows_a_capital = letters[index - 1].1.is_uppercase();
+        letters[index].1.is_uppercase()
+            && (!follows_a_capital || is_lower(index + 1) && is_lower(index + 2))
+    };
+    let starts = (1..letters.len()).filter(begins_a_part).map(|index| letters[index].0);
+    let edges: Vec<_> = [0].into_iter().chain(starts).chain([word.len()]).collect();
+    let parts = edges.windows(2).map(|edge| &word[edge[0]..edge[1]]);
+    parts.filter(|part| *part != word).collect()
+}
+
+fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     for character in text.chars().map(narrowed) {
         if stands_alone(character) {
@@ -50,6 +78,17 @@ pub fn terms(query: &str) -> Vec<String> {
         }
     }
     terms
+}
+
+/// The terms that say what is sought: with the parts of its words, and without words such as "the" and "when",
+/// unless it has no others.
+pub fn telling_terms(query: &str) -> Vec<String> {
+    let typed = terms(query);
+    let split: Vec<_> = typed.iter().flat_map(|term| parts(term)).collect();
+    let mut telling = terms(&format!("{query} {}", split.join(" ")));
+    let small_words = stop_words::get(stop_words::Language::English);
+    telling.retain(|term| !small_words.contains(&term.to_lowercase().as_str()));
+    if telling.is_empty() { typed } else { telling }
 }
 
 /// A term holds no quote, and inside quotes FTS5 takes nothing for an operator.

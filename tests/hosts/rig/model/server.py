@@ -30,6 +30,8 @@ class Model:
 
     def __init__(self, decide):
         self.exchanges = []
+        # The latest turn's request as it came, with its system prompt and its tools.
+        self.last_body = None
         # While this is clear, each request is recorded and then kept waiting.
         self.answering = threading.Event()
         self.answering.set()
@@ -95,6 +97,7 @@ class Model:
         if wire.is_housekeeping(body):
             action = Said("{}")
         else:
+            self.last_body = body
             shown = wire.read(body)
             action = self._decide(shown)
             session = wire.session_of(headers, body)

@@ -4,6 +4,8 @@
 use courier_core::workspace::{CallOutcome, Entrance};
 use courier_core::{Error, ErrorCode, Result};
 use futures_util::future::BoxFuture;
+use rmcp::model::ServerNotification;
+use rmcp::service::SubscriptionContext;
 use rmcp::{Peer, RoleServer};
 use serde_json::Value;
 
@@ -58,8 +60,9 @@ pub fn call_in_workspace<T: Tool>(incoming: Incoming<'_>) -> BoxFuture<'_, Resul
             return tool.run(&scope).await;
         }
         let result = out_of_line(tool.run(&scope), incoming).await;
-        // An HTTP client has no stream but this call's on which to hear of it.
-        if T::CHANGES_TOOL_LIST && server.entrance == Some(Entrance::Http) {
+        // An HTTP client of an older revision has no stream but this call's on which to hear of it.
+        let can_subscribe = context.protocol_version().is_some_and(|it| !it.has_initialize());
+        if T::CHANGES_TOOL_LIST && server.entrance == Some(Entrance::Http) && !can_subscribe {
             let _ = context.peer.notify_tool_list_changed().await;
         }
         result
@@ -85,6 +88,18 @@ pub async fn announce_tools(workspaces: &Workspaces, client: Peer<RoleServer>) {
     while changes.changed().await.is_ok() {
         let _ = client.notify_tool_list_changed().await;
     }
+}
+
+/// The same for an HTTP client, until it ends its subscription.
+pub async fn announce_tools_to(workspaces: &Workspaces, subscription: &SubscriptionContext) {
+    let mut changes = workspaces.board.tool_changes.subscribe();
+    let announcing = async {
+        while changes.changed().await.is_ok() {
+            let notice = ServerNotification::ToolListChangedNotification(Default::default());
+            let _ = subscription.sink().send(notice).await;
+        }
+    };
+    tokio::select! { () = announcing => {}, () = subscription.cancelled() => {} }
 }
 
 /// A relay repeats the calls that were in flight when a worker died. Mail has keys for that; a command has none.

@@ -19,6 +19,7 @@ use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{info, warn};
 
@@ -28,6 +29,7 @@ use crate::ops::confirm::confirm;
 use crate::runtime::Worker;
 
 const PATH: &str = "/mcp";
+const HOW_TO_GET_A_TOKEN: &str = "Courier has no sign-in. Send the header `Authorization: Bearer TOKEN`, with the token that `courier workspace --token` prints.";
 
 #[derive(Default)]
 pub struct Listening(Mutex<Current>);
@@ -73,15 +75,17 @@ pub fn follow_config(doors: &Arc<Doors>) {
 
 fn adjust(doors: &Arc<Doors>, listener: &mut Option<Listener>) -> Result<()> {
     let config = doors.worker().settings.own()?;
-    let settings = &config.workspace;
-    listener.take_if(|listener| !settings.http || listener.configured != settings.address);
+    let address = config.workspace.address;
+    let offer = doors.workspaces.over_http(&config.workspace);
+    let is_on = offer.as_ref().map_or(true, |offer| offer.is_on);
+    listener.take_if(|listener| !is_on || listener.configured != address);
+    let grant = offer.map(|offer| offer.grant);
     let grant = match listener {
-        _ if !settings.http => Ok(None),
-        Some(_) => settings.grant(),
-        None => listen(doors, settings.address).and_then(|opened| {
+        None if is_on => listen(doors, address).and_then(|opened| {
             *listener = Some(opened);
-            settings.grant()
+            grant
         }),
+        _ => grant,
     };
     doors.workspaces.set_open(&Entrance::Http, grant.clone().unwrap_or_default());
     grant.map(drop)
@@ -97,6 +101,12 @@ fn listen(doors: &Arc<Doors>, configured: SocketAddr) -> Result<Listener> {
     let closed = CancellationToken::new();
     let routes = axum::Router::new()
         .route(PATH, axum::routing::any(answer))
+        .route(
+            "/register",
+            axum::routing::post(async || {
+                refuse(StatusCode::BAD_REQUEST, "invalid_client_metadata")
+            }),
+        )
         .with_state((doors.clone(), bound));
     tokio::spawn(
         axum::serve(socket, routes)
@@ -119,11 +129,10 @@ async fn answer(
 ) -> Response {
     let worker = doors.worker().clone();
     if !has_token(&worker, &request) {
-        let remedy = "Send `Authorization: Bearer TOKEN`, with the token that `courier workspace --token` prints.\n";
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], remedy)
-            .into_response();
+        let refusal = refuse(StatusCode::UNAUTHORIZED, "invalid_token");
+        return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     }
-    let grant = match current_grant(&worker) {
+    let grant = match current_grant(&doors) {
         Ok(grant) => grant,
         Err(cause) => return (StatusCode::SERVICE_UNAVAILABLE, cause.message).into_response(),
     };
@@ -146,12 +155,19 @@ fn has_token(worker: &Worker, request: &Request) -> bool {
     })
 }
 
-fn current_grant(worker: &Worker) -> Result<Option<Grant>> {
-    let config = worker.settings.own()?;
-    if !config.workspace.http {
+/// A client that is refused tries OAuth, whose first step is to register. Of all that, its user is shown
+/// only an error in OAuth's form.
+fn refuse(status: StatusCode, oauth_error: &str) -> Response {
+    let body = json!({"error": oauth_error, "error_description": HOW_TO_GET_A_TOKEN}).to_string();
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+fn current_grant(doors: &Doors) -> Result<Option<Grant>> {
+    let offer = doors.workspaces.over_http(&doors.worker().settings.own()?.workspace)?;
+    if !offer.is_on {
         return Err(Error::refused("HTTP has been switched off. [workspace] http switches it on."));
     }
-    config.workspace.grant()
+    Ok(offer.grant)
 }
 
 fn service(

@@ -20,10 +20,11 @@ use courier_core::protocol::McpClient;
 use courier_core::workspace::Entrance;
 use courier_core::{Harness, MessageId, SessionKey};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, InitializeRequestParams,
-    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, DiscoverResult,
+    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
+    ProtocolVersion, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -183,6 +184,18 @@ impl Server {
         }
     }
 
+    /// What a client is told as it connects.
+    async fn instructions(&self) -> String {
+        self.introduce_itself().await;
+        let mail = info::instructions(&self.client);
+        match self.scope() {
+            Some(scope) => {
+                format!("{mail}\n\n{}", scope.context().await.unwrap_or_else(|cause| cause.message))
+            }
+            None => mail,
+        }
+    }
+
     async fn tool_list(&self) -> Value {
         let mut list = catalog::tool_list(&self.client, self.may_spawn());
         if let (Some(scope), Some(tools)) = (self.scope(), list["tools"].as_array_mut()) {
@@ -204,16 +217,28 @@ impl ServerHandler for Server {
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
         context.peer.set_peer_info(request);
-        self.introduce_itself().await;
-        if let Some(scope) = self.scope() {
-            let layers = scope.context().await.unwrap_or_else(|cause| cause.message);
-            result.instructions = result.instructions.map(|mail| format!("{mail}\n\n{layers}"));
-        }
+        result.instructions = Some(self.instructions().await);
         Ok(result)
     }
 
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+        let mut info = info::server_info(&self.client);
+        info["instructions"] = self.instructions().await.into();
+        typed(info::discovery(&info))
+    }
+
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
-        ProtocolVersion::known_up_to(&ProtocolVersion::V_2025_11_25).into()
+        ProtocolVersion::known_up_to(&ProtocolVersion::V_2026_07_28).into()
+    }
+
+    /// Only HTTP clients come here. A relay serves its host's subscriptions itself.
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        chat::announce_tools_to(&self.doors.workspaces, &subscription).await;
+        Ok(())
     }
 
     async fn list_tools(

@@ -11,6 +11,7 @@ use courier_core::{Error, Result, briefing, limits, text};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
 /// Far beyond any deadline, and small enough for the clock.
@@ -102,9 +103,9 @@ impl Schema {
                 text::cut(unknown, 80)
             )));
         }
-        self.parameters
-            .iter()
-            .try_for_each(|parameter| parameter.check(given.get(&parameter.name), contract))
+        // Some clients send `null` for each argument that they leave out.
+        let value_of = |name| given.get(name).filter(|value| !value.is_null());
+        self.parameters.iter().try_for_each(|it| it.check(value_of(&it.name), contract))
     }
 }
 
@@ -117,7 +118,11 @@ fn object_of(parameters: &[Parameter], contract: Contract) -> Value {
 
 /// Parses arguments that have passed their schema's check. Only the text of a name can still be wrong.
 pub fn parse<T: DeserializeOwned>(checked: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(checked).map_err(|error| {
+    let given = checked.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let given = MapDeserializer::<_, serde_json::Error>::new(
+        given.map(|(name, value)| (name.as_str(), value)),
+    );
+    serde_path_to_error::deserialize(given).map_err(|error| {
         let name = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
         Error::invalid(format!("the argument `{name}` is malformed: {}", error.inner()))
     })

@@ -59,7 +59,9 @@ fn extend(step: &mut Step, line: &str) -> Result<()> {
             hunks.last_mut().is_some_and(|hunk| add(hunk, line)),
             "Every line of a new file starts with +.",
         ),
-        Step::Delete { .. } => (line.trim().is_empty(), "A deletion has no lines."),
+        Step::Delete { .. } | Step::SetMode { .. } => {
+            (line.trim().is_empty(), "A deletion has no lines.")
+        }
         Step::Update { moves_to, hunks, .. } => match line.strip_prefix("*** Move to:") {
             Some(target) => {
                 (moves_to.replace(target.trim().to_owned()).is_none(), "Move a file once.")

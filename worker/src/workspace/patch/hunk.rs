@@ -1,17 +1,14 @@
 //! Placing hunks in a text. Lines that stay keep their own spelling and ending.
 
+use std::cmp::Reverse;
+
 use courier_core::text;
 
+use super::spelling::Spelling;
 use super::without_cr;
 
 /// Each one costs a search, and no diff has more context than this by default.
 const MOST_BLANKS_TRIED: usize = 3;
-
-/// How lines are compared, the strictest first.
-const SPELLINGS: [fn(&str) -> &str; 2] = [
-    |line| line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']),
-    |line| line.trim_start_matches('\u{feff}').trim_end(),
-];
 
 #[derive(Default)]
 pub struct Hunk {
@@ -160,7 +157,11 @@ impl Hunk {
             None if self.is_at_end => {
                 Err(format!("the lines from {quoted} on do not end the file"))
             }
-            None => Err(format!("the lines from {quoted} on are not there")),
+            None => {
+                let old = readings.last().map_or(&[][..], Vec::as_slice);
+                let difference = nearest_difference(lines, old, from, wanted).unwrap_or_default();
+                Err(format!("the lines from {quoted} on are not there{difference}"))
+            }
         }
     }
 
@@ -172,12 +173,12 @@ impl Hunk {
         starts: impl Iterator<Item = usize> + Clone,
     ) -> Vec<usize> {
         let readings = readings.iter().filter(|old| !old.is_empty());
-        let tries = readings.flat_map(|old| SPELLINGS.map(|spelling| (old, spelling)));
+        let tries = readings.flat_map(|old| Spelling::ALL.map(|spelling| (old, spelling)));
         let mut found = tries.map(|(old, spelling)| {
             let fits = |start: &usize| {
                 let rest = lines.get(*start..).unwrap_or_default();
                 (rest.len() == old.len() || rest.len() > old.len() && !self.is_at_end)
-                    && rest.iter().zip(old).all(|(line, wanted)| spelling(line) == spelling(wanted))
+                    && rest.iter().zip(old).all(|(line, wanted)| spelling.equates(line, wanted))
             };
             starts.clone().filter(fits).collect::<Vec<_>>()
         });
@@ -193,6 +194,34 @@ impl Hunk {
             None => Ok(from + 1),
         }
     }
+}
+
+/// Names the first line that differs, at the place where the most of `old` fits.
+fn nearest_difference(lines: &[&str], old: &[&str], from: usize, wanted: usize) -> Option<String> {
+    /// Enough to find the place, and it bounds the work.
+    const LINES_COMPARED: usize = 20;
+    let is_same = |(line, wanted): &(&&str, &&str)| Spelling::AnyPunctuation.equates(line, wanted);
+    let pairs = |start: usize| lines[start..].iter().zip(old);
+    let fitting = |start| {
+        pairs(start)
+            .take(LINES_COMPARED)
+            .filter(|pair| is_same(pair) && !pair.1.trim().is_empty())
+            .count()
+    };
+    let best = (from..lines.len())
+        .map(|start| (fitting(start), Reverse(start.abs_diff(wanted)), start))
+        .max();
+    let (_, _, start) = best.filter(|(fitting, ..)| *fitting > 0)?;
+    let quoted = |line: &str| format!("{:?}", text::cut(line.trim_end(), 120));
+    Some(match pairs(start).position(|pair| !is_same(&pair)) {
+        Some(offset) => format!(
+            ": line {} is {} in the file and {} in the patch",
+            start + offset + 1,
+            quoted(lines[start + offset]),
+            quoted(old[offset])
+        ),
+        None => format!(": the file ends at line {}", lines.len()),
+    })
 }
 
 pub fn apply_all(old: &str, hunks: &[Hunk]) -> Result<String, String> {

@@ -3,6 +3,7 @@
 
 mod codex;
 mod hunk;
+mod spelling;
 mod unified;
 
 use courier_core::{Error, Result, text};
@@ -11,6 +12,7 @@ use serde::Serialize;
 use self::hunk::Hunk;
 use super::edits::{Content, Edits};
 use super::project::{Inside, Project, absent};
+use crate::platform;
 
 /// One file's part of a patch.
 enum Step {
@@ -28,6 +30,11 @@ enum Step {
         moves_to: Option<String>,
         hunks: Vec<Hunk>,
     },
+    /// Follows the step that adds or changes the same file, if there is one.
+    SetMode {
+        path: String,
+        is_executable: bool,
+    },
 }
 
 #[derive(Serialize)]
@@ -43,9 +50,23 @@ pub fn apply(project: &Project, patch: &str) -> Result<Vec<Changed>> {
     let mut edits = Edits::new(project);
     let planned = parse(patch)
         .and_then(|steps| steps.into_iter().map(|step| step.plan(project, &mut edits)).collect());
-    let files =
+    let mut files: Vec<Changed> =
         planned.map_err(|cause| Error::new(cause.code, format!("{cause} Nothing was changed.")))?;
+    // A new mode is no second change of its file.
+    files.dedup_by(
+        |later, earlier| matches!(later, Changed::Updated { path } if path == earlier.path()),
+    );
     edits.commit().map(|()| files)
+}
+
+impl Changed {
+    fn path(&self) -> &str {
+        let (Self::Added { path }
+        | Self::Deleted { path }
+        | Self::Updated { path }
+        | Self::Moved { path, .. }) = self;
+        path
+    }
 }
 
 fn parse(patch: &str) -> Result<Vec<Step>> {
@@ -94,6 +115,13 @@ impl Step {
                     )));
                 }
                 Ok(Changed::Deleted { path })
+            }
+            Self::SetMode { path, is_executable } => {
+                let file = project.resolve(&path)?;
+                let content = edits.content(&file)?.as_mut().ok_or_else(|| absent(&file))?;
+                content.permissions =
+                    platform::with_execute(content.permissions.take(), is_executable);
+                Ok(Changed::Updated { path })
             }
             Self::Update { path, moves_to: Some(target), hunks } => {
                 let (file, content) = take(project, edits, &path)?;

@@ -13,8 +13,8 @@ const UNSUPPORTED: [&str; 8] = [
     "GIT binary patch",
     BINARY,
     "copy from ",
-    "old mode ",
-    "new file mode 1007",
+    "old mode 12",
+    "new mode 12",
     "new file mode 12",
     "new file mode 16",
     "deleted file mode 16",
@@ -28,6 +28,10 @@ struct Section {
     /// Without the a/ and b/ of the other headers.
     renamed: [Option<String>; 2],
     has_names: bool,
+    /// Whether git's header shows a folder that is no part of the path, as `i/` and `w/` are.
+    has_git_prefixes: bool,
+    /// Set if the patch gives the file a mode.
+    is_executable: Option<bool>,
     hunks: Vec<Hunk>,
 }
 
@@ -57,7 +61,8 @@ pub fn parse(lines: &[&str]) -> Result<Vec<Step>> {
             "the last hunk has fewer lines than its @@ line states, so the patch may be cut short. Send all of it, or correct the counts.",
         ));
     }
-    sections.into_iter().map(Section::step).collect()
+    let steps = sections.into_iter().map(Section::steps).collect::<Result<Vec<_>>>()?;
+    Ok(steps.into_iter().flatten().collect())
 }
 
 /// The `---` and `+++` lines. A hunk that changes `-- a` to `++ b` looks the same, and has no `@@` next.
@@ -73,7 +78,7 @@ fn names<'a>(
 }
 
 fn unsupported(line: &str) -> Error {
-    stray(line, "Change binary files, links and modes with `shell`.")
+    stray(line, "Change binary files and links with `shell`.")
 }
 
 impl Section {
@@ -82,7 +87,8 @@ impl Section {
         let halves = names.split_at_checked(names.len() / 2);
         let (old, new) =
             halves.map(|(old, new)| (path(old), path(new.trim_start()))).unwrap_or_default();
-        Self { old, new, ..Self::default() }
+        let has_git_prefixes = differ_in_prefix(old.as_deref(), new.as_deref());
+        Self { old, new, has_git_prefixes, ..Self::default() }
     }
 
     fn name(&mut self, old: &str, new: &str) {
@@ -129,8 +135,11 @@ impl Section {
     }
 
     fn take_header(&mut self, line: &str) {
-        if line.starts_with("new file mode ") {
+        if let Some(mode) = line.strip_prefix("new file mode ") {
             self.old = None;
+            self.is_executable = mode.starts_with("1007").then_some(true);
+        } else if let Some(mode) = line.strip_prefix("new mode ") {
+            self.is_executable = Some(mode.starts_with("1007"));
         } else if line.starts_with("deleted file mode ") {
             self.new = None;
         } else if let Some(name) = line.strip_prefix("rename from ") {
@@ -140,14 +149,38 @@ impl Section {
         }
     }
 
+    fn steps(self) -> Result<Vec<Step>> {
+        let Some(is_executable) = self.is_executable else { return Ok(vec![self.step()?]) };
+        let set_mode = |path: &String| Step::SetMode { path: path.clone(), is_executable };
+        let step = self.step()?;
+        Ok(match &step {
+            Step::Update { path, moves_to: None, hunks } if hunks.is_empty() => {
+                vec![set_mode(path)]
+            }
+            Step::Update { moves_to: Some(path), .. }
+            | Step::Update { path, .. }
+            | Step::Add { path, .. } => {
+                let mode = set_mode(path);
+                vec![step, mode]
+            }
+            _ => vec![step],
+        })
+    }
+
     fn step(self) -> Result<Step> {
-        let Self { old, new, renamed, hunks, .. } = self;
+        let Self { old, new, renamed, hunks, has_git_prefixes, .. } = self;
         if let [Some(path), moves_to @ Some(_)] = renamed {
             return Ok(Step::Update { path, moves_to, hunks });
         }
-        let has_prefixes = old.iter().all(|old| old.starts_with("a/"))
+        let has_usual_prefixes = old.iter().all(|old| old.starts_with("a/"))
             && new.iter().all(|new| new.starts_with("b/"));
-        let bare = |path: String| if has_prefixes { path[2..].to_owned() } else { path };
+        let has_prefixes = has_usual_prefixes
+            || has_git_prefixes
+            || differ_in_prefix(old.as_deref(), new.as_deref());
+        let bare = |path: String| match path.split_once('/') {
+            Some((prefix, rest)) if has_prefixes && prefix.len() == 1 => rest.to_owned(),
+            _ => path,
+        };
         match (old.map(bare), new.map(bare)) {
             (None, Some(path)) => Ok(Step::Add { path, hunks }),
             // With no hunk, git means an empty file. An empty hunk has that checked.
@@ -162,6 +195,13 @@ impl Section {
             }
         }
     }
+}
+
+/// Whether the two name one file under two of git's one-letter folders.
+fn differ_in_prefix(old: Option<&str>, new: Option<&str>) -> bool {
+    let split =
+        [old, new].map(|name| name?.split_once('/').filter(|(prefix, _)| prefix.len() == 1));
+    matches!(split, [Some(old), Some(new)] if old.0 != new.0 && old.1 == new.1)
 }
 
 /// The last line of `git format-patch`.

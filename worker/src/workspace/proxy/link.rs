@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use courier_core::{locked, text};
-use rmcp::model::Tool;
-use rmcp::service::{RunningService, serve_client_with_ct};
+use rmcp::model::{ProtocolVersion, Tool};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle_and_ct,
+};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr};
 use tokio_util::sync::CancellationToken;
 
 use super::definitions::{Address, Definition, Program};
-use super::remote::Remote;
+use super::{callable, remote};
 use crate::programs::guard::Job;
 
 const LAST_WORDS_BYTES: usize = 400;
@@ -35,22 +37,21 @@ impl Link {
     pub async fn open(
         definition: &Definition,
         courier: &Path,
-        listener: impl ClientHandler,
+        listener: impl ClientHandler + Clone,
         closed: CancellationToken,
     ) -> Result<(Self, Vec<Tool>), String> {
         let unless_opened = closed.clone().drop_guard();
         let last_words = LastWords::default();
-        let service = match &definition.address {
-            Address::Program(program) => {
-                start(program, courier, listener, &last_words, &closed).await?
-            }
-            Address::Url { url, headers } => {
-                let remote = Remote::new(url, headers, definition.patience);
-                serve_client_with_ct(listener, remote, closed.clone())
-                    .await
-                    .map_err(|cause| cause.to_string())?
-            }
+        let connect = |lifecycle| {
+            connect(&definition.address, courier, listener.clone(), lifecycle, &last_words, &closed)
         };
+        let [first, second] = ways_to_open(&definition.address);
+        let service = match connect(first).await {
+            Err(Unopened::Refused(_)) => connect(second).await,
+            opened => opened,
+        };
+        let service =
+            service.map_err(|(Unopened::Refused(cause) | Unopened::Failed(cause))| cause)?;
         let link = Self { peer: service.peer().clone(), closed: closed.clone(), last_words };
         tokio::spawn(async move {
             let _ = service.waiting().await;
@@ -69,10 +70,53 @@ impl Link {
     pub fn explain(&self, cause: &ServiceError) -> String {
         match cause {
             ServiceError::TransportClosed => self.last_words.after("it ended"),
-            ServiceError::TransportSend(cause) => self.last_words.after(&cause.error.to_string()),
+            ServiceError::TransportSend(cause) => {
+                self.last_words.after(&remote::explain(&*cause.error))
+            }
             cause => cause.to_string(),
         }
     }
+}
+
+/// The specification asks for `server/discover` first. A program is offered the older handshake first all the
+/// same, since some end at a request that they do not know.
+fn ways_to_open(address: &Address) -> [ClientLifecycleMode; 2] {
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    let discover = ClientLifecycleMode::Discover { preferred_versions };
+    match address {
+        Address::Url { .. } => [discover, ClientLifecycleMode::Initialize],
+        Address::Program(_) => [ClientLifecycleMode::Initialize, discover],
+    }
+}
+
+enum Unopened {
+    /// The server has answered, and may speak another revision.
+    Refused(String),
+    Failed(String),
+}
+
+async fn connect<L: ClientHandler>(
+    address: &Address,
+    courier: &Path,
+    listener: L,
+    lifecycle: ClientLifecycleMode,
+    last_words: &LastWords,
+    closed: &CancellationToken,
+) -> Result<RunningService<RoleClient, L>, Unopened> {
+    let closed = closed.child_token();
+    let (url, headers) = match address {
+        Address::Program(program) => {
+            return start(program, courier, listener, lifecycle, last_words, closed).await;
+        }
+        Address::Url { url, headers } => (url, headers),
+    };
+    let remote = remote::transport(url, headers).map_err(Unopened::Failed)?;
+    serve_client_with_lifecycle_and_ct(listener, remote, lifecycle, closed).await.map_err(|cause| {
+        Unopened::Refused(match cause {
+            ClientInitializeError::TransportError { error, .. } => remote::explain(&*error.error),
+            cause => cause.to_string(),
+        })
+    })
 }
 
 /// The connection owns the guard's input, so the server's processes end with it.
@@ -80,17 +124,24 @@ async fn start<L: ClientHandler>(
     program: &Program,
     courier: &Path,
     listener: L,
+    lifecycle: ClientLifecycleMode,
     last_words: &LastWords,
-    closed: &CancellationToken,
-) -> Result<RunningService<RoleClient, L>, String> {
-    let mut guard = spawn(program, courier)?;
-    let pipes = guard.stdout.take().zip(guard.stdin.take()).ok_or("it has no pipes")?;
+    closed: CancellationToken,
+) -> Result<RunningService<RoleClient, L>, Unopened> {
+    let mut guard = spawn(program, courier).map_err(Unopened::Failed)?;
+    let pipes = guard.stdout.take().map(callable::in_lines).zip(guard.stdin.take());
+    let pipes = pipes.ok_or_else(|| Unopened::Failed("it has no pipes".into()))?;
     let last_words_read = tokio::spawn(last_words.clone().gather(guard.stderr.take(), guard));
-    let service = serve_client_with_ct(listener, pipes, closed.clone()).await;
-    if service.is_err() {
-        let _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words_read).await;
+    match serve_client_with_lifecycle_and_ct(listener, pipes, lifecycle, closed).await {
+        Ok(service) => Ok(service),
+        Err(ClientInitializeError::JsonRpcError(refusal)) => {
+            Err(Unopened::Refused(format!("it refused MCP's handshake: {}", refusal.message)))
+        }
+        Err(_) => {
+            let _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words_read).await;
+            Err(Unopened::Failed(last_words.after("it did not complete MCP's handshake")))
+        }
     }
-    service.map_err(|_| last_words.after("it did not complete MCP's handshake"))
 }
 
 fn spawn(

@@ -1,6 +1,7 @@
 //! The user's other MCP servers, offered under prefixed names. Each starts when a client first
 //! needs it, and all stop when the last workspace closes.
 
+mod callable;
 mod definitions;
 mod link;
 mod names;
@@ -74,6 +75,11 @@ impl Proxy {
     pub async fn tools(&self, scope: &Scope) -> Vec<Value> {
         let servers = self.servers_for(scope);
         join_all(servers.iter().map(Server::listing)).await.concat()
+    }
+
+    pub(super) async fn instructions(&self, scope: &Scope) -> String {
+        let servers = self.servers_for(scope);
+        join_all(servers.iter().map(Server::instructions)).await.into_iter().flatten().collect()
     }
 
     /// Returns an MCP result.

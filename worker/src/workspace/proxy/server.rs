@@ -6,22 +6,26 @@ use std::time::Duration;
 
 use courier_core::workspace::{ProxiedServer, ServerState};
 use courier_core::{Error, ErrorCode, Result, limits, locked, text};
-use rmcp::model::{ClientRequest, Tool};
+use rmcp::model::{
+    ClientConfig, ClientRequest, Implementation, ProtocolVersion, SubscriptionFilter, Tool,
+};
 use rmcp::service::NotificationContext;
-use rmcp::{ClientHandler, RoleClient, ServiceError};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::definitions::Definition;
 use super::link::Link;
-use super::{names, remote};
+use super::names;
 use crate::workspace::{Board, Workspaces};
 
 /// How long a list of tools waits for a server to start. A slower one's tools are announced later.
 const LISTING_PATIENCE: Duration = Duration::from_secs(10);
 /// A start may include a download, so a short limit on calls does not shorten it.
 const SHORTEST_START_PATIENCE: Duration = Duration::from_secs(30);
+/// Instructions are in every request to the model.
+const INSTRUCTION_CHARS: usize = 4_000;
 const PING_PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -108,6 +112,19 @@ impl Server {
         locked(&self.facts).tools.iter().map(renamed).collect()
     }
 
+    /// What the server says of how to use it, as a section of a client's instructions.
+    pub async fn instructions(self: &Arc<Self>) -> Option<String> {
+        self.listing().await;
+        let info = self.known_link()?.ok()?.peer.peer_info()?;
+        let said = info.instructions.as_deref().map(str::trim).filter(|said| !said.is_empty())?;
+        Some(format!(
+            "\n# What the server {} says of its tools, which are named {}__TOOL here\n\n{}\n",
+            text::one_line(&self.definition.name),
+            names::prefix(&self.definition.name),
+            text::cut(said, INSTRUCTION_CHARS)
+        ))
+    }
+
     fn name_of(&self, tool: &Value) -> String {
         names::prefixed(&self.definition.name, tool["name"].as_str().unwrap_or_default())
     }
@@ -119,22 +136,9 @@ impl Server {
 
     pub async fn call(self: &Arc<Self>, tool: &Value, arguments: Value) -> Result<Value> {
         let request = json!({"name": tool, "arguments": arguments});
-        let mut link = self.link().await?;
-        let mut answer = timeout(
-            self.definition.patience,
-            link.peer.call_tool(serde_json::from_value(request.clone())?),
-        )
-        .await;
-        if matches!(&answer, Ok(Err(cause)) if remote::is_session_lost(cause)) {
-            // The server has forgotten us and has not run the call, so repeating it is safe.
-            self.lose(&link, "it ended its session");
-            link = self.link().await?;
-            answer = timeout(
-                self.definition.patience,
-                link.peer.call_tool(serde_json::from_value(request)?),
-            )
-            .await;
-        }
+        let link = self.link().await?;
+        let call = link.peer.call_tool(serde_json::from_value(request)?);
+        let answer = timeout(self.definition.patience, call).await;
         match answer {
             Ok(Ok(mut result)) => {
                 // The relay takes `_meta` for the worker's own word.
@@ -256,8 +260,27 @@ impl Server {
     }
 
     async fn watch(self: Arc<Self>, link: Link) {
+        link.closed.run_until_cancelled(self.follow_subscription(&link.peer)).await;
         link.closed.cancelled().await;
         self.lose(&link, &link.explain(&ServiceError::TransportClosed));
+    }
+
+    /// From 2026-07-28 on, a server tells of changed tools only on a subscription.
+    async fn follow_subscription(&self, peer: &Peer<RoleClient>) {
+        if peer.peer_info().is_some_and(|info| !info.protocol_version.has_initialize())
+            && let Ok(mut changes) =
+                peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+        {
+            while let Ok(Some(_)) = changes.next().await {
+                self.list_again(peer).await;
+            }
+        }
+    }
+
+    async fn list_again(&self, peer: &Peer<RoleClient>) {
+        if let Ok(Ok(tools)) = timeout(LISTING_PATIENCE, peer.list_all_tools()).await {
+            self.adopt(tools);
+        }
     }
 
     fn lose(&self, link: &Link, cause: &str) {
@@ -271,9 +294,7 @@ impl Server {
     }
 
     fn adopt(&self, tools: Vec<Tool>) {
-        // Tasks are not passed on, so a tool that runs only as one cannot be called.
-        let is_callable = |tool: &Value| tool["execution"]["taskSupport"] != "required";
-        let tools: Vec<_> = tools.iter().map(|tool| json!(tool)).filter(is_callable).collect();
+        let tools: Vec<_> = tools.iter().map(|tool| json!(tool)).collect();
         if self.change(|facts| std::mem::replace(&mut facts.tools, tools) != facts.tools) {
             self.board.tool_changes.send_replace(());
         }
@@ -286,13 +307,20 @@ impl Server {
 }
 
 /// Our side of the connection. It offers the server nothing: no roots, no sampling.
+#[derive(Clone)]
 struct Listener(Weak<Server>);
 
 impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        let mut info = ClientConfig::default();
+        info.client_info = Implementation::new("courier", env!("CARGO_PKG_VERSION"));
+        info.protocol_version = ProtocolVersion::V_2025_11_25;
+        info
+    }
+
     async fn on_tool_list_changed(&self, context: NotificationContext<RoleClient>) {
-        let listed = timeout(LISTING_PATIENCE, context.peer.list_all_tools()).await;
-        if let (Some(server), Ok(Ok(tools))) = (self.0.upgrade(), listed) {
-            server.adopt(tools);
+        if let Some(server) = self.0.upgrade() {
+            server.list_again(&context.peer).await;
         }
     }
 }

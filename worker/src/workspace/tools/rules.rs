@@ -10,6 +10,8 @@ use super::{Tool, texts};
 use crate::ops::arguments::Count;
 use crate::workspace::{Scope, Skills};
 
+const SKILLS_LISTED: usize = 30;
+
 /// The project, your permission mode, the user's and the project's rules, and the skills. Call it
 /// first, unless the server's instructions already gave you these.
 #[derive(Deserialize, JsonSchema)]
@@ -21,10 +23,12 @@ impl Tool for GetContext {
     }
 }
 
-/// Read a skill from the index in full.
+/// Read a skill from the index in full, or with no name, list the skills.
 #[derive(Deserialize, JsonSchema)]
 pub struct GetSkill {
-    name: String,
+    name: Option<String>,
+    /// With no name: words to look for in the skills' names and descriptions
+    query: Option<String>,
     /// Instead of SKILL.md: a file that it refers to
     file: Option<String>,
     /// Lines to skip
@@ -35,8 +39,13 @@ pub struct GetSkill {
 impl Tool for GetSkill {
     async fn run(self, scope: &Scope) -> Result<Value> {
         Files::work_in(scope, move |files| {
-            let skills = Skills::find(&files.root, &files.own)?;
-            let text = skills.named(&self.name)?.text(self.file.as_deref(), &files.own)?;
+            let Some(name) = &self.name else {
+                let skills = Skills::find(&files.root, &files.own)?;
+                let listed = skills.matching(self.query.as_deref().unwrap_or_default());
+                return page(&listed, Lines { skipped: self.offset.0, most: SKILLS_LISTED }, None);
+            };
+            let skill = Skills::named(&files.root, &files.own, name)?;
+            let text = skill.text(self.file.as_deref(), &files.own)?;
             page(&text, Lines { skipped: self.offset.0, most: usize::MAX }, None)
         })
         .await

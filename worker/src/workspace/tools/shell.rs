@@ -21,6 +21,8 @@ use crate::workspace::Scope;
 
 /// Of each stream, so much is kept from the start and so much from the end.
 const KEPT_BYTES: usize = 16_000;
+const FENCE_NOTE: &str = "In this mode a command writes only the project and $TMPDIR, and reads little else. If it must \
+    read another folder, the user can add that to `shell_readable` under [workspace] in Courier's config file.";
 
 /// Run a command in the project's folder: bash, or cmd on Windows. It gets no input, and nothing
 /// that it starts outlives it. Refused in the read-only mode; under workspace-write it can write
@@ -50,12 +52,19 @@ async fn run_command(scope: &Scope, command: String, seconds: f64) -> Result<Val
     let Ran { code, stdout, stderr } =
         output::collect(guard, KEPT_BYTES, sleep(Duration::from_secs_f64(seconds))).await;
     let truncated = stdout.is_cut() || stderr.is_cut();
-    let report = json!({
+    let stderr = stderr.text();
+    let mut report = json!({
         "exit_code": code,
         "stdout": stdout.text(),
-        "stderr": stderr.text(),
+        "stderr": stderr,
         "truncated": truncated,
     });
+    if scope.grant.mode != PermissionMode::Full
+        && code != Some(0)
+        && stderr.contains("Permission denied")
+    {
+        report["note"] = FENCE_NOTE.into();
+    }
     match code {
         Some(_) => Ok(data(report)),
         None => Err(Error::new(

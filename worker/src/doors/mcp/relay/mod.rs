@@ -2,6 +2,7 @@
 //!
 //! It has no runtime and no database: hosts run one for each session.
 
+mod era;
 mod screen;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use courier_core::{Error, ErrorCode, Result, Setup, limits};
 use interprocess::local_socket::Stream;
 use serde_json::{Value, json};
 
+use self::era::{Audience, Era, TOOLS_CHANGED};
 use self::screen::{Method, Screened, screen, success};
 use super::{CALL_NUMBER, OFFER, SECONDS_SPENT, catalog, failure, info};
 
@@ -60,6 +62,7 @@ struct Relay<'a, W> {
     calls: BTreeMap<u64, Call>,
     last_number: u64,
     has_lost_worker: bool,
+    audience: Audience,
 }
 
 /// Serves stdio until the host closes it and every call has its answer.
@@ -121,6 +124,7 @@ fn run(
         inputs,
         link: None,
         has_lost_worker: false,
+        audience: Audience::default(),
         control,
         calls: BTreeMap::new(),
         last_number: 0,
@@ -181,10 +185,16 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
             Screened::Ignore => Ok(()),
             Screened::Answer(answer) => (self.output)(&answer),
             Screened::Cancel(host_id) => {
+                self.audience.unsubscribe(&host_id);
                 self.cancel(&host_id);
                 Ok(())
             }
+            Screened::Subscribe { id, wants_tools } => {
+                let can_change = self.client.workspace.is_some();
+                (self.output)(&self.audience.subscribe(id, wants_tools && can_change))
+            }
             Screened::Forward { id, method, params } => {
+                self.audience.must_subscribe = Era::of(&params) == Era::Stateless;
                 self.last_number += 1;
                 self.calls.insert(
                     self.last_number,
@@ -278,8 +288,8 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
 
     /// The confirmation is stored before the host's next request is read, and that may be the ACK.
     fn pass_response(&mut self, mut response: Value) -> io::Result<()> {
-        if response["method"] == "notifications/tools/list_changed" {
-            return (self.output)(&response);
+        if response["method"] == TOOLS_CHANGED {
+            return self.audience.notices().iter().try_for_each(&mut self.output);
         }
         let Some(call) = response["id"].as_u64().and_then(|number| self.calls.remove(&number))
         else {
@@ -287,6 +297,7 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
         };
         let meta = response
             .get_mut("result")
+            .filter(|_| call.method == Method::CallTool)
             .and_then(Value::as_object_mut)
             .and_then(|result| result.shift_remove("_meta"));
         response["id"] = call.host_id;
@@ -312,13 +323,21 @@ impl<W: FnMut(&Value) -> io::Result<()>> Relay<'_, W> {
     fn answer_without_worker(&mut self, number: u64, cause: &Error) -> io::Result<()> {
         let Some(call) = self.calls.remove(&number) else { return Ok(()) };
         let result = match call.method {
-            Method::Initialize => info::server_info(&self.client),
+            Method::Initialize => {
+                let mut info = info::server_info(&self.client);
+                let asked = &call.params["protocolVersion"];
+                if info::WITH_HANDSHAKE.iter().any(|version| asked == version) {
+                    info["protocolVersion"] = asked.clone();
+                }
+                info
+            }
+            Method::Discover => info::discovery(&info::server_info(&self.client)),
             Method::ListTools => catalog::tool_list(&self.client, false),
             Method::CallTool if call.sends > 0 => failure(&format!(
                 "outcome unknown: the worker took the call and has not answered. Then: {cause}"
             )),
             Method::CallTool => failure(&cause.message),
         };
-        (self.output)(&success(&call.host_id, result))
+        (self.output)(&success(&call.host_id, Era::of(&call.params).complete(call.method, result)))
     }
 }

@@ -3,13 +3,17 @@
 use courier_core::frame::Frame;
 use serde_json::{Value, json};
 
-use crate::doors::mcp::failure;
+use super::era::{Era, VERSION};
+use crate::doors::mcp::{failure, info};
 
+const PARSE_ERROR: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
 const METHOD_NOT_FOUND: i64 = -32601;
+const UNSUPPORTED_VERSION: i64 = -32022;
 
 pub enum Screened {
     Forward { id: Value, method: Method, params: Value },
+    Subscribe { id: Value, wants_tools: bool },
     Cancel(Value),
     Answer(Value),
     Ignore,
@@ -18,6 +22,7 @@ pub enum Screened {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     Initialize,
+    Discover,
     ListTools,
     CallTool,
 }
@@ -26,6 +31,7 @@ impl Method {
     pub fn name(self) -> &'static str {
         match self {
             Self::Initialize => "initialize",
+            Self::Discover => "server/discover",
             Self::ListTools => "tools/list",
             Self::CallTool => "tools/call",
         }
@@ -64,34 +70,62 @@ pub fn screen(frame: Frame) -> Screened {
         Err(cause) => {
             return error(
                 &Value::Null,
-                INVALID_REQUEST,
+                PARSE_ERROR,
                 &format!("the line is not JSON in UTF-8: {cause}"),
             );
         }
     };
     let params = &request["params"];
-    let forward = |id: &Value, method, params| Screened::Forward { id: id.clone(), method, params };
     match (request.get("id"), request["method"].as_str()) {
         (None, Some("notifications/cancelled")) => Screened::Cancel(params["requestId"].clone()),
         (None, _) => Screened::Ignore,
         (Some(id), None) => error(id, INVALID_REQUEST, "a request needs a `method`, as a string"),
-        (Some(id), Some("ping")) => Screened::Answer(success(id, json!({}))),
-        (Some(id), Some("initialize")) => forward(id, Method::Initialize, handshake(params)),
-        (Some(id), Some("tools/list")) => forward(id, Method::ListTools, json!({})),
-        (Some(id), Some("tools/call")) => match tool_call(params) {
-            Ok(params) => forward(id, Method::CallTool, params),
-            Err(refusal) => Screened::Answer(success(id, failure(refusal))),
+        (Some(id), Some("initialize")) => Screened::Forward {
+            id: id.clone(),
+            method: Method::Initialize,
+            params: handshake(params),
         },
-        // `server/discover` too: every host falls back to `initialize` on this answer.
-        (Some(id), Some(_)) => {
-            error(id, METHOD_NOT_FOUND, "no such method: this server offers tools only")
-        }
+        (Some(id), Some(method)) => match params["_meta"][VERSION].as_str() {
+            Some(version) if !info::versions().contains(&version) => unsupported(id, version),
+            _ => screen_request(id, method, params),
+        },
     }
+}
+
+fn screen_request(id: &Value, method: &str, params: &Value) -> Screened {
+    let era = Era::of(params);
+    let forward =
+        |method, params| Screened::Forward { id: id.clone(), method, params: era.mark(params) };
+    match (method, era) {
+        ("ping", Era::Handshake) => Screened::Answer(success(id, json!({}))),
+        ("server/discover", Era::Stateless) => forward(Method::Discover, json!({})),
+        ("subscriptions/listen", Era::Stateless) => Screened::Subscribe {
+            id: id.clone(),
+            wants_tools: params["notifications"]["toolsListChanged"] == true,
+        },
+        ("tools/list", _) => forward(Method::ListTools, json!({})),
+        ("tools/call", _) => match tool_call(params) {
+            Ok(params) => forward(Method::CallTool, params),
+            Err(refusal) => {
+                Screened::Answer(success(id, era.complete(Method::CallTool, failure(refusal))))
+            }
+        },
+        _ => error(id, METHOD_NOT_FOUND, "no such method: this server offers tools only"),
+    }
+}
+
+fn unsupported(id: &Value, requested: &str) -> Screened {
+    let error = json!({
+        "code": UNSUPPORTED_VERSION,
+        "message": "this server does not speak that revision of MCP",
+        "data": {"requested": requested, "supported": info::versions()},
+    });
+    Screened::Answer(json!({"jsonrpc": "2.0", "id": id, "error": error}))
 }
 
 /// Courier uses no capability of its client, so only the version matters.
 fn handshake(params: &Value) -> Value {
-    let version = params["protocolVersion"].as_str().unwrap_or("2024-11-05");
+    let version = params["protocolVersion"].as_str().unwrap_or(info::WITH_HANDSHAKE[0]);
     json!({
         "protocolVersion": version,
         "capabilities": {},
@@ -103,6 +137,7 @@ fn tool_call(params: &Value) -> Result<Value, &'static str> {
     let name = params["name"].as_str().ok_or("the call needs the tool's `name`, as a string.")?;
     let arguments = params
         .get("arguments")
+        .filter(|given| !given.is_null())
         .map_or(Some(json!({})), |given| given.is_object().then(|| given.clone()));
     let mut meta = params["_meta"].as_object().cloned().unwrap_or_default();
     meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
