@@ -18,7 +18,7 @@ def memory(*arguments: str, stdin: str = "") -> Any:
 
 
 def envelope(turn: dict[str, str], seat: dict[str, str]) -> str:
-    """The same turn must always give the same envelope, so that a repeat is harmless."""
+    """One turn must always give one envelope, so that a repeat is harmless."""
     return json.dumps(
         {
             "event_id": f"chat-{turn['id']}",

@@ -1,6 +1,6 @@
 """The client that the conformance suite tests: Courier's proxy, with one server.
 
-The arguments are the binary and the server's address. It calls each of the server's tools.
+The arguments are the binary and the server's address. It calls every tool.
 """
 
 import json

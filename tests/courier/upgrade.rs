@@ -163,3 +163,16 @@ fn an_upgrade_that_cannot_keep_its_copy_says_so_and_changes_nothing() {
     fs::remove_dir_all(obstacle.parent().unwrap()).unwrap();
     assert_upgrades_whole(&sandbox);
 }
+
+#[test]
+fn a_task_that_is_indexed_again_stays_in_its_project_although_its_sessions_have_moved() {
+    let sandbox = Sandbox::new();
+    sandbox.write(&sandbox.db, fs::read(stored("../format-7/box.sqlite3")).unwrap());
+    let projects = || rows(&sandbox.db, "(SELECT rowid, projects FROM search WHERE rowid > 0)");
+    let before = projects();
+    assert!(!before.is_empty());
+    sandbox.ok(&["search", "parser", "--all"]);
+    sandbox.ok(&["worker", "--stop"]);
+    let after = projects();
+    assert!(before.iter().all(|task| after.contains(task)), "{before:?} became {after:?}");
+}

@@ -127,7 +127,16 @@ fn a_confined_command_runs_what_is_on_path_wherever_that_is_installed() {
     );
     symlink(python, lint.with_file_name("python")).unwrap();
     let secret = runnable("private/key", "secret".into());
-    for (target, link) in [(&lint, ".local/bin/lint"), (&secret, "project/bin/planted")] {
+    sandbox.write("tools/lint/.env", "secret");
+    let private = sandbox.home.join("private");
+    // Each link in the project is one that a confined command could have made.
+    for (target, link) in [
+        (&lint, ".local/bin/lint"),
+        (&secret, "project/bin/planted"),
+        (&sandbox.home.join("project/bin/planted"), ".local/bin/by-way-of-the-project"),
+        (&runnable("project/bin/own", "#!/bin/sh".into()), ".local/bin/own"),
+        (&private, "project/lib"),
+    ] {
         fs::create_dir_all(sandbox.home.join(link).parent().unwrap()).unwrap();
         symlink(target, sandbox.home.join(link)).unwrap();
     }
@@ -136,8 +145,10 @@ fn a_confined_command_runs_what_is_on_path_wherever_that_is_installed() {
     let mut client = chat(&sandbox, "workspace-write");
     let ran = client.call("shell", json!({"command": "lint"}));
     assert_eq!((&ran["stdout"], &ran["note"]), (&json!("found both"), &Value::Null), "{ran}");
-    let refused = client.call("shell", json!({"command": "cat ../private/key"}));
-    assert_contains(&text(&refused["note"]), &["shell_readable"]);
+    for command in ["cat ../private/key", "cat ../tools/lint/.env"] {
+        let refused = client.call("shell", json!({"command": command}));
+        assert_contains(&text(&refused["note"]), &["shell_readable"]);
+    }
 }
 
 #[test]
@@ -252,4 +263,19 @@ fn a_crashed_or_hung_server_is_restarted_and_its_neighbour_goes_on() {
     assert_eq!(sandbox.json(&["workspace"])["servers"][0]["restarts"], 2);
     drop(client);
     await_end(&sound);
+}
+
+#[test]
+fn a_server_that_starts_late_with_a_banner_in_latin_1_holds_up_no_handshake_and_then_works() {
+    let sandbox = Sandbox::new();
+    let go = sandbox.home.join("go");
+    let late = format!(
+        r"until [ -e {} ]; do sleep 0.1; done; printf 'd\351but\n'; {SERVER}",
+        go.display()
+    );
+    let servers = json!({"mcpServers": {"late": {"command": "/bin/bash", "args": ["-c", late]}}});
+    sandbox.write("mcp_servers.json", servers.to_string());
+    let mut client = chat(&sandbox, "read-only");
+    sandbox.write("go", "");
+    assert!(said(&mut client, "late__pid", json!({})).parse::<u32>().is_ok());
 }

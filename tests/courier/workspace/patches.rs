@@ -40,6 +40,9 @@ const CODEX: &[(&str, &str, &str)] = &[
     ("a\n", "@@\n+last\n", "a\nlast\n"),
     ("x\ny\nx\n\nz\n", "@@\n-x\n+X\n\n", "x\ny\nX\n\nz\n"),
     ("x\ny\n", "@@\n-x\n+X\n\n", "X\ny\n"),
+    // A line with another indent never wins over the very line, whatever else speaks for it.
+    ("    on\n\n  on\nd\n", "@@\n-  on\n+  off\n\n", "    on\n\n  off\nd\n"),
+    ("    on\n  on\n", "@@ -1 +1 @@\n-  on\n+  off\n", "    on\n  off\n"),
 ];
 
 #[test]
@@ -74,6 +77,9 @@ fn gits_other_prefixes_are_no_part_of_a_path() {
         client.call("apply_patch", json!({"patch": patch}));
     }
     assert_eq!(sandbox.read("project/w/f"), "4\n");
+    sandbox.write("project/f", "4\n");
+    client.call("apply_patch", json!({"patch": "--- x/f\n+++ w/f\n@@ -1 +1 @@\n-4\n+5\n"}));
+    assert_eq!(["project/f", "project/w/f"].map(|path| sandbox.read(path)), ["4\n", "5\n"]);
 }
 
 #[test]

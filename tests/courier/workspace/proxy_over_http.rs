@@ -58,6 +58,9 @@ fn answer(path: &str, message: &Value) -> (u16, String, String) {
     if let Some(target) = path.strip_prefix("/to?") {
         return (307, format!("Location: {target}"), String::new());
     }
+    if path.starts_with("/missing") {
+        return (404, "Content-Type: text/html".into(), format!("Cannot POST {path}"));
+    }
     let info = json!({
         "protocolVersion": "2025-11-25", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
         "serverInfo": {"name": "s", "version": "1"}, "instructions": "Count first.",
@@ -131,4 +134,13 @@ fn a_key_follows_no_redirect_to_another_origin_and_goes_through_no_proxy() {
         "{refusal}"
     );
     assert!(!fixture.keyed.lock().unwrap().is_empty() && other.keyed.lock().unwrap().is_empty());
+}
+
+#[test]
+fn an_error_page_that_repeats_the_address_is_not_passed_on() {
+    let (sandbox, fixture) = (Sandbox::new(), Fixture::start());
+    let servers = json!({"lost": fixture.entry("/missing?key=hidden")});
+    sandbox.write("mcp_servers.json", json!({"mcpServers": servers}).to_string());
+    let refusal = chat(&sandbox, "read-only").refused("lost__count", json!({}));
+    assert!(refusal.contains("HTTP 404") && !refusal.contains("hidden"), "{refusal}");
 }

@@ -28,6 +28,8 @@ const SYSTEM: &[&str] = &[
     "/dev/random",
     "/dev/urandom",
 ];
+/// As many as Linux follows in one path.
+const MOST_LINKS: u32 = 40;
 const SINKS: &[&str] = &["/dev/full", "/dev/null", "/dev/zero"];
 /// Toolchains in the home folder, without the files in which they keep tokens.
 const IN_HOME: &[&str] = &[
@@ -64,6 +66,7 @@ pub fn around(
         )));
     }
     let usual = usual_places(search_path, [project, scratch])
+        .into_iter()
         .filter(|place| own.secret_in(place).is_none());
     Ok(Fence {
         writable: SINKS.iter().map(PathBuf::from).chain([project.into(), scratch.into()]).collect(),
@@ -83,20 +86,18 @@ pub fn refuse_own_files(project: &Path, own: &OwnFiles) -> Result<()> {
     Ok(())
 }
 
-fn usual_places(search_path: &OsStr, writable: [&Path; 2]) -> impl Iterator<Item = PathBuf> {
+fn usual_places(search_path: &OsStr, writable: [&Path; 2]) -> Vec<PathBuf> {
     let home = canonical(&env::home_dir().unwrap_or_default());
     let on_path = env::split_paths(search_path).collect::<Vec<_>>();
     // A program in a prefix of its own, as Node's or a virtual environment's, keeps its libraries beside bin/.
     let libraries: Vec<_> = on_path.iter().map(|folder| folder.with_file_name("lib")).collect();
     let in_home: Vec<_> = IN_HOME.iter().map(|place| home.join(place)).collect();
     // A link that a command could have made itself must not widen the next one's fence.
-    let is_trusted = |folder: &&PathBuf| {
-        let real = canonical(folder);
-        folder.is_absolute()
-            && !writable.iter().any(|place| folder.starts_with(place) || real.starts_with(place))
-    };
+    let is_trusted =
+        |place: &Path| place.is_absolute() && !leads_through(place, writable, MOST_LINKS);
+    let trusted_folders = on_path.iter().filter(|folder| is_trusted(folder));
     let installed: Vec<_> =
-        on_path.iter().filter(is_trusted).flat_map(|it| installations::behind(it)).collect();
+        trusted_folders.flat_map(|folder| installations::behind(folder, &is_trusted)).collect();
     let all = SYSTEM
         .iter()
         .map(PathBuf::from)
@@ -104,7 +105,22 @@ fn usual_places(search_path: &OsStr, writable: [&Path; 2]) -> impl Iterator<Item
         .chain(on_path)
         .chain(libraries)
         .chain(installed);
-    all.filter(|place| place.is_absolute())
-        .map(|place| canonical(&place))
-        .filter(move |place| !home.starts_with(place))
+    let places = all.filter(|place| is_trusted(place)).map(|place| canonical(&place));
+    places.filter(|place| !home.starts_with(place)).collect()
+}
+
+/// Whether the way to `path` enters one of `folders`, by itself or behind any link on it.
+fn leads_through(path: &Path, folders: [&Path; 2], links_left: u32) -> bool {
+    let Some(parent) = path.parent() else { return false };
+    if leads_through(parent, folders, links_left) {
+        return true;
+    }
+    let Some(name) = path.file_name() else { return false };
+    let parent = canonical(parent);
+    let here = parent.join(name);
+    match here.read_link() {
+        Ok(_) if links_left == 0 => true,
+        Ok(target) => leads_through(&parent.join(target), folders, links_left - 1),
+        Err(_) => folders.iter().any(|folder| here.starts_with(canonical(folder))),
+    }
 }

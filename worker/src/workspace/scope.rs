@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use courier_core::config::Config;
 use courier_core::workspace::{Entrance, Grant, PermissionMode};
@@ -60,10 +61,11 @@ impl Scope {
     }
 
     /// What a client is told of the project, the mode, the rules, the skills and the proxied servers.
-    pub async fn context(&self) -> Result<String> {
+    /// A server that takes longer than `patience` to start is left out.
+    pub async fn context(&self, patience: Duration) -> Result<String> {
         let grant = self.grant.clone();
         let own = self.own_files();
         let own_text = blocking(move || Context::read(&grant, &own).text).await?;
-        Ok(own_text + &self.workspaces.proxy.instructions(self).await)
+        Ok(own_text + &self.workspaces.proxy.instructions(self, patience).await)
     }
 }

@@ -1,6 +1,6 @@
 //! Keeping the full-text index up to date.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::params;
 
@@ -34,17 +34,23 @@ impl Tx<'_> {
         );
         let events: Vec<(i64, Option<MessageId>)> = self.all(&sql, [], |row| row.try_into())?;
         let Some(&(last, _)) = events.last() else { return Ok(()) };
+        let indexed_before: Option<i64> =
+            self.one("SELECT indexed_before FROM search_progress", [], |row| row.get(0))?;
+        let latest: BTreeMap<MessageId, i64> =
+            events.into_iter().filter_map(|(event, id)| Some((id?, event))).collect();
         let mut marks = HashMap::new();
         let mut entries = Vec::new();
-        for id in events.into_iter().filter_map(|(_, id)| id).collect::<BTreeSet<_>>() {
+        for (id, event) in latest {
             let Some(record) = self.find_task(&id)? else { continue };
             // A session may have moved to another folder since the task was first indexed.
             let sql = "SELECT projects FROM search WHERE rowid = ?";
-            let earlier = self.one(sql, [record.task.seq], |row| row.get(0))?;
-            let parties = [&record.task.brief.sender.party, &record.assignment.pin.party]
-                .map(|party| self.project_mark(party, &mut marks));
-            let projects = earlier.map(Ok).into_iter().chain(parties);
-            entries.push((projects.collect::<Result<Vec<_>>>()?.join(" "), record));
+            let mut projects: Vec<String> = self.all(sql, [record.task.seq], |row| row.get(0))?;
+            if projects.is_empty() || Some(event) > indexed_before {
+                for party in [&record.task.brief.sender.party, &record.assignment.pin.party] {
+                    projects.push(self.project_mark(party, &mut marks)?);
+                }
+            }
+            entries.push((projects.join(" "), record));
         }
         // FTS5 writes out a segment whenever a rowid is lower than the last.
         entries.sort_by_key(|(_, record)| record.task.seq);

@@ -14,6 +14,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use courier_core::model::{Endpoint, Party};
 use courier_core::protocol::McpClient;
@@ -39,6 +40,8 @@ use super::Doors;
 use crate::ops::{self, Call, ToolCaller, Who};
 use crate::runtime::presence::Present;
 
+/// How long a client's handshake waits for the proxied servers' instructions. A host drops a server that is slow there.
+const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(2);
 /// The `_meta` entries in which the relay and the server talk to each other.
 const CALL_NUMBER: &str = "courier/call";
 const SECONDS_SPENT: &str = "courier/spent";
@@ -190,7 +193,8 @@ impl Server {
         let mail = info::instructions(&self.client);
         match self.scope() {
             Some(scope) => {
-                format!("{mail}\n\n{}", scope.context().await.unwrap_or_else(|cause| cause.message))
+                let context = scope.context(HANDSHAKE_PATIENCE).await;
+                format!("{mail}\n\n{}", context.unwrap_or_else(|cause| cause.message))
             }
             None => mail,
         }

@@ -1,6 +1,7 @@
 //! Placing hunks in a text. Lines that stay keep their own spelling and ending.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use courier_core::text;
 
@@ -137,11 +138,7 @@ impl Hunk {
     fn place(&self, lines: &[&str], from: usize) -> Result<usize, String> {
         let from = self.past_landmarks(lines, from)?;
         let readings = self.readings();
-        let stated = self.stated.map(|stated| stated.start).filter(|start| *start >= from);
-        let mut starts = self.matches(lines, &readings, stated.into_iter());
-        if starts.is_empty() {
-            starts = self.matches(lines, &readings, from..lines.len());
-        }
+        let starts = self.best_starts(lines, &readings, from);
         let first = readings.last().and_then(|old| old.first());
         let quoted = format!("{:?}", text::cut(first.map_or("", |line| without_cr(line)), 80));
         if starts.len() > 1 && self.stated.is_none() && self.landmarks.is_empty() {
@@ -165,15 +162,28 @@ impl Hunk {
         }
     }
 
+    /// Where it fits best: strictly before loosely, and each at its stated line before anywhere else.
+    fn best_starts(&self, lines: &[&str], readings: &[Vec<&str>], from: usize) -> Vec<usize> {
+        let stated = self.stated.map(|stated| stated.start).filter(|start| *start >= from);
+        let at_stated = stated.map_or(0..0, |start| start..start.saturating_add(1));
+        let tries = [Spelling::STRICT, Spelling::LOOSE].into_iter().flat_map(|spellings| {
+            [at_stated.clone(), from..lines.len()].map(|starts| (spellings, starts))
+        });
+        let mut found =
+            tries.map(|(spellings, starts)| self.matches(lines, readings, spellings, starts));
+        found.find(|starts| !starts.is_empty()).unwrap_or_default()
+    }
+
     /// Those of `starts` that fit the first reading and spelling that any of them fits.
     fn matches(
         &self,
         lines: &[&str],
         readings: &[Vec<&str>],
-        starts: impl Iterator<Item = usize> + Clone,
+        spellings: [Spelling; 2],
+        starts: Range<usize>,
     ) -> Vec<usize> {
         let readings = readings.iter().filter(|old| !old.is_empty());
-        let tries = readings.flat_map(|old| Spelling::ALL.map(|spelling| (old, spelling)));
+        let tries = readings.flat_map(|old| spellings.map(|spelling| (old, spelling)));
         let mut found = tries.map(|(old, spelling)| {
             let fits = |start: &usize| {
                 let rest = lines.get(*start..).unwrap_or_default();

@@ -10,8 +10,10 @@ pub enum Spelling {
 }
 
 impl Spelling {
-    pub const ALL: [Self; 4] =
-        [Self::Exact, Self::AnyTrailingSpace, Self::AnyIndent, Self::AnyPunctuation];
+    /// These overlook nothing that changes what a line means.
+    pub const STRICT: [Self; 2] = [Self::Exact, Self::AnyTrailingSpace];
+    /// These can take one line for another, so they count only if no strict one fits anywhere.
+    pub const LOOSE: [Self; 2] = [Self::AnyIndent, Self::AnyPunctuation];
 
     pub fn equates(self, one: &str, other: &str) -> bool {
         let [one, other] = [one, other].map(|line| self.trimmed(line));

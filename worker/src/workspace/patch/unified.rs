@@ -197,10 +197,11 @@ impl Section {
     }
 }
 
-/// Whether the two name one file under two of git's one-letter folders.
+/// Whether the two name one file under two of the prefixes that `diff.mnemonicPrefix` gives.
 fn differ_in_prefix(old: Option<&str>, new: Option<&str>) -> bool {
+    const PREFIXES: [&str; 8] = ["a", "b", "c", "i", "o", "w", "1", "2"];
     let split =
-        [old, new].map(|name| name?.split_once('/').filter(|(prefix, _)| prefix.len() == 1));
+        [old, new].map(|name| name?.split_once('/').filter(|(it, _)| PREFIXES.contains(it)));
     matches!(split, [Some(old), Some(new)] if old.0 != new.0 && old.1 == new.1)
 }
 

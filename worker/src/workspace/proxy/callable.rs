@@ -7,7 +7,7 @@ use std::io;
 use futures_util::TryStreamExt;
 use serde_json::Value;
 use tokio::io::AsyncRead;
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use tokio_util::io::StreamReader;
 
 const LINE_BYTES: usize = 16 * 1024 * 1024;
@@ -23,10 +23,10 @@ pub fn in_text(message: String) -> String {
     message.contains("taskSupport").then(filtered).flatten().unwrap_or(message)
 }
 
-/// The same for a server's stdout.
+/// The same for a server's stdout, where a banner in any encoding may stand between the messages.
 pub fn in_lines(output: impl AsyncRead + Send + Unpin) -> impl AsyncRead + Send + Unpin {
-    let lines = FramedRead::new(output, LinesCodec::new_with_max_length(LINE_BYTES));
-    StreamReader::new(
-        lines.map_ok(|line| io::Cursor::new(in_text(line) + "\n")).map_err(io::Error::other),
-    )
+    let by_line = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LINE_BYTES);
+    let lines = FramedRead::new(output, by_line)
+        .map_ok(|line| io::Cursor::new(in_text(String::from_utf8_lossy(&line).into()) + "\n"));
+    StreamReader::new(lines.map_err(io::Error::other))
 }

@@ -10,11 +10,13 @@ mod server;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use courier_core::workspace::{PermissionMode, ProxiedServer};
 use courier_core::{Error, Result, locked, text};
 use futures_util::future::join_all;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use self::definitions::{Definition, Definitions};
 use self::server::Server;
@@ -77,9 +79,10 @@ impl Proxy {
         join_all(servers.iter().map(Server::listing)).await.concat()
     }
 
-    pub(super) async fn instructions(&self, scope: &Scope) -> String {
+    pub(super) async fn instructions(&self, scope: &Scope, patience: Duration) -> String {
         let servers = self.servers_for(scope);
-        join_all(servers.iter().map(Server::instructions)).await.into_iter().flatten().collect()
+        let each = servers.iter().map(|server| timeout(patience, server.instructions()));
+        join_all(each).await.into_iter().flatten().flatten().collect()
     }
 
     /// Returns an MCP result.

@@ -73,6 +73,11 @@ pub fn explain(cause: &(dyn Error + 'static)) -> String {
         Some(Failure::AuthRequired(_)) => "it answered HTTP 401 Unauthorized".into(),
         Some(Failure::InsufficientScope(_)) => "it answered HTTP 403 Forbidden".into(),
         Some(Failure::Client(cause)) => root_of(cause),
+        // After the status comes the body, and an error page often repeats the address.
+        Some(Failure::UnexpectedServerResponse(words)) => match words.split_once(':') {
+            Some((status, _)) if status.starts_with("HTTP ") => format!("it answered {status}"),
+            _ => "its answer was not MCP".into(),
+        },
         _ => cause.to_string(),
     }
 }

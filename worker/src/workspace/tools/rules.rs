@@ -1,5 +1,7 @@
 //! The tools that show the user's rules and skills.
 
+use std::time::Duration;
+
 use courier_core::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,7 +21,7 @@ pub struct GetContext {}
 
 impl Tool for GetContext {
     async fn run(self, scope: &Scope) -> Result<Value> {
-        Ok(texts([scope.context().await?]))
+        Ok(texts([scope.context(Duration::MAX).await?]))
     }
 }
 
