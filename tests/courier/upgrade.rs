@@ -168,11 +168,16 @@ fn an_upgrade_that_cannot_keep_its_copy_says_so_and_changes_nothing() {
 fn a_task_that_is_indexed_again_stays_in_its_project_although_its_sessions_have_moved() {
     let sandbox = Sandbox::new();
     sandbox.write(&sandbox.db, fs::read(stored("../format-7/box.sqlite3")).unwrap());
-    let projects = || rows(&sandbox.db, "(SELECT rowid, projects FROM search WHERE rowid > 0)");
-    let before = projects();
-    assert!(!before.is_empty());
+    let indexed_elsewhere =
+        "INSERT INTO search (rowid, projects) SELECT seq, 'elsewhere' FROM tasks;
+        UPDATE search_progress SET event = (SELECT max(seq) FROM events)";
+    Connection::open(&sandbox.db).unwrap().execute_batch(indexed_elsewhere).unwrap();
+    let last = rows(&sandbox.db, "(SELECT max(seq) FROM tasks)").remove(0).remove(0);
+    let Cell::Integer(last) = last else { panic!("the stored mailbox has no task") };
     sandbox.ok(&["search", "parser", "--all"]);
     sandbox.ok(&["worker", "--stop"]);
-    let after = projects();
-    assert!(before.iter().all(|task| after.contains(task)), "{before:?} became {after:?}");
+    let indexed_again = format!(
+        "(SELECT DISTINCT projects FROM search WHERE rowid BETWEEN 1 AND {last} AND task != '')"
+    );
+    assert_eq!(rows(&sandbox.db, &indexed_again), [[Cell::Text("elsewhere".into())]]);
 }
