@@ -172,12 +172,8 @@ fn a_task_that_is_indexed_again_stays_in_its_project_although_its_sessions_have_
         "INSERT INTO search (rowid, projects) SELECT seq, 'elsewhere' FROM tasks;
         UPDATE search_progress SET event = (SELECT max(seq) FROM events)";
     Connection::open(&sandbox.db).unwrap().execute_batch(indexed_elsewhere).unwrap();
-    let last = rows(&sandbox.db, "(SELECT max(seq) FROM tasks)").remove(0).remove(0);
-    let Cell::Integer(last) = last else { panic!("the stored mailbox has no task") };
     sandbox.ok(&["search", "parser", "--all"]);
     sandbox.ok(&["worker", "--stop"]);
-    let indexed_again = format!(
-        "(SELECT DISTINCT projects FROM search WHERE rowid BETWEEN 1 AND {last} AND task != '')"
-    );
-    assert_eq!(rows(&sandbox.db, &indexed_again), [[Cell::Text("elsewhere".into())]]);
+    let indexed_again = "(SELECT DISTINCT projects FROM meanings WHERE entry > 0 AND revision > 0)";
+    assert_eq!(rows(&sandbox.db, indexed_again), [[Cell::Text("elsewhere".into())]]);
 }
