@@ -266,7 +266,7 @@ fn a_crashed_or_hung_server_is_restarted_and_its_neighbour_goes_on() {
 }
 
 #[test]
-fn a_server_that_starts_late_with_a_banner_in_latin_1_holds_up_no_handshake_and_then_works() {
+fn a_server_that_starts_after_the_handshake_with_a_banner_in_latin_1_works() {
     let sandbox = Sandbox::new();
     let go = sandbox.home.join("go");
     let late = format!(
