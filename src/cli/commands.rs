@@ -195,7 +195,6 @@ pub const HIDDEN: &[Command] = commands! {
     "drive-codex" => agents::inner::DriveArgs, "Drive Codex with no terminal", [];
     "drive-acp" => agents::inner::AcpArgs, "Drive an agent over the Agent Client Protocol", [];
     "serve-codex" => agents::inner::ServeArgs, "Run Codex on an app-server of its own", [];
-    "embed" => model::EmbedArgs, "Run the search model", [];
     "man-pages" => man_pages::Args, "Write the man pages, for a release archive", [];
 };
 

@@ -32,12 +32,6 @@ enum Verb {
     Remove,
 }
 
-/// The model's own process.
-#[derive(clap::Args)]
-pub struct EmbedArgs {
-    folder: PathBuf,
-}
-
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self.verb {
@@ -55,12 +49,6 @@ impl Args {
     }
 }
 
-impl EmbedArgs {
-    pub fn run(self, _: &Context) -> Result<ExitCode> {
-        search_model::serve(&self.folder).map(|()| ExitCode::SUCCESS)
-    }
-}
-
 fn get(context: &Context, source: &ModelSource) -> Result<()> {
     let mut announced = String::new();
     let mut show_progress = |file: &str, bytes: u64, size: Option<u64>| {
@@ -73,7 +61,7 @@ fn get(context: &Context, source: &ModelSource) -> Result<()> {
         }
     };
     ticker::during("Getting the model", || {
-        search_model::get(&context.setup.mailbox, source, &mut show_progress)?;
+        search_model::get(&context.setup, source, &mut show_progress)?;
         tell_worker(context)
     })
 }

@@ -46,7 +46,7 @@ pub use error::{Error, ErrorCode, Result};
 pub use ids::{
     Alias, Harness, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
 };
-pub use paths::{MailboxPaths, Setup, absolute, variable};
+pub use paths::{MailboxPaths, Setup, absolute, companion, variable};
 pub use project::{Project, branch_of};
 pub use sync::locked;
 pub use time::{Stopwatch, Timestamp, short_duration};

@@ -119,6 +119,18 @@ fn own_program() -> Result<PathBuf> {
     Ok(places.into_iter().filter(is_plain).find(leads_here).unwrap_or(file))
 }
 
+/// Another of Courier's programs. It lies beside `program`, or beside the file that this link leads to.
+pub fn companion(program: &Path, name: &str) -> Result<PathBuf> {
+    let name = format!("{name}{}", env::consts::EXE_SUFFIX);
+    let places = [program.to_owned(), platform::canonical(program)];
+    places.into_iter().map(|it| it.with_file_name(&name)).find(|it| it.is_file()).ok_or_else(|| {
+        Error::not_found(format!(
+            "{name} is missing beside {}. Install Courier again, with all of its programs.",
+            program.display()
+        ))
+    })
+}
+
 /// An empty variable counts as one that is not set.
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())

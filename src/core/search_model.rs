@@ -58,6 +58,16 @@ impl SearchModel {
     }
 }
 
+/// The error for one of a model's files that does not work.
+pub fn unusable(file: &str, cause: impl ToString) -> Error {
+    // candle adds a backtrace to its errors where RUST_BACKTRACE is set.
+    let cause = cause.to_string();
+    Error::invalid(format!(
+        "the model's {file} cannot be used: {}. Get the model again with `courier model get`.",
+        cause.lines().next().unwrap_or_default()
+    ))
+}
+
 /// A text's meaning: a direction, with one signed byte for each dimension.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Meaning(Vec<u8>);

@@ -113,7 +113,7 @@ const WORKER_LAYERS: [(&str, &[&str]); 13] = [
     ("agents", &["routes"]),
     ("routes", &[]),
     ("memory", &[]),
-    ("search_model", &[]),
+    ("search_model.rs", &[]),
     ("runtime", &[]),
     ("platform", &[]),
 ];

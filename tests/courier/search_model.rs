@@ -104,6 +104,16 @@ fn a_model_that_is_unusable_is_refused_and_one_that_breaks_leaves_the_search_by_
 }
 
 #[test]
+fn a_copy_of_courier_alone_says_that_the_models_program_is_missing() {
+    let sandbox = Sandbox::new();
+    toy_model(&sandbox, "toy", SYNONYMS);
+    let mut alone = sandbox.program(sandbox.copy_program("bin/courier"));
+    let run = Running::start(alone.args(["model", "get", "--folder", "toy"])).finish();
+    assert_contains(&run.stderr, &["courier-model", "is missing beside", "Install Courier again"]);
+    assert_eq!(sandbox.json(&["model", "status"]), json!({"model": null}));
+}
+
+#[test]
 fn a_model_is_fetched_from_the_hub_by_its_name_through_redirects() {
     let sandbox = Sandbox::new();
     let folder = toy_model(&sandbox, "toy", SYNONYMS);

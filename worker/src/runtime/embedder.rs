@@ -1,12 +1,13 @@
 //! The worker's end of the search model's process. That starts when a text needs reading, and ends after a rest.
 
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use courier_core::command::clean_command;
 use courier_core::protocol::Reply;
 use courier_core::search_model::{Meaning, SearchModel};
-use courier_core::{Error, Result, frame, text};
+use courier_core::{Error, Result, companion, frame, text};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
@@ -27,10 +28,9 @@ const AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 /// The lock is fair, so a search waits for one entry at most.
 #[derive(Default)]
-pub struct Embedder(Mutex<Option<Process>>);
+pub struct Embedder(Mutex<Option<(SearchModel, Process)>>);
 
 struct Process {
-    model: SearchModel,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     used_at: Instant,
@@ -41,14 +41,14 @@ struct Process {
 pub async fn run(worker: &Worker) {
     let mut seen = None;
     loop {
-        let resting_since = worker.embedder.0.lock().await.as_ref().map(|process| process.used_at);
+        let resting_since = worker.embedder.0.lock().await.as_ref().map(|(_, process)| process.used_at);
         let rest_ends = resting_since.unwrap_or_else(Instant::now) + REST;
         tokio::select! {
             commits = worker.changes.commits_other_than(seen) => seen = Some(commits),
             () = sleep_until(rest_ends), if resting_since.is_some() => {}
         }
         tokio::time::sleep(BETWEEN_LOOKS).await;
-        worker.embedder.0.lock().await.take_if(|process| process.used_at.elapsed() >= REST);
+        worker.embedder.0.lock().await.take_if(|(_, process)| process.used_at.elapsed() >= REST);
         if let Err(cause) = catch_up(worker).await {
             error!("the search model has failed: {cause}");
             tokio::time::sleep(AFTER_FAILURE).await;
@@ -105,27 +105,40 @@ async fn read_some(worker: &Worker, model: &SearchModel) -> Result<bool> {
 async fn ask(worker: &Worker, model: &SearchModel, text: &str) -> Result<Meaning> {
     let mut slot = worker.embedder.0.lock().await;
     // It is put back only after a whole answer, so a failure or a cancelled call ends it.
-    let mut running = slot.take().filter(|process| process.model == *model);
+    let mut running = slot.take().filter(|(loaded, _)| loaded == model).map(|(_, process)| process);
     running.take_if(|process| !matches!(process.child.try_wait(), Ok(None)));
-    let mut process = running.map_or_else(|| Process::start(worker, model), Ok)?;
+    let start =
+        || Process::start(&program_beside(&worker.program)?, &SearchModel::folder(&worker.paths));
+    let mut process = running.map_or_else(start, Ok)?;
     let meaning = process.ask(text).await?;
-    *slot = Some(Process { used_at: Instant::now(), ..process });
+    *slot = Some((model.clone(), Process { used_at: Instant::now(), ..process }));
     Ok(meaning)
 }
 
+/// The program that runs a model.
+pub fn program_beside(courier: &Path) -> Result<PathBuf> {
+    companion(courier, "courier-model")
+}
+
+/// Has the model in `folder` read one text. It is for a command, which has no runtime.
+pub fn try_out(program: &Path, folder: &Path) -> Result<Meaning> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::file("start", program, cause))?;
+    runtime.block_on(async { Process::start(program, folder)?.ask("a trial").await })
+}
+
 impl Process {
-    fn start(worker: &Worker, model: &SearchModel) -> Result<Self> {
-        let mut command = clean_command(&worker.program);
-        command.arg("embed").arg(SearchModel::folder(&worker.paths));
+    fn start(program: &Path, folder: &Path) -> Result<Self> {
+        let mut command = clean_command(program);
+        command.arg(folder);
         // One thread leaves the other cores to the agents.
         command.env("RAYON_NUM_THREADS", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = tokio::process::Command::from(command)
             .kill_on_drop(true)
             .spawn()
-            .map_err(|cause| Error::file("start", &worker.program, cause))?;
+            .map_err(|cause| Error::file("start", program, cause))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(no_answer)?;
         Ok(Self {
-            model: model.clone(),
             input,
             output: BufReader::new(output),
             used_at: Instant::now(),

@@ -6,9 +6,8 @@ use std::path::Path;
 use candle_core::{Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config, DTYPE};
-use courier_core::search_model::{CONFIG, Meaning, TOKENIZER, WEIGHTS};
-use courier_core::{Error, Result};
-use serde_json::Value;
+use courier_core::search_model::{CONFIG, Meaning, TOKENIZER, WEIGHTS, unusable};
+use courier_core::Result;
 use tokenizers::{Tokenizer, TruncationParams};
 
 /// These models were trained on texts of no more than this.
@@ -21,7 +20,8 @@ pub struct Bert {
 
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
-        let config = read_config(folder)?;
+        let config: Config = serde_json::from_slice(&read(folder, CONFIG)?)
+            .map_err(|cause| unusable(CONFIG, cause))?;
         let mut tokenizer = Tokenizer::from_bytes(read(folder, TOKENIZER)?)
             .map_err(|cause| unusable(TOKENIZER, cause))?;
         let max_length = MOST_TOKENS.min(config.max_position_embeddings);
@@ -53,28 +53,7 @@ impl Bert {
     }
 }
 
-pub fn read_config(folder: &Path) -> Result<Config> {
-    let config: Value =
-        serde_json::from_slice(&read(folder, CONFIG)?).map_err(|cause| unusable(CONFIG, cause))?;
-    if config["model_type"] != "bert" {
-        return Err(Error::invalid(format!(
-            "its model_type is {}, and Courier runs sentence models of the type \"bert\". One for many languages is \
-             sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
-            config["model_type"]
-        )));
-    }
-    serde_json::from_value(config).map_err(|cause| unusable(CONFIG, cause))
-}
-
 fn read(folder: &Path, file: &str) -> Result<Vec<u8>> {
     fs::read(folder.join(file)).map_err(|cause| unusable(file, cause))
 }
 
-fn unusable(file: &str, cause: impl ToString) -> Error {
-    // candle adds a backtrace to its errors where RUST_BACKTRACE is set.
-    let cause = cause.to_string();
-    Error::invalid(format!(
-        "the model's {file} cannot be used: {}. Get the model again with `courier model get`.",
-        cause.lines().next().unwrap_or_default()
-    ))
-}

@@ -1,14 +1,14 @@
-//! Getting a model's files, from the model hub or from a folder.
+//! Getting a search model's files, from the model hub or from a folder.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use courier_core::search_model::{CONFIG, SearchModel, TOKENIZER, WEIGHTS};
-use courier_core::{Error, MailboxPaths, Result, digest, variable};
+use courier_core::search_model::{CONFIG, SearchModel, TOKENIZER, WEIGHTS, unusable};
+use courier_core::{Error, Result, Setup, digest, variable};
+use serde_json::Value;
 
-use super::bert::{self, Bert};
-use crate::runtime::web;
+use crate::runtime::{embedder, web};
 
 const HUB: &str = "https://huggingface.co";
 /// Four times the multilingual MiniLM.
@@ -24,29 +24,40 @@ pub enum ModelSource {
 type Progress<'a> = &'a mut dyn FnMut(&str, u64, Option<u64>);
 
 /// The mailbox's present model stays until the new one has proved to work.
-pub fn get(
-    mailbox: &MailboxPaths,
-    source: &ModelSource,
-    progress: Progress,
-) -> Result<SearchModel> {
+pub fn get(setup: &Setup, source: &ModelSource, progress: Progress) -> Result<SearchModel> {
+    let mailbox = &setup.mailbox;
+    let program = embedder::program_beside(&setup.program)?;
     let draft = SearchModel::new_draft(mailbox)?;
-    let model = gather(source, &draft, progress)
+    let model = gather(&program, source, &draft, progress)
         .and_then(|model| model.install(&draft, mailbox).map(|()| model));
     model.inspect_err(|_| drop(fs::remove_dir_all(&draft)))
 }
 
-fn gather(source: &ModelSource, draft: &Path, progress: Progress) -> Result<SearchModel> {
+fn gather(program: &Path, source: &ModelSource, draft: &Path, progress: Progress) -> Result<SearchModel> {
     let name = source.name();
     let of_model = |cause: Error| Error::new(cause.code, format!("{name}: {cause}"));
     source.copy(CONFIG, draft, progress).map_err(of_model)?;
     // A model of another family is refused before its weights are fetched.
-    bert::read_config(draft).map_err(of_model)?;
+    check_family(draft).map_err(of_model)?;
     source.copy(TOKENIZER, draft, progress).map_err(of_model)?;
     source.copy(WEIGHTS, draft, progress).map_err(of_model)?;
-    Bert::load(draft).and_then(|model| model.read("a trial")).map_err(of_model)?;
+    embedder::try_out(program, draft).map_err(of_model)?;
     let weights =
         fs::read(draft.join(WEIGHTS)).map_err(|cause| Error::file("read", draft, cause))?;
     Ok(SearchModel { name, digest: digest(weights) })
+}
+
+fn check_family(folder: &Path) -> Result<()> {
+    let config = fs::read(folder.join(CONFIG)).map_err(|cause| unusable(CONFIG, cause))?;
+    let config: Value = serde_json::from_slice(&config).map_err(|cause| unusable(CONFIG, cause))?;
+    if config["model_type"] == "bert" {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "its model_type is {}, and Courier runs sentence models of the type \"bert\". One for many languages is \
+         sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2.",
+        config["model_type"]
+    )))
 }
 
 impl ModelSource {
