@@ -3,4 +3,5 @@
 
 pub mod agents;
 pub mod apps;
+pub mod hub_server;
 pub mod supervisor;

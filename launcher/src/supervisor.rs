@@ -1,4 +1,4 @@
-//! Keeps a worker running until `courier worker --stop`.
+//! Keeps a worker running, and the server of this machine's hub, until `courier worker --stop`.
 
 use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,6 +11,8 @@ use courier_core::launch::{self, Start, StartFailure, UpgradeWatch};
 use courier_core::lock::{HeldLock, LOOK_INTERVAL, Lock, SETTLING_TIME};
 use courier_core::protocol::{Request, Version, WorkerInfo};
 use courier_core::{Error, ErrorCode, Result, Setup, locked, platform, poll};
+
+use crate::hub_server::HubServer;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -29,6 +31,13 @@ pub fn start_detached(setup: &Setup) -> Result<()> {
     command.args(["launch", "--supervise"]).current_dir(setup.mailbox.folder());
     platform::spawn_detached(&mut command)
         .map_err(|cause| Error::file("start", &setup.program, cause))
+}
+
+/// Has a supervised worker run, whether or not one does.
+pub fn ensure(setup: &Setup) -> Result<WorkerInfo> {
+    clear_the_way(setup);
+    start_detached(setup)?;
+    await_worker(setup)
 }
 
 /// Lets a worker start again, and forgets why the last could not.
@@ -76,8 +85,12 @@ impl Supervisor {
         let supervisor = &self;
         thread::scope(|scope| {
             scope.spawn(move || {
+                let mut hub = HubServer::of(&supervisor.setup.mailbox);
+                hub.tend();
                 while ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    supervisor.keep_lock();
+                    if supervisor.keep_lock() {
+                        hub.tend();
+                    }
                 }
             });
             supervisor.supervise();

@@ -78,6 +78,17 @@ const RUNS: &[Command] = commands! {
         "plan retry upload chunks",
         "plan cancel upload",
     ];
+    "hub" => hub::Args, "Join several machines, so that ALIAS@MACHINE works wherever an alias does", [
+        "hub start --name build --listen 0.0.0.0:4222",
+        "hub start --name build --external nats.example:4222",
+        "hub invite laptop",
+        "hub join -",
+        "hub offer coder",
+        "hub revoke laptop",
+        "hub status",
+        "hub config",
+        "hub leave",
+    ];
     "report" => report::Args, "Sum up what was done, has failed and is stuck", ["report --since 12h", "report --tag upload --markdown"];
 };
 

@@ -21,6 +21,7 @@ mod events;
 mod guard;
 mod help;
 mod hook;
+mod hub;
 mod import;
 mod inbox;
 mod input;

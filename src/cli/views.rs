@@ -160,7 +160,7 @@ pub fn sessions(page: &Page<Session>, bindings: &[Binding]) -> String {
             .map(|binding| binding.alias.as_str())
             .collect();
         [
-            session.harness.to_string(),
+            session.own_harness().to_string(),
             session.session_id.to_string(),
             session.name.as_ref().map(ToString::to_string).unwrap_or_default(),
             aliases.join(", "),
@@ -252,12 +252,12 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
         message.binding_revision,
     );
     text += &links(message);
+    text.extend(message.remote.as_ref().map(|remote| format!("Link  {}\n", remote.describe())));
     text.extend(message.tag.as_ref().map(|tag| format!("Tag   {tag}\n")));
     text.extend(message.pooling.step.as_ref().map(|step| format!("Step  {step}\n")));
     text.extend(message.usage.map(|usage| format!("Used  tokens: {usage}\n")));
-    text.extend(status.job.as_ref().filter(|_| !message.gating.is_at_a_gate()).map(|job| {
-        format!("Wake  {}\n", one_line(&status.obstacle().unwrap_or_else(|| job.label())))
-    }));
+    let wake = status.obstacle().or_else(|| status.job.as_ref().map(Job::label));
+    text.extend(wake.filter(|_| !message.gating.is_at_a_gate()).map(|wake| format!("Wake  {}\n", one_line(&wake))));
     text += &format!(
         "\n{}\n{}{}",
         if message.kind == Kind::Task { "Task" } else { "Text" },

@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
+use courier_core::hub::HubFolder;
 use courier_core::{Result, client};
 use courier_launcher::agents::{spawn, staff};
+use courier_launcher::hub_server::end_server;
 use courier_worker::Mode;
 use serde_json::json;
 
@@ -9,7 +11,7 @@ use super::{Context, output, ticker};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Stop the worker and its supervisor. Hooks and relays start no other until a typed command does
+    /// Stop the worker, its supervisor and any hub. Hooks and relays start no other until a typed command does
     #[arg(long)]
     stop: bool,
     /// How clients start it
@@ -24,7 +26,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let setup = &context.setup;
         if self.stop {
-            let stop = || client::stop_worker(setup);
+            // A supervisor that was killed has left its server running.
+            let stop = || client::stop_worker(setup).inspect(|_| end_server(&HubFolder::of(&setup.mailbox)));
             let pid = ticker::during("Letting the worker finish its wakes", stop)?
                 .map(|worker| worker.pid);
             let text = || {

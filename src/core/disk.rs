@@ -35,7 +35,7 @@ pub fn explain(mailbox: &MailboxPaths, error: Error) -> Error {
 }
 
 /// What a folder holds. One that cannot be read holds nothing.
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

@@ -13,14 +13,19 @@ text_enum! {
 }
 
 name_type!(
-    /// A name that is bound to one session.
+    /// A name that is bound to one session. One that another machine offers ends in `@MACHINE`.
     Alias,
-    |text| check_name(text, "an alias")
+    |text| check_address(text, "an alias")
 );
 name_type!(
-    /// A host's own id for a session.
+    /// A host's own id for a session. That of another machine's session is its alias.
     SessionId,
-    |text| check_name(text, "a session id")
+    |text| check_address(text, "a session id")
+);
+name_type!(
+    /// A machine of a hub. It becomes a part of NATS subjects and of file names.
+    MachineName,
+    check_machine
 );
 name_type!(
     /// `msg_` and 32 hex digits when Courier makes it; a look-up may hold any name.
@@ -47,6 +52,58 @@ impl PatternId {
     }
 }
 
+fn check_machine(text: &str) -> Result<()> {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    if (1..=limits::MACHINE_CHARS).contains(&text.len()) && text.bytes().all(allowed) && !text.starts_with('-') {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "a machine's name must be 1 to {} characters from a-z, 0-9 and -, and not begin with -",
+        limits::MACHINE_CHARS
+    )))
+}
+
+fn check_address(text: &str, what: &str) -> Result<()> {
+    match text.split_once('@') {
+        Some((name, machine)) => check_name(name, what).and_then(|()| check_machine(machine)),
+        None => check_name(text, what),
+    }
+}
+
+fn machine_in(address: &str) -> Option<MachineName> {
+    address.split_once('@').map(|(_, machine)| MachineName(machine.to_owned()))
+}
+
+fn check_is_local(address: &str) -> Result<()> {
+    machine_in(address).map_or(Ok(()), |machine| {
+        Err(Error::invalid(format!(
+            "`{address}` would be a name on the machine `{machine}`, which alone gives those out. Leave out the @."
+        )))
+    })
+}
+
+impl Alias {
+    /// `None` for one of this machine's.
+    pub fn machine(&self) -> Option<MachineName> {
+        machine_in(&self.0)
+    }
+
+    /// What its own machine calls it.
+    pub fn without_machine(&self) -> Self {
+        Self(self.0.split('@').next().unwrap_or_default().to_owned())
+    }
+
+    /// What this machine calls another's alias.
+    pub fn on(&self, machine: &MachineName) -> Result<Self> {
+        format!("{self}@{machine}").parse()
+    }
+
+    /// For a name that is about to be given out.
+    pub fn check_is_local(&self) -> Result<()> {
+        check_is_local(&self.0)
+    }
+}
+
 fn check_name(text: &str, what: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
     if (1..=limits::NAME_CHARS).contains(&text.len()) && text.bytes().all(allowed) {
@@ -63,6 +120,11 @@ impl MessageId {
 
     pub fn generate() -> Self {
         Self(format!("{}{}", Self::PREFIX, uuid::Uuid::new_v4().simple()))
+    }
+
+    pub(crate) fn is_generated(&self) -> bool {
+        let digits = self.0.strip_prefix(Self::PREFIX).unwrap_or_default();
+        digits.len() == 32 && digits.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
     }
 
     /// Enough of the id to type at the CLI.
@@ -98,12 +160,22 @@ impl SessionKey {
         Self::new(harness, SessionId(session_id.into()))
     }
 
+    /// `None` for a session of this machine.
+    pub fn machine(&self) -> Option<MachineName> {
+        machine_in(&self.session_id.0)
+    }
+
+    /// For a session that registers or calls here, which must not pose as another machine's.
+    pub fn check_is_local(&self) -> Result<()> {
+        check_is_local(&self.session_id.0)
+    }
+
     /// An MCP sender that gave no id; harness-courier's name for it.
     pub fn anonymous(harness: Harness) -> Self {
         Self::unchecked(harness, "controller")
     }
 
-    /// The session that `courier join ALIAS` makes.
+    /// The session that `courier join ALIAS` makes, or that stands for another machine's alias.
     pub fn shell(alias: &Alias) -> Self {
         Self::new(Harness::Shell, SessionId(alias.0.clone()))
     }

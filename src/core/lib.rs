@@ -21,9 +21,11 @@ pub mod fault;
 pub mod frame;
 pub mod git;
 pub mod hosts;
+pub mod hub;
 mod ids;
 pub mod launch;
 pub mod limits;
+pub mod link;
 pub mod lock;
 pub mod mailbox;
 pub mod memory;
@@ -44,7 +46,7 @@ pub mod workspace;
 
 pub use error::{Error, ErrorCode, Result};
 pub use ids::{
-    Alias, Harness, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
+    Alias, Harness, MachineName, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
 };
 pub use paths::{MailboxPaths, Setup, absolute, companion, variable};
 pub use project::{Project, branch_of};

@@ -44,6 +44,11 @@ pub const RESUMES: u32 = 2;
 pub const PLAN_TASKS: usize = 2_000;
 /// Of a plan's name, and the name of one of its pools or tasks. They become parts of aliases and of branches' names.
 pub const PLAN_NAME_CHARS: usize = 48;
+/// Of one hub.
+pub const MACHINES: usize = 50;
+pub(crate) const MACHINE_CHARS: usize = 32;
+/// The aliases that one machine offers.
+pub const OFFERS: usize = 100;
 
 /// A compact session is given the results of a whole send at once.
 pub fn messages_per_fetch(contract: Contract) -> usize {
@@ -63,6 +68,15 @@ pub fn check_result(result: &str) -> Result<()> {
 
 pub(crate) fn check_progress(progress: &str) -> Result<()> {
     check_text(progress, "progress report", PROGRESS_CHARS)
+}
+
+pub(crate) fn check_attachments(count: usize) -> Result<()> {
+    if count > ATTACHMENTS {
+        return Err(Error::invalid(format!(
+            "a message takes at most {ATTACHMENTS} attachments. Pack them into an archive."
+        )));
+    }
+    Ok(())
 }
 
 pub fn check_list(count: usize, what: &str) -> Result<()> {

@@ -31,6 +31,8 @@ pub enum Lock {
     Supervisor,
     Keeper,
     Roster,
+    /// Held by a command while it changes the hub's files.
+    Hub,
 }
 
 pub struct HeldLock {
@@ -102,6 +104,7 @@ impl Lock {
             Self::Supervisor => ".supervisor",
             Self::Keeper => ".keeper",
             Self::Roster => ".roster",
+            Self::Hub => ".hub-lock",
         })
     }
 

@@ -185,6 +185,11 @@ impl MailboxPaths {
         self.beside(".files")
     }
 
+    /// Holds the pieces of files from other machines, until their letters come.
+    pub fn incoming(&self) -> PathBuf {
+        self.beside(".incoming")
+    }
+
     /// Exists from `courier worker --stop` until a typed command starts a worker.
     pub(crate) fn stop_marker(&self) -> PathBuf {
         self.beside(".stopped")

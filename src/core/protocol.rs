@@ -13,6 +13,7 @@ pub use hook::{
     call_digest, hook_entry,
 };
 
+use crate::hub::HubOrder;
 use crate::memory::{MemoryRequest, Seat};
 use crate::model::{
     Access, Attestation, Contract, Milestone, NewPattern, Party, ResultKind, ReviewVerdict,
@@ -152,6 +153,8 @@ pub enum Request {
     Release { message: MessageId, pid: u32 },
     /// Whether the keeper that asks is to resume this session, whose host has died.
     MayResume { session: SessionKey },
+    /// `HubStatus`, or null if this machine is in no hub.
+    Hub { order: HubOrder, pid: u32 },
     /// `Checked`
     CheckPlan(PlanRequest),
     /// Nothing. The caller has started the plan's agents.
@@ -351,7 +354,7 @@ pub struct Sent {
     pub messages: Vec<Status>,
     /// Whether the sender will be woken by the result, and so need not wait for it.
     pub sender_can_be_woken: bool,
-    /// Says so if a receiver works in another repository than the sender.
+    /// Says so if a receiver works in another repository than the sender, or on a machine that is out of reach.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! `courier doctor`: each check says what it found and, if that is bad, what to do.
 
+mod hub;
 mod round_trip;
 mod set_up;
 

@@ -12,7 +12,7 @@ use courier_hooks::install::{self, Change, Registration, is_installed_in};
 use courier_hooks::{HOSTS, Host};
 use courier_launcher::apps::{self, AppState};
 
-use super::{Check, Verdict};
+use super::{Check, Verdict, hub};
 
 const WORKER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 
@@ -25,6 +25,9 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
     run("mailbox", mailbox(setup));
     if let Some(check) = http(setup) {
         run("http", Ok(check));
+    }
+    for check in hub::checks(setup) {
+        run("hub", Ok(check));
     }
     if let Some(check) = notify(setup) {
         run("notify", Ok(check));

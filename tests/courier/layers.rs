@@ -102,8 +102,9 @@ fn unsafe_code_stays_in_platform_modules() {
 }
 
 /// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.
-const WORKER_LAYERS: [(&str, &[&str]); 13] = [
-    ("doors", &["ops", "workspace"]),
+const WORKER_LAYERS: [(&str, &[&str]); 14] = [
+    ("doors", &["hub", "ops", "workspace"]),
+("hub", &[]),
     ("workspace", &["ops", "programs", "routes"]),
     ("runs", &["ops", "programs"]),
     ("oversight", &["ops", "routes"]),

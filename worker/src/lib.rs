@@ -7,6 +7,7 @@
 pub mod agents;
 mod dispatch;
 mod doors;
+pub mod hub;
 mod lifecycle;
 mod memory;
 mod ops;

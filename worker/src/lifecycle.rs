@@ -14,7 +14,7 @@ use interprocess::local_socket::ListenerOptions;
 use interprocess::local_socket::tokio::Listener;
 use tracing::{error, info, warn};
 
-use crate::doors::{Doors, socket};
+use crate::doors::{Doors, link, socket};
 use crate::ops::{Launcher, Services};
 use crate::runtime::changes::Changes;
 use crate::runtime::tasks::supervise;
@@ -165,6 +165,7 @@ async fn background_loops(worker: &Arc<Worker>, doors: &Arc<Doors>) {
         () = supervise("the notifier", stopping, |_| oversight::notify::run(worker)) => {}
         () = supervise("the search for collisions", stopping, |_| runs::find_collisions(worker)) => {}
         () = supervise("the HTTP door", stopping, |_| doors.follow_config()) => {}
+        () = supervise("the link", stopping, |_| link::run(worker)) => {}
         () = supervise("the indexer", stopping, |_| indexer::run(worker)) => {}
         () = supervise("the search model", stopping, |_| embedder::run(worker)) => {}
     }

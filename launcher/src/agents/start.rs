@@ -110,6 +110,7 @@ fn check_sessions(view: &View, recipe: &Recipe) -> Result<()> {
     {
         return Err(Error::refused(format!("{session} is already open. Close it first.")));
     }
+    recipe.alias.iter().try_for_each(|alias| alias.check_is_local())?;
     let Some(taken) = recipe.alias.as_ref().and_then(|alias| view.binding(alias).ok()) else {
         return Ok(());
     };

@@ -28,12 +28,7 @@ pub struct Staged {
 impl Staged {
     /// Slow, so it runs before the transaction and off the writer's thread.
     pub fn copy_all(mailbox: &MailboxPaths, sources: &[PathBuf]) -> Result<Vec<Self>> {
-        if sources.len() > limits::ATTACHMENTS {
-            let most = limits::ATTACHMENTS;
-            return Err(Error::invalid(format!(
-                "a message takes at most {most} attachments. Pack them into an archive."
-            )));
-        }
+        limits::check_attachments(sources.len())?;
         sources.iter().try_for_each(|source| check(source))?;
         sources
             .iter()
@@ -124,7 +119,8 @@ impl View<'_> {
         let sql = "SELECT attachments FROM tasks INDEXED BY tasks_with_files WHERE attachments <> '[]'
                    UNION ALL SELECT attachments FROM reports INDEXED BY reports_with_files WHERE attachments <> '[]'
                    UNION ALL SELECT attachments FROM notices INDEXED BY notices_with_files WHERE attachments <> '[]'
-                   UNION ALL SELECT files FROM rounds";
+                   UNION ALL SELECT files FROM rounds
+                   UNION ALL SELECT files FROM letters WHERE files <> '[]' UNION ALL SELECT files FROM trips WHERE files <> '[]'";
         let lists: Vec<Json<Vec<Attachment>>> = self.all(sql, [], first)?;
         Ok(lists.into_iter().flat_map(|Json(files)| files).map(|file| file.path).collect())
     }

@@ -84,11 +84,11 @@ impl View<'_> {
 
     /// The sessions whose state may need a person, and those with mail open. One that simply quit is neither.
     fn sessions_in_trouble(&self) -> Result<Vec<Session>> {
-        let sql = "SELECT harness, session_id FROM sessions WHERE online AND harness <> 'shell'
+        let sql = "SELECT harness, session_id FROM sessions WHERE online
                    AND state ->> 'cause' IN ('approval', 'question', 'usage_limit', 'api_error', 'retrying')";
         let mut keys: BTreeSet<_> = self.all(sql, [], session_key)?.into_iter().collect();
         let busy = self.parties_with_open_mail()?;
-        keys.extend(busy.iter().filter(|party| party.is_agent()).map(Party::key));
+        keys.extend(busy.iter().filter(|party| party.is_agent() || party.is_remote()).map(Party::key));
         keys.iter().filter_map(|key| self.session(key).transpose()).collect()
     }
 

@@ -37,6 +37,9 @@ impl View<'_> {
         if let Some(name) = self.find_name(alias)? {
             return Ok(name);
         }
+        if let Some(machine) = alias.machine() {
+            return Err(self.not_offered(alias, &machine)?);
+        }
         self.refuse_pool(alias)?;
         let suggestion =
             text::suggestion(alias.as_str(), self.targets()?.iter().map(Alias::as_str));
@@ -80,6 +83,7 @@ impl View<'_> {
 
     /// The operator or script that `--as ALIAS` means. A script outlives its alias, to answer the mail that it has.
     pub fn script(&self, alias: &Alias) -> Result<Party> {
+        alias.check_is_local()?;
         let joined = Party::script(alias);
         if joined == Party::Operator || self.session(&joined.key())?.is_some() {
             return Ok(joined);
@@ -90,7 +94,7 @@ impl View<'_> {
                 format!("{error} A script takes one with `courier join {alias}`."),
             )
         })?;
-        if bound.harness != Harness::Shell {
+        if bound.harness != Harness::Shell || bound.party().is_remote() {
             let session = bound.session();
             return Err(Error::session_mismatch(format!(
                 "`{alias}` names {session}, and --as speaks only for shell sessions. Make one with `courier join`."

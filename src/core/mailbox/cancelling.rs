@@ -53,6 +53,7 @@ impl Tx<'_> {
             Effect::ClearedNotices(count) => (CancelOutcome::AlreadyFinished, count),
         };
         let status = self.status(id)?;
+        let outcome = status.message.remote_cancel().unwrap_or(outcome);
         let receiver_gone =
             outcome == CancelOutcome::Seen && self.has_gone(&status.message.recipient())?;
         Ok(Cancelled { status, outcome, receiver_gone, notices_cleared })
@@ -100,6 +101,7 @@ impl Tx<'_> {
             .review_of
             .as_ref()
             .filter(|_| record.assignment.pin.party == Party::Operator)
+            .filter(|_| !record.task.brief.is_review_from_elsewhere())
         {
             return Err(Error::refused(format!(
                 "{} is the operator's review, and {reviewed} would wait for ever. Give the verdict, or cancel that task.",

@@ -67,6 +67,7 @@ impl Tx<'_> {
             ],
         )?;
         self.touch(&delivery.recipient);
+        self.touch_task(delivery);
         Ok(())
     }
 
@@ -151,6 +152,9 @@ impl Tx<'_> {
     pub(super) fn settle(&self, delivery: &mut Delivery, stage: Stage) -> Result<()> {
         let before = (delivery.stage, delivery.wake_state());
         delivery.stage = stage;
+        if stage == Stage::Closed && delivery.recipient.is_remote() {
+            delivery.task.map_or(Ok(()), |task| self.withdraw(task))?;
+        }
         if delivery.wake.as_mut().is_some_and(|wake| wake.settle(self.now)) {
             self.record(
                 EventKind::WakeCancelled,

@@ -7,7 +7,7 @@ use super::endings::Conclusion;
 use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
-    Actor, Ending, HoldReason, Stage, StallCause, TaskRecord, TaskSeq, TaskState, WaitsFor,
+    Actor, Departure, Ending, HoldReason, Stage, StallCause, TaskRecord, TaskSeq, TaskState, WaitsFor,
 };
 use crate::wire::{Input, Message};
 use crate::{MessageId, Result};
@@ -148,6 +148,10 @@ impl Tx<'_> {
 
     pub(super) fn release(&self, mut record: TaskRecord) -> Result<()> {
         self.set_waiting(&mut record, None)?;
+        if record.assignment.pin.party.is_remote() {
+            let has_left = record.departure.as_ref().is_some_and(Departure::is_under_way);
+            return if has_left { Ok(()) } else { self.depart(&mut record) };
+        }
         let delivery = &mut record.delivery;
         if let Some(reason) = delivery.hold_reason().filter(|reason| reason.defers()) {
             let is_follower = reason == HoldReason::Dependency;

@@ -66,6 +66,7 @@ impl Tx<'_> {
         detail: &str,
     ) -> Result<()> {
         let sql = "INSERT INTO events (at, kind, actor, message_id, alias, detail) VALUES (?, ?, ?, ?, ?, ?)";
+        self.touch_task(about);
         let values = params![self.now, kind, actor.to_string(), about.message, about.alias, detail];
         self.run(sql, values).map(drop)
     }

@@ -107,7 +107,11 @@ impl View<'_> {
         message.gating.rounds.clear();
         message.pooling.lost_by.clear();
         let sender_alias = self.label_of(&message.sender())?;
-        self.with_inputs(Message { sender_alias, offered_before, ..message })
+        let message = Message { sender_alias, offered_before, ..message };
+        match message.sender().is_remote() {
+            true => self.with_arrival(message),
+            false => self.with_inputs(message),
+        }
     }
 }
 

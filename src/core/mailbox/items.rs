@@ -1,12 +1,15 @@
 //! Each kind of attention item in the operator's words, with the command that moves it.
 
+use rusqlite::params;
+
 use super::View;
+use super::rows::Json;
 use crate::model::{
     HoldReason, Item, ItemKind, Mail, Pause, RetryVerdict, Session, StallCause, StateCause,
     StateEvidence, StateName, Subject, Task, TaskKind, TaskRecord,
 };
 use crate::wire::Status;
-use crate::{Alias, MessageId, Result, Tag, text};
+use crate::{Alias, MessageId, Result, Tag, Timestamp, text};
 
 /// How much of a question or a result an item quotes.
 const QUOTED_CHARS: usize = 500;
@@ -26,6 +29,7 @@ impl View<'_> {
             StateCause::UsageLimit => ItemKind::Limited,
             StateCause::ApiError | StateCause::Retrying => ItemKind::Failed,
             cause if cause.state() == StateName::Gone && open > 0 => ItemKind::Gone,
+            StateCause::OutOfReach if self.has_stalled_out_of_reach(session)? => ItemKind::Stalled,
             _ => return Ok(None),
         };
         let alias = self.label_of(&session.party())?;
@@ -36,18 +40,28 @@ impl View<'_> {
             1 => " 1 task is open.".into(),
             _ => format!(" {open} tasks are open."),
         };
+        let is_noticed_late = match session.party().is_remote() {
+            true => kind == ItemKind::Stalled,
+            false => kind == ItemKind::Gone,
+        };
         Ok(Some(Item {
             kind,
             subject: Subject::Session(session.key()),
             detail: format!("{}{tasks}", trouble_of(session, is_ours)),
             since: session.state.since,
-            occasion: if kind == ItemKind::Gone { session.seen_at } else { session.state.since },
+            occasion: if is_noticed_late { session.seen_at } else { session.state.since },
             command: session_command(session, alias.as_ref().filter(|_| is_ours), task.as_ref()),
             asks: None,
             party: Some(session.party()),
             alias,
             message_id: task,
         }))
+    }
+
+    fn has_stalled_out_of_reach(&self, session: &Session) -> Result<bool> {
+        let sql = "SELECT 1 FROM assignments a INDEXED BY assignments_live_by_party CROSS JOIN stalls ON stalls.task = a.task
+                   WHERE live AND party = ? AND cause = ?";
+        self.exists(sql, params![session.party(), Json(StallCause::OutOfReach)])
     }
 
     pub(super) fn question_item(&self, TaskRecord { task, .. }: &TaskRecord) -> Result<Item> {
@@ -166,6 +180,8 @@ impl View<'_> {
 /// A review that is the operator's to give.
 fn review_item(review: &Task, TaskRecord { task, assignment, .. }: &TaskRecord) -> Item {
     let id = review.id.short();
+    let has_diff = !review.brief.is_review_from_elsewhere() && !assignment.pin.party.is_remote();
+    let shows = if has_diff { "diff" } else { "status" };
     Item {
         kind: ItemKind::Review,
         subject: Subject::Message(review.id.clone()),
@@ -174,7 +190,7 @@ fn review_item(review: &Task, TaskRecord { task, assignment, .. }: &TaskRecord) 
         asks: None,
         message_id: Some(task.id.clone()),
         detail: format!(
-            "Its work on \"{}\" awaits your verdict. `courier diff {id}` shows it, and `courier reject {id} REASON` sends it back.",
+            "Its work on \"{}\" awaits your verdict. `courier {shows} {id}` shows it, and `courier reject {id} REASON` sends it back.",
             text::brief(&task.brief.body, 80)
         ),
         since: review.created_at,
@@ -205,6 +221,13 @@ pub(super) fn gate_item(record: &TaskRecord) -> Option<Item> {
 
 /// `is_ours` says that Courier started the agent, so that `courier attach` leads to its terminal.
 fn trouble_of(session: &Session, is_ours: bool) -> String {
+    if let Some(machine) = session.key().machine() {
+        let state = session.describe_state(Timestamp::now());
+        return match session.state.cause {
+            StateCause::OutOfReach => format!("Its state is {state}. Its tasks go on when {machine} is back."),
+            _ => format!("It is {state}. See to it on {machine}."),
+        };
+    }
     let state = &session.state;
     let terminal = match &session.endpoint.access.pane {
         _ if is_ours => "its terminal".to_owned(),
@@ -259,6 +282,8 @@ fn session_command(
             Some(format!("courier resume {agent}"))
         }
         (StateName::Gone, _, Some(task)) => Some(format!("courier resend {task} --to ALIAS")),
+        (StateName::Unknown, ..) if session.party().is_remote() => Some("courier hub status".into()),
+        _ if session.party().is_remote() => None,
         (StateName::Idle | StateName::Limited, _, Some(task)) if takes_a_wake => {
             Some(format!("courier retry {task}"))
         }

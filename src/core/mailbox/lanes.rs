@@ -235,6 +235,7 @@ impl Tx<'_> {
 
     /// Deals with what the last worker left. Each wake that it began and did not end is held.
     pub fn recover(&self) -> Result<()> {
+        self.lose_sight_of_all()?;
         self.renew_dialogs()?;
         let cause = "Worker interrupted while it sent the wake, which may or may not have reached the session";
         let outcome = WakeOutcome::Held(HoldReason::Uncertain, cause.into());

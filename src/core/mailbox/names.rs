@@ -24,6 +24,7 @@ impl View<'_> {
     }
 
     pub(super) fn refuse_name(&self, alias: &Alias) -> Result<()> {
+        alias.check_is_local()?;
         self.refuse_pool(alias)?;
         self.find_name(alias)?.map_or(Ok(()), |name| {
             Err(Error::refused(format!(

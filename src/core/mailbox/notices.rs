@@ -7,7 +7,7 @@ use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::closing_line::LineFault;
 use crate::model::{
-    Actor, Contract, Delivery, EventKind, HoldReason, Identity, Kind, Notice, NoticeKind,
+    Actor, Contract, Delivery, EventKind, Identity, Kind, Notice, NoticeKind,
     NoticeOutcome, NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
 };
 use crate::wake::{RECEIVE_TOOL, RESULT_TOOL};
@@ -133,9 +133,11 @@ impl Tx<'_> {
 
     pub(super) fn tell_of_stall(&self, record: &TaskRecord, cause: StallCause) -> Result<()> {
         // A plan's starter is woken only at its end, and a pool gets over the loss of a member by itself.
-        let is_loss =
-            cause.is_departure() || cause == StallCause::WakeHeld(HoldReason::SessionOffline);
-        if record.task.brief.step.is_some() || (record.task.is_pooled && is_loss) {
+        if record.task.brief.step.is_some() || (record.task.is_pooled && cause.is_loss()) {
+            return Ok(());
+        }
+        // This is another machine's hold, and a wake would carry on the circle that it has stopped.
+        if matches!(cause, StallCause::WakeHeld(hold) if hold.is_a_limit()) {
             return Ok(());
         }
         let text = format!(
@@ -206,6 +208,10 @@ impl Tx<'_> {
         (recipient, author): (&Party, &Party),
         body: &str,
     ) -> Result<()> {
+        // That machine writes its own, from the trip's letters.
+        if recipient.is_remote() {
+            return Ok(());
+        }
         // A script has no wake but its own inbox, and what can wait comes with the next prompt or wake.
         let can_wait = kind == NoticeKind::Recap
             || (kind == NoticeKind::Result && self.waits_for_batch(about)?);

@@ -20,7 +20,8 @@ const TASK_IS_SPENT: &str = "t.ended_at < ?1
     AND NOT EXISTS (SELECT 1 FROM tasks reply INDEXED BY tasks_open_by_thread
                     WHERE reply.thread = t.thread AND reply.ending IS NULL)
     AND NOT EXISTS (SELECT 1 FROM assignments a CROSS JOIN deliveries d ON d.seq = a.delivery
-                    WHERE a.task = t.seq AND standing = 'working')";
+                    WHERE a.task = t.seq AND standing = 'working')
+    AND NOT EXISTS (SELECT 1 FROM trips WHERE task = t.seq AND is_open)";
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Pruned {
@@ -76,6 +77,7 @@ impl Tx<'_> {
             Stage::Keys { after } => self.prune_keys(before, &after)?,
             Stage::Rest | Stage::Done => {
                 removed.sessions = self.prune_sessions(before)?;
+                self.prune_trips(before)?;
                 removed.attachments = self.drop_unnamed_files()?;
                 self.run("DELETE FROM events WHERE message_id IS NULL AND at < ?", [before])?;
                 removed.memories = self.prune_memories(before)?;

@@ -85,7 +85,12 @@ impl Tx<'_> {
         text: &str,
     ) -> Result<Status> {
         limits::check_progress(text)?;
-        self.once(key, "progress", || match self.take(caller, id)? {
+        self.once(key, "progress", || self.store_progress(caller, id, text))?;
+        self.status(id)
+    }
+
+    pub(super) fn store_progress(&self, caller: &Caller, id: &MessageId, text: &str) -> Result<()> {
+        match self.take(caller, id)? {
             Mail::Task(record) if record.task.state.is_open() => {
                 let sql =
                     "UPDATE assignments SET progress = ?, progress_at = ? WHERE task = ? AND live";
@@ -94,8 +99,7 @@ impl Tx<'_> {
                 self.record_receipt(EventKind::Progress, &record, text)
             }
             _ => Ok(()),
-        })?;
-        self.status(id)
+        }
     }
 
     /// It implies the ACK, if one was asked for. A result that comes after a cancellation or the deadline is kept and marked late.
@@ -197,7 +201,7 @@ impl Tx<'_> {
     }
 
     /// Records the ACK. A note asks for nothing more, so that completes it.
-    fn take(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
+    pub(super) fn take(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
         let mut mail = self.accept(caller, id)?;
         if let Mail::Task(record) = &mut mail {
             self.record_ack(record, caller)?;

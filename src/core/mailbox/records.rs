@@ -62,7 +62,7 @@ impl View<'_> {
             let task = task(&delivery, &mut columns)?;
             let assignment = assignment(&delivery, &mut columns)?;
             Ok((
-                TaskRecord { task, assignment, delivery, rounds: Vec::new(), losses: Vec::new() },
+                TaskRecord { task, assignment, delivery, rounds: Vec::new(), losses: Vec::new(), departure: None },
                 columns.next::<bool>()?,
             ))
         })?;
@@ -74,6 +74,9 @@ impl View<'_> {
         }
         if record.assignment.number > 1 {
             record.losses = self.losses_of(seq)?;
+        }
+        if record.assignment.pin.party.is_remote() {
+            record.departure = self.departure_of(&record)?;
         }
         Ok(record)
     }

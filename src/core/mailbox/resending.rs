@@ -36,8 +36,12 @@ impl Tx<'_> {
                 gates.spent_before = old.spent_rounds();
             }
             let waking = (Some(wake), u32::MAX);
-            let new =
-                self.store_task(MessageId::generate(), &brief, &to, waking, Actor::Party(actor))?;
+            let new = MessageId::generate();
+            if brief.is_review_from_elsewhere() {
+                brief.review_of = Some(new.clone());
+            }
+            let new = self.store_task(new, &brief, &to, waking, Actor::Party(actor))?;
+            self.pass_arrival(old.task.seq, &new)?;
             self.replace_review(&old, Some((&new, &to.alias)))?;
             self.pass_step(&old.task, &new)?;
             self.supersede(*old, &new, &to.alias, actor)?;

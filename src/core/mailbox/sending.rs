@@ -169,8 +169,7 @@ impl Tx<'_> {
         let batch = ids.first().filter(|_| message.is_batch && ids.len() > 1).cloned();
         let mut brief = Brief { batch, ..self.brief_of(message, parent.as_ref())? };
         if let Some(parent) = parent {
-            let sql = "UPDATE tasks SET thread = id WHERE seq = ? AND thread IS NULL";
-            self.run(sql, [parent.task.seq])?;
+            self.open_thread(parent.task.seq)?;
             if brief.sender.party == Party::Operator {
                 self.close_question(&parent)?;
             }
@@ -182,6 +181,11 @@ impl Tx<'_> {
             self.store_task(id, &brief, to, waking, Actor::Party(&brief.sender.party))
         };
         tasks.map(store).collect()
+    }
+
+    /// The task has a reply, and so begins a thread unless it is in one.
+    pub(super) fn open_thread(&self, task: TaskSeq) -> Result<()> {
+        self.run("UPDATE tasks SET thread = id WHERE seq = ? AND thread IS NULL", [task]).map(drop)
     }
 
     /// Checks what the sender asked for, resolves it, and puts its attachments in place.
@@ -224,6 +228,7 @@ impl Tx<'_> {
         actor: Actor,
     ) -> Result<MessageId> {
         self.check_reviewer(brief, to)?;
+        check_crossing(brief, to)?;
         let is_past_limit = brief.hop > max_hops;
         // The operator sees a task at the limit by its held wake, so it gets one even if none was asked for.
         let wake = wake.or(is_past_limit.then_some(WakeOptions::with_priority(false)));
@@ -247,6 +252,8 @@ impl Tx<'_> {
             || to.pin.party == Party::Nobody
         {
             self.admit(seq)?;
+        } else if to.pin.party.is_remote() {
+            self.depart(&mut self.task(seq)?)?;
         }
         Ok(delivery.message)
     }
@@ -303,7 +310,8 @@ impl Tx<'_> {
         brief: &Brief,
         pin: &Pin,
     ) -> Result<()> {
-        if brief.review_of.is_some() || brief.step.is_some() {
+        // Rounds bound these wakes, but nothing here bounds what another machine calls a review.
+        if (brief.review_of.is_some() || brief.step.is_some()) && !brief.sender.party.is_remote() {
             self.run("UPDATE deliveries SET is_bounded = 1 WHERE seq = ?", [delivery.seq])?;
         }
         let sql = "INSERT INTO assignments (task, number, party, revision, delivery, ack_asked) VALUES (?, ?, ?, ?, ?, ?)";
@@ -339,6 +347,17 @@ impl Tx<'_> {
             "the deadline has already passed. Give seconds from now, or a later Unix time.",
         ))
     }
+}
+
+/// Refuses what cannot go to another machine.
+fn check_crossing(brief: &Brief, to: &Address) -> Result<()> {
+    if to.pin.party.is_remote() && brief.sender.party.is_remote() {
+        return Err(Error::refused(format!(
+            "`{}` is on another machine, and a machine passes on no mail between two others. Choose one of its own sessions.",
+            to.alias
+        )));
+    }
+    brief.gates.as_ref().map_or(Ok(()), |gates| gates.terms.check_for(&to.alias, &to.pin.party))
 }
 
 pub(super) fn set_start(brief: &mut Brief, starts: &Starts, to: &Address) -> Result<()> {

@@ -30,18 +30,17 @@ const SESSIONS: &str =
     title, cwd, worktree, endpoint, subagents, state, model, usage, last_signal,
     last_event, event_at, last_submit_at, last_progress_at, last_stop_at, revision FROM sessions";
 
-/// A session's state as it is stored, brought into line with whether the session is online.
-fn state_of(stored: Option<AgentState>, is_online: bool, seen_at: Timestamp) -> AgentState {
-    let agreeing = stored.filter(|state| is_online == (state.name() != StateName::Gone));
+/// The state of a session of which nothing is known but whether it is online.
+fn first_state(is_online: bool, seen_at: Timestamp) -> AgentState {
     let cause = if is_online { StateCause::NoEvidence } else { StateCause::Closed };
-    agreeing.unwrap_or_else(|| AgentState::new(cause, StateEvidence::None, seen_at))
+    AgentState::new(cause, StateEvidence::None, seen_at)
 }
 
 fn stored_session(row: &Row) -> rusqlite::Result<Session> {
     let mut columns = Columns::of(row);
     let seen_at = columns.next()?;
     let online = columns.next()?;
-    Ok(Session {
+    let mut session = Session {
         seen_at,
         online,
         harness: columns.next()?,
@@ -52,14 +51,22 @@ fn stored_session(row: &Row) -> rusqlite::Result<Session> {
         worktree: columns.next()?,
         endpoint: columns.json()?,
         subagents: columns.next()?,
-        state: state_of(columns.optional_json()?, online, seen_at),
+        state: columns.optional_json()?.unwrap_or_else(|| first_state(online, seen_at)),
         model: columns.next()?,
         usage: columns.optional_json()?,
         last_hook: columns
             .next::<Option<Signal>>()?
             .map(|signal| hook_record(signal, &mut columns))
             .transpose()?,
-    })
+    };
+    let has_gone = session.state.name() == StateName::Gone;
+    if session.endpoint.remote_harness.is_some() {
+        // Its row stays online, so that no rule takes this news, which may have overtaken a result, for proof.
+        session.online = !has_gone;
+    } else if online == has_gone {
+        session.state = first_state(online, seen_at);
+    }
+    Ok(session)
 }
 
 fn hook_record(signal: Signal, columns: &mut Columns) -> rusqlite::Result<HookRecord> {
@@ -175,6 +182,9 @@ impl View<'_> {
             session.state =
                 session.state.after(&News::Left(StateCause::HostEnded), session.seen_at);
         }
+        if self.has_no_worker && session.endpoint.remote_harness.is_some() {
+            (session.state, session.online) = (AgentState::out_of_reach(session.seen_at), true);
+        }
         Ok(session)
     }
 
@@ -201,6 +211,7 @@ pub(super) fn unknown_session(key: &impl std::fmt::Display) -> Error {
 impl Tx<'_> {
     /// Registers the session, or brings its record up to date.
     pub fn see_session(&self, key: &SessionKey, sighting: &Sighting) -> Result<()> {
+        key.check_is_local()?;
         let title =
             text::cut(sighting.title.as_deref().unwrap_or_default(), limits::SESSION_TITLE_CHARS);
         let (folder, is_project) = match &sighting.folder {

@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/006_gates.sql"),
     include_str!("migrations/007_plans.sql"),
     include_str!("migrations/008_meanings.sql"),
+    include_str!("migrations/009_machines.sql"),
 ];
 pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
 pub(super) const APPLICATION_ID: i32 = i32::from_be_bytes(*b"CRIR");

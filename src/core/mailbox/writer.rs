@@ -9,8 +9,8 @@ use rusqlite::{Connection, Params};
 
 use super::{View, failure, open};
 use crate::fault::{self, Step};
-use crate::model::Party;
-use crate::{Error, ErrorCode, MailboxPaths, Result, Timestamp, platform};
+use crate::model::{Delivery, Party, TaskSeq};
+use crate::{Error, ErrorCode, MachineName, MailboxPaths, Result, Timestamp, platform};
 
 /// After this many writes, a change gives up its savepoint. Under one, each statement costs as much as all
 /// those before it, because SQLite walks a journal that it keeps in memory. Refusals come long before this.
@@ -39,6 +39,8 @@ pub struct Touched {
     pub gates: bool,
     /// A pool's task may have to move, or a plan has ended.
     pub pools: bool,
+    /// Those for which a letter has been written.
+    pub machines: BTreeSet<MachineName>,
 }
 
 /// The only writable connection.
@@ -100,7 +102,7 @@ impl Mailbox {
             is_narrowed: false,
         };
         let batch = Batch {
-            tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default() },
+            tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default(), changed: RefCell::default() },
             abort: RefCell::default(),
         };
         batch.tx.control("BEGIN IMMEDIATE")?;
@@ -185,7 +187,9 @@ impl Batch<'_> {
         }
         self.tx.writes.set(0);
         self.tx.control("SAVEPOINT change")?;
-        let outcome = change(&self.tx);
+        self.tx.changed.borrow_mut().clear();
+        let outcome = change(&self.tx)
+            .and_then(|value| self.tx.report_on_arrivals(self.tx.changed.take()).map(|()| value));
         if let Err(lost) = self.end_change(outcome.is_ok()) {
             let cause = outcome.as_ref().err().filter(|error| error.code == ErrorCode::Mailbox);
             self.abort.replace(Some(cause.cloned().unwrap_or(lost)));
@@ -216,6 +220,8 @@ pub struct Tx<'a> {
     /// How many statements the present change has run.
     writes: Cell<u32>,
     touched: RefCell<Touched>,
+    /// The tasks that the present change has touched.
+    changed: RefCell<BTreeSet<TaskSeq>>,
 }
 
 impl<'a> Deref for Tx<'a> {
@@ -253,6 +259,14 @@ impl Tx<'_> {
         }
     }
 
+    pub(super) fn touch_task(&self, delivery: &Delivery) {
+        self.changed.borrow_mut().extend(delivery.task);
+    }
+
+    pub(super) fn touch_machine(&self, machine: &MachineName) {
+        self.touched.borrow_mut().machines.insert(machine.clone());
+    }
+
     pub(super) fn touch_outbox(&self) {
         self.touched.borrow_mut().outbox = true;
     }
@@ -271,6 +285,8 @@ impl Tx<'_> {
 
     pub(super) fn owe_wake(&self, party: &Party) {
         self.touch(party);
-        self.touched.borrow_mut().owed_a_wake.insert(party.clone());
+        if !party.is_remote() {
+            self.touched.borrow_mut().owed_a_wake.insert(party.clone());
+        }
     }
 }

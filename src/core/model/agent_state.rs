@@ -39,12 +39,14 @@ text_enum! {
         NoEvidence,
         /// It was working, its host cannot be asked, and nothing has been heard for a long time.
         Silent,
+        /// It is on another machine, of which nothing has been heard lately.
+        OutOfReach,
     }
 }
 
 text_enum! {
     /// Where the word on a state came from.
-    StateEvidence { Hook, Host, Screen, Transcript, Process, Clock, None }
+    StateEvidence { Hook, Host, Screen, Transcript, Process, Clock, Machine, None }
 }
 
 /// The mailbox stores this as JSON, so renaming a field or a variant takes a migration.
@@ -129,7 +131,7 @@ impl StateCause {
             Self::Approval | Self::Question => StateName::Blocked,
             Self::UsageLimit => StateName::Limited,
             Self::Closed | Self::HostEnded | Self::Cleared => StateName::Gone,
-            Self::NoEvidence | Self::Silent => StateName::Unknown,
+            Self::NoEvidence | Self::Silent | Self::OutOfReach => StateName::Unknown,
         }
     }
 

@@ -38,6 +38,17 @@ impl Terms {
         self.check.is_some() || self.land.is_some()
     }
 
+    /// Refuses a check or a landing for a receiver whose files are out of this machine's sight.
+    pub fn check_for(&self, alias: &Alias, receiver: &Party) -> Result<()> {
+        match receiver.machine().filter(|_| self.needs_a_folder()) {
+            Some(machine) => Err(Error::refused(format!(
+                "`{alias}` works on the machine `{machine}`, so its work can be neither checked nor landed: its files are not \
+                 here, and no machine runs a command for another. Leave out the check and the branch; a review works."
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub fn check_limits(&self) -> Result<()> {
         if self.rounds.is_some() && !self.needs_a_folder() && self.review.is_none() {
             return Err(Error::invalid(

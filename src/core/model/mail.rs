@@ -1,8 +1,8 @@
 //! What a message's id stands for: a task or a notice, each with its delivery.
 
 use super::{
-    Assignment, Delivery, Ending, Loss, Notice, NoticeOutcome, NoticeState, Party, Receipt, Round,
-    RoundState, Task, TaskStage,
+    Assignment, Delivery, Departure, Ending, Loss, Notice, NoticeOutcome, NoticeState, Party, Receipt, Round,
+    RoundState, Task, TaskStage, TripEnd,
 };
 use crate::git::ObjectId;
 
@@ -22,6 +22,8 @@ pub struct TaskRecord {
     pub rounds: Vec<Round>,
     /// Its earlier assignments, oldest first. Only a pool's task has any.
     pub losses: Vec<Loss>,
+    /// Present once it has set out for a receiver on another machine.
+    pub departure: Option<Departure>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,6 +106,7 @@ impl TaskRecord {
         let last_loss = self.losses.last().map(|loss| loss.at);
         self.assignment.receipt != Receipt::Queued
             || self.delivery.was_offered()
+            || self.departure.as_ref().is_some_and(|it| it.end != Some(TripEnd::DroppedUnseen))
             || self.rounds.last().is_some_and(|round| Some(round.claim.at) > last_loss)
     }
 

@@ -24,6 +24,7 @@ mod round;
 mod session;
 mod stall;
 mod task;
+mod trip;
 mod turn;
 mod wake;
 
@@ -52,5 +53,6 @@ pub use session::{
 };
 pub use stall::{Cure, StallCause};
 pub use task::{Attachment, Brief, End, Ending, Task, TaskKind, TaskSeq, TaskState, WaitsFor};
+pub use trip::{Arrival, Departure, TripEnd};
 pub use turn::{Bookmark, Counted, Failure, ModelRequest, Remark, Turn, Usage};
 pub use wake::{Attempt, Fetch, Route, Wake, WakeOptions, WakeState};

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
-use crate::{Alias, Error, Harness, Result, SessionId, SessionKey};
+use crate::{Alias, Error, Harness, MachineName, Result, SessionId, SessionKey};
 
 /// One end of a message. In JSON and on screen it has the form of a session: see [`Party::key`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,7 +67,16 @@ impl Party {
         }
     }
 
-    /// Whether it lives in a host. Scripts and the operator have none: they fetch their own mail.
+    /// `None` for a party of this machine.
+    pub fn machine(&self) -> Option<MachineName> {
+        self.session()?.machine()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.machine().is_some()
+    }
+
+    /// Whether it lives in a host on this machine. Scripts and the operator have none: they fetch their own mail.
     pub fn is_agent(&self) -> bool {
         self.session().is_some_and(|session| session.harness != Harness::Shell)
     }

@@ -1,6 +1,6 @@
 //! Whether a message's wake may be sent again.
 
-use super::{HoldReason, Mail, MessageState, StallCause, TaskState, WaitsFor, WakeState};
+use super::{Departure, HoldReason, Mail, MessageState, StallCause, TaskState, WaitsFor, WakeState};
 
 /// The worker enforces it, and the console explains it before it asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,13 @@ impl RetryVerdict {
             return round
                 .trouble()
                 .map_or(Self::Refused("it is at a gate, which is not blocked"), |_| Self::Safe);
+        }
+        if let Mail::Task(record) = mail
+            && record.departure.as_ref().is_some_and(Departure::is_under_way)
+        {
+            return Self::Refused(
+                "its receiver is woken by its own machine. Retry it there, or move it with `courier resend`",
+            );
         }
         if let Mail::Task(record) = mail
             && !record.delivery.is_on_its_way()

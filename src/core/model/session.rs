@@ -46,17 +46,31 @@ impl Session {
         self.last_hook.as_ref().map(|hook| hook.signal)
     }
 
-    /// Its state in words, as in `blocked 2m (approval)`.
+    /// The program that it runs in, on whichever machine.
+    pub fn own_harness(&self) -> Harness {
+        self.endpoint.remote_harness.unwrap_or(self.harness)
+    }
+
+    /// Whether it has no host, and so no state. Of another machine's that holds only while the machine is in reach.
+    pub fn is_stateless(&self) -> bool {
+        self.own_harness() == Harness::Shell && self.state.cause != StateCause::OutOfReach
+    }
+
+    /// Its state in words, as in `blocked 2m (approval)`. That of another machine's comes with the age of the news.
     pub fn describe_state(&self, now: Timestamp) -> String {
         let state = &self.state;
-        let age = short_duration(now.seconds_since(state.since).floor());
-        let age = if age == "0ms" { "0s" } else { &age };
-        match state.cause {
-            _ if self.harness == Harness::Shell => "script".into(),
+        let age = whole_age(now, state.since);
+        let described = match state.cause {
+            _ if self.is_stateless() => "script".into(),
             StateCause::NoEvidence => "unknown (no hook seen)".into(),
+            StateCause::OutOfReach => "unknown (out of reach)".into(),
             StateCause::InTurn | StateCause::AtRest => format!("{} {age}", state.name()),
             StateCause::Approval => format!("blocked {age} (needs approval)"),
             cause => format!("{} {age} ({})", state.name(), cause.as_str().replace('_', " ")),
+        };
+        match self.party().is_remote() {
+            true => format!("{described}, heard {} ago", whole_age(now, self.seen_at)),
+            false => described,
         }
     }
 
@@ -82,6 +96,13 @@ impl Session {
     }
 }
 
+fn whole_age(now: Timestamp, since: Timestamp) -> String {
+    match now.seconds_since(since) {
+        ..1.0 => "0s".into(),
+        seconds => short_duration(seconds),
+    }
+}
+
 /// What a route needs to reach a session. It is recorded from the session's own processes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -91,6 +112,9 @@ pub struct Endpoint {
     pub host: Option<Process>,
     /// The config file that the session's own hooks use, which decides how it may be woken.
     pub config: Option<PathBuf>,
+    /// All that is known of a session on another machine, whose own `harness` is `shell` here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_harness: Option<Harness>,
     #[serde(flatten)]
     pub access: Access,
 }

@@ -28,6 +28,7 @@ pub enum StallCause {
     UsageLimit,
     ApiError,
     Silent,
+    OutOfReach,
 }
 
 /// Something that happens to a task and may end a stall.
@@ -58,6 +59,11 @@ impl StallCause {
         matches!(self, Self::SessionClosed | Self::HostEnded | Self::ConversationCleared)
     }
 
+    /// The same, or the session had gone before it could be woken. A pool then takes its task back.
+    pub fn is_loss(self) -> bool {
+        self.is_departure() || self == Self::WakeHeld(HoldReason::SessionOffline)
+    }
+
     /// Whether a receiver whose session is opened again should be woken to go on.
     pub fn ends_at_a_return(self) -> bool {
         self.is_departure() || matches!(self, Self::UsageLimit | Self::ApiError | Self::Silent)
@@ -70,7 +76,7 @@ impl StallCause {
 
     /// Whether one task may meet it again and again. A sender that has read of it is not told again.
     pub fn recurs(self) -> bool {
-        self.is_dialog() || matches!(self, Self::UsageLimit | Self::ApiError)
+        self.is_dialog() || matches!(self, Self::UsageLimit | Self::ApiError | Self::OutOfReach)
     }
 }
 
@@ -96,6 +102,9 @@ impl fmt::Display for StallCause {
             Self::Dialog => "its receiver is waiting for its user's answer",
             Self::UsageLimit => "its receiver has met a usage limit",
             Self::ApiError => "its receiver's model service has failed",
+            Self::OutOfReach => {
+                "its receiver's machine is out of reach, so what has become of it is unknown"
+            }
             Self::Silent => "nothing has been heard from its receiver for a long time",
         })
     }

@@ -47,7 +47,7 @@ pub struct Brief {
     /// The first of the tasks that were sent with it, if their results share one wake.
     pub batch: Option<MessageId>,
     pub gates: Option<Gates>,
-    /// For a review: the task whose work it judges.
+    /// For a review: the task whose work it judges. One from another machine, where that task is, names itself.
     pub review_of: Option<MessageId>,
     /// The step that it carries out or reviews. Its tag is then the plan's name.
     pub step: Option<StepId>,
@@ -59,6 +59,10 @@ impl Brief {
     pub fn plan_and_step(&self) -> Option<(PlanName, &StepId)> {
         let step = self.step.as_ref()?;
         Some((self.tag.as_ref()?.as_str().parse().ok()?, step))
+    }
+
+    pub fn is_review_from_elsewhere(&self) -> bool {
+        self.review_of.is_some() && self.sender.party.is_remote()
     }
 
     pub fn is_to_land(&self) -> bool {

@@ -35,6 +35,11 @@ pub fn host_of(pid: u32) -> Option<Process> {
     None
 }
 
+/// This machine's name in its network.
+pub fn host_name() -> Option<String> {
+    System::host_name().ok()
+}
+
 /// The processes above `pid`, the nearest first.
 pub fn ancestors_of(pid: u32) -> Vec<Process> {
     const MOST: usize = 64;

@@ -55,7 +55,7 @@ text_enum! {
 }
 
 impl Gating {
-    pub(super) fn of(record: &TaskRecord) -> Self {
+    pub(crate) fn of(record: &TaskRecord) -> Self {
         let (brief, last) = (&record.task.brief, record.rounds.last());
         let gates = brief
             .gates

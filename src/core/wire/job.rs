@@ -124,6 +124,9 @@ fn next_action(
 ) -> &'static str {
     match (standing, stall, hold) {
         (None, Some(StallCause::Question), _) => HoldReason::ForOperator.remedy(),
+        (None, Some(StallCause::OutOfReach), _) => {
+            "It goes on when that machine is back; `courier hub status` shows the link. `courier resend` moves it, and it may then be done twice."
+        }
         (None, Some(_), _) => {
             "Prompt the session, move the task with `courier resend`, or end it with `courier cancel`."
         }

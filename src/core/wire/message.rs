@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gating, Pooling, ack};
+use super::{CancelOutcome, Gating, Pooling, Remote, ack};
 use crate::model::{
     Assignment, Attachment, Identity, Kind, MessageState, Notice, Party, ResultKind, Task,
     TaskStage, Usage,
@@ -78,6 +78,9 @@ pub struct Message {
     pub gating: Box<Gating>,
     #[serde(flatten)]
     pub pooling: Box<Pooling>,
+    /// Present once it has set out for another machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Box<Remote>>,
 }
 
 /// The result of a task that another came `after`.
@@ -95,7 +98,7 @@ impl Message {
         task: Task,
         assignment: Assignment,
         state: MessageState,
-        (gating, pooling): (Gating, Pooling),
+        (gating, pooling, remote): (Gating, Pooling, Option<Box<Remote>>),
     ) -> Self {
         let receiver_identity = assignment.identity();
         let Assignment { pin, receipt, ack_asked, progress, report, usage, .. } = assignment;
@@ -145,6 +148,7 @@ impl Message {
             batch: brief.batch,
             gating: gating.into(),
             pooling: pooling.into(),
+remote,
             sender_alias: None,
             offered_before: false,
         }
@@ -196,6 +200,7 @@ impl Message {
             batch: None,
             gating: Box::default(),
             pooling: Box::default(),
+remote: None,
             sender_alias: None,
             offered_before: false,
         }
@@ -215,6 +220,11 @@ impl Message {
             Some(TaskStage::Land) => "landing",
             Some(stage) => stage.as_str(),
         }
+    }
+
+    /// What its cancel has come to, if that is for another machine to say.
+    pub fn remote_cancel(&self) -> Option<CancelOutcome> {
+        self.remote.as_ref().filter(|_| self.state == MessageState::Cancelled)?.withdrawal
     }
 
     pub fn recipient(&self) -> Party {

@@ -35,7 +35,7 @@ pub struct FormerMember {
 }
 
 impl Pooling {
-    pub(super) fn of(record: &TaskRecord) -> Self {
+    pub(crate) fn of(record: &TaskRecord) -> Self {
         let task = &record.task;
         let sentences: Vec<_> =
             takeover(record).into_iter().chain(task.preparations.remark.clone()).collect();
@@ -51,13 +51,16 @@ impl Pooling {
 
 /// `None` unless an earlier member may have worked on it.
 fn takeover(record: &TaskRecord) -> Option<String> {
-    let folder = record.losses.iter().rev().find_map(|loss| loss.folder.as_ref())?;
+    let loss = record.losses.iter().rfind(|loss| loss.folder.is_some())?;
+    let place = match loss.party.machine() {
+        Some(machine) => format!("on the machine {machine}"),
+        None => format!("in {}", text::one_line(loss.folder.as_ref()?)),
+    };
     let progress = record.assignment.progress.as_ref().map(|progress| {
         format!(" The last word on its progress was {}.", text::quoted_json(progress.text.as_str()))
     });
     Some(format!(
-        "This task was begun before, in {}, and not finished.{}",
-        text::one_line(folder),
+        "This task was begun before, {place}, and not finished.{}",
         progress.unwrap_or_default()
     ))
 }

@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::flag;
 use crate::model::{AgentState, Session, StateCause, StateEvidence, StateName, Usage};
-use crate::{Alias, Harness, SessionId, Timestamp};
+use crate::{Alias, Harness, MachineName, SessionId, Timestamp};
 
 #[derive(Serialize)]
 struct ShownSession<'a> {
@@ -23,6 +23,11 @@ struct ShownSession<'a> {
     state: ShownState,
     model: &'a Option<String>,
     usage: Option<Usage>,
+    /// Only another machine's session has these two. Its `seen_at` is when that machine was last heard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machine: Option<MachineName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remote_harness: Option<Harness>,
 }
 
 /// An agent's state, as the two fields that every list of sessions has.
@@ -69,6 +74,8 @@ impl Serialize for Session {
             state: (&self.state).into(),
             model: &self.model,
             usage: self.usage,
+machine: self.key().machine(),
+remote_harness: self.endpoint.remote_harness,
         };
         shown.serialize(serializer)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gating, Job, JobState, Message, Pooling};
+use super::{Gating, Job, JobState, Message, Pooling, Remote};
 use crate::MailboxPaths;
 use crate::model::{HoldReason, Mail, MessageState, Release};
 
@@ -22,7 +22,7 @@ impl Status {
         let (mut message, job) = match mail {
             Mail::Task(record) => {
                 let stall = record.assignment.stalls.first().copied();
-                let extras = (Gating::of(&record), Pooling::of(&record));
+                let extras = (Gating::of(&record), Pooling::of(&record), Remote::of(&record));
                 let message = Message::of_task(record.task, record.assignment, state, extras);
                 let job = Job::of(record.delivery, &message, stall);
                 (message, job)
@@ -64,6 +64,12 @@ impl Status {
                 "blocked: {}. Mend the cause, then run `courier retry`.",
                 cause.trim_end_matches('.')
             ));
+        }
+        if let Some(remote) = &self.message.remote
+            && let Some(hold) = remote.held.filter(|_| self.job.as_ref().and_then(Job::stall).is_none())
+        {
+            let cause = hold.as_str().replace('_', " ");
+            return Some(format!("held on {}: {cause}. {}", remote.machine, hold.remedy()));
         }
         let job = self.job.as_ref()?;
         let last_error = job.last_error.as_deref().unwrap_or_default();
@@ -115,13 +121,20 @@ fn is_zero(count: &usize) -> bool {
 }
 
 text_enum! {
-    CancelOutcome { NeverSeen, Seen, AlreadyFinished }
+    CancelOutcome {
+        NeverSeen, Seen, AlreadyFinished,
+        /// Its receiver is on another machine, which has yet to confirm.
+        Unknown,
+    }
 }
 
 impl Cancelled {
     pub fn explanation(&self) -> &'static str {
         match self.outcome {
             CancelOutcome::NeverSeen => "Cancelled. Its receiver never saw it, and never will.",
+            CancelOutcome::Unknown => {
+                "Cancelled here. Its receiver's machine has not confirmed that, so it may still be worked on. Its status shows the outcome once that machine answers."
+            }
             _ if self.notices_cleared > 0 => {
                 "It had already finished. The notice of that is cleared, since its sender has gone."
             }

@@ -1,6 +1,5 @@
 //! One agent: what it needs, what it is doing, what it has used, and what it owes.
 
-use courier_core::Harness;
 use courier_core::agents::State;
 use courier_core::model::{Item, ItemKind, Session, StateCause, StateName};
 use ratatui::style::Style;
@@ -27,7 +26,7 @@ pub fn name(app: &App, row: &AgentRow) -> Span<'static> {
 pub fn state(app: &App, Agent { session, .. }: &Agent) -> Span<'static> {
     let state = &session.state;
     let text = match state.cause {
-        _ if session.harness == Harness::Shell => "script".into(),
+        _ if session.is_stateless() => "script".into(),
         StateCause::NoEvidence => state.name().to_string(),
         _ => format!("{} {}", state.name(), words::age(app.now, state.since)),
     };
@@ -45,14 +44,17 @@ fn state_style(state: StateName) -> Style {
 }
 
 /// What it needs, or else the task in hand with its progress, or else its title.
-pub fn business(row: &AgentRow) -> Span<'static> {
+pub fn business(app: &App, row: &AgentRow) -> Span<'static> {
     if let Some(item) = &row.need {
         let text = item.asks.as_ref().unwrap_or(&item.detail);
         let text = text.strip_prefix(&format!("{}: ", item.kind)).unwrap_or(text);
         return Span::styled(format!("! {}: {text}", item.kind), theme::ALERT.not_bold());
     }
     let Some(agent) = &row.agent else { return Span::default() };
-    let doing = doing(agent);
+    let mut doing = doing(agent);
+    if agent.session.party().is_remote() {
+        doing.content = format!("(heard {} ago) {}", words::age(app.now, agent.session.seen_at), doing.content).into();
+    }
     match agent.clashes.first() {
         Some(clash) => Span::styled(
             format!("~ clashes with {}  {}", clash.other_name, doing.content),
@@ -125,7 +127,10 @@ fn facts(prose: &mut Prose, app: &App, Agent { session, project, clashes, .. }: 
         prose.field("Name", name.as_str(), theme::PLAIN);
     }
     prose.field("Session", key.to_string(), theme::PLAIN);
-    prose.field("Project", format!("{project}, in {}", session.cwd), theme::PLAIN);
+    match key.machine() {
+        Some(machine) => prose.field("Machine", machine.as_str(), theme::PLAIN),
+        None => prose.field("Project", format!("{project}, in {}", session.cwd), theme::PLAIN),
+    }
     if session.party().is_agent() {
         prose.field("Model", session.model.as_deref().unwrap_or("unknown"), theme::PLAIN);
         prose.field(

@@ -148,11 +148,11 @@ const RECEIPTS: &[Column] = &[
 
 const AGENTS: &[Column] = &[
     Column::new("AGENT", UpTo(16), 0, Cell::AgentRow(agent::name)),
-    Column::new("HOST", UpTo(8), 56, Cell::Agent(|_, it| it.session.harness.as_str().into())),
+    Column::new("HOST", UpTo(8), 56, Cell::Agent(|_, it| it.session.own_harness().as_str().into())),
     Column::new("MODEL", UpTo(20), 110, Cell::Agent(|_, it| known(it, it.session.model.clone()))),
     Column::new("PROJECT", UpTo(24), 96, Cell::Agent(|_, it| it.project.as_str().into())),
     Column::new("STATE", Exactly(11), 0, Cell::Agent(agent::state)),
-    Column::new("TASK", Rest, 0, Cell::AgentRow(|_, row| agent::business(row))),
+    Column::new("TASK", Rest, 0, Cell::AgentRow(agent::business)),
     Column::new("WAIT", Exactly(4), 72, Cell::Agent(|_, it| it.waiting().to_string().into())),
     Column::new(
         "TOKENS",

@@ -20,6 +20,9 @@ pub fn describe(app: &App, status: &Status) -> Prose {
         dispatch(&mut prose, app, status, job);
     }
     parties(&mut prose, app, status);
+    if let Some(remote) = &message.remote {
+        prose.field("Link", remote.describe(), theme::PLAIN);
+    }
     links(&mut prose, app, message);
     text(
         &mut prose,

@@ -1,6 +1,7 @@
 //! The ways into the worker. A door parses a request, identifies its caller, calls a verb of `ops`
 //! and renders the reply.
 
+pub mod link;
 pub mod mcp;
 mod requests;
 pub mod socket;

@@ -88,6 +88,7 @@ pub async fn answer(
         Request::Release { message, pid } => json(ops::pool::release(call, message, pid).await?),
         Request::MayResume { session } => json(ops::pool::may_resume(call, session).await?),
         // Boxed, so that the commonest requests do not carry their state.
+        Request::Hub { order, pid } => json(Box::pin(ops::hub::order(call, order, pid)).await?),
         Request::CheckPlan(request) => json(Box::pin(ops::plan::check(call, request)).await?),
         Request::StartPlan(request) => json(Box::pin(ops::plan::start(call, request)).await?),
         Request::SteerPlan { plan, order, pid, is_trial } => {

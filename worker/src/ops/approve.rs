@@ -107,7 +107,7 @@ fn session_at(worker: &Worker, item: &Item) -> Result<Option<Session>> {
     };
     Ok(worker
         .read(|view| view.session(key))?
-        .filter(|session| session.state.is_at_approval(item.since)))
+        .filter(|session| session.state.is_at_approval(item.since) && !session.party().is_remote()))
 }
 
 async fn record(

@@ -67,6 +67,7 @@ async fn check_pools(call: &Call, gates: &Gates, recipients: &[(Alias, Party)]) 
         .iter()
         .filter(|(_, party)| *party == Party::Nobody && gates.terms.needs_a_folder())
     {
+        call.worker().read(|view| view.check_members_for(pool, &gates.terms))?;
         let members = call.worker().read(|view| view.pool(pool))?.members.into_iter();
         let mut present: Vec<_> = members.filter(|it| it.state != Some(StateName::Gone)).collect();
         present.sort_by_cached_key(|member| {
@@ -154,6 +155,7 @@ pub(super) async fn starts(
     let mut starts = Starts::new();
     // A pool's member is looked at when it gets the task.
     for (alias, party) in recipients.into_iter().filter(|(_, party)| *party != Party::Nobody) {
+        gates.terms.check_for(&alias, &party)?;
         let session = call.worker().read(|view| view.session(&party.key()))?;
         let folder = session.map(|session| session.work_folder().to_owned()).unwrap_or_default();
         let (git, terms) =

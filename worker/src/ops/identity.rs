@@ -59,6 +59,7 @@ impl Call {
                 .unwrap_or_else(|| SessionKey::anonymous(caller.harness))
                 .into(),
         };
+        party.key().check_is_local()?;
         self.refuse_operator_to_chat(&party).map(|()| party)
     }
 
@@ -156,6 +157,7 @@ impl Call {
     }
 
     fn admit(&self, party: Party) -> Result<Caller> {
+        party.key().check_is_local()?;
         self.refuse_operator_to_chat(&party)?;
         if self.is_verified() {
             return Ok(Caller { party, identity: Identity::Verified });

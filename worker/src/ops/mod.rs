@@ -20,6 +20,7 @@ pub mod finish;
 pub mod gates;
 pub mod greet;
 pub mod hook;
+pub mod hub;
 mod identity;
 pub mod import;
 pub mod inbox;

@@ -7,7 +7,7 @@ use courier_core::git::Checkout;
 use courier_core::mailbox::{NewMessage, View};
 use courier_core::model::{Attachment, Contract, Party, WakeOptions};
 use courier_core::protocol::{SendRequest, Sent};
-use courier_core::wire::Status;
+use courier_core::wire::{Reach, Status};
 use courier_core::{MessageId, Project, RequestKey, Result, limits};
 use serde::de::IgnoredAny;
 
@@ -60,8 +60,18 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     };
     let messages = worker.write(move |tx| tx.send(&key, message)).await?;
     // The mail is stored, so a failure to look must not fail the send.
-    let warning = worker.read(|view| crossing(view, origin, &messages)).unwrap_or_default();
+    let doubt = |view: &View| out_of_reach(view, &messages)?.map_or_else(|| crossing(view, origin, &messages), |it| Ok(Some(it)));
+    let warning = worker.read(doubt).unwrap_or_default();
     Ok(Sent { messages, sender_can_be_woken, warning })
+}
+
+fn out_of_reach(view: &View, sent: &[Status]) -> Result<Option<String>> {
+    for machine in sent.iter().filter_map(|status| status.message.recipient().machine()) {
+        if view.reach_of(&machine)? != Some(Reach::InReach) {
+            return Ok(Some(format!("the machine `{machine}` is out of reach. Its mail is stored, and goes on when it is back.")));
+        }
+    }
+    Ok(None)
 }
 
 /// Says so if a receiver works in another repository than the sender. A typed command gives its own folder.

@@ -65,7 +65,7 @@ impl Filter {
                 names.chain([&session.title, &session.cwd, session.session_id.as_str()]);
             words.any(|word| word.to_lowercase().contains(&text.to_lowercase()))
         };
-        self.harness.is_none_or(|harness| harness == session.harness)
+        self.harness.is_none_or(|harness| harness == session.own_harness())
             && self.state.is_none_or(|state| state == session.state.name())
             && self.text.as_ref().is_none_or(mentions)
     }

@@ -16,6 +16,7 @@ pub async fn endpoint_of(origin: &Origin, config: PathBuf) -> Result<Endpoint> {
     let pid = origin.pid;
     Ok(Endpoint {
         home: origin.home.clone(),
+        remote_harness: None,
         host: blocking(move || platform::host_of(pid)).await?,
         config: Some(config),
         access: origin.access.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use courier_core::agents::{Record, Roster};
-use courier_core::mailbox::Stranded;
+use courier_core::mailbox::{Durability, Stranded};
 use courier_core::model::{Party, PlanRecord};
 use courier_core::{Result, Timestamp, platform};
 use futures_util::future::join_all;
@@ -58,10 +58,13 @@ pub async fn serve_pools(services: &Arc<Services>) {
 struct Assigning<'a>(&'a Worker);
 
 impl Steps for Assigning<'_> {
-    /// It need not wait for the disk: the wake's intent, or the fetch's receipt, syncs it.
+    /// It need not wait for the disk: the wake's intent, or the fetch's receipt, syncs it. Nothing would
+    /// sync a task that sets out for another machine, which a power cut could then give out twice.
     async fn step(&mut self) -> Result<Next> {
         if self.0.read(|view| view.has_task_to_assign())? {
-            self.0.write_unsynced(|tx| tx.assign_tasks()).await?;
+            let is_alone = self.0.read(|view| view.reaches())?.is_empty();
+            let durability = if is_alone { Durability::Unsynced } else { Durability::Synced };
+            self.0.writer.commit(durability, |tx| tx.assign_tasks()).await?;
         }
         Ok(Next::Sleep(None))
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use courier_core::mailbox::Touched;
 use courier_core::model::Party;
-use courier_core::{Result, locked};
+use courier_core::{MachineName, Result, locked};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, mpsc, watch};
@@ -23,6 +23,8 @@ pub enum Topic {
     Gates,
     /// The pools' queues, who is free for them, and the plans' states.
     Pools,
+    /// What is to be sent to another machine.
+    Machine(MachineName),
 }
 
 impl From<&Party> for Topic {
@@ -74,6 +76,7 @@ impl Changes {
 
     pub fn publish(&self, touched: Touched) {
         touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
+        touched.machines.into_iter().for_each(|machine| self.nudge(Topic::Machine(machine)));
         if touched.outbox {
             self.nudge(Topic::Outbox);
         }

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::error;
 
-use super::Worker;
+use super::{Worker, block_on};
 
 /// Entries to a commit.
 const STEP: usize = 8;
@@ -120,11 +120,9 @@ pub fn program_beside(courier: &Path) -> Result<PathBuf> {
     companion(courier, "courier-model")
 }
 
-/// Has the model in `folder` read one text. It is for a command, which has no runtime.
+/// Has the model in `folder` read one text. It is for a command.
 pub fn try_out(program: &Path, folder: &Path) -> Result<Meaning> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| Error::file("start", program, cause))?;
-    runtime.block_on(async { Process::start(program, folder)?.ask("a trial").await })
+    block_on(async { Process::start(program, folder)?.ask("a trial").await })
 }
 
 impl Process {

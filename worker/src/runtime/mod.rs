@@ -5,6 +5,7 @@ pub mod changes;
 pub mod dialogs;
 pub mod embedder;
 pub mod indexer;
+pub mod link;
 pub mod log;
 pub mod presence;
 pub mod schedule;
@@ -15,4 +16,4 @@ pub mod web;
 mod worker;
 pub mod writer;
 
-pub use worker::{Attendance, Mode, Worker, blocking};
+pub use worker::{Attendance, Mode, Worker, block_on, blocking};

@@ -13,6 +13,7 @@ use tokio_util::task::TaskTracker;
 use super::changes::Changes;
 use super::dialogs::Dialogs;
 use super::embedder::Embedder;
+use super::link::Link;
 use super::presence::{Presence, Present};
 use super::settings::Settings;
 use super::writer::Writer;
@@ -47,6 +48,7 @@ pub struct Worker {
     pub checks: Presence<u32>,
     pub dialogs: Dialogs,
     pub embedder: Embedder,
+    pub link: Link,
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
@@ -71,6 +73,7 @@ impl Worker {
             checks: Presence::new(),
             dialogs: Dialogs::default(),
             embedder: Embedder::default(),
+link: Link::default(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),
@@ -135,4 +138,10 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|cause| Error::other(format!("the worker hit a bug: {cause}")))
+}
+
+/// Runs async work in a command, which has no runtime of its own.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|cause| Error::other(format!("cannot start a runtime: {cause}")))?.block_on(work)
 }

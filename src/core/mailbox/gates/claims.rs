@@ -203,7 +203,8 @@ impl Tx<'_> {
         (delivery.stage, delivery.offered_at, delivery.offered_chars) = (Stage::Due, None, 0);
         // Its member may have gone while it was at the gates.
         self.touch_pools();
-        self.arm(delivery, WakeOptions::with_priority(false))
+        self.arm(delivery, WakeOptions::with_priority(false))?;
+        self.depart(record)
     }
 
     /// The task is ending while it is at a gate, so its review is no longer needed.

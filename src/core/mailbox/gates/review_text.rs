@@ -6,14 +6,14 @@ use std::fs::File;
 use std::io::Read;
 
 use crate::mailbox::View;
-use crate::model::{Round, TaskRecord, Work};
+use crate::model::{Party, Round, TaskRecord, Work};
 use crate::text;
 
 const REPORT_CHARS: usize = 4_000;
 /// Many hosts ask before they read a file outside the project, so a diff of the usual size stands in the text.
 const DIFF_BYTES: usize = 16_000;
 
-pub fn compose(record: &TaskRecord, round: &Round, view: &View) -> String {
+pub fn compose(record: &TaskRecord, round: &Round, reviewer: &Party, view: &View) -> String {
     let (task, terms) = (&record.task, record.task.brief.gates.as_ref().map(|gates| &gates.terms));
     let place = round
         .folder
@@ -24,19 +24,24 @@ pub fn compose(record: &TaskRecord, round: &Round, view: &View) -> String {
         Some((command, run)) => format!("The check `{command}` {}.", run.describe()),
         None => "No check was run.".into(),
     };
+    let no_diff = match record.assignment.pin.party.machine() {
+        Some(machine) => format!("It was done on the machine {machine}, so there is no diff."),
+        None => "It is in no Git repository, so there is no diff.".into(),
+    };
+    let is_elsewhere = reviewer.is_remote();
     let mut parts = vec![
         format!(
             "Review the work of `{}` on {}, round {}. Accept it, or reject it and say what must change.{}",
             view.receivers_name(record).unwrap_or_else(|_| task.target.clone()),
             task.id,
             round.number,
-            place.unwrap_or_default()
+            place.filter(|_| !is_elsewhere).unwrap_or_default()
         ),
         check,
         round
             .work
             .as_ref()
-            .map_or("It is in no Git repository, so there is no diff.".into(), tests),
+            .map_or(no_diff, tests),
         format!("\nThe task:\n{}", quoted(&task.brief.body)),
         format!(
             "\nIts author's report:\n{}",

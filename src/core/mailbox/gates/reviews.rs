@@ -47,7 +47,7 @@ impl Tx<'_> {
             gates: None,
             review_of: Some(record.task.id.clone()),
             attachments: files.collect(),
-            body: review_text::compose(record, &round, self),
+            body: review_text::compose(record, &round, &to.pin.party, self),
             ..record.task.brief.clone()
         };
         let wake = (Some(WakeOptions::with_priority(false)), u32::MAX);
@@ -75,6 +75,9 @@ impl Tx<'_> {
         limits::check_text(&reason.text, "reason", limits::RESULT_CHARS)?;
         self.once(key, "verdict", || {
             let mut record = self.subject_of(id)?;
+            if record.task.brief.is_review_from_elsewhere() {
+                return self.judge_arrival(&record, caller, (verdict, reason));
+            }
             let (mut round, mut review) = open_review(&record, id)?;
             review.reason = Some(reason.text.clone());
             review.verdict = Some(verdict);
@@ -153,6 +156,7 @@ impl Tx<'_> {
     /// Refuses a task whose receiver would be the judge of its own work.
     pub(in crate::mailbox) fn check_reviewer(&self, brief: &Brief, to: &Address) -> Result<()> {
         let other = match (&brief.review_of, &brief.gates) {
+            _ if brief.is_review_from_elsewhere() => None,
             (Some(reviewed), _) => Some(self.task(self.seq_of(reviewed)?)?.assignment.pin.party),
             (_, gates) => gates.as_ref().and_then(|gates| gates.reviewer.clone()),
         };

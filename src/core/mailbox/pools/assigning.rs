@@ -57,7 +57,8 @@ impl View<'_> {
         let sql = "SELECT b.alias, harness, session_id FROM json_each(?) m
                    CROSS JOIN bindings b ON b.alias = m.value AND (b.active OR b.revision = 0)
                    CROSS JOIN sessions s USING (harness, session_id)
-                   WHERE online AND (harness = 'shell' OR state ->> 'cause' = 'at_rest' OR state ->> 'pause' = 'over')
+                   WHERE online AND (state ->> 'cause' = 'at_rest' OR state ->> 'pause' = 'over'
+                       OR (coalesce(endpoint ->> 'remote_harness', harness) = 'shell' AND state ->> 'cause' IS NOT 'out_of_reach'))
                    ORDER BY state ->> 'pause' IS NOT NULL,
                        (SELECT max(task) FROM assignments INDEXED BY assignments_by_party WHERE party = harness || '/' || session_id), m.key";
         self.all(sql, [Json(self.members_of(target)?)], |row| {
@@ -107,9 +108,13 @@ impl View<'_> {
         Ok(None)
     }
 
-    /// Nobody reviews its own work, or takes a task that only it could review.
+    /// Nobody reviews its own work, or takes a task that only it could review. See also `check_crossing`.
     fn may_take(&self, record: &TaskRecord, alias: &Alias, party: &Party) -> Result<bool> {
         let brief = &record.task.brief;
+        let needs_a_folder = brief.gates.as_ref().is_some_and(|it| it.terms.needs_a_folder());
+        if party.is_remote() && (needs_a_folder || brief.sender.party.is_remote()) {
+            return Ok(false);
+        }
         if let Some(reviewed) = &brief.review_of {
             return Ok(self.task(self.seq_of(reviewed)?)?.assignment.pin.party != *party);
         }
@@ -137,7 +142,7 @@ impl View<'_> {
             let Some(session) = self.session_called(&alias)? else { continue };
             let party = session.party();
             let will_rest = match session.state.name() {
-                _ if !party.is_agent() => true,
+                _ if session.is_stateless() => true,
                 StateName::Gone | StateName::Unknown => false,
                 StateName::Idle => session.state.cause == StateCause::AtRest,
                 _ => session.state.cause != StateCause::BackgroundJob,
@@ -213,10 +218,19 @@ impl View<'_> {
                 format!("courier resume {target}"),
             ),
         };
+        let remote = pool.members.iter().any(|it| it.alias.machine().is_some());
+        let (kind, trouble, command) = match remote || target.machine().is_some() {
+            true => (
+                ItemKind::Stalled,
+                "Nobody can take one: each member is out of reach, is no longer offered, has gone or has stopped",
+                "courier hub status".into(),
+            ),
+            false => (ItemKind::Gone, trouble, command),
+        };
         let since =
             first.delivery.wake.as_ref().map_or(first.task.created_at, |wake| wake.updated_at);
         Ok(Item {
-            kind: ItemKind::Gone,
+            kind,
             subject: Subject::Pool(target.clone()),
             party: None,
             alias: Some(target.clone()),

@@ -44,7 +44,7 @@ impl View<'_> {
     pub fn unfetched_by_scripts(&self) -> Result<Vec<(TaskSeq, Timestamp)>> {
         let sql = "SELECT a.task, wake ->> 'updated_at' FROM tasks t INDEXED BY tasks_with_members
                    CROSS JOIN assignments a ON (a.task, a.number) = (t.seq, t.assignment) CROSS JOIN deliveries d ON d.seq = a.delivery
-                   WHERE is_pooled AND waits_for IS NULL AND ending IS NULL AND party GLOB 'shell/*' AND receipt = 'queued'
+                   WHERE is_pooled AND waits_for IS NULL AND ending IS NULL AND party GLOB 'shell/*' AND party NOT GLOB '*@*' AND receipt = 'queued'
                      AND NOT EXISTS (SELECT 1 FROM stalls WHERE stalls.task = a.task)";
         self.all(sql, [], |row| row.try_into())
     }
@@ -119,14 +119,16 @@ impl Tx<'_> {
             return Ok(());
         }
         for seq in self.all(&format!("SELECT task FROM {HELD}"), [member], first)? {
-            let record = self.task(seq)?;
-            self.run(
-                "UPDATE tasks SET outlived = outlived + ? WHERE seq = ?",
-                params![record.may_be_known(), seq],
-            )?;
-            self.return_to_pool(record, Actor::Worker, "it has gone")?;
+            self.take_back(self.task(seq)?, "it has gone")?;
         }
         Ok(())
+    }
+
+    /// Another machine's refusal counts as a loss too, or its member could be given the task for ever.
+    pub(in crate::mailbox) fn take_back(&self, record: TaskRecord, why: &str) -> Result<()> {
+        let counts = record.may_be_known() || record.departure.is_some();
+        self.run("UPDATE tasks SET outlived = outlived + ? WHERE seq = ?", params![counts, record.task.seq])?;
+        self.return_to_pool(record, Actor::Worker, why)
     }
 
     /// Nothing proves that a script has ended, so the operator is asked about one that does not fetch its task.

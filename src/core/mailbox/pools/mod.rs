@@ -13,7 +13,7 @@ pub use preparing::{StepStart, ToPrepare};
 use super::addresses::Address;
 use super::rows::first;
 use super::{Tx, View};
-use crate::model::{Actor, EventKind, Gates, Party, Session, TaskKind, TaskRecord};
+use crate::model::{Actor, EventKind, Gates, Party, Session, TaskKind, TaskRecord, Terms};
 use crate::wire::{Member, Pool};
 use crate::{Alias, Error, RequestKey, Result, SessionKey, limits, text};
 
@@ -113,6 +113,9 @@ impl View<'_> {
                 to.alias
             )));
         }
+        if let Some(gates) = gates.filter(|it| it.terms.needs_a_folder()) {
+            self.check_members_for(&to.alias, &gates.terms)?;
+        }
         let Some(gates) =
             gates.filter(|it| to.pin.party == Party::Nobody || it.reviewer == Some(Party::Nobody))
         else {
@@ -123,6 +126,15 @@ impl View<'_> {
             || self.must_review_itself(&self.members_of(&to.alias)?, &self.members_of(reviewer)?)?
         {
             return Err(Error::refused(reviews_itself(&to.alias)));
+        }
+        Ok(())
+    }
+
+    /// Refuses terms that some member could not meet, since it is on another machine.
+    pub fn check_members_for(&self, target: &Alias, terms: &Terms) -> Result<()> {
+        for alias in self.members_of(target)? {
+            let party = self.session_called(&alias)?.map_or(Party::script(&alias), |it| it.party());
+            terms.check_for(&alias, &party)?;
         }
         Ok(())
     }
@@ -161,7 +173,7 @@ impl View<'_> {
         Ok(Member {
             alias,
             session: party,
-            state: session.as_ref().filter(|it| it.party().is_agent()).map(|it| it.state.name()),
+            state: session.as_ref().filter(|it| !it.is_stateless()).map(|it| it.state.name()),
             message_id: task.map(|record| record.task.id),
             folder: session.map(|session| session.cwd),
         })
@@ -187,6 +199,7 @@ impl Tx<'_> {
     /// Makes the pool if there is none of that name.
     pub fn add_to_pool(&self, key: &RequestKey, name: &Alias, members: &[Alias]) -> Result<Pool> {
         self.once(key, "pool add", || {
+            name.check_is_local()?;
             self.check_is_no_plans(name)?;
             if self.session_called(name)?.is_some() || self.means_operator(name)? {
                 return Err(Error::refused(format!(

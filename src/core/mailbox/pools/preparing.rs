@@ -49,6 +49,9 @@ impl View<'_> {
 
     pub(super) fn needs_preparation(&self, record: &TaskRecord) -> Result<bool> {
         let brief = &record.task.brief;
+        if record.assignment.pin.party.is_remote() {
+            return Ok(false);
+        }
         let Some((plan, step)) = brief.plan_and_step().filter(|_| brief.review_of.is_none()) else {
             return Ok(brief.gates.is_some());
         };

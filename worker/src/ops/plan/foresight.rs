@@ -108,6 +108,10 @@ fn unfit_folders(
         if !asked.insert((&step.to, &step.terms.land)) {
             continue;
         }
+        if let Err(cause) = worker.read(|view| view.check_members_for(&step.to, &step.terms)) {
+            mistakes.push(Comment::at(lines.to, cause.message));
+            continue;
+        }
         let places: Vec<(Alias, PathBuf)> = match plan.own_pool(&step.to) {
             Some(_) if !has_a_commit(git, &settings.folder) => continue,
             Some(_) => vec![(step.to.clone(), settings.folder.clone())],
@@ -151,8 +155,9 @@ fn doubts_of_session(
     folder: &Path,
 ) -> Vec<String> {
     let is_uncounted = plan.max_tokens.is_some() && session.facts().has(Habit::TellsNoTokens);
+    let teller = session.key().machine().map_or(session.harness.to_string(), |_| "another machine".into());
     let uncounted = is_uncounted.then(|| {
-        format!("does not count towards `max_tokens`: {} tells no tokens.", session.harness)
+        format!("does not count towards `max_tokens`: {} tells no tokens.", teller)
     });
     let repository = |folder: &Path| Checkout::root_of(folder).map(Project::of);
     let elsewhere =

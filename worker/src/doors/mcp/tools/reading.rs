@@ -130,7 +130,7 @@ impl Invocation<'_> {
         let has_body =
             !message.kind.is_notice() && [message.sender(), message.recipient()].contains(&reader);
         let receiver = self.call.worker().read(|view| view.session(&message.recipient().key()))?;
-        let receiver = receiver.filter(|it| message.state.is_open() && it.party().is_agent());
+        let receiver = receiver.filter(|it| message.state.is_open() && !it.is_stateless());
         Ok(
             json!({"agent_state": receiver.map(|it| it.state.name()), "body": Some(&message.body).filter(|_| !has_body)}),
         )

@@ -116,7 +116,7 @@ impl Invocation<'_> {
             "name": aliases.next().or(session.name.as_ref()),
             "also": aliases.take(MOST_OTHER_ALIASES).collect::<Vec<_>>(),
             "you": party == caller,
-            "harness": session.harness,
+            "harness": session.own_harness(),
             "agent_state": session.state.name(),
             "open_tasks": self.call.worker().read(|view| view.load_of(&party))?,
             "title": Some(text::cut(&session.title, TITLE_CHARS)).filter(|title| !title.is_empty()),
