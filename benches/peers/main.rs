@@ -12,6 +12,7 @@ mod fill;
 mod hcom;
 mod idle;
 mod latency;
+mod machines;
 mod meaning;
 mod peer;
 mod plan;
@@ -34,6 +35,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("meaning", meaning::measure),
     ("bulk", bulk::measure),
     ("plan", plan::measure),
+    ("machines", machines::measure),
     ("console", console::measure),
     ("idle", idle::measure),
     #[cfg(unix)]

@@ -43,11 +43,18 @@ impl HubServer {
         end_server(&self.folder);
         self.started = Some(Instant::now());
         let mut command = clean_command(&server.program);
-        command.args(["--config", SERVER_CONFIG]).env(MARK, self.folder.path()).current_dir(self.folder.path());
+        command
+            .args(["--config", SERVER_CONFIG])
+            .env(MARK, self.folder.path())
+            .current_dir(self.folder.path());
         match command.spawn() {
             Ok(child) => self.running = Some((server, child)),
             Err(cause) => {
-                let line = format!("{} [FTL] cannot start {}: {cause}\n", Timestamp::now(), server.program.display());
+                let line = format!(
+                    "{} [FTL] cannot start {}: {cause}\n",
+                    Timestamp::now(),
+                    server.program.display()
+                );
                 let _ = platform::append_to_log(&self.folder.path().join(SERVER_LOG), &line);
             }
         }

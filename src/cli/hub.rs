@@ -14,7 +14,8 @@ use super::{Context, failure_if, input, output, ticker, views};
 
 /// Room for a bundle of CAs.
 const INVITATION_BYTES: usize = 1 << 20;
-const UPDATE_SERVER: &str = "Give your server what `courier hub config` prints now, and reload it twice.";
+const UPDATE_SERVER: &str =
+    "Give your server what `courier hub config` prints now, and reload it twice.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,7 +99,8 @@ impl Args {
             Verb::Invite { name, address } => invite(context, name, address),
             Verb::Join { source } => join(context, &source),
             Verb::Offer { aliases, withdraw } => {
-                let order = if withdraw { HubOrder::Withdraw(aliases) } else { HubOrder::Offer(aliases) };
+                let order =
+                    if withdraw { HubOrder::Withdraw(aliases) } else { HubOrder::Offer(aliases) };
                 let status = ask(context, order)?;
                 context.show(&status, || offers(&status))
             }
@@ -117,8 +119,17 @@ impl Args {
 }
 
 fn start(context: &Context, args: StartArgs) -> Result<ExitCode> {
-    let StartArgs { name, listen, address, server: program, external, ca: authority, replicas } = args;
-    let start = Start { name, listen, address, program, external, authority, replicas: replicas.map(usize::from) };
+    let StartArgs { name, listen, address, server: program, external, ca: authority, replicas } =
+        args;
+    let start = Start {
+        name,
+        listen,
+        address,
+        program,
+        external,
+        authority,
+        replicas: replicas.map(usize::from),
+    };
     let is_own = permitted(context)?.start(start)?.server.is_some();
     let status = ticker::during("Starting the hub", || {
         supervisor::ensure(&context.setup)?;
@@ -127,10 +138,20 @@ fn start(context: &Context, args: StartArgs) -> Result<ExitCode> {
         }
         ask(context, HubOrder::Reload)
     })?;
-    let next = if status.connected { "Add a machine with `courier hub invite NAME`." } else { UPDATE_SERVER };
+    let next = if status.connected {
+        "Add a machine with `courier hub invite NAME`."
+    } else {
+        UPDATE_SERVER
+    };
     context.show(&status, || match status.problem.as_ref().filter(|_| is_own) {
-        Some(problem) => format!("The hub runs, and this machine is not connected to it: {problem}"),
-        None => format!("This machine is `{}`, and its hub is at {}. {next}", status.machine, status.addresses.join(", ")),
+        Some(problem) => {
+            format!("The hub runs, and this machine is not connected to it: {problem}")
+        }
+        None => format!(
+            "This machine is `{}`, and its hub is at {}. {next}",
+            status.machine,
+            status.addresses.join(", ")
+        ),
     })
 }
 
@@ -143,8 +164,12 @@ fn invite(context: &Context, name: MachineName, address: Option<Address>) -> Res
         output::note(UPDATE_SERVER);
     }
     let at = invitation.membership.addresses.join(", ");
-    output::note(&format!("On {name}, run `courier hub join -` and paste this line. It is a secret, and leads to {at}."));
-    context.show(&json!({"machine": name, "invitation": invitation.to_string()}), || invitation.to_string())
+    output::note(&format!(
+        "On {name}, run `courier hub join -` and paste this line. It is a secret, and leads to {at}."
+    ));
+    context.show(&json!({"machine": name, "invitation": invitation.to_string()}), || {
+        invitation.to_string()
+    })
 }
 
 fn join(context: &Context, source: &Path) -> Result<ExitCode> {
@@ -155,7 +180,14 @@ fn join(context: &Context, source: &Path) -> Result<ExitCode> {
         ask(context, HubOrder::Reload)
     })?;
     status.problem.iter().for_each(|problem| output::note(&format!("warning: {problem}")));
-    context.show(&status, || format!("This machine is `{}`, in the hub of `{}`.\n{}", status.machine, status.hub, offers(&status)))
+    context.show(&status, || {
+        format!(
+            "This machine is `{}`, in the hub of `{}`.\n{}",
+            status.machine,
+            status.hub,
+            offers(&status)
+        )
+    })
 }
 
 fn read_invitation(source: &Path) -> Result<Invitation> {
@@ -165,7 +197,9 @@ fn read_invitation(source: &Path) -> Result<Invitation> {
         ));
     }
     if source != Path::new("-") || !io::stdin().is_terminal() {
-        return input::read(source, INVITATION_BYTES).map_err(|cause| Error::file("read", source, cause))?.parse();
+        return input::read(source, INVITATION_BYTES)
+            .map_err(|cause| Error::file("read", source, cause))?
+            .parse();
     }
     output::note("Paste the invitation, and press Enter:");
     let mut pasted = String::new();
@@ -184,7 +218,9 @@ fn revoke(context: &Context, name: MachineName) -> Result<ExitCode> {
     hub.revoke(name.clone())?;
     let status = ask(context, HubOrder::Reload)?;
     let text = match hub.is_external()? {
-        true => format!("`{name}` is revoked, and the other machines drop its mail. {UPDATE_SERVER}"),
+        true => {
+            format!("`{name}` is revoked, and the other machines drop its mail. {UPDATE_SERVER}")
+        }
         false => format!("`{name}` is revoked, and cut off."),
     };
     context.show(&status, || text)
@@ -222,7 +258,10 @@ fn offers(HubStatus { machine, offers, .. }: &HubStatus) -> String {
 }
 
 fn describe(status: &HubStatus) -> String {
-    let link = status.problem.as_ref().map_or("connected".into(), |problem| format!("not connected: {problem}"));
+    let link = status
+        .problem
+        .as_ref()
+        .map_or("connected".into(), |problem| format!("not connected: {problem}"));
     let row = |Machine { name, state, heard_at, offers, unconfirmed }: &Machine| {
         [
             name.to_string(),
@@ -234,8 +273,14 @@ fn describe(status: &HubStatus) -> String {
     };
     let machines = match status.machines.items.as_slice() {
         [] => "No other machine has been heard of.".into(),
-        machines => output::table(["MACHINE", "STATE", "HEARD", "UNCONFIRMED", "OFFERS"], machines.iter().map(row)),
+        machines => output::table(
+            ["MACHINE", "STATE", "HEARD", "UNCONFIRMED", "OFFERS"],
+            machines.iter().map(row),
+        ),
     };
     let (machine, hub, at) = (&status.machine, &status.hub, status.addresses.join(", "));
-    format!("This machine is `{machine}`. {}\nThe hub of `{hub}`, at {at}: {link}\n\n{machines}", offers(status))
+    format!(
+        "This machine is `{machine}`. {}\nThe hub of `{hub}`, at {at}: {link}\n\n{machines}",
+        offers(status)
+    )
 }

@@ -257,7 +257,10 @@ pub fn message(status: &Status, thread: Vec<Status>, events: &[Event], names: &N
     text.extend(message.pooling.step.as_ref().map(|step| format!("Step  {step}\n")));
     text.extend(message.usage.map(|usage| format!("Used  tokens: {usage}\n")));
     let wake = status.obstacle().or_else(|| status.job.as_ref().map(Job::label));
-    text.extend(wake.filter(|_| !message.gating.is_at_a_gate()).map(|wake| format!("Wake  {}\n", one_line(&wake))));
+    text.extend(
+        wake.filter(|_| !message.gating.is_at_a_gate())
+            .map(|wake| format!("Wake  {}\n", one_line(&wake))),
+    );
     text += &format!(
         "\n{}\n{}{}",
         if message.kind == Kind::Task { "Task" } else { "Text" },

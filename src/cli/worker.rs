@@ -27,7 +27,9 @@ impl Args {
         let setup = &context.setup;
         if self.stop {
             // A supervisor that was killed has left its server running.
-            let stop = || client::stop_worker(setup).inspect(|_| end_server(&HubFolder::of(&setup.mailbox)));
+            let stop = || {
+                client::stop_worker(setup).inspect(|_| end_server(&HubFolder::of(&setup.mailbox)))
+            };
             let pid = ticker::during("Letting the worker finish its wakes", stop)?
                 .map(|worker| worker.pid);
             let text = || {

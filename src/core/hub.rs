@@ -67,7 +67,9 @@ pub enum HubOrder {
     Offer(Vec<Alias>),
     Withdraw(Vec<Alias>),
     /// With `force`, the tasks that are under way fail.
-    Leave { force: bool },
+    Leave {
+        force: bool,
+    },
 }
 
 #[derive(Clone)]

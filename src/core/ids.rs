@@ -54,7 +54,10 @@ impl PatternId {
 
 fn check_machine(text: &str) -> Result<()> {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if (1..=limits::MACHINE_CHARS).contains(&text.len()) && text.bytes().all(allowed) && !text.starts_with('-') {
+    if (1..=limits::MACHINE_CHARS).contains(&text.len())
+        && text.bytes().all(allowed)
+        && !text.starts_with('-')
+    {
         return Ok(());
     }
     Err(Error::invalid(format!(

@@ -46,7 +46,8 @@ pub mod workspace;
 
 pub use error::{Error, ErrorCode, Result};
 pub use ids::{
-    Alias, Harness, MachineName, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag, digest,
+    Alias, Harness, MachineName, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag,
+    digest,
 };
 pub use paths::{MailboxPaths, Setup, absolute, companion, variable};
 pub use project::{Project, branch_of};

@@ -33,9 +33,15 @@ pub const REMARK_CHARS: usize = 4_000;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Parcel {
-    Letters { letters: Vec<Letter>, receipts: Vec<Head> },
+    Letters {
+        letters: Vec<Letter>,
+        receipts: Vec<Head>,
+    },
     /// The piece's bytes follow this line. All pieces of a letter's files are sent before the letter.
-    Piece { sha256: Sha256, index: u64 },
+    Piece {
+        sha256: Sha256,
+        index: u64,
+    },
 }
 
 /// Anything that is sent, with the version of the protocol beside it.
@@ -82,7 +88,9 @@ pub struct Letter {
 pub enum Content {
     Order(Box<Order>),
     /// After a new connection: does the receiver still know the trip? `heard` is the last version of its reports.
-    Query { heard: u32 },
+    Query {
+        heard: u32,
+    },
     Withdrawal,
     Report(Report),
     /// Takes the place of a letter whose file can no longer be read.
@@ -135,11 +143,19 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum End {
-    Result { kind: ResultKind, text: String, files: Vec<File>, verdict: Option<ReviewVerdict> },
+    Result {
+        kind: ResultKind,
+        text: String,
+        files: Vec<File>,
+        verdict: Option<ReviewVerdict>,
+    },
     /// It was a note, and has been taken.
     Noted,
     /// It was refused, withdrawn, or cancelled there. A late result may still follow.
-    Dropped { reason: String, was_seen: bool },
+    Dropped {
+        reason: String,
+        was_seen: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -278,7 +294,8 @@ impl File {
 
     /// Its name as one that any system takes for a plain file in the folder where it is put.
     pub fn safe_name(&self) -> String {
-        let options = sanitize_filename::Options { windows: true, truncate: true, replacement: "_" };
+        let options =
+            sanitize_filename::Options { windows: true, truncate: true, replacement: "_" };
         let name = sanitize_filename::sanitize_with_options(&self.name, options);
         if name.is_empty() { "_".into() } else { name }
     }

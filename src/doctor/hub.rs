@@ -28,7 +28,8 @@ pub fn checks(setup: &Setup) -> Vec<Check> {
     if let Some(problem) = status.problem {
         return vec![Check::failed("hub", &Error::other(problem))];
     }
-    let detail = format!("connected over TLS to {}, as `{}`", status.addresses.join(", "), status.machine);
+    let detail =
+        format!("connected over TLS to {}, as `{}`", status.addresses.join(", "), status.machine);
     let link = match worker.supervised {
         true => Check::ok("hub", detail),
         false => Check::bad(
@@ -44,16 +45,24 @@ pub fn checks(setup: &Setup) -> Vec<Check> {
 fn settled_status(setup: &Setup) -> Result<Option<HubStatus>> {
     let request = Request::Hub { order: HubOrder::Status, pid: std::process::id() };
     let ask = || Client::new(setup, Start::Never).request::<Option<HubStatus>>(&request);
-    let is_settled = |it: HubStatus| !it.connected || it.machines.items.iter().all(|it| it.state != Reach::Unknown);
-    poll::until_true(HEARING, Duration::from_millis(100), || Ok::<_, Error>(ask()?.is_none_or(is_settled)))?;
+    let is_settled = |it: HubStatus| {
+        !it.connected || it.machines.items.iter().all(|it| it.state != Reach::Unknown)
+    };
+    poll::until_true(HEARING, Duration::from_millis(100), || {
+        Ok::<_, Error>(ask()?.is_none_or(is_settled))
+    })?;
     ask()
 }
 
 fn machine(Machine { name, state, heard_at, offers, unconfirmed }: &Machine) -> Option<Check> {
     let label = format!("machine {name}");
-    let age = heard_at.map_or("never".into(), |at| format!("{} ago", short_duration(Timestamp::now().seconds_since(at))));
+    let age = heard_at.map_or("never".into(), |at| {
+        format!("{} ago", short_duration(Timestamp::now().seconds_since(at)))
+    });
     Some(match state {
-        Reach::InReach => Check::ok(&label, format!("in reach, and offers {} alias(es)", offers.len())),
+        Reach::InReach => {
+            Check::ok(&label, format!("in reach, and offers {} alias(es)", offers.len()))
+        }
         Reach::Unknown => Check::bad(
             Verdict::Warn,
             &label,

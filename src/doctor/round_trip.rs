@@ -134,6 +134,19 @@ impl Trip {
 }
 
 fn wake(status: &Status) -> Check {
+    if let Some(remote) = &status.message.remote {
+        let trouble = status.message.end_reason.clone().or(status.obstacle());
+        return match trouble
+            .or((!remote.arrived).then(|| format!("it is still {}", remote.describe())))
+        {
+            Some(detail) => {
+                Check::bad(Verdict::Fail, "link", detail, "Run `courier doctor` on both machines.")
+            }
+            None => {
+                Check::ok("link", format!("it {}, which wakes its receiver", remote.describe()))
+            }
+        };
+    }
     let Some(job) = &status.job else { return Check::ok("wake", "none was needed") };
     match (job.state, job.route) {
         (JobState::Submitted, Some(route)) => {

@@ -104,7 +104,7 @@ fn unsafe_code_stays_in_platform_modules() {
 /// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.
 const WORKER_LAYERS: [(&str, &[&str]); 14] = [
     ("doors", &["hub", "ops", "workspace"]),
-("hub", &[]),
+    ("hub", &[]),
     ("workspace", &["ops", "programs", "routes"]),
     ("runs", &["ops", "programs"]),
     ("oversight", &["ops", "routes"]),

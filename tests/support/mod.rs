@@ -1,10 +1,11 @@
-//! What the integration tests share: a throw-away home, an MCP client and a pretend Kimi server.
+//! What the integration tests share: a throw-away home, an MCP client, a pretend Kimi server and a hub.
 
 // Each test binary uses a part of this, and a failed set-up should simply panic.
 #![allow(dead_code, unused_imports, clippy::unwrap_used)]
 
 #[cfg(unix)]
 mod host;
+mod hub;
 mod kimi;
 mod mcp;
 mod sandbox;
@@ -19,6 +20,7 @@ use courier_core::platform;
 
 #[cfg(unix)]
 pub use host::Staffed;
+pub use hub::{Line, Script, free_address, hub_with, join, nats_server, server_pid};
 pub use kimi::{FakeKimi, Submit};
 pub use mcp::Mcp;
 pub use sandbox::{Run, Running, Sandbox, kill};

@@ -33,7 +33,12 @@ pub fn get(setup: &Setup, source: &ModelSource, progress: Progress) -> Result<Se
     model.inspect_err(|_| drop(fs::remove_dir_all(&draft)))
 }
 
-fn gather(program: &Path, source: &ModelSource, draft: &Path, progress: Progress) -> Result<SearchModel> {
+fn gather(
+    program: &Path,
+    source: &ModelSource,
+    draft: &Path,
+    progress: Progress,
+) -> Result<SearchModel> {
     let name = source.name();
     let of_model = |cause: Error| Error::new(cause.code, format!("{name}: {cause}"));
     source.copy(CONFIG, draft, progress).map_err(of_model)?;

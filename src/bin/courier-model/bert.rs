@@ -6,8 +6,8 @@ use std::path::Path;
 use candle_core::{Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config, DTYPE};
-use courier_core::search_model::{CONFIG, Meaning, TOKENIZER, WEIGHTS, unusable};
 use courier_core::Result;
+use courier_core::search_model::{CONFIG, Meaning, TOKENIZER, WEIGHTS, unusable};
 use tokenizers::{Tokenizer, TruncationParams};
 
 /// These models were trained on texts of no more than this.
@@ -56,4 +56,3 @@ impl Bert {
 fn read(folder: &Path, file: &str) -> Result<Vec<u8>> {
     fs::read(folder.join(file)).map_err(|cause| unusable(file, cause))
 }
-

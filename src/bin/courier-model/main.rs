@@ -14,7 +14,8 @@ use self::bert::Bert;
 
 /// Answers each text on stdin, a JSON string to a line, with its meaning. It ends with its input.
 fn main() -> ExitCode {
-    let Some(folder) = std::env::args_os().nth(1).map(PathBuf::from).filter(|it| it.is_dir()) else {
+    let Some(folder) = std::env::args_os().nth(1).map(PathBuf::from).filter(|it| it.is_dir())
+    else {
         eprintln!("Courier runs this program for itself. See `courier model --help`.");
         return ExitCode::from(2);
     };

@@ -88,7 +88,9 @@ impl View<'_> {
                    AND state ->> 'cause' IN ('approval', 'question', 'usage_limit', 'api_error', 'retrying')";
         let mut keys: BTreeSet<_> = self.all(sql, [], session_key)?.into_iter().collect();
         let busy = self.parties_with_open_mail()?;
-        keys.extend(busy.iter().filter(|party| party.is_agent() || party.is_remote()).map(Party::key));
+        keys.extend(
+            busy.iter().filter(|party| party.is_agent() || party.is_remote()).map(Party::key),
+        );
         keys.iter().filter_map(|key| self.session(key).transpose()).collect()
     }
 

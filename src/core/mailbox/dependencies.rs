@@ -7,7 +7,8 @@ use super::endings::Conclusion;
 use super::rows::first;
 use super::{Tx, View};
 use crate::model::{
-    Actor, Departure, Ending, HoldReason, Stage, StallCause, TaskRecord, TaskSeq, TaskState, WaitsFor,
+    Actor, Departure, Ending, HoldReason, Stage, StallCause, TaskRecord, TaskSeq, TaskState,
+    WaitsFor,
 };
 use crate::wire::{Input, Message};
 use crate::{MessageId, Result};

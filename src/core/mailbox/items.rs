@@ -224,7 +224,9 @@ fn trouble_of(session: &Session, is_ours: bool) -> String {
     if let Some(machine) = session.key().machine() {
         let state = session.describe_state(Timestamp::now());
         return match session.state.cause {
-            StateCause::OutOfReach => format!("Its state is {state}. Its tasks go on when {machine} is back."),
+            StateCause::OutOfReach => {
+                format!("Its state is {state}. Its tasks go on when {machine} is back.")
+            }
             _ => format!("It is {state}. See to it on {machine}."),
         };
     }
@@ -282,7 +284,9 @@ fn session_command(
             Some(format!("courier resume {agent}"))
         }
         (StateName::Gone, _, Some(task)) => Some(format!("courier resend {task} --to ALIAS")),
-        (StateName::Unknown, ..) if session.party().is_remote() => Some("courier hub status".into()),
+        (StateName::Unknown, ..) if session.party().is_remote() => {
+            Some("courier hub status".into())
+        }
         _ if session.party().is_remote() => None,
         (StateName::Idle | StateName::Limited, _, Some(task)) if takes_a_wake => {
             Some(format!("courier retry {task}"))

@@ -7,8 +7,8 @@ use super::rows::{Json, first};
 use super::{Tx, View};
 use crate::closing_line::LineFault;
 use crate::model::{
-    Actor, Contract, Delivery, EventKind, Identity, Kind, Notice, NoticeKind,
-    NoticeOutcome, NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
+    Actor, Contract, Delivery, EventKind, Identity, Kind, Notice, NoticeKind, NoticeOutcome,
+    NoticeRecord, Party, Reminder, Stage, StallCause, TaskRecord, WakeOptions,
 };
 use crate::wake::{RECEIVE_TOOL, RESULT_TOOL};
 use crate::{MessageId, Result, Timestamp, briefing};

@@ -62,7 +62,14 @@ impl View<'_> {
             let task = task(&delivery, &mut columns)?;
             let assignment = assignment(&delivery, &mut columns)?;
             Ok((
-                TaskRecord { task, assignment, delivery, rounds: Vec::new(), losses: Vec::new(), departure: None },
+                TaskRecord {
+                    task,
+                    assignment,
+                    delivery,
+                    rounds: Vec::new(),
+                    losses: Vec::new(),
+                    departure: None,
+                },
                 columns.next::<bool>()?,
             ))
         })?;

@@ -102,7 +102,13 @@ impl Mailbox {
             is_narrowed: false,
         };
         let batch = Batch {
-            tx: Tx { view, now, writes: Cell::new(0), touched: RefCell::default(), changed: RefCell::default() },
+            tx: Tx {
+                view,
+                now,
+                writes: Cell::new(0),
+                touched: RefCell::default(),
+                changed: RefCell::default(),
+            },
             abort: RefCell::default(),
         };
         batch.tx.control("BEGIN IMMEDIATE")?;

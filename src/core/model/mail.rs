@@ -1,8 +1,8 @@
 //! What a message's id stands for: a task or a notice, each with its delivery.
 
 use super::{
-    Assignment, Delivery, Departure, Ending, Loss, Notice, NoticeOutcome, NoticeState, Party, Receipt, Round,
-    RoundState, Task, TaskStage, TripEnd,
+    Assignment, Delivery, Departure, Ending, Loss, Notice, NoticeOutcome, NoticeState, Party,
+    Receipt, Round, RoundState, Task, TaskStage, TripEnd,
 };
 use crate::git::ObjectId;
 

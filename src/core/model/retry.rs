@@ -1,6 +1,8 @@
 //! Whether a message's wake may be sent again.
 
-use super::{Departure, HoldReason, Mail, MessageState, StallCause, TaskState, WaitsFor, WakeState};
+use super::{
+    Departure, HoldReason, Mail, MessageState, StallCause, TaskState, WaitsFor, WakeState,
+};
 
 /// The worker enforces it, and the console explains it before it asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,7 +29,9 @@ use crate::limits;
 pub use family::descendants;
 pub use family::{end_family, find_processes, generations_below, parent_of, process_of};
 pub use keyboard::EscapeCodes;
-pub use process::{ancestors_of, arguments_of, has_ended, host_name, host_of, is_running, variable_of};
+pub use process::{
+    ancestors_of, arguments_of, has_ended, host_name, host_of, is_running, variable_of,
+};
 pub use replace::replace_file;
 pub use shell::command_line;
 pub(crate) use system::{KEPT_VARIABLES, hide_window, is_at, socket_file, try_lock_beside_sqlite};

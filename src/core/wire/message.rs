@@ -148,7 +148,7 @@ impl Message {
             batch: brief.batch,
             gating: gating.into(),
             pooling: pooling.into(),
-remote,
+            remote,
             sender_alias: None,
             offered_before: false,
         }
@@ -200,7 +200,7 @@ remote,
             batch: None,
             gating: Box::default(),
             pooling: Box::default(),
-remote: None,
+            remote: None,
             sender_alias: None,
             offered_before: false,
         }

@@ -40,7 +40,9 @@ impl Remote {
             (None, false) => format!("on its way to {machine}"),
             (None, true) => format!("has arrived on {machine}"),
             (Some(CancelOutcome::Unknown), _) => {
-                format!("withdrawn, which {machine} has yet to confirm: its receiver may be working on it")
+                format!(
+                    "withdrawn, which {machine} has yet to confirm: its receiver may be working on it"
+                )
             }
             (Some(CancelOutcome::NeverSeen), _) => {
                 format!("withdrawn on {machine} before its receiver saw it")

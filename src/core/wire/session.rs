@@ -74,8 +74,8 @@ impl Serialize for Session {
             state: (&self.state).into(),
             model: &self.model,
             usage: self.usage,
-machine: self.key().machine(),
-remote_harness: self.endpoint.remote_harness,
+            machine: self.key().machine(),
+            remote_harness: self.endpoint.remote_harness,
         };
         shown.serialize(serializer)
     }

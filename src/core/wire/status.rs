@@ -66,7 +66,8 @@ impl Status {
             ));
         }
         if let Some(remote) = &self.message.remote
-            && let Some(hold) = remote.held.filter(|_| self.job.as_ref().and_then(Job::stall).is_none())
+            && let Some(hold) =
+                remote.held.filter(|_| self.job.as_ref().and_then(Job::stall).is_none())
         {
             let cause = hold.as_str().replace('_', " ");
             return Some(format!("held on {}: {cause}. {}", remote.machine, hold.remedy()));

@@ -62,7 +62,7 @@ def _run(case, world):
         case.run(world)
     except Exception:
         failure = traceback.format_exc()
-        world.print_evidence()
+        print(world.collect_evidence())
         print(f"--- {case.name} failed\n{failure}")
         return 1
     finally:

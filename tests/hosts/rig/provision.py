@@ -69,6 +69,9 @@ def tool(name):
         return _cua_driver()
     if name == "hcom":
         return _from_pypi(f"hcom=={HCOM}", "bin/hcom")
+    if name == "nats-server":
+        fetched = subprocess.check_output([ROOT / ".ci/nats-server"], text=True)
+        return Path(fetched.strip())
     if name == "crush":
         return _from_conda_forge(name, CRUSH)
     if name in APART:

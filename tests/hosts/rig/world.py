@@ -13,6 +13,7 @@ from .waiting import DEADLINE
 class World:
     def __init__(self, root, program_folders):
         self.root = root
+        self._program_folders = program_folders
         self.home = root / "home"
         self.project = self.home / "project"
         self.project.mkdir(parents=True)
@@ -27,6 +28,13 @@ class World:
         # Title to a function that returns text, called only if the case fails.
         self.evidence = {"model transcript": self.model.transcript}
         self.courier = Courier(self)
+
+    def another_machine(self, name):
+        """A second home, model and tmux server. It shares the loopback network."""
+        other = World(self.root / name, self._program_folders)
+        other.env["TMUX_TMPDIR"] = str(other.root)
+        self.evidence[f"the machine {name}"] = other.collect_evidence
+        return other
 
     def run(self, *command, check=True):
         """Run a program to its end in the project folder."""
@@ -64,11 +72,13 @@ class World:
     def keep_file(self, title, path: Path):
         self.evidence[f"{title} ({path.name})"] = lambda: path.read_text()[-8000:]
 
-    def print_evidence(self):
+    def collect_evidence(self):
+        parts = []
         for title, collect in self.evidence.items():
             try:
                 text = collect().strip()
             except Exception as error:
                 text = f"unavailable: {error}"
             if text:
-                print(f"--- {title}\n{text}")
+                parts.append(f"--- {title}\n{text}")
+        return "\n".join(parts)

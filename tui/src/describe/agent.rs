@@ -53,7 +53,9 @@ pub fn business(app: &App, row: &AgentRow) -> Span<'static> {
     let Some(agent) = &row.agent else { return Span::default() };
     let mut doing = doing(agent);
     if agent.session.party().is_remote() {
-        doing.content = format!("(heard {} ago) {}", words::age(app.now, agent.session.seen_at), doing.content).into();
+        doing.content =
+            format!("(heard {} ago) {}", words::age(app.now, agent.session.seen_at), doing.content)
+                .into();
     }
     match agent.clashes.first() {
         Some(clash) => Span::styled(

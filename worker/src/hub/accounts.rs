@@ -13,7 +13,8 @@ pub const KEY: &str = "hub.key";
 
 /// The whole config of Courier's own server, or else the accounts to add to the user's.
 pub fn config(register: &Register) -> Result<String> {
-    let accounts: String = register.members.iter().map(|(name, key)| account(name, key, register)).collect();
+    let accounts: String =
+        register.members.iter().map(|(name, key)| account(name, key, register)).collect();
     let Some(server) = &register.server else {
         return Ok(format!(
             "# The server needs TLS, and JetStream with `sync_interval: always`. It sets 1.5 GB aside for each machine.\n\
@@ -49,7 +50,8 @@ fn account(name: &MachineName, key: &str, register: &Register) -> String {
 "#
         )
     };
-    let imports: String = register.members.keys().filter(|peer| *peer != name).map(import).collect();
+    let imports: String =
+        register.members.keys().filter(|peer| *peer != name).map(import).collect();
     // Named accounts only, since the user's own server may have others.
     let peers: Vec<_> = register.members.keys().map(|peer| format!("\"courier-{peer}\"")).collect();
     let peers = peers.join(", ");

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, Request, ServerAddr};
+use async_nats::{
+    Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, Request, ServerAddr,
+};
 use courier_core::hub::{AUTHORITY, HubFolder, Membership};
 use courier_core::{Error, Result};
 
@@ -49,14 +51,21 @@ pub async fn open(
         options = options.tls_server_name(SERVER_NAME);
     }
     let addresses = membership.addresses.iter().map(|address| format!("tls://{address}").parse());
-    let addresses: Vec<ServerAddr> =
-        addresses.collect::<Result<_, _>>().map_err(|cause| Error::invalid(format!("the hub's address is wrong: {cause}")))?;
+    let addresses: Vec<ServerAddr> = addresses
+        .collect::<Result<_, _>>()
+        .map_err(|cause| Error::invalid(format!("the hub's address is wrong: {cause}")))?;
     options.connect(addresses).await.map_err(|cause| not_connected(membership, &cause))
 }
 
-fn not_connected(Membership { machine, hub, addresses, is_own_server, .. }: &Membership, cause: &ConnectError) -> Error {
+fn not_connected(
+    Membership { machine, hub, addresses, is_own_server, .. }: &Membership,
+    cause: &ConnectError,
+) -> Error {
     let at = addresses.join(", ");
-    let is_refused = matches!(cause.kind(), ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication);
+    let is_refused = matches!(
+        cause.kind(),
+        ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication
+    );
     Error::other(match (is_refused, is_own_server) {
         (true, true) => format!(
             "the hub at {at} refuses the key of `{machine}`: it was revoked, or invited again. Get a new one with `courier hub invite {machine}` on {hub}."
@@ -67,7 +76,9 @@ fn not_connected(Membership { machine, hub, addresses, is_own_server, .. }: &Mem
         (false, true) => format!(
             "cannot reach the hub at {at}: {cause}. Check the network and the firewall, and that `courier hub start` has run on {hub} since its last boot."
         ),
-        (false, false) => format!("cannot reach the server at {at}: {cause}. Check the network, and its certificate."),
+        (false, false) => format!(
+            "cannot reach the server at {at}: {cause}. Check the network, and its certificate."
+        ),
     })
 }
 

@@ -25,10 +25,14 @@ pub struct Invitation {
 
 impl fmt::Display for Invitation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Membership { machine, hub, addresses, is_own_server, replicas, seed } = &self.membership;
+        let Membership { machine, hub, addresses, is_own_server, replicas, seed } =
+            &self.membership;
         let kind = if *is_own_server { OWN_SERVER.to_owned() } else { replicas.to_string() };
         let certificates = bodies(self.authority.as_deref().unwrap_or_default()).join("@");
-        let line = format!("{FORMAT},{machine},{hub},{},{kind},{seed},{certificates}", addresses.join("@"));
+        let line = format!(
+            "{FORMAT},{machine},{hub},{},{kind},{seed},{certificates}",
+            addresses.join("@")
+        );
         write!(formatter, "{line},{}", &digest(&line)[..CHECK_CHARS])
     }
 }
@@ -38,19 +42,27 @@ impl FromStr for Invitation {
 
     /// Line breaks, spaces and quotes that a chat or a terminal has added are dropped.
     fn from_str(pasted: &str) -> Result<Self> {
-        let pasted: String = pasted.chars().filter(|it| !it.is_whitespace() && !"\"'`“”‘’".contains(*it)).collect();
+        let pasted: String =
+            pasted.chars().filter(|it| !it.is_whitespace() && !"\"'`“”‘’".contains(*it)).collect();
         if !pasted.starts_with(&format!("{FORMAT},")) {
             return Err(Error::invalid(format!(
                 "this is no invitation that this release knows, which would begin with `{FORMAT},`. Paste the line that `courier hub invite` prints."
             )));
         }
-        let damaged = || Error::invalid("the invitation is cut short or damaged. Copy its whole line again.");
-        let (line, _) = pasted.rsplit_once(',').filter(|(line, check)| digest(line)[..CHECK_CHARS] == **check).ok_or_else(damaged)?;
-        let [_, machine, hub, addresses, kind, seed, certificates] = line.split(',').collect::<Vec<_>>()[..] else {
+        let damaged =
+            || Error::invalid("the invitation is cut short or damaged. Copy its whole line again.");
+        let (line, _) = pasted
+            .rsplit_once(',')
+            .filter(|(line, check)| digest(line)[..CHECK_CHARS] == **check)
+            .ok_or_else(damaged)?;
+        let [_, machine, hub, addresses, kind, seed, certificates] =
+            line.split(',').collect::<Vec<_>>()[..]
+        else {
             return Err(damaged());
         };
         public_key(seed)?;
-        let addresses = addresses.split('@').map(|it| it.parse::<Address>().map(|it| it.to_string()));
+        let addresses =
+            addresses.split('@').map(|it| it.parse::<Address>().map(|it| it.to_string()));
         let membership = Membership {
             machine: machine.parse()?,
             hub: hub.parse()?,
@@ -59,7 +71,10 @@ impl FromStr for Invitation {
             replicas: kind.parse().unwrap_or(1),
             seed: seed.to_owned(),
         };
-        Ok(Self { membership, authority: (!certificates.is_empty()).then(|| pem(certificates.split('@'))) })
+        Ok(Self {
+            membership,
+            authority: (!certificates.is_empty()).then(|| pem(certificates.split('@'))),
+        })
     }
 }
 

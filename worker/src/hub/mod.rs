@@ -52,7 +52,8 @@ impl Hub {
         let server = self.server_for(&start, former.as_ref())?;
         let addresses = public_addresses(&start, server.as_ref(), former.as_ref())?;
         let seed = member.as_ref().map_or_else(new_seed, |member| Ok(member.seed.clone()))?;
-        let (members, revoked) = former.map_or((BTreeMap::new(), BTreeSet::new()), |it| (it.members, it.revoked));
+        let (members, revoked) =
+            former.map_or((BTreeMap::new(), BTreeSet::new()), |it| (it.members, it.revoked));
         let mut register = Register { addresses, server, members, revoked };
         register.members.insert(name.clone(), public_key(&seed)?);
         if let Some(file) = &start.authority {
@@ -65,7 +66,9 @@ impl Hub {
             hub: name.clone(),
             machine: name,
             addresses: match &register.server {
-                Some(server) => vec![server.listen.parse::<Address>()?.seen_from_here().to_string()],
+                Some(server) => {
+                    vec![server.listen.parse::<Address>()?.seen_from_here().to_string()]
+                }
                 None => register.addresses.clone(),
             },
             is_own_server: register.server.is_some(),
@@ -79,7 +82,9 @@ impl Hub {
     pub fn invite(&self, machine: MachineName, address: Option<Address>) -> Result<Invitation> {
         let (own, mut register) = self.own_hub()?;
         if machine == own.machine {
-            return Err(Error::refused(format!("`{machine}` is this machine. Choose another name.")));
+            return Err(Error::refused(format!(
+                "`{machine}` is this machine. Choose another name."
+            )));
         }
         let seed = new_seed()?;
         register.revoked.remove(&machine);
@@ -100,10 +105,15 @@ impl Hub {
     pub fn revoke(&self, machine: MachineName) -> Result<()> {
         let (own, mut register) = self.own_hub()?;
         if machine == own.machine {
-            return Err(Error::refused(format!("`{machine}` is this machine. `courier hub leave` ends its hub.")));
+            return Err(Error::refused(format!(
+                "`{machine}` is this machine. `courier hub leave` ends its hub."
+            )));
         }
         if register.members.remove(&machine).is_none() && !register.revoked.contains(&machine) {
-            let suggestion = text::suggestion(machine.as_str(), register.members.keys().map(MachineName::as_str));
+            let suggestion = text::suggestion(
+                machine.as_str(),
+                register.members.keys().map(MachineName::as_str),
+            );
             return Err(Error::not_found(format!(
                 "no machine `{machine}` was invited.{suggestion} `courier hub status` shows those that were."
             )));
@@ -117,7 +127,9 @@ impl Hub {
     pub fn join(&self, invitation: &Invitation) -> Result<()> {
         let new = &invitation.membership;
         let old = self.folder.membership()?;
-        if let Some(old) = old.as_ref().filter(|old| (&old.machine, &old.hub) != (&new.machine, &new.hub)) {
+        if let Some(old) =
+            old.as_ref().filter(|old| (&old.machine, &old.hub) != (&new.machine, &new.hub))
+        {
             return Err(in_another_hub(old));
         }
         if old.as_ref() != Some(new) {
@@ -139,13 +151,15 @@ impl Hub {
 
     fn own_hub(&self) -> Result<(Membership, Register)> {
         let own = self.folder.membership()?.ok_or_else(no_hub)?;
-        let elsewhere = || Error::refused(format!("`{}` keeps this hub. Run the command there.", own.hub));
+        let elsewhere =
+            || Error::refused(format!("`{}` keeps this hub. Run the command there.", own.hub));
         let register = self.folder.register()?.ok_or_else(elsewhere)?;
         Ok((own, register))
     }
 
     fn server_for(&self, start: &Start, former: Option<&Register>) -> Result<Option<Server>> {
-        let is_external = !start.external.is_empty() || (former.is_some_and(|it| it.server.is_none()) && start.listen.is_none());
+        let is_external = !start.external.is_empty()
+            || (former.is_some_and(|it| it.server.is_none()) && start.listen.is_none());
         if former.is_some_and(|it| it.server.is_none() != is_external) {
             return Err(Error::refused(
                 "a hub cannot move between Courier's server and your own. Run `courier hub leave` first.",
@@ -155,7 +169,8 @@ impl Hub {
             return Ok(None);
         }
         let former = former.and_then(|it| it.server.as_ref());
-        let listen = start.listen.as_ref().map(Address::to_string).or(former.map(|it| it.listen.clone()));
+        let listen =
+            start.listen.as_ref().map(Address::to_string).or(former.map(|it| it.listen.clone()));
         let listen = listen.ok_or_else(|| {
             Error::invalid("say where the hub is to listen, as in --listen 0.0.0.0:4222 for every network of this machine.")
         })?;
@@ -178,20 +193,32 @@ impl Hub {
 
 fn own_name(given: Option<MachineName>, member: Option<&Membership>) -> Result<MachineName> {
     match (given, member) {
-        (given, Some(old)) if old.hub != old.machine || given.as_ref().is_some_and(|it| *it != old.machine) => {
+        (given, Some(old))
+            if old.hub != old.machine || given.as_ref().is_some_and(|it| *it != old.machine) =>
+        {
             Err(in_another_hub(old))
         }
         (_, Some(old)) => Ok(old.machine.clone()),
-        (given, None) => given.ok_or_else(|| Error::invalid("give this machine a name, as in --name build.")),
+        (given, None) => {
+            given.ok_or_else(|| Error::invalid("give this machine a name, as in --name build."))
+        }
     }
 }
 
-fn public_addresses(start: &Start, server: Option<&Server>, former: Option<&Register>) -> Result<Vec<String>> {
-    let given: Vec<_> = start.address.iter().chain(&start.external).map(Address::to_string).collect();
-    let has_moved = former.is_none_or(|it| it.server.as_ref().map(|it| &it.listen) != server.map(|it| &it.listen));
+fn public_addresses(
+    start: &Start,
+    server: Option<&Server>,
+    former: Option<&Register>,
+) -> Result<Vec<String>> {
+    let given: Vec<_> =
+        start.address.iter().chain(&start.external).map(Address::to_string).collect();
+    let has_moved = former
+        .is_none_or(|it| it.server.as_ref().map(|it| &it.listen) != server.map(|it| &it.listen));
     Ok(match server {
         _ if !given.is_empty() => given,
-        Some(server) if has_moved => vec![server.listen.parse::<Address>()?.seen_from_elsewhere()?.to_string()],
+        Some(server) if has_moved => {
+            vec![server.listen.parse::<Address>()?.seen_from_elsewhere()?.to_string()]
+        }
         _ => former.map(|it| it.addresses.clone()).unwrap_or_default(),
     })
 }
@@ -208,6 +235,7 @@ fn new_seed() -> Result<String> {
 }
 
 fn public_key(seed: &str) -> Result<String> {
-    let key = KeyPair::from_seed(seed).map_err(|_| Error::invalid("the key is damaged. Get a new invitation."))?;
+    let key = KeyPair::from_seed(seed)
+        .map_err(|_| Error::invalid("the key is damaged. Get a new invitation."))?;
     Ok(key.public_key())
 }

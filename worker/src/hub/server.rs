@@ -8,7 +8,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use courier_core::command::clean_command;
-use courier_core::hub::{AUTHORITY, HubFolder, Membership, Register, SERVER_CONFIG, SERVER_LOG, no_hub};
+use courier_core::hub::{
+    AUTHORITY, HubFolder, Membership, Register, SERVER_CONFIG, SERVER_LOG, no_hub,
+};
 use courier_core::{Error, Result, absolute, platform, poll, text};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
@@ -42,7 +44,8 @@ impl FromStr for Address {
             None => (given, Some(USUAL_PORT)),
         };
         let address = port.map(|port| Self { host: host.to_owned(), port });
-        let is_a_name = !host.is_empty() && host.bytes().all(|it| it.is_ascii_alphanumeric() || b".-_".contains(&it));
+        let is_a_name = !host.is_empty()
+            && host.bytes().all(|it| it.is_ascii_alphanumeric() || b".-_".contains(&it));
         address.filter(|it| is_a_name || (host.starts_with('[') && it.ip().is_some())).ok_or_else(|| {
             Error::invalid("an address is HOST:PORT, such as build.example:4222, 10.0.0.5:4222 or [::1]:4222")
         })
@@ -70,27 +73,46 @@ impl Address {
         if !self.ip().is_some_and(|ip| ip.is_unspecified()) {
             return Ok(self);
         }
-        let by_name = platform::host_name().and_then(|name| format!("{name}:{}", self.port).parse().ok());
-        by_name.ok_or_else(|| Error::invalid("say where other machines reach this one, with --address HOST:PORT."))
+        let by_name =
+            platform::host_name().and_then(|name| format!("{name}:{}", self.port).parse().ok());
+        by_name.ok_or_else(|| {
+            Error::invalid("say where other machines reach this one, with --address HOST:PORT.")
+        })
     }
 
     fn ip(&self) -> Option<IpAddr> {
-        self.host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(&self.host).parse().ok()
+        self.host
+            .strip_prefix('[')
+            .and_then(|it| it.strip_suffix(']'))
+            .unwrap_or(&self.host)
+            .parse()
+            .ok()
     }
 }
 
 pub fn find(named: Option<PathBuf>) -> Result<PathBuf> {
-    let elsewhere = || OTHER_FOLDERS.iter().map(|folder| Path::new(folder).join("nats-server")).find(|it| it.is_file());
+    let elsewhere = || {
+        OTHER_FOLDERS
+            .iter()
+            .map(|folder| Path::new(folder).join("nats-server"))
+            .find(|it| it.is_file())
+    };
     let program = named.or_else(|| which::which("nats-server").ok()).or_else(elsewhere);
-    let program = program.ok_or_else(|| Error::not_found(format!("a hub needs `nats-server`, which is not on PATH. {HOW_TO_GET}")))?;
+    let program = program.ok_or_else(|| {
+        Error::not_found(format!("a hub needs `nats-server`, which is not on PATH. {HOW_TO_GET}"))
+    })?;
     let program = absolute(&program)?;
     let output = clean_command(&program).arg("--version").stdout(Stdio::piped()).output();
     let output = output.map_err(|cause| Error::file("run", &program, cause))?;
     let said = String::from_utf8_lossy(&output.stdout);
     let numbers = said.trim().strip_prefix("nats-server: v").unwrap_or_default().split(['.', '-']);
-    if numbers.map_while(|number| number.parse::<u32>().ok()).collect::<Vec<_>>()[..] < OLDEST_VERSION[..] {
+    if numbers.map_while(|number| number.parse::<u32>().ok()).collect::<Vec<_>>()[..]
+        < OLDEST_VERSION[..]
+    {
         let (program, said) = (program.display(), text::brief(&said, 60));
-        return Err(Error::refused(format!("{program} is too old, or no nats-server: it says \"{said}\". {HOW_TO_GET}")));
+        return Err(Error::refused(format!(
+            "{program} is too old, or no nats-server: it says \"{said}\". {HOW_TO_GET}"
+        )));
     }
     Ok(program)
 }
@@ -98,7 +120,8 @@ pub fn find(named: Option<PathBuf>) -> Result<PathBuf> {
 /// The CA signs this one certificate, and its key is then dropped.
 pub fn write_files(folder: &HubFolder, register: &Register) -> Result<()> {
     if !folder.path().join(AUTHORITY).exists() {
-        let files = certificates().map_err(|cause| Error::other(format!("cannot make a certificate: {cause}")))?;
+        let files = certificates()
+            .map_err(|cause| Error::other(format!("cannot make a certificate: {cause}")))?;
         files.iter().try_for_each(|(file, pem)| folder.write(file, pem))?;
     }
     folder.write(SERVER_CONFIG, &accounts::config(register)?)
@@ -128,7 +151,10 @@ pub fn reload(folder: &HubFolder, own: &Membership, register: &Register) -> Resu
         let subject = format!("$SYS.REQ.SERVER.{}.RELOAD", client.server_info().server_id);
         // After one reload, a new account can receive and cannot send.
         for _ in 0..2 {
-            let reply = client.request(subject.clone(), "".into()).await.map_err(|cause| not_reloaded(&cause))?;
+            let reply = client
+                .request(subject.clone(), "".into())
+                .await
+                .map_err(|cause| not_reloaded(&cause))?;
             let reply: serde_json::Value = serde_json::from_slice(&reply.payload)?;
             reply.get("error").map_or(Ok(()), |cause| Err(not_reloaded(cause)))?;
         }
@@ -155,6 +181,9 @@ pub fn await_server(folder: &HubFolder) -> Result<()> {
         let lines = std::fs::read_to_string(&log).unwrap_or_default();
         let fatal = lines.lines().rev().find_map(|line| Some(line.split_once("[FTL] ")?.1));
         let cause = fatal.map(|cause| format!(": {cause}")).unwrap_or_default();
-        Error::other(format!("the hub's server has not started{cause}. Try another --listen, or see {}.", log.display()))
+        Error::other(format!(
+            "the hub's server has not started{cause}. Try another --listen, or see {}.",
+            log.display()
+        ))
     })
 }

@@ -15,9 +15,12 @@ pub async fn cancel(call: &Call, id: MessageId, reason: Option<String>) -> Resul
     let actor = call.sender()?.party;
     let id = call.whole_id(id)?;
     let key = call.key.clone();
-    let cancelled = call.worker().write(move |tx| tx.cancel(&key, &id, reason.as_deref(), &actor)).await?;
+    let cancelled =
+        call.worker().write(move |tx| tx.cancel(&key, &id, reason.as_deref(), &actor)).await?;
     match cancelled.outcome {
-        CancelOutcome::Unknown => Ok(confirmed(call.worker(), &cancelled).await?.unwrap_or(cancelled)),
+        CancelOutcome::Unknown => {
+            Ok(confirmed(call.worker(), &cancelled).await?.unwrap_or(cancelled))
+        }
         _ => Ok(cancelled),
     }
 }

@@ -55,8 +55,12 @@ async fn leave(worker: &Worker, folder: &HubFolder, force: bool) -> Result<()> {
         let others = folder.register()?.map_or(0, |it| it.members.len().saturating_sub(1));
         let objection = match worker.read(|view| view.unfinished_trips())? {
             0 if others == 0 => None,
-            0 => Some(format!("this machine keeps the hub, and {others} other(s) would be cut off. Revoke them")),
-            open => Some(format!("{open} task(s) are under way between this machine and others, and would fail. Wait for them")),
+            0 => Some(format!(
+                "this machine keeps the hub, and {others} other(s) would be cut off. Revoke them"
+            )),
+            open => Some(format!(
+                "{open} task(s) are under way between this machine and others, and would fail. Wait for them"
+            )),
         };
         objection.map_or(Ok(()), |it| Err(Error::refused(format!("{it}, or add --force."))))?;
     }
@@ -81,7 +85,13 @@ async fn status(worker: &Worker, folder: &HubFolder) -> Result<Option<HubStatus>
     let register = folder.register()?;
     for name in register.iter().flat_map(|it| it.members.keys()).cloned() {
         if name != membership.machine && machines.iter().all(|known| known.name != name) {
-            machines.push(Machine { name, state: Reach::Invited, heard_at: None, offers: Vec::new(), unconfirmed: 0 });
+            machines.push(Machine {
+                name,
+                state: Reach::Invited,
+                heard_at: None,
+                offers: Vec::new(),
+                unconfirmed: 0,
+            });
         }
     }
     Ok(Some(HubStatus {

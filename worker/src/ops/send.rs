@@ -60,7 +60,10 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
     };
     let messages = worker.write(move |tx| tx.send(&key, message)).await?;
     // The mail is stored, so a failure to look must not fail the send.
-    let doubt = |view: &View| out_of_reach(view, &messages)?.map_or_else(|| crossing(view, origin, &messages), |it| Ok(Some(it)));
+    let doubt = |view: &View| {
+        out_of_reach(view, &messages)?
+            .map_or_else(|| crossing(view, origin, &messages), |it| Ok(Some(it)))
+    };
     let warning = worker.read(doubt).unwrap_or_default();
     Ok(Sent { messages, sender_can_be_woken, warning })
 }
@@ -68,7 +71,9 @@ pub async fn send(call: &Call, mut request: SendRequest) -> Result<Sent> {
 fn out_of_reach(view: &View, sent: &[Status]) -> Result<Option<String>> {
     for machine in sent.iter().filter_map(|status| status.message.recipient().machine()) {
         if view.reach_of(&machine)? != Some(Reach::InReach) {
-            return Ok(Some(format!("the machine `{machine}` is out of reach. Its mail is stored, and goes on when it is back.")));
+            return Ok(Some(format!(
+                "the machine `{machine}` is out of reach. Its mail is stored, and goes on when it is back."
+            )));
         }
     }
     Ok(None)

@@ -41,7 +41,8 @@ struct Process {
 pub async fn run(worker: &Worker) {
     let mut seen = None;
     loop {
-        let resting_since = worker.embedder.0.lock().await.as_ref().map(|(_, process)| process.used_at);
+        let resting_since =
+            worker.embedder.0.lock().await.as_ref().map(|(_, process)| process.used_at);
         let rest_ends = resting_since.unwrap_or_else(Instant::now) + REST;
         tokio::select! {
             commits = worker.changes.commits_other_than(seen) => seen = Some(commits),
@@ -136,12 +137,7 @@ impl Process {
             .spawn()
             .map_err(|cause| Error::file("start", program, cause))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(no_answer)?;
-        Ok(Self {
-            input,
-            output: BufReader::new(output),
-            used_at: Instant::now(),
-            child,
-        })
+        Ok(Self { input, output: BufReader::new(output), used_at: Instant::now(), child })
     }
 
     async fn ask(&mut self, text: &str) -> Result<Meaning> {

@@ -73,7 +73,7 @@ impl Worker {
             checks: Presence::new(),
             dialogs: Dialogs::default(),
             embedder: Embedder::default(),
-link: Link::default(),
+            link: Link::default(),
             busy: TaskTracker::new(),
             reader: Mutex::new(Reader::open(&setup.mailbox)?),
             started_at: Timestamp::now(),
@@ -143,5 +143,7 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 /// Runs async work in a command, which has no runtime of its own.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|cause| Error::other(format!("cannot start a runtime: {cause}")))?.block_on(work)
+    runtime
+        .map_err(|cause| Error::other(format!("cannot start a runtime: {cause}")))?
+        .block_on(work)
 }

@@ -38,10 +38,7 @@ pub fn compose(record: &TaskRecord, round: &Round, reviewer: &Party, view: &View
             place.filter(|_| !is_elsewhere).unwrap_or_default()
         ),
         check,
-        round
-            .work
-            .as_ref()
-            .map_or(no_diff, tests),
+        round.work.as_ref().map_or(no_diff, tests),
         format!("\nThe task:\n{}", quoted(&task.brief.body)),
         format!(
             "\nIts author's report:\n{}",

@@ -21,7 +21,8 @@ use crate::{Error, MachineName, MessageId, Result, Timestamp, digest};
 
 /// A reply that was written just before a result may arrive just after it.
 const REPLY_GRACE: Duration = Duration::from_secs(60);
-const UNKNOWN_TRIP: &str = "its mailbox has no record of the task, and may have been restored or replaced";
+const UNKNOWN_TRIP: &str =
+    "its mailbox has no record of the task, and may have been restored or replaced";
 
 /// This machine's policy, which decides for mail from others as it does for its own.
 #[derive(Clone, Copy)]
@@ -34,8 +35,11 @@ impl View<'_> {
     /// Gives a task from another machine what was sent along with it.
     pub(in crate::mailbox) fn with_arrival(&self, mut message: Message) -> Result<Message> {
         let task = self.find_seq(&message.id)?;
-        if let Some(Trip { state, .. }) = task.map(|it| self.trip_of::<Arrival>(it)).transpose()?.flatten() {
-            (message.inputs, message.gating.rework, message.pooling.preface) = (state.inputs, state.rework, state.preface);
+        if let Some(Trip { state, .. }) =
+            task.map(|it| self.trip_of::<Arrival>(it)).transpose()?.flatten()
+        {
+            (message.inputs, message.gating.rework, message.pooling.preface) =
+                (state.inputs, state.rework, state.preface);
         }
         for file in message.inputs.iter_mut().flat_map(|input| &mut input.attachments) {
             file.path = self.file_of(file);
@@ -46,10 +50,14 @@ impl View<'_> {
     fn report_on(&self, trip: &Trip<Arrival>) -> Result<(Report, Vec<Attachment>)> {
         let Some(record) = trip.task.map(|task| self.task(task)).transpose()? else {
             let refusal = trip.state.refusal.as_deref();
-            return Ok((Report::dropped(refusal.unwrap_or(UNKNOWN_TRIP), refusal.is_none()), Vec::new()));
+            return Ok((
+                Report::dropped(refusal.unwrap_or(UNKNOWN_TRIP), refusal.is_none()),
+                Vec::new(),
+            ));
         };
         let (assignment, was_seen) = (&record.assignment, record.may_be_known());
-        let files = assignment.report.iter().flat_map(|it| it.attachments.clone()).collect::<Vec<_>>();
+        let files =
+            assignment.report.iter().flat_map(|it| it.attachments.clone()).collect::<Vec<_>>();
         let end = match (&assignment.report, record.task.state.end()) {
             (Some(report), _) => Some(End::Result {
                 kind: report.kind,
@@ -58,7 +66,9 @@ impl View<'_> {
                 verdict: trip.state.verdict,
             }),
             (None, Some(end)) if end.ending == Ending::Completed => Some(End::Noted),
-            (None, Some(end)) => Report::dropped(end.reason.as_deref().unwrap_or_default(), was_seen).end,
+            (None, Some(end)) => {
+                Report::dropped(end.reason.as_deref().unwrap_or_default(), was_seen).end
+            }
             (None, None) => None,
         };
         let report = Report {
@@ -94,7 +104,10 @@ impl Tx<'_> {
         let parent = order.reply_to.as_ref().map(|id| self.task_shared_with(machine, id));
         let parent = parent.transpose()?.flatten().map(|seq| self.task(seq)).transpose()?;
         let to = self.address_in(machine, &order, parent.as_ref())?;
-        let wake = order.wake.map(|wake| WakeOptions { priority: wake.priority || admission.force_priority, ..wake });
+        let wake = order.wake.map(|wake| WakeOptions {
+            priority: wake.priority || admission.force_priority,
+            ..wake
+        });
         self.check_reachable(&to, None, wake)?;
         self.check_for_pool(&to, order.kind, None)?;
         // It keeps its id, so that people on both machines can speak of it.
@@ -104,20 +117,40 @@ impl Tx<'_> {
         let input_files = files.split_off(order.files.len().min(files.len()));
         let brief = brief_in(&order, (machine, &id), parent.as_ref(), files)?;
         parent.map_or(Ok(()), |parent| self.open_thread(parent.task.seq))?;
-        self.store_task(id.clone(), &brief, &to, (wake, admission.max_hops), Actor::Party(&brief.sender.party))?;
+        self.store_task(
+            id.clone(),
+            &brief,
+            &to,
+            (wake, admission.max_hops),
+            Actor::Party(&brief.sender.party),
+        )?;
         let arrival = arrival_in(order, &input_files);
-        let trip = self.begin_trip(machine, (&head.task, head.trip), Some(self.seq_of(&id)?), arrival)?;
+        let trip =
+            self.begin_trip(machine, (&head.task, head.trip), Some(self.seq_of(&id)?), arrival)?;
         if !input_files.is_empty() {
-            self.run("UPDATE trips SET files = ? WHERE seq = ?", params![Json(input_files), trip.seq])?;
+            self.run(
+                "UPDATE trips SET files = ? WHERE seq = ?",
+                params![Json(input_files), trip.seq],
+            )?;
         }
         Ok(())
     }
 
     /// Whom the order is for, if that machine may write to them.
-    fn address_in(&self, machine: &MachineName, order: &Order, parent: Option<&TaskRecord>) -> Result<Address> {
-        let not_offered = || Error::refused(format!("`{}` is not offered to other machines", order.to));
+    fn address_in(
+        &self,
+        machine: &MachineName,
+        order: &Order,
+        parent: Option<&TaskRecord>,
+    ) -> Result<Address> {
+        let not_offered =
+            || Error::refused(format!("`{}` is not offered to other machines", order.to));
         let Some(parent) = parent.filter(|_| order.is_for_other_party) else {
-            return if self.is_offered(&order.to)? { self.address_of(&order.to) } else { Err(not_offered()) };
+            return if self.is_offered(&order.to)? {
+                self.address_of(&order.to)
+            } else {
+                Err(not_offered())
+            };
         };
         let asker = &parent.task.brief.sender.party;
         let has_come_here = asker.is_remote();
@@ -139,9 +172,11 @@ impl Tx<'_> {
     /// Whether the party has sent the machine a task in this thread that is open, or has only just ended.
     fn has_asked(&self, machine: &MachineName, party: &Party, parent: &TaskRecord) -> Result<bool> {
         let sql = "SELECT sender, changed_at, is_open FROM tasks t CROSS JOIN trips INDEXED BY trips_by_task ON task = t.seq
-                   WHERE (t.seq = ?1 OR thread = ?2) AND side = 'sender' AND machine = ?3 AND NOT state ->> 'is_withdrawn'";
+                   WHERE (t.seq = ?1 OR thread = ?2) AND kind = 'task' AND side = 'sender' AND machine = ?3 AND NOT state ->> 'is_withdrawn'";
         let sent: Vec<(Party, Timestamp, bool)> =
-            self.all(sql, params![parent.task.seq, parent.task.brief.thread, machine], |row| row.try_into())?;
+            self.all(sql, params![parent.task.seq, parent.task.brief.thread, machine], |row| {
+                row.try_into()
+            })?;
         for (sender, changed_at, is_open) in sent {
             let is_its = sender == *party || self.heir_of(&sender)?.as_ref() == Some(party);
             if is_its && (is_open || changed_at.after(REPLY_GRACE) > self.now) {
@@ -165,14 +200,21 @@ impl Tx<'_> {
 
     pub(super) fn take_withdrawal(&self, machine: &MachineName, head: &Head) -> Result<()> {
         let task = self.trip::<Arrival>(machine, head)?.and_then(|trip| trip.task);
-        if task.map_or(Ok(false), |task| self.call_off(task, &format!("it was withdrawn on {machine}")))? {
+        if task.map_or(Ok(false), |task| {
+            self.call_off(task, &format!("it was withdrawn on {machine}"))
+        })? {
             return Ok(());
         }
         self.refuse_order(machine, head, "it was withdrawn before it arrived")
     }
 
     /// Reports again, under a version that the sender has not heard.
-    pub(super) fn answer_query(&self, machine: &MachineName, head: &Head, heard: u32) -> Result<()> {
+    pub(super) fn answer_query(
+        &self,
+        machine: &MachineName,
+        head: &Head,
+        heard: u32,
+    ) -> Result<()> {
         let mut trip = match self.trip::<Arrival>(machine, head)? {
             Some(known) => known,
             None => self.begin_trip(machine, (&head.task, head.trip), None, Arrival::default())?,
@@ -196,7 +238,9 @@ impl Tx<'_> {
         caller: &Caller,
         (verdict, reason): (ReviewVerdict, Outcome),
     ) -> Result<()> {
-        if let Some(mut trip) = self.trip_of::<Arrival>(review.task.seq)?.filter(|_| review.task.state.is_open()) {
+        if let Some(mut trip) =
+            self.trip_of::<Arrival>(review.task.seq)?.filter(|_| review.task.state.is_open())
+        {
             trip.state.verdict = Some(verdict);
             self.store_trip(&trip, true)?;
         }
@@ -231,7 +275,12 @@ impl Tx<'_> {
         self.post_report(trip, report, &files)
     }
 
-    fn post_report(&self, mut trip: Trip<Arrival>, report: Report, files: &[Attachment]) -> Result<()> {
+    fn post_report(
+        &self,
+        mut trip: Trip<Arrival>,
+        report: Report,
+        files: &[Attachment],
+    ) -> Result<()> {
         let sql = "SELECT state <> 'revoked' FROM machines WHERE name = ?";
         if self.one(sql, [&trip.machine], first)? != Some(true) {
             return Ok(());
@@ -247,7 +296,11 @@ impl Tx<'_> {
         let mut record = self.task(task)?;
         let is_open = record.task.state.is_open();
         if is_open {
-            self.end_early(&mut record, Conclusion::because(Ending::Cancelled, why), Actor::Worker)?;
+            self.end_early(
+                &mut record,
+                Conclusion::because(Ending::Cancelled, why),
+                Actor::Worker,
+            )?;
         }
         Ok(is_open)
     }
@@ -268,7 +321,9 @@ fn brief_in(
         reply_to: parent.map(|parent| parent.id.clone()),
         thread: parent.map(|parent| parent.brief.thread.as_ref().unwrap_or(&parent.id).clone()),
         // Rework is no step further from a person's word. Any reply is, whatever its sender claims.
-        hop: order.hop.max(parent.map_or(1, |it| it.brief.hop.saturating_add(order.rework.is_none().into()))),
+        hop: order
+            .hop
+            .max(parent.map_or(1, |it| it.brief.hop.saturating_add(order.rework.is_none().into()))),
         deadline: None,
         after: Vec::new(),
         wants_ack: order.wants_ack,
@@ -289,5 +344,10 @@ fn arrival_in(order: Order, files: &[Attachment]) -> Arrival {
         attachments: files.by_ref().take(input.files.len()).collect(),
         truncated: input.truncated,
     });
-    Arrival { inputs: inputs.collect(), rework: order.rework, preface: order.preface, ..Arrival::default() }
+    Arrival {
+        inputs: inputs.collect(),
+        rework: order.rework,
+        preface: order.preface,
+        ..Arrival::default()
+    }
 }

@@ -23,7 +23,10 @@ const UNSTALLED: &str = "SELECT task FROM trips INDEXED BY trips_open CROSS JOIN
 
 impl View<'_> {
     /// The trip of the task's present assignment.
-    pub(in crate::mailbox) fn departure_of(&self, record: &TaskRecord) -> Result<Option<Departure>> {
+    pub(in crate::mailbox) fn departure_of(
+        &self,
+        record: &TaskRecord,
+    ) -> Result<Option<Departure>> {
         let departure = self.trip_of::<Departure>(record.task.seq)?.map(|trip| trip.state);
         Ok(departure.filter(|it| it.party == record.assignment.pin.party))
     }
@@ -41,11 +44,14 @@ impl View<'_> {
         wake: Option<WakeOptions>,
     ) -> Result<(Order, Vec<Attachment>)> {
         let (task, pin) = (&record.task, &record.assignment.pin);
-        let remark = |text: Option<String>| text.map(|it| text::cut(&it, link::REMARK_CHARS).into());
+        let remark =
+            |text: Option<String>| text.map(|it| text::cut(&it, link::REMARK_CHARS).into());
         let rework = remark(Gating::of(record).rework);
         // Work that has come back goes to the session that did it.
-        let is_back = rework.is_some() && record.departure.as_ref().is_some_and(|it| !it.is_withdrawn);
-        let parent = task.brief.reply_to.as_ref().map(|id| self.find_seq(id)).transpose()?.flatten();
+        let is_back =
+            rework.is_some() && record.departure.as_ref().is_some_and(|it| !it.is_withdrawn);
+        let parent =
+            task.brief.reply_to.as_ref().map(|id| self.find_seq(id)).transpose()?.flatten();
         let parent = if is_back { Some(task.seq) } else { parent };
         let mut files = Vec::new();
         let order = Order {
@@ -67,14 +73,19 @@ impl View<'_> {
         Ok((order, files))
     }
 
-    fn inputs_for(&self, after: &[MessageId], files: &mut Vec<Attachment>) -> Result<Vec<link::Input>> {
+    fn inputs_for(
+        &self,
+        after: &[MessageId],
+        files: &mut Vec<Attachment>,
+    ) -> Result<Vec<link::Input>> {
         // A plan's task can come after more tasks than a send can name.
         let after = &after[..after.len().min(limits::LIST_ITEMS)];
         let share = link::INPUT_CHARS / after.len().max(1);
         let input = |id: &MessageId| {
             let report = self.find_task(id)?.and_then(|earlier| earlier.assignment.report);
             let (whole, attached) = report.map(|it| (it.text, it.attachments)).unzip();
-            let (attached, result) = (attached.unwrap_or_default(), whole.as_deref().map(|it| text::cut(it, share)));
+            let (attached, result) =
+                (attached.unwrap_or_default(), whole.as_deref().map(|it| text::cut(it, share)));
             let packed = pack(&attached, files)?;
             Ok(link::Input {
                 id: id.clone(),
@@ -106,7 +117,8 @@ impl Tx<'_> {
         let party = &record.assignment.pin.party;
         let Some(machine) = party.machine() else { return Ok(()) };
         if self.reach_of(&machine)?.is_none_or(|state| state == Reach::Revoked) {
-            return self.give_up(record.clone(), format!("{machine} is no machine of this hub any more"));
+            return self
+                .give_up(record.clone(), format!("{machine} is no machine of this hub any more"));
         }
         let wake = record.delivery.wake.take().map(|wake| wake.options);
         self.cure(&record.delivery, Cure::Moved)?;
@@ -114,7 +126,8 @@ impl Tx<'_> {
         let (order, files) = self.order_for(record, &machine, wake)?;
         let number = self.trip_of::<Departure>(record.task.seq)?.map_or(1, |last| last.number + 1);
         let id = (&record.task.id, number);
-        let mut trip = self.begin_trip(&machine, id, Some(record.task.seq), Departure::to(party))?;
+        let mut trip =
+            self.begin_trip(&machine, id, Some(record.task.seq), Departure::to(party))?;
         self.post(&mut trip, &Content::Order(order.into()), &files)?;
         self.store_trip(&trip, true)
     }
@@ -158,11 +171,20 @@ impl Tx<'_> {
     pub(super) fn abandon_departures(&self, machine: &MachineName, why: &str) -> Result<()> {
         for trip in self.open_trips::<Departure>(machine)? {
             let record = trip.task.map(|task| self.task(task)).transpose()?;
-            if let Some(record) = record.filter(|it| it.task.state.is_open() && trip.state.is_under_way()) {
-                self.give_up(record, format!("{why}, and what became of the task on {machine} is not known"))?;
+            if let Some(record) =
+                record.filter(|it| it.task.state.is_open() && trip.state.is_under_way())
+            {
+                self.give_up(
+                    record,
+                    format!("{why}, and what became of the task on {machine} is not known"),
+                )?;
             }
         }
-        self.run("UPDATE trips SET is_open = 0 WHERE machine = ? AND side = 'sender' AND is_open", [machine]).map(drop)
+        self.run(
+            "UPDATE trips SET is_open = 0 WHERE machine = ? AND side = 'sender' AND is_open",
+            [machine],
+        )
+        .map(drop)
     }
 
     pub(super) fn take_report(
@@ -175,18 +197,25 @@ impl Tx<'_> {
         let Some(mut trip) = self.trip::<Departure>(machine, head)? else { return Ok(()) };
         let (before, end) = (trip.state.clone(), report.end.as_ref().map(trip_end));
         // An end goes by what it says, since a mailbox that was restored may have used its version before.
-        let is_news = if end.is_some() { end > before.end } else { before.end.is_none() && head.version > before.heard };
+        let is_news = if end.is_some() {
+            end > before.end
+        } else {
+            before.end.is_none() && head.version > before.heard
+        };
         if !is_news {
             return Ok(());
         }
         let (hold, stall) = (report.hold, stall_in(&report));
-        trip.state = Departure { heard: before.heard.max(head.version), hold, stall, end, ..before.clone() };
+        trip.state =
+            Departure { heard: before.heard.max(head.version), hold, stall, end, ..before.clone() };
         self.store_trip(&trip, end.is_none())?;
         if !before.is_withdrawn || end.is_some() {
             self.run("DELETE FROM letters WHERE trip = ?", [trip.seq])?;
         }
         self.touch(&before.party);
-        let Some(record) = trip.task.map(|task| self.task(task)).transpose()? else { return Ok(()) };
+        let Some(record) = trip.task.map(|task| self.task(task)).transpose()? else {
+            return Ok(());
+        };
         if before.is_under_way() {
             self.apply_report(record, &before, report, files)
         } else {
@@ -194,7 +223,13 @@ impl Tx<'_> {
         }
     }
 
-    fn apply_report(&self, record: TaskRecord, before: &Departure, report: Report, files: Vec<Staged>) -> Result<()> {
+    fn apply_report(
+        &self,
+        record: TaskRecord,
+        before: &Departure,
+        report: Report,
+        files: Vec<Staged>,
+    ) -> Result<()> {
         let (seq, stall) = (record.task.seq, stall_in(&report));
         let receiver = Caller::asserted(before.party.clone());
         self.apply_receipts(&record, &receiver, &report)?;
@@ -204,7 +239,13 @@ impl Tx<'_> {
             Some(End::Result { kind, text, verdict, .. }) => {
                 let outcome = Outcome { kind, text, attachments: files };
                 match verdict.filter(|_| record.task.brief.review_of.is_some()) {
-                    Some(verdict) => self.give_verdict(&RequestKey::generate(), &receiver, &id, (verdict, outcome), None),
+                    Some(verdict) => self.give_verdict(
+                        &RequestKey::generate(),
+                        &receiver,
+                        &id,
+                        (verdict, outcome),
+                        None,
+                    ),
                     None => self.finish(&receiver, &id, outcome),
                 }
                 .map(drop)
@@ -213,7 +254,10 @@ impl Tx<'_> {
             Some(End::Noted) => Err(Error::invalid("it says that a task was only a note")),
             Some(End::Dropped { reason, .. }) => {
                 let reason = text::quoted_json(text::cut(&reason, limits::ERROR_CHARS));
-                self.give_up(record, format!("{} has dropped it, saying {reason}", receiver.party.key().session_id))
+                self.give_up(
+                    record,
+                    format!("{} has dropped it, saying {reason}", receiver.party.key().session_id),
+                )
             }
             None if record.task.is_pooled && stall.is_some_and(StallCause::is_loss) => {
                 self.take_back(record, "it has gone")
@@ -227,7 +271,12 @@ impl Tx<'_> {
     }
 
     /// Records the delivery, the ACK and the progress that are news.
-    fn apply_receipts(&self, record: &TaskRecord, receiver: &Caller, report: &Report) -> Result<()> {
+    fn apply_receipts(
+        &self,
+        record: &TaskRecord,
+        receiver: &Caller,
+        report: &Report,
+    ) -> Result<()> {
         let id = &record.task.id;
         if report.ack_asked != record.assignment.ack_asked {
             let sql = "UPDATE assignments SET ack_asked = ? WHERE task = ? AND live";
@@ -235,12 +284,17 @@ impl Tx<'_> {
         }
         if report.reached.is_some() && !record.was_given() {
             self.mark_given(record)?;
-            self.confirm(&Offer { party: receiver.party.clone(), messages: vec![id.clone()], at: self.now }, None)?;
+            self.confirm(
+                &Offer { party: receiver.party.clone(), messages: vec![id.clone()], at: self.now },
+                None,
+            )?;
         }
         let known = record.assignment.progress.as_ref().map(|progress| &progress.text);
         match report.progress.as_ref().filter(|text| Some(*text) != known) {
             Some(text) => self.store_progress(receiver, id, text),
-            None if report.reached > Some(Milestone::Delivered) => self.take(receiver, id).map(drop),
+            None if report.reached > Some(Milestone::Delivered) => {
+                self.take(receiver, id).map(drop)
+            }
             None => Ok(()),
         }
     }
@@ -261,7 +315,8 @@ impl Tx<'_> {
         let Some(End::Result { kind, text, .. }) = end else { return Ok(()) };
         let (receiver, id) = (Caller::asserted(trip.state.party.clone()), &record.task.id);
         if self.lost_by(&receiver.party, id)?.is_none() {
-            let is_latest = self.trip_of::<Departure>(record.task.seq)?.is_some_and(|it| it.seq == trip.seq);
+            let is_latest =
+                self.trip_of::<Departure>(record.task.seq)?.is_some_and(|it| it.seq == trip.seq);
             if !is_latest || record.delivery.stage != Stage::Closed {
                 return Ok(());
             }

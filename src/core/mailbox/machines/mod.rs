@@ -15,7 +15,7 @@ pub use trips::{LetterSeq, Posting};
 
 use super::rows::{Json, first};
 use super::{Staged, Tx, View};
-use crate::link::{Content, Head, Offered, Presence, Report, Side};
+use crate::link::{Content, Head, Offered, Report, Side};
 use crate::model::{AgentState, Endpoint, Party, Pause, StateCause, StateEvidence};
 use crate::wire::{Machine, Reach};
 use crate::{Alias, Error, MachineName, Result, SessionKey, Timestamp, limits};
@@ -69,9 +69,7 @@ impl Tx<'_> {
         (content, files): (Content, Vec<Staged>),
         admission: Admission,
     ) -> Result<()> {
-        if !self.admit_machine(machine)? {
-            return Ok(());
-        }
+        self.admit_machine(machine)?;
         match content {
             Content::Order(order) => self.take_order((machine, head), *order, files, admission),
             Content::Query { heard } => self.answer_query(machine, head, heard),
@@ -83,9 +81,7 @@ impl Tx<'_> {
 
     /// Ends the trip of a letter that cannot be applied, so that its task does not wait in silence.
     pub fn refuse_letter(&self, machine: &MachineName, head: &Head, why: &str) -> Result<()> {
-        if !self.admit_machine(machine)? {
-            return Ok(());
-        }
+        self.admit_machine(machine)?;
         match head.side {
             Side::Sender => self.refuse_order(machine, head, why),
             Side::Receiver => {
@@ -96,19 +92,25 @@ impl Tx<'_> {
     }
 
     /// Records what a machine offers now. `None` stands for the word of one that speaks another protocol.
-    pub fn hear_of(&self, machine: &MachineName, presence: Option<&Presence>) -> Result<()> {
-        if !self.admit_machine(machine)? {
+    /// `is_new` says that one of the two machines has connected anew since its last word.
+    pub fn hear_of(
+        &self,
+        machine: &MachineName,
+        offers: Option<&[Offered]>,
+        is_new: bool,
+    ) -> Result<()> {
+        if self.reach_of(machine)? == Some(Reach::Revoked) {
             return Ok(());
         }
-        let Some(Presence { connection, offers, .. }) = presence else {
-            return self.lose_sight_of(machine, Reach::Incompatible);
-        };
-        let sql = "SELECT 1 FROM machines WHERE name = ? AND state = 'in_reach' AND connection = ?";
-        if !self.exists(sql, params![machine, connection])? {
+        let was = self.admit_machine(machine)?;
+        let Some(offers) = offers else { return self.lose_sight_of(machine, Reach::Incompatible) };
+        if is_new || was != Reach::InReach {
             self.follow_up_on_departures(machine)?;
         }
-        let sql = "UPDATE machines SET state = 'in_reach', heard_at = ?, connection = ? WHERE name = ?";
-        self.run(sql, params![self.now, connection, machine])?;
+        self.run(
+            "UPDATE machines SET state = 'in_reach', heard_at = ? WHERE name = ?",
+            params![self.now, machine],
+        )?;
         let mut withdrawn = self.offers_of(machine)?;
         for offered in offers.iter().take(limits::OFFERS) {
             let Ok(alias) = offered.alias.on(machine) else { continue };
@@ -126,7 +128,10 @@ impl Tx<'_> {
         }
         for key in self.offers_of(machine)?.iter().map(SessionKey::shell) {
             let sql = "UPDATE sessions SET state = ? WHERE harness = ? AND session_id = ?";
-            self.run(sql, params![Json(AgentState::out_of_reach(self.now)), key.harness, key.session_id])?;
+            self.run(
+                sql,
+                params![Json(AgentState::out_of_reach(self.now)), key.harness, key.session_id],
+            )?;
             self.touch(&key.into());
         }
         self.touch_pools();
@@ -168,14 +173,15 @@ impl Tx<'_> {
         self.run("DELETE FROM letters WHERE machine = ?", [machine]).map(drop)
     }
 
-    /// Makes sure that the machine has a row. Returns false if it is revoked.
-    fn admit_machine(&self, machine: &MachineName) -> Result<bool> {
+    /// Makes sure that the machine has a row. A revoked one's letter gets no receipt, since it may be invited again.
+    fn admit_machine(&self, machine: &MachineName) -> Result<Reach> {
         match self.reach_of(machine)? {
             None => {
                 let sql = "INSERT INTO machines (name, state) VALUES (?, 'unknown')";
-                self.run(sql, [machine]).map(|_| true)
+                self.run(sql, [machine]).map(|_| Reach::Unknown)
             }
-            Some(state) => Ok(state != Reach::Revoked),
+            Some(Reach::Revoked) => Err(Error::other("it is revoked")),
+            Some(state) => Ok(state),
         }
     }
 
@@ -186,7 +192,11 @@ impl Tx<'_> {
         let began = Timestamp(self.now.0 - f64::from(offered.seconds));
         let state = AgentState {
             pause: offered.is_pause_over.then_some(Pause::Over),
-            ..AgentState::new(offered.cause, StateEvidence::Machine, lasting.map_or(began, |it| it.since))
+            ..AgentState::new(
+                offered.cause,
+                StateEvidence::Machine,
+                lasting.map_or(began, |it| it.since),
+            )
         };
         let endpoint = Endpoint { remote_harness: Some(offered.harness), ..Endpoint::default() };
         let title = format!("{} on {machine}", offered.harness);
@@ -194,7 +204,10 @@ impl Tx<'_> {
                    ON CONFLICT DO UPDATE SET title = ?2, seen_at = ?3, endpoint = ?4, state = ?5";
         self.run(sql, params![alias, title, self.now, Json(endpoint), Json(&state)])?;
         if known.is_none() {
-            self.run("INSERT OR REPLACE INTO bindings VALUES (?1, 'shell', ?1, ?1, 1, ?2, 1)", params![alias, self.now])?;
+            self.run(
+                "INSERT OR REPLACE INTO bindings VALUES (?1, 'shell', ?1, ?1, 1, ?2, 1)",
+                params![alias, self.now],
+            )?;
         }
         if known != Some(state) {
             self.touch(&Party::from(key));

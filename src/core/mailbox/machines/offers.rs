@@ -52,7 +52,8 @@ impl View<'_> {
 
     /// Whether some offered alias names the party now.
     pub(super) fn offers_party(&self, party: &Party) -> Result<bool> {
-        let names_it = |alias: &Alias| self.address_of(alias).is_ok_and(|to| to.pin.party == *party);
+        let names_it =
+            |alias: &Alias| self.address_of(alias).is_ok_and(|to| to.pin.party == *party);
         Ok(self.offers()?.iter().any(names_it))
     }
 }

@@ -101,7 +101,11 @@ impl View<'_> {
         self.number(sql, [])
     }
 
-    pub(super) fn trip<S: TripState>(&self, machine: &MachineName, head: &Head) -> Result<Option<Trip<S>>> {
+    pub(super) fn trip<S: TripState>(
+        &self,
+        machine: &MachineName,
+        head: &Head,
+    ) -> Result<Option<Trip<S>>> {
         let sql = format!("{TRIPS} WHERE machine = ? AND id = ? AND number = ? AND side = ?");
         self.one(&sql, params![machine, head.task, head.trip, S::SIDE], trip)
     }
@@ -112,18 +116,27 @@ impl View<'_> {
     }
 
     pub(super) fn open_trips<S: TripState>(&self, machine: &MachineName) -> Result<Vec<Trip<S>>> {
-        let sql = format!("{TRIPS} INDEXED BY trips_open WHERE machine = ? AND side = ? AND is_open");
+        let sql =
+            format!("{TRIPS} INDEXED BY trips_open WHERE machine = ? AND side = ? AND is_open");
         self.all(&sql, params![machine, S::SIDE], trip)
     }
 
     /// The id by which the machine knows this task, if it has gone there or come from there.
-    pub(super) fn id_shared_with(&self, machine: &MachineName, task: TaskSeq) -> Result<Option<MessageId>> {
+    pub(super) fn id_shared_with(
+        &self,
+        machine: &MachineName,
+        task: TaskSeq,
+    ) -> Result<Option<MessageId>> {
         let sql = "SELECT id FROM trips INDEXED BY trips_by_task WHERE task = ? AND machine = ?";
         self.one(sql, params![task, machine], first)
     }
 
     /// The other way round.
-    pub(super) fn task_shared_with(&self, machine: &MachineName, id: &MessageId) -> Result<Option<TaskSeq>> {
+    pub(super) fn task_shared_with(
+        &self,
+        machine: &MachineName,
+        id: &MessageId,
+    ) -> Result<Option<TaskSeq>> {
         let sql = "SELECT task FROM trips WHERE machine = ? AND id = ? AND task IS NOT NULL ORDER BY number DESC";
         self.one(sql, params![machine, id], first)
     }
@@ -152,20 +165,31 @@ impl Tx<'_> {
         state: S,
     ) -> Result<Trip<S>> {
         let sql = "INSERT INTO trips (machine, side, id, number, task, changed_at, state) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        let seq = self.insert(sql, params![machine, S::SIDE, id, number, task, self.now, Json(&state)])?;
+        let seq =
+            self.insert(sql, params![machine, S::SIDE, id, number, task, self.now, Json(&state)])?;
         Ok(Trip { seq: TripSeq(seq), machine: machine.clone(), number, task, version: 0, state })
     }
 
     pub(super) fn store_trip<S: TripState>(&self, trip: &Trip<S>, is_open: bool) -> Result<()> {
-        let sql = "UPDATE trips SET version = ?, is_open = ?, changed_at = ?, state = ? WHERE seq = ?";
-        self.run(sql, params![trip.version, is_open, self.now, Json(&trip.state), trip.seq]).map(drop)
+        let sql =
+            "UPDATE trips SET version = ?, is_open = ?, changed_at = ?, state = ? WHERE seq = ?";
+        self.run(sql, params![trip.version, is_open, self.now, Json(&trip.state), trip.seq])
+            .map(drop)
     }
 
     /// Puts this in the place of the trip's last letter. The caller then stores the trip.
-    pub(super) fn post<S>(&self, trip: &mut Trip<S>, content: &Content, files: &[Attachment]) -> Result<()> {
+    pub(super) fn post<S>(
+        &self,
+        trip: &mut Trip<S>,
+        content: &Content,
+        files: &[Attachment],
+    ) -> Result<()> {
         trip.version = trip.version.saturating_add(1);
         let sql = "INSERT OR REPLACE INTO letters (trip, machine, is_urgent, files, content) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![trip.seq, trip.machine, content.is_urgent(), Json(files), Json(content)])?;
+        self.run(
+            sql,
+            params![trip.seq, trip.machine, content.is_urgent(), Json(files), Json(content)],
+        )?;
         self.touch_machine(&trip.machine);
         Ok(())
     }

@@ -1,9 +1,8 @@
 -- The other machines of the hub that have been heard of. `state` is a Reach.
 CREATE TABLE machines (
-    name       TEXT PRIMARY KEY,
-    state      TEXT NOT NULL,
-    heard_at   REAL,
-    connection TEXT
+    name     TEXT PRIMARY KEY,
+    state    TEXT NOT NULL,
+    heard_at REAL
 ) STRICT, WITHOUT ROWID;
 
 -- The aliases and pools that they may send to.

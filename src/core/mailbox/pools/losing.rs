@@ -127,7 +127,10 @@ impl Tx<'_> {
     /// Another machine's refusal counts as a loss too, or its member could be given the task for ever.
     pub(in crate::mailbox) fn take_back(&self, record: TaskRecord, why: &str) -> Result<()> {
         let counts = record.may_be_known() || record.departure.is_some();
-        self.run("UPDATE tasks SET outlived = outlived + ? WHERE seq = ?", params![counts, record.task.seq])?;
+        self.run(
+            "UPDATE tasks SET outlived = outlived + ? WHERE seq = ?",
+            params![counts, record.task.seq],
+        )?;
         self.return_to_pool(record, Actor::Worker, why)
     }
 

@@ -48,7 +48,7 @@ def understand(text, tools):
         return _hand_out(found["alias"], numbered_tasks(found["count"]))
     if found := order(r'Send (\w+) "(.+)" and wait\.'):
         return _send_and_wait(found[1], found[2])
-    if found := order(r'Send (\w+) "(.+)" and rest\.'):
+    if found := order(r'Send ([\w@]+) "(.+)" and rest\.'):
         return _send(found[1], found[2])
     if found := order(
         r"Use Courier to have the (\w+) session in this folder review (\S+)\."

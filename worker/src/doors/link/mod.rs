@@ -54,18 +54,28 @@ pub async fn run(worker: &Arc<Worker>) {
     let (folder, mut files) = (HubFolder::of(&worker.paths), worker.link.files.subscribe());
     loop {
         let membership = folder.membership();
-        worker.link.state.send_replace(membership.clone().err().map(LinkState::Failed).unwrap_or_default());
+        worker
+            .link
+            .state
+            .send_replace(membership.clone().err().map(LinkState::Failed).unwrap_or_default());
         let heard = Heard::default();
         let linked = async {
             match membership.clone() {
                 // Boxed, so that a worker with no hub keeps no room for it.
                 Ok(Some(membership)) => {
-                    Box::pin(async { tokio::join!(stay_connected(worker, &membership, &heard), presence::watch(worker, &heard)) }).await;
+                    Box::pin(async {
+                        tokio::join!(
+                            stay_connected(worker, &membership, &heard),
+                            presence::watch(worker, &heard)
+                        )
+                    })
+                    .await;
                 }
                 _ => std::future::pending().await,
             }
         };
-        let has_changed = async { while files.changed().await.is_ok() && folder.membership() == membership {} };
+        let has_changed =
+            async { while files.changed().await.is_ok() && folder.membership() == membership {} };
         tokio::select! {
             () = linked => {}
             () = has_changed => {}
@@ -116,7 +126,8 @@ impl Session {
         // The stream comes first: those who hear of this machine will at once send to it.
         let mail = receiving::open_stream(self).await?;
         let news = self.client.subscribe(presence::OF_OTHERS).await.map_err(failed("listen"))?;
-        let twins = self.client.subscribe(connection::TWIN_SUBJECT).await.map_err(failed("listen"))?;
+        let twins =
+            self.client.subscribe(connection::TWIN_SUBJECT).await.map_err(failed("listen"))?;
         info!("connected to the hub as {}", self.membership.machine);
         self.worker.link.state.send_replace(LinkState::Connected);
         for (machine, _) in self.worker.read(|view| view.reaches())? {
@@ -137,7 +148,9 @@ impl Session {
             let (session, peer) = (self.clone(), Arc::new(Peer::new(machine.clone())));
             let own = peer.clone();
             tokio::spawn(async move {
-                let posting = supervise("the post to a machine", &session.ended, |_| posting::run(&session, &own));
+                let posting = supervise("the post to a machine", &session.ended, |_| {
+                    posting::run(&session, &own)
+                });
                 session.ended.run_until_cancelled(posting).await
             });
             peer

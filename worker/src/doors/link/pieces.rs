@@ -34,13 +34,19 @@ pub struct Pieces {
 impl Pieces {
     pub fn of(mailbox: &MailboxPaths, machine: &MachineName) -> Self {
         // With the prefix, no machine's name is one that Windows reserves.
-        Self { mailbox: mailbox.clone(), folder: mailbox.incoming().join(format!("from-{machine}")) }
+        Self {
+            mailbox: mailbox.clone(),
+            folder: mailbox.incoming().join(format!("from-{machine}")),
+        }
     }
 
     /// Removes the pieces whose letter has not come in all this time.
     pub fn clear_old(mailbox: &MailboxPaths, age: Duration) {
         let is_old = |piece: &PathBuf| {
-            piece.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|it| it > age))
+            piece
+                .metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|it| it > age))
         };
         for folder in entries(&mailbox.incoming()) {
             entries(&folder).filter(is_old).for_each(|piece| drop(fs::remove_file(piece)));
@@ -65,7 +71,10 @@ impl Pieces {
             return Err(Error::other("not all pieces of its files are here"));
         }
         let staged = files.iter().map(|file| self.stage(file)).collect();
-        files.iter().flat_map(|file| self.paths_of(file)).for_each(|piece| drop(fs::remove_file(piece)));
+        files
+            .iter()
+            .flat_map(|file| self.paths_of(file))
+            .for_each(|piece| drop(fs::remove_file(piece)));
         staged
     }
 
@@ -82,7 +91,8 @@ impl Pieces {
             }
             Staged::copy(&self.mailbox, &file.safe_name(), whole)
         };
-        let staged = copy().map_err(|cause| Error::file("write to", &self.mailbox.attachments(), cause))?;
+        let staged =
+            copy().map_err(|cause| Error::file("write to", &self.mailbox.attachments(), cause))?;
         if staged.attachment().sha256 != file.sha256.as_str() {
             return Err(Error::invalid("an attachment does not match its digest"));
         }

@@ -76,7 +76,15 @@ pub async fn run(session: &Session, peer: &Peer) {
     let worker = &*session.worker;
     let mut hub = jetstream::new(session.client.clone());
     hub.set_timeout(HUB_PATIENCE);
-    let poster = Poster { worker, peer, hub, posted: LetterSeq::BEFORE_ALL, lingers_until: None, awaited: None, is_failing: false };
+    let poster = Poster {
+        worker,
+        peer,
+        hub,
+        posted: LetterSeq::BEFORE_ALL,
+        lingers_until: None,
+        awaited: None,
+        is_failing: false,
+    };
     schedule::run(worker, worker.changes.subscribe([peer.topic()]), poster).await
 }
 
@@ -114,7 +122,9 @@ impl Poster<'_> {
         let (now, lasting) = (Instant::now(), self.awaited.filter(|(seq, ..)| *seq == oldest));
         let patience = match lasting {
             Some((_, due, _)) if now < due => return Ok(Next::Sleep(Some(due))),
-            Some((.., patience)) if self.worker.read(|view| view.reach_of(machine))? == Some(Reach::InReach) => {
+            Some((.., patience))
+                if self.worker.read(|view| view.reach_of(machine))? == Some(Reach::InReach) =>
+            {
                 self.posted = LetterSeq::BEFORE_ALL;
                 (patience * 2).min(LONGEST_PATIENCE)
             }
@@ -156,17 +166,24 @@ impl Poster<'_> {
     async fn post_files(&mut self, files: &[Attachment]) -> Result<bool> {
         let mut sent = HashSet::new();
         for attachment in files.iter().filter(|file| sent.insert(&file.sha256)) {
-            let (file, path) = (File::of(attachment)?, self.worker.paths.attachments().join(&attachment.path));
-            if path.metadata().map_or_else(|cause| cause.kind() == std::io::ErrorKind::NotFound, |it| it.len() != file.size) {
+            let (file, path) =
+                (File::of(attachment)?, self.worker.paths.attachments().join(&attachment.path));
+            if path.metadata().map_or_else(
+                |cause| cause.kind() == std::io::ErrorKind::NotFound,
+                |it| it.len() != file.size,
+            ) {
                 return Ok(false);
             }
             for index in 0..file.pieces() {
-                let (mut message, path) = (encode(Parcel::Piece { sha256: file.sha256.clone(), index })?, path.clone());
+                let (mut message, path) =
+                    (encode(Parcel::Piece { sha256: file.sha256.clone(), index })?, path.clone());
                 message.push(b'\n');
-                self.publish(blocking(move || pieces::append(&path, index, message)).await??).await?;
+                self.publish(blocking(move || pieces::append(&path, index, message)).await??)
+                    .await?;
             }
             // The time that a file takes is no silence of the other machine's.
-            self.awaited = self.awaited.map(|(seq, _, patience)| (seq, Instant::now() + patience, patience));
+            self.awaited =
+                self.awaited.map(|(seq, _, patience)| (seq, Instant::now() + patience, patience));
         }
         Ok(true)
     }

@@ -41,7 +41,11 @@ pub async fn announce(session: &Session) -> Result<()> {
         let ageless = presence.offers.iter().map(|it| Offered { seconds: 0, ..it.clone() });
         let gist = Some(Presence { offers: ageless.collect(), ..presence.clone() });
         if is_due || gist != told {
-            session.client.publish(OWN, encode(&presence)?.into()).await.map_err(failed("announce this machine"))?;
+            session
+                .client
+                .publish(OWN, encode(&presence)?.into())
+                .await
+                .map_err(failed("announce this machine"))?;
             (told, due) = (gist, Instant::now() + HEARTBEAT);
         }
         sleep(SHORTEST_GAP).await;
@@ -57,11 +61,16 @@ pub async fn listen(session: &Arc<Session>, mut news: Subscriber, heard: &Heard)
     let mut connections = HashMap::new();
     while let Some(message) = news.next().await {
         let machine = message.subject.split('.').nth(1).and_then(|name| name.parse().ok());
-        let Some(machine): Option<MachineName> = machine.filter(|it| *it != session.membership.machine) else { continue };
+        let Some(machine): Option<MachineName> =
+            machine.filter(|it| *it != session.membership.machine)
+        else {
+            continue;
+        };
         let presence: Option<Presence> = decode(&message.payload);
         locked(heard).insert(machine.clone(), Instant::now());
         let connection = presence.as_ref().map(|it| it.connection.clone());
-        if connections.insert(machine.clone(), connection.clone()) != Some(connection) {
+        let is_new = connections.insert(machine.clone(), connection.clone()) != Some(connection);
+        if is_new {
             session.peer(&machine).start_over(&session.worker);
             session.must_announce.notify_one();
         }
@@ -69,9 +78,11 @@ pub async fn listen(session: &Arc<Session>, mut news: Subscriber, heard: &Heard)
         let own = session.membership.machine.clone();
         let hear = session.worker.write_unsynced(move |tx| {
             if let Some(presence) = presence.as_ref().filter(|_| is_hub) {
-                tx.set_revoked(&Vec::from_iter(presence.revoked.iter().filter(|it| **it != own).cloned()))?;
+                tx.set_revoked(&Vec::from_iter(
+                    presence.revoked.iter().filter(|it| **it != own).cloned(),
+                ))?;
             }
-            tx.hear_of(&machine, presence.as_ref())
+            tx.hear_of(&machine, presence.as_ref().map(|it| &it.offers[..]), is_new)
         });
         hear.await.unwrap_or_else(|cause| error!("{cause}"));
     }

@@ -41,10 +41,16 @@ pub async fn open_stream(session: &Session) -> Result<pull::Stream> {
         ..Default::default()
     };
     let hub = jetstream::new(session.client.clone());
-    let stream = hub.get_or_create_stream(config).await.map_err(failed("make this machine's stream"))?;
+    let stream =
+        hub.get_or_create_stream(config).await.map_err(failed("make this machine's stream"))?;
     let config = pull::Config { durable_name: Some(CONSUMER.into()), ..Default::default() };
-    let consumer = stream.get_or_create_consumer(CONSUMER, config).await.map_err(failed("read mail"))?;
-    let pull = consumer.stream().max_messages_per_batch(PARCELS_AHEAD).expires(PULL_TIME).heartbeat(HUB_HEARTBEAT);
+    let consumer =
+        stream.get_or_create_consumer(CONSUMER, config).await.map_err(failed("read mail"))?;
+    let pull = consumer
+        .stream()
+        .max_messages_per_batch(PARCELS_AHEAD)
+        .expires(PULL_TIME)
+        .heartbeat(HUB_HEARTBEAT);
     pull.messages().await.map_err(failed("read mail"))
 }
 
@@ -55,7 +61,9 @@ pub async fn run(session: &Arc<Session>, mut mail: pull::Stream) -> Result<()> {
         // The server has written the subject. Nothing in the message says who has sent it.
         let machine = message.subject.strip_prefix("in.").and_then(|name| name.parse().ok());
         if let Some(machine) = machine.filter(|machine| *machine != session.membership.machine) {
-            take(session, &machine, &message).await.unwrap_or_else(|cause| warn!("mail from {machine}: {cause}"));
+            take(session, &machine, &message)
+                .await
+                .unwrap_or_else(|cause| warn!("mail from {machine}: {cause}"));
         }
         // Whatever has not been stored gets no receipt, and so comes again from its mailbox.
         message.ack().await.map_err(failed("read mail"))?;
@@ -68,10 +76,15 @@ async fn take(session: &Arc<Session>, machine: &MachineName, message: &Message) 
     let (line, rest) = message.payload.split_at(line_end.unwrap_or(message.payload.len()));
     match decode(line) {
         Some(Parcel::Piece { sha256, index }) => {
-            let (pieces, bytes) = (Pieces::of(&session.worker.paths, machine), rest.get(1..).unwrap_or_default().to_vec());
+            let (pieces, bytes) = (
+                Pieces::of(&session.worker.paths, machine),
+                rest.get(1..).unwrap_or_default().to_vec(),
+            );
             blocking(move || pieces.keep(&sha256, index, &bytes)).await?
         }
-        Some(Parcel::Letters { letters, receipts }) if letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL => {
+        Some(Parcel::Letters { letters, receipts })
+            if letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL =>
+        {
             take_letters(session, machine, letters, receipts).await;
             Ok(())
         }
@@ -80,7 +93,12 @@ async fn take(session: &Arc<Session>, machine: &MachineName, message: &Message) 
 }
 
 /// The letters share one commit, and each has a savepoint of its own.
-async fn take_letters(session: &Arc<Session>, machine: &MachineName, letters: Vec<Letter>, receipts: Vec<Head>) {
+async fn take_letters(
+    session: &Arc<Session>,
+    machine: &MachineName,
+    letters: Vec<Letter>,
+    receipts: Vec<Head>,
+) {
     let worker = &session.worker;
     if !receipts.is_empty() {
         let machine = machine.clone();
@@ -88,7 +106,10 @@ async fn take_letters(session: &Arc<Session>, machine: &MachineName, letters: Ve
     }
     let stored = join_all(letters.into_iter().map(async |letter| {
         let outcome = take_letter(session, machine, &letter).await;
-        outcome.inspect_err(|cause| warn!("a letter from {machine} waits: {cause}")).ok().map(|()| letter.head)
+        outcome
+            .inspect_err(|cause| warn!("a letter from {machine} waits: {cause}"))
+            .ok()
+            .map(|()| letter.head)
     }));
     let heads: Vec<_> = stored.await.into_iter().flatten().collect();
     if !heads.is_empty() {

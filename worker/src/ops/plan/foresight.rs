@@ -155,10 +155,10 @@ fn doubts_of_session(
     folder: &Path,
 ) -> Vec<String> {
     let is_uncounted = plan.max_tokens.is_some() && session.facts().has(Habit::TellsNoTokens);
-    let teller = session.key().machine().map_or(session.harness.to_string(), |_| "another machine".into());
-    let uncounted = is_uncounted.then(|| {
-        format!("does not count towards `max_tokens`: {} tells no tokens.", teller)
-    });
+    let teller =
+        session.key().machine().map_or(session.harness.to_string(), |_| "another machine".into());
+    let uncounted = is_uncounted
+        .then(|| format!("does not count towards `max_tokens`: {} tells no tokens.", teller));
     let repository = |folder: &Path| Checkout::root_of(folder).map(Project::of);
     let elsewhere =
         repository(Path::new(&session.cwd)).zip(repository(folder)).filter(|(its, own)| its != own);

@@ -1,0 +1,197 @@
+//! Several machines, each a worker on the loopback address, around one nats-server.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use async_nats::jetstream::{self, consumer::pull, stream};
+use courier_core::model::Milestone;
+use courier_core::protocol::{Goal, Request, SendRequest, Sent};
+use futures_util::StreamExt;
+use rusqlite::Connection;
+
+use crate::idle::nanoseconds_run;
+use crate::peer::body;
+use crate::report::Target::AtMost;
+use crate::report::{Times, compare, in_turn, sample, timed};
+use crate::support::{Line, Sandbox, Script, hub_with, join, server_pid, until};
+
+const RUNS: usize = 500;
+/// Lets each side finish what it does after a round trip, such as its receipts, before the other is timed.
+const SETTLING: Duration = Duration::from_millis(40);
+
+pub fn measure() {
+    let few = Fleet::of(2);
+    let mut bare = Bare::beside(&few.machines[0]);
+    let mut lead = Script::of(&few.machines[0], "lead");
+    let times = few.while_served(|| {
+        in_turn(RUNS, [true, false], |is_courier, run| {
+            thread::sleep(SETTLING);
+            timed(|| if *is_courier { round_trip(&mut lead, 1, run) } else { bare.round_trip(run) })
+                .0
+        })
+    });
+    compare(
+        "A remote round trip, to a bare JetStream one",
+        times.each_ref().map(Times::median),
+        "ms",
+        AtMost(2.0),
+    );
+    bare.close();
+    let costs = [few, Fleet::of(20)].map(|fleet| fleet.cost_of_a_task());
+    compare(
+        "A round trip among 20 machines, to one between 2",
+        [costs[1].0, costs[0].0],
+        "ms",
+        AtMost(1.25),
+    );
+    compare(
+        "The CPU of all workers and the server for it",
+        [costs[1].1, costs[0].1],
+        "ms",
+        AtMost(1.25),
+    );
+}
+
+/// `m0` keeps the hub and sends. Each of the others offers the script `coder`.
+struct Fleet {
+    machines: Vec<Sandbox>,
+}
+
+impl Fleet {
+    fn of(size: usize) -> Self {
+        let mut machines = Vec::from(hub_with(["m0"]));
+        machines[0].ok(&["join", "lead"]);
+        for number in 1..size {
+            let machine = Sandbox::new();
+            join(&machines[0], &machine, &format!("m{number}"));
+            machine.ok(&["join", "coder"]);
+            machine.ok(&["hub", "offer", "coder"]);
+            machines.push(machine);
+        }
+        until("all offers are known", || machines[0].json(&["sessions"])["total"] == size);
+        Self { machines }
+    }
+
+    fn while_served<T>(&self, work: impl FnOnce() -> T) -> T {
+        let is_over = AtomicBool::new(false);
+        let serve = |machine| {
+            let mut coder = Script::of(machine, "coder");
+            while !is_over.load(Relaxed) {
+                for task in coder.look(Duration::from_secs(3), |_| {}).unwrap_or_default() {
+                    coder.finish(&task, task.body.clone()).unwrap();
+                }
+            }
+        };
+        thread::scope(|scope| {
+            self.machines[1..].iter().for_each(|machine| drop(scope.spawn(|| serve(machine))));
+            let outcome = work();
+            is_over.store(true, Relaxed);
+            outcome
+        })
+    }
+
+    /// The median time and the CPU, in milliseconds, with the tasks going to each machine in turn.
+    fn cost_of_a_task(&self) -> (f64, f64) {
+        let mut lead = Script::of(&self.machines[0], "lead");
+        let workers = self.machines.iter().map(|machine| machine.worker_pid().unwrap());
+        let pids: Vec<_> = workers.chain(server_pid(&self.machines[0])).collect();
+        let cpu = || pids.iter().map(|pid| nanoseconds_run(*pid as u32, false)).sum::<u64>();
+        self.while_served(|| {
+            let before = cpu();
+            let times = sample(2 * RUNS, |run| {
+                thread::sleep(SETTLING);
+                timed(|| round_trip(&mut lead, 1 + run % (self.machines.len() - 1), run)).0
+            });
+            (times.median(), (cpu() - before) as f64 / 1e6 / times.0.len() as f64)
+        })
+    }
+}
+
+fn round_trip(lead: &mut Script, machine: usize, run: usize) {
+    let request = SendRequest::new(vec![format!("coder@m{machine}").parse().unwrap()], body(run));
+    let sent: Sent = lead.client.request(&Request::Send(request)).unwrap();
+    let goal = Goal {
+        messages: vec![sent.messages[0].message.id.clone()],
+        until: Milestone::Completed,
+        any: false,
+    };
+    let done =
+        lead.client.wait(&goal, Some(60.0), |_| std::ops::ControlFlow::Continue(())).unwrap();
+    assert_eq!(done[0].message.result, Some(body(run)));
+}
+
+/// Two more accounts of the same server, with the same streams and no Courier.
+struct Bare {
+    ends: [End; 2],
+    runtime: tokio::runtime::Runtime,
+}
+
+struct End {
+    hub: jetstream::Context,
+    mail: pull::Stream,
+    database: Connection,
+}
+
+impl Bare {
+    fn beside(hub: &Sandbox) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let invitations = ["x", "y"].map(|name| (name, hub.ok(&["hub", "invite", name])));
+        Self {
+            ends: invitations.map(|(name, it)| runtime.block_on(End::open(hub, name, &it))),
+            runtime,
+        }
+    }
+
+    /// A subscription needs its runtime as it ends.
+    fn close(self) {
+        self.runtime.block_on(async { drop(self.ends) })
+    }
+
+    /// Courier's five synced commits on the way: the send, the arrival, the delivery, the result, and its arrival.
+    fn round_trip(&mut self, run: usize) {
+        let [sender, receiver] = &mut self.ends;
+        self.runtime.block_on(async {
+            sender.commit(&body(run));
+            sender.pass(receiver, "to.y", body(run)).await;
+            (0..2).for_each(|_| receiver.commit(&body(run)));
+            receiver.pass(sender, "to.x", body(run)).await;
+        })
+    }
+}
+
+impl End {
+    async fn open(machine: &Sandbox, name: &str, invitation: &str) -> Self {
+        let hub = jetstream::new(Line::open(machine, invitation).await.unwrap().client);
+        let config = stream::Config {
+            name: "MAIL".into(),
+            subjects: vec!["in.*".into()],
+            retention: stream::RetentionPolicy::WorkQueue,
+            ..Default::default()
+        };
+        let consumer = pull::Config { durable_name: Some("bare".into()), ..Default::default() };
+        let consumer =
+            hub.create_stream(config).await.unwrap().create_consumer(consumer).await.unwrap();
+        let database = Connection::open(machine.home.join(name)).unwrap();
+        database
+            .execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (body)",
+            )
+            .unwrap();
+        Self { mail: consumer.messages().await.unwrap(), hub, database }
+    }
+
+    fn commit(&self, body: &str) {
+        self.database.execute("INSERT INTO t VALUES (?)", [body]).unwrap();
+    }
+
+    /// Returns once the other end has stored it, and has sent its ack.
+    async fn pass(&self, other: &mut Self, subject: &'static str, body: String) {
+        let stored = self.hub.publish(subject, body.clone().into()).await.unwrap();
+        let (stored, message) = tokio::join!(stored.into_future(), other.mail.next());
+        let (_, message) = (stored.unwrap(), message.unwrap().unwrap());
+        assert_eq!(message.payload, body);
+        other.commit(&body);
+        message.ack().await.unwrap();
+    }
+}
