@@ -262,7 +262,7 @@ fn describe(status: &HubStatus) -> String {
         .problem
         .as_ref()
         .map_or("connected".into(), |problem| format!("not connected: {problem}"));
-    let row = |Machine { name, state, heard_at, offers, unconfirmed }: &Machine| {
+    let row = |Machine { name, state, heard_at, offers, unconfirmed, .. }: &Machine| {
         [
             name.to_string(),
             state.as_str().replace('_', " "),

@@ -41,9 +41,16 @@ pub struct Register {
     pub addresses: Vec<String>,
     /// `None` if the user runs NATS.
     pub server: Option<Server>,
-    /// Each machine's public key, this one's too.
-    pub members: BTreeMap<MachineName, String>,
+    /// This machine too.
+    pub members: BTreeMap<MachineName, Member>,
     pub revoked: BTreeSet<MachineName>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Member {
+    pub public_key: String,
+    /// Its NATS account. A machine that was revoked gets a new one: a running server cannot bring an old one's stream back.
+    pub account: String,
 }
 
 /// The `nats-server` that the supervisor keeps running.

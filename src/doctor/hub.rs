@@ -13,6 +13,7 @@ use super::{Check, Verdict};
 
 /// A worker that has just started has heard of nobody yet.
 const HEARING: Duration = Duration::from_secs(2);
+const CONFIRMING: Duration = Duration::from_secs(60);
 
 /// None for a machine that is in no hub, or whose worker does not answer, which has a check of its own.
 pub fn checks(setup: &Setup) -> Vec<Check> {
@@ -54,12 +55,26 @@ fn settled_status(setup: &Setup) -> Result<Option<HubStatus>> {
     ask()
 }
 
-fn machine(Machine { name, state, heard_at, offers, unconfirmed }: &Machine) -> Option<Check> {
+fn machine(
+    Machine { name, state, heard_at, offers, unconfirmed, unconfirmed_since }: &Machine,
+) -> Option<Check> {
     let label = format!("machine {name}");
     let age = heard_at.map_or("never".into(), |at| {
         format!("{} ago", short_duration(Timestamp::now().seconds_since(at)))
     });
     Some(match state {
+        Reach::InReach
+            if unconfirmed_since.is_some_and(|at| at.after(CONFIRMING) < Timestamp::now()) =>
+        {
+            Check::bad(
+                Verdict::Warn,
+                &label,
+                format!(
+                    "in reach, and for over a minute it has not confirmed {unconfirmed} letter(s)"
+                ),
+                "Unless large files are on their way, look at the disks and the logs of both machines and of the hub.",
+            )
+        }
         Reach::InReach => {
             Check::ok(&label, format!("in reach, and offers {} alias(es)", offers.len()))
         }

@@ -58,10 +58,11 @@ fn reply_with(calls: &[Call], words: &[&str]) -> usize {
     calls.iter().position(has_words).unwrap_or_else(|| panic!("no reply has {words:?}"))
 }
 
-/// Since the reply before it, the log was written and then synced, and not written again.
+/// Since the reply before it, the log was written and then synced. The indexer may have written to it again.
 fn is_synced(calls: &[Call], reply: usize) -> bool {
     let since = calls[..reply].iter().rev().take_while(|call| !matches!(call, Call::Reply(_)));
-    let on_log: Vec<_> = since.filter(|call| **call != Call::SyncOther).take(2).collect();
+    let on_log = since.filter(|call| **call != Call::SyncOther);
+    let on_log: Vec<_> = on_log.skip_while(|call| **call == Call::WriteLog).take(2).collect();
     on_log == [&Call::SyncLog, &Call::WriteLog]
 }
 

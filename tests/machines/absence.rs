@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use courier_core::MailboxPaths;
+use courier_core::hub::HubFolder;
 use serde_json::json;
 
 use crate::support::{Sandbox, assert_contains, hub_with, kill, text, until};
@@ -10,6 +12,7 @@ use crate::{await_field, next, offer, server_pid, session, sleep, wake, work};
 crate::tests![
     a_machine_out_of_reach_is_unknown_and_so_is_a_cancel,
     the_two_ends_need_never_be_awake_together,
+    a_task_stalls_if_a_machine_in_reach_cannot_store_it,
     mail_outlasts_a_wiped_store_and_the_server_is_started_again,
     a_task_fails_if_its_receivers_mailbox_has_been_replaced,
     a_task_whose_attachment_was_removed_fails_and_holds_up_no_other,
@@ -24,10 +27,10 @@ fn trio() -> [Sandbox; 3] {
 }
 
 fn await_posted(hub: &Sandbox, to: &str, words: &str) {
-    let store = hub
-        .db
-        .with_extension("sqlite3.hub")
-        .join(format!("data/jetstream/courier-{to}/streams/MAIL/msgs"));
+    let folder = HubFolder::of(&MailboxPaths::new(&hub.db).unwrap());
+    let account =
+        folder.register().unwrap().unwrap().members.remove(&to.parse().unwrap()).unwrap().account;
+    let store = folder.path().join(format!("data/jetstream/{account}/streams/MAIL/msgs"));
     let holds = |file: fs::DirEntry| {
         String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).contains(words)
     };
@@ -139,4 +142,16 @@ fn a_task_whose_attachment_was_removed_fails_and_holds_up_no_other() {
         &text(&await_field(&laptop, &id, "/state", "failed")["end_reason"]),
         &["attachment was removed"],
     );
+}
+
+fn a_task_stalls_if_a_machine_in_reach_cannot_store_it() {
+    let [build, laptop] = crate::pair();
+    laptop.configure("[dispatch]\nstall_seconds = 1");
+    let obstacle = build.write(build.db.with_extension("sqlite3.incoming"), "");
+    laptop.write("file", "content");
+    let id = laptop.ok(&["send", "coder@build", "with a file", "--attach", "file", "--as", "lead"]);
+    assert_contains(&text(&next(&laptop, "lead", "stall")["body"]), &["has not confirmed it"]);
+    fs::remove_file(obstacle).unwrap();
+    await_field(&laptop, &id, "/remote/arrived", true);
+    assert_eq!(laptop.json(&["attention"])["total"], 0);
 }

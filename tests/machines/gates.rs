@@ -12,6 +12,8 @@ crate::tests![
     a_check_or_a_landing_on_remote_work_is_refused,
     remote_work_is_reviewed_here_and_goes_back_with_the_reason,
     work_is_checked_here_reviewed_there_and_lands,
+    a_review_for_a_revoked_machine_goes_to_the_operator,
+    rework_follows_a_task_that_was_moved_and_nothing_else_does,
 ];
 
 fn a_pool_gives_each_task_to_one_member_and_takes_it_back_from_one_that_has_gone() {
@@ -119,4 +121,34 @@ fn work_is_checked_here_reviewed_there_and_lands() {
     build.ok(&["accept", &text(&next(&build, "critic", "task")["id"]), "--as", "critic"]);
     shop.await_state(&id, "completed");
     assert_eq!(shop.tip("next"), Some(commit));
+}
+
+fn a_review_for_a_revoked_machine_goes_to_the_operator() {
+    let [build, laptop] = pair();
+    offer(&laptop, "lead@laptop", &build);
+    let id = build.ok(&["send", "coder", "Write it", "--review", "lead@laptop"]);
+    build.ok(&["hub", "revoke", "laptop"]);
+    work(&build, "coder", "done");
+    until("the operator is asked", || build.json(&["attention"])["items"][0]["kind"] == "review");
+    build.ok(&["accept", &id]);
+    build.await_state(&id, "completed");
+}
+
+fn rework_follows_a_task_that_was_moved_and_nothing_else_does() {
+    let [build, laptop] = pair();
+    let id = laptop.ok(&["send", "coder@build", "Write it", "--review", "lead"]);
+    await_field(&laptop, &id, "/remote/arrived", true);
+    build.ok(&["join", "private"]);
+    build.ok(&["resend", &id, "--to", "private"]);
+    for verdict in [&["reject", &id, "Again"][..], &["accept", &id]] {
+        work(&build, "private", "done");
+        next(&laptop, "lead", "task");
+        laptop.ok(&[verdict, &["--as", "lead"]].concat());
+    }
+    laptop.await_state(&id, "completed");
+    let more = laptop.ok(&["send", "And now this", "--reply-to", &id]);
+    assert_contains(
+        &text(&await_field(&laptop, &more, "/state", "failed")["end_reason"]),
+        &["is not offered"],
+    );
 }

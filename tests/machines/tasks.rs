@@ -124,7 +124,7 @@ fn a_thread_reaches_a_sender_that_is_not_offered_only_while_its_task_is_open() {
 
     laptop.ok(&["cancel", &id]);
     let refused = await_field(&build, &ask("Now run this"), "/state", "failed");
-    assert_contains(&text(&refused["end_reason"]), &["only while a task that it has sent"]);
+    assert_contains(&text(&refused["end_reason"]), &["only while a task between the two is open"]);
     assert_eq!(laptop.message_count(), 3);
 }
 

@@ -229,6 +229,12 @@ impl Tx<'_> {
     ) -> Result<MessageId> {
         self.check_reviewer(brief, to)?;
         check_crossing(brief, to)?;
+        if self.is_cut_off(&to.pin.party)? {
+            return Err(Error::refused(format!(
+                "`{}` is on a machine that is no longer in this one's hub. Choose another receiver.",
+                to.alias
+            )));
+        }
         let is_past_limit = brief.hop > max_hops;
         // The operator sees a task at the limit by its held wake, so it gets one even if none was asked for.
         let wake = wake.or(is_past_limit.then_some(WakeOptions::with_priority(false)));

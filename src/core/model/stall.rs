@@ -29,6 +29,8 @@ pub enum StallCause {
     ApiError,
     Silent,
     OutOfReach,
+    /// Its receiver's machine is in reach, and does not confirm it.
+    Unconfirmed,
 }
 
 /// Something that happens to a task and may end a stall.
@@ -105,6 +107,7 @@ impl fmt::Display for StallCause {
             Self::OutOfReach => {
                 "its receiver's machine is out of reach, so what has become of it is unknown"
             }
+            Self::Unconfirmed => "its receiver's machine has not confirmed it for a long time",
             Self::Silent => "nothing has been heard from its receiver for a long time",
         })
     }

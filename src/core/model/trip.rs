@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{HoldReason, Party, ReviewVerdict, StallCause};
+use crate::Alias;
 use crate::wire::Input;
 
 /// What the sender's machine knows of a trip.
@@ -44,6 +45,8 @@ impl Departure {
 pub struct Arrival {
     /// The digest of the latest report, so that a change which the sender would not see makes no letter.
     pub reported: String,
+    /// The offered alias by which it has come. A reply has none, and rework has that of its first trip.
+    pub offer: Option<Alias>,
     /// Why there is no task.
     pub refusal: Option<String>,
     pub verdict: Option<ReviewVerdict>,

@@ -127,6 +127,9 @@ fn next_action(
         (None, Some(StallCause::OutOfReach), _) => {
             "It goes on when that machine is back; `courier hub status` shows the link. `courier resend` moves it, and it may then be done twice."
         }
+        (None, Some(StallCause::Unconfirmed), _) => {
+            "It is still being sent. Unless it has large files, run `courier doctor` on both machines, and read their logs."
+        }
         (None, Some(_), _) => {
             "Prompt the session, move the task with `courier resend`, or end it with `courier cancel`."
         }

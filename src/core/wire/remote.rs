@@ -75,6 +75,7 @@ pub struct Machine {
     pub offers: Vec<Alias>,
     /// Tasks, reports and cancels that its mailbox has yet to confirm.
     pub unconfirmed: u64,
+    pub unconfirmed_since: Option<Timestamp>,
 }
 
 text_enum! {

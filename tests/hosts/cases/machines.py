@@ -5,11 +5,12 @@ from pathlib import Path
 from rig.agents import CLAUDE, CODEX
 from rig.catalogue import case
 from rig.checks import DRAFT, Task, assert_answered, assert_fields, wakes
-from rig.sandbox import SUITE
+from rig.provision import ROOT
 from rig.terminal import Terminal
 from rig.waiting import until
 
-MANUAL = SUITE.parents[1] / "docs/machines.md"
+# Read on import: a checkout under /tmp is out of sight once the case runs.
+MANUAL = (ROOT / "docs/machines.md").read_text()
 
 
 @case(default=True, needs=("nats-server",))
@@ -59,7 +60,7 @@ def the_console_follows_an_agent_on_a_machine_that_goes_away(world):
 @case(needs=("nats-server",))
 def the_recipe_for_a_container_works(world):
     """The `courier` commands of docs/machines.md, with a second home as the container."""
-    recipe = MANUAL.read_text().split("CMD ")[1].split("&& exec sleep")[0]
+    recipe = MANUAL.split("CMD ")[1].split("&& exec sleep")[0]
     box = world.another_machine("box")
     CLAUDE.host(box)
     world.courier.run("hub", "start", "--name", "laptop", "--listen", "127.0.0.1")

@@ -3,18 +3,19 @@
 //! A machine publishes to `to.PEER`, and that arrives in the peer's account as `in.MACHINE`. The server writes this
 //! subject, so no machine can pose as another. Within one shared account it could, through a reply subject.
 
-use courier_core::hub::{Register, SERVER_LOG};
+use courier_core::hub::{Member, Register, SERVER_LOG};
 use courier_core::{MachineName, Result};
 
 use super::public_key;
 
 pub const CERTIFICATE: &str = "hub.pem";
 pub const KEY: &str = "hub.key";
+pub const STORE: &str = "data";
 
 /// The whole config of Courier's own server, or else the accounts to add to the user's.
 pub fn config(register: &Register) -> Result<String> {
     let accounts: String =
-        register.members.iter().map(|(name, key)| account(name, key, register)).collect();
+        register.members.iter().map(|(name, member)| account(name, member, register)).collect();
     let Some(server) = &register.server else {
         return Ok(format!(
             "# The server needs TLS, and JetStream with `sync_interval: always`. It sets 1.5 GB aside for each machine.\n\
@@ -30,7 +31,7 @@ ping_interval: 20s
 log_file: {SERVER_LOG:?}
 logfile_size_limit: 4MB
 logfile_max_num: 2
-jetstream {{ store_dir: data, sync_interval: always, max_file_store: 200GB }}
+jetstream {{ store_dir: {STORE}, sync_interval: always, max_file_store: 200GB }}
 tls {{ cert_file: {CERTIFICATE:?}, key_file: {KEY:?}, timeout: 10 }}
 system_account: SYS
 accounts {{
@@ -42,21 +43,23 @@ accounts {{
     ))
 }
 
-fn account(name: &MachineName, key: &str, register: &Register) -> String {
-    let import = |peer: &MachineName| {
+fn account(name: &MachineName, own: &Member, register: &Register) -> String {
+    let import = |(peer, Member { account, .. }): (&MachineName, &Member)| {
         format!(
-            r#"      {{ service: {{ account: "courier-{peer}", subject: "in.{name}" }}, to: "to.{peer}" }}
-      {{ stream: {{ account: "courier-{peer}", subject: "here" }}, prefix: "peer.{peer}" }}
+            r#"      {{ service: {{ account: "{account}", subject: "in.{name}" }}, to: "to.{peer}" }}
+      {{ stream: {{ account: "{account}", subject: "here" }}, prefix: "peer.{peer}" }}
 "#
         )
     };
     let imports: String =
-        register.members.keys().filter(|peer| *peer != name).map(import).collect();
+        register.members.iter().filter(|(peer, _)| *peer != name).map(import).collect();
     // Named accounts only, since the user's own server may have others.
-    let peers: Vec<_> = register.members.keys().map(|peer| format!("\"courier-{peer}\"")).collect();
+    let peers: Vec<_> =
+        register.members.values().map(|peer| format!("{:?}", peer.account)).collect();
     let peers = peers.join(", ");
+    let Member { account, public_key: key } = own;
     format!(
-        r#"  "courier-{name}" {{
+        r#"  "{account}" {{
     jetstream: {{ max_file: 5GB }}
     users: [{{ nkey: {key} }}]
     exports: [

@@ -10,9 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use courier_core::hub::{AUTHORITY, HubFolder, Membership, Register, Server, no_hub};
+use courier_core::hub::{AUTHORITY, HubFolder, Member, Membership, Register, Server, no_hub};
 use courier_core::lock::{HeldLock, Lock};
-use courier_core::{Error, MachineName, MailboxPaths, Result, limits, text};
+use courier_core::{Error, MachineName, MailboxPaths, Result, digest, limits, text};
 use nkeys::KeyPair;
 
 pub use self::invitation::Invitation;
@@ -55,7 +55,7 @@ impl Hub {
         let (members, revoked) =
             former.map_or((BTreeMap::new(), BTreeSet::new()), |it| (it.members, it.revoked));
         let mut register = Register { addresses, server, members, revoked };
-        register.members.insert(name.clone(), public_key(&seed)?);
+        admit(&mut register, &name, &seed)?;
         if let Some(file) = &start.authority {
             let pem = text::read_file(file, limits::SETTINGS_FILE_BYTES);
             let pem = pem.map_err(|cause| Error::file("read", file, cause))?;
@@ -87,8 +87,7 @@ impl Hub {
             )));
         }
         let seed = new_seed()?;
-        register.revoked.remove(&machine);
-        register.members.insert(machine.clone(), public_key(&seed)?);
+        admit(&mut register, &machine, &seed)?;
         if register.members.len() > limits::MACHINES {
             return Err(Error::invalid(format!(
                 "a hub has at most {} machines. Revoke one first.",
@@ -109,7 +108,8 @@ impl Hub {
                 "`{machine}` is this machine. `courier hub leave` ends its hub."
             )));
         }
-        if register.members.remove(&machine).is_none() && !register.revoked.contains(&machine) {
+        let member = register.members.remove(&machine);
+        if member.is_none() && !register.revoked.contains(&machine) {
             let suggestion = text::suggestion(
                 machine.as_str(),
                 register.members.keys().map(MachineName::as_str),
@@ -120,7 +120,9 @@ impl Hub {
         }
         register.revoked.insert(machine);
         self.store(&register)?;
-        server::reload(&self.folder, &own, &register)
+        server::reload(&self.folder, &own, &register)?;
+        member.iter().for_each(|member| server::clear_store(&self.folder, member));
+        Ok(())
     }
 
     /// Nothing is stored until the hub has let the invitation in.
@@ -221,6 +223,15 @@ fn public_addresses(
         }
         _ => former.map(|it| it.addresses.clone()).unwrap_or_default(),
     })
+}
+
+fn admit(register: &mut Register, machine: &MachineName, seed: &str) -> Result<()> {
+    let public_key = public_key(seed)?;
+    let new_account = || format!("courier-{machine}-{}", &digest(&public_key)[..8]);
+    let account = register.members.remove(machine).map_or_else(new_account, |known| known.account);
+    register.members.insert(machine.clone(), Member { public_key, account });
+    register.revoked.remove(machine);
+    Ok(())
 }
 
 fn in_another_hub(membership: &Membership) -> Error {

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use courier_core::command::clean_command;
 use courier_core::hub::{
-    AUTHORITY, HubFolder, Membership, Register, SERVER_CONFIG, SERVER_LOG, no_hub,
+    AUTHORITY, HubFolder, Member, Membership, Register, SERVER_CONFIG, SERVER_LOG, no_hub,
 };
 use courier_core::{Error, Result, absolute, platform, poll, text};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use super::accounts::{self, CERTIFICATE, KEY};
+use super::accounts::{self, CERTIFICATE, KEY, STORE};
 use super::connection::{self, SERVER_NAME};
 use crate::runtime::block_on;
 
@@ -160,6 +160,12 @@ pub fn reload(folder: &HubFolder, own: &Membership, register: &Register) -> Resu
         }
         Ok(())
     })
+}
+
+/// The server keeps the mail of an account that it has dropped. What cannot be removed only takes up room.
+pub fn clear_store(folder: &HubFolder, member: &Member) {
+    let _ =
+        std::fs::remove_dir_all(folder.path().join(STORE).join("jetstream").join(&member.account));
 }
 
 fn is_listening(own: &Membership) -> bool {

@@ -91,6 +91,7 @@ async fn status(worker: &Worker, folder: &HubFolder) -> Result<Option<HubStatus>
                 heard_at: None,
                 offers: Vec::new(),
                 unconfirmed: 0,
+                unconfirmed_since: None,
             });
         }
     }

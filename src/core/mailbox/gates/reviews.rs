@@ -17,6 +17,9 @@ impl Tx<'_> {
         let (Some(alias), Some(pinned)) = (gates.terms.review.clone(), &gates.reviewer) else {
             return Ok(());
         };
+        if self.is_cut_off(pinned)? {
+            return self.ask_operator(record, round);
+        }
         // After a `/clear`, the reviewer goes on in its terminal as a new session.
         let heir = self.heir_of(pinned)?.filter(|heir| *heir != record.assignment.pin.party);
         let to = Address {
@@ -142,15 +145,13 @@ impl Tx<'_> {
                 round.review = Some(Review { id: id.clone(), reviewer: alias.clone(), ..review });
                 self.store_round(&mut record, round)
             }
-            None => {
-                let pin = Pin { party: Party::Operator, revision: 0 };
-                self.ask_for_verdict(
-                    &mut record,
-                    round,
-                    &Address { alias: self.name_of(&pin.party)?, pin },
-                )
-            }
+            None => self.ask_operator(&mut record, round),
         }
+    }
+
+    fn ask_operator(&self, record: &mut TaskRecord, round: Round) -> Result<()> {
+        let pin = Pin { party: Party::Operator, revision: 0 };
+        self.ask_for_verdict(record, round, &Address { alias: self.name_of(&pin.party)?, pin })
     }
 
     /// Refuses a task whose receiver would be the judge of its own work.

@@ -17,10 +17,12 @@ use crate::model::{
     ReviewVerdict, StallCause, TaskKind, TaskRecord, TaskSeq, WakeOptions,
 };
 use crate::wire::{Input, Message};
-use crate::{Error, MachineName, MessageId, Result, Timestamp, digest};
+use crate::{Alias, Error, MachineName, MessageId, Result, Timestamp, digest, limits};
 
 /// A reply that was written just before a result may arrive just after it.
 const REPLY_GRACE: Duration = Duration::from_secs(60);
+/// Rework goes to the session that did the work, offered or not, so it has a bound: more than any task's rounds and losses.
+const MOST_TRIPS: u32 = 2 * limits::ROUNDS;
 const UNKNOWN_TRIP: &str =
     "its mailbox has no record of the task, and may have been restored or replaced";
 
@@ -103,7 +105,7 @@ impl Tx<'_> {
         }
         let parent = order.reply_to.as_ref().map(|id| self.task_shared_with(machine, id));
         let parent = parent.transpose()?.flatten().map(|seq| self.task(seq)).transpose()?;
-        let to = self.address_in(machine, &order, parent.as_ref())?;
+        let (to, offer) = self.address_in((machine, head), &order, parent.as_ref())?;
         let wake = order.wake.map(|wake| WakeOptions {
             priority: wake.priority || admission.force_priority,
             ..wake
@@ -124,7 +126,7 @@ impl Tx<'_> {
             (wake, admission.max_hops),
             Actor::Party(&brief.sender.party),
         )?;
-        let arrival = arrival_in(order, &input_files);
+        let arrival = Arrival { offer, ..arrival_in(order, &input_files) };
         let trip =
             self.begin_trip(machine, (&head.task, head.trip), Some(self.seq_of(&id)?), arrival)?;
         if !input_files.is_empty() {
@@ -136,50 +138,57 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Whom the order is for, if that machine may write to them.
+    /// Whom the order is for, if that machine may write to them, and the offer that allows it.
     fn address_in(
         &self,
-        machine: &MachineName,
+        (machine, head): (&MachineName, &Head),
         order: &Order,
         parent: Option<&TaskRecord>,
-    ) -> Result<Address> {
-        let not_offered =
-            || Error::refused(format!("`{}` is not offered to other machines", order.to));
+    ) -> Result<(Address, Option<Alias>)> {
         let Some(parent) = parent.filter(|_| order.is_for_other_party) else {
-            return if self.is_offered(&order.to)? {
-                self.address_of(&order.to)
-            } else {
-                Err(not_offered())
-            };
+            return self.by_offer(&order.to).map(|to| (to, Some(order.to.clone())));
         };
         let asker = &parent.task.brief.sender.party;
-        let has_come_here = asker.is_remote();
-        let party = if has_come_here { &parent.assignment.pin.party } else { asker };
+        let party = if asker.is_remote() { &parent.assignment.pin.party } else { asker };
         let party = self.heir_of(party)?.unwrap_or_else(|| party.clone());
-        let is_allowed = (has_come_here && self.is_offered(&parent.task.target)?)
-            || self.offers_party(&party)?
-            || self.has_asked(machine, &party, parent)?;
-        match party {
-            _ if !is_allowed => Err(Error::refused(format!(
-                "{}, and a reply reaches it only while a task that it has sent in that thread is open",
-                not_offered()
-            ))),
-            Party::Nobody => self.address_of(&parent.task.target),
-            party => Ok(Address { alias: self.name_of(&party)?, pin: Pin { party, revision: 0 } }),
+        if party == Party::Nobody {
+            return self.by_offer(&order.to).map(|to| (to, None));
         }
+        let offer = self.trip_of::<Arrival>(parent.task.seq)?.and_then(|trip| trip.state.offer);
+        let is_rework = order.reply_to.as_ref() == Some(&head.task) && head.trip <= MOST_TRIPS;
+        let is_allowed = match &offer {
+            Some(_) if parent.task.state.is_open() => true,
+            Some(offer) if is_rework => self.is_offered(offer)?,
+            _ => false,
+        };
+        if !is_allowed && !self.offers_party(&party)? && !self.has_asked(machine, &party, parent)? {
+            return Err(Error::refused(format!(
+                "the session behind `{}` is not offered, and a reply reaches it only while a task between the two is open",
+                order.to
+            )));
+        }
+        let to = Address { alias: self.name_of(&party)?, pin: Pin { party, revision: 0 } };
+        Ok((to, offer.filter(|_| is_rework)))
+    }
+
+    fn by_offer(&self, alias: &Alias) -> Result<Address> {
+        if !self.is_offered(alias)? {
+            return Err(Error::refused(format!("`{alias}` is not offered to other machines")));
+        }
+        self.address_of(alias)
     }
 
     /// Whether the party has sent the machine a task in this thread that is open, or has only just ended.
     fn has_asked(&self, machine: &MachineName, party: &Party, parent: &TaskRecord) -> Result<bool> {
-        let sql = "SELECT sender, changed_at, is_open FROM tasks t CROSS JOIN trips INDEXED BY trips_by_task ON task = t.seq
+        let sql = "SELECT sender, min(changed_at, coalesce(ended_at, changed_at)), is_open FROM tasks t CROSS JOIN trips INDEXED BY trips_by_task ON task = t.seq
                    WHERE (t.seq = ?1 OR thread = ?2) AND kind = 'task' AND side = 'sender' AND machine = ?3 AND NOT state ->> 'is_withdrawn'";
         let sent: Vec<(Party, Timestamp, bool)> =
             self.all(sql, params![parent.task.seq, parent.task.brief.thread, machine], |row| {
                 row.try_into()
             })?;
-        for (sender, changed_at, is_open) in sent {
+        for (sender, ended_at, is_open) in sent {
             let is_its = sender == *party || self.heir_of(&sender)?.as_ref() == Some(party);
-            if is_its && (is_open || changed_at.after(REPLY_GRACE) > self.now) {
+            if is_its && (is_open || ended_at.after(REPLY_GRACE) > self.now) {
                 return Ok(true);
             }
         }

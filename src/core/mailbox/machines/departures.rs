@@ -16,9 +16,10 @@ use crate::protocol::Offer;
 use crate::wire::{Gating, Pooling, Reach};
 use crate::{Alias, Error, MachineName, MessageId, RequestKey, Result, limits, text};
 
-/// The tasks that are under way to the machine ?1, and lack the stall ?2.
+/// The tasks that are under way to the machine ?1, and lack the stall ?2. One that has arrived cannot be unconfirmed.
 const UNSTALLED: &str = "SELECT task FROM trips INDEXED BY trips_open CROSS JOIN tasks t ON t.seq = task
     WHERE machine = ?1 AND side = 'sender' AND is_open AND NOT state ->> 'is_withdrawn' AND kind = 'task'
+      AND (?2 <> '\"unconfirmed\"' OR state ->> 'heard' = 0)
       AND NOT EXISTS (SELECT 1 FROM stalls WHERE stalls.task = trips.task AND cause = ?2)";
 
 impl View<'_> {
@@ -32,8 +33,12 @@ impl View<'_> {
     }
 
     /// Whether [`Tx::stall_departures`] would change anything.
-    pub fn has_departures_to_stall(&self, machine: &MachineName) -> Result<bool> {
-        self.exists(UNSTALLED, params![machine, Json(StallCause::OutOfReach)])
+    pub fn has_departures_to_stall(
+        &self,
+        machine: &MachineName,
+        cause: StallCause,
+    ) -> Result<bool> {
+        self.exists(UNSTALLED, params![machine, Json(cause)])
     }
 
     /// The letter, and the files that go with it.
@@ -116,7 +121,7 @@ impl Tx<'_> {
     pub(in crate::mailbox) fn depart(&self, record: &mut TaskRecord) -> Result<()> {
         let party = &record.assignment.pin.party;
         let Some(machine) = party.machine() else { return Ok(()) };
-        if self.reach_of(&machine)?.is_none_or(|state| state == Reach::Revoked) {
+        if self.is_cut_off(party)? {
             return self
                 .give_up(record.clone(), format!("{machine} is no machine of this hub any more"));
         }
@@ -141,13 +146,13 @@ impl Tx<'_> {
         self.store_trip(&trip, true)
     }
 
-    /// For a machine that has been out of reach for long.
-    pub fn stall_departures(&self, machine: &MachineName) -> Result<()> {
-        if self.reach_of(machine)? == Some(Reach::InReach) {
+    /// For a machine that has long been out of reach, or has long confirmed nothing.
+    pub fn stall_departures(&self, machine: &MachineName, cause: StallCause) -> Result<()> {
+        if cause == StallCause::OutOfReach && self.reach_of(machine)? == Some(Reach::InReach) {
             return Ok(());
         }
-        for task in self.all(UNSTALLED, params![machine, Json(StallCause::OutOfReach)], first)? {
-            self.stall(&mut self.task(task)?.delivery, StallCause::OutOfReach)?;
+        for task in self.all(UNSTALLED, params![machine, Json(cause)], first)? {
+            self.stall(&mut self.task(task)?.delivery, cause)?;
         }
         Ok(())
     }
@@ -232,6 +237,7 @@ impl Tx<'_> {
     ) -> Result<()> {
         let (seq, stall) = (record.task.seq, stall_in(&report));
         let receiver = Caller::asserted(before.party.clone());
+        self.cure(&record.delivery, Cure::Passed(StallCause::Unconfirmed))?;
         self.apply_receipts(&record, &receiver, &report)?;
         let mut record = self.task(seq)?;
         let id = record.task.id.clone();

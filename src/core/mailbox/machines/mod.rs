@@ -22,10 +22,18 @@ use crate::{Alias, Error, MachineName, Result, SessionKey, Timestamp, limits};
 
 impl View<'_> {
     pub fn machines(&self) -> Result<Vec<Machine>> {
-        let sql = "SELECT name, state, heard_at, (SELECT count(*) FROM letters WHERE machine = name) FROM machines ORDER BY name";
-        let rows: Vec<(MachineName, _, _, _)> = self.all(sql, [], |row| row.try_into())?;
-        let machine = |(name, state, heard_at, unconfirmed)| {
-            Ok(Machine { offers: self.offers_of(&name)?, name, state, heard_at, unconfirmed })
+        let sql = "SELECT name, state, heard_at, count(seq), min(written_at) FROM machines LEFT JOIN letters ON machine = name
+                   GROUP BY name ORDER BY name";
+        let rows: Vec<(MachineName, _, _, _, _)> = self.all(sql, [], |row| row.try_into())?;
+        let machine = |(name, state, heard_at, unconfirmed, unconfirmed_since)| {
+            Ok(Machine {
+                offers: self.offers_of(&name)?,
+                name,
+                state,
+                heard_at,
+                unconfirmed,
+                unconfirmed_since,
+            })
         };
         rows.into_iter().map(machine).collect()
     }
@@ -38,6 +46,12 @@ impl View<'_> {
     /// `None` for a machine that has never been heard of.
     pub fn reach_of(&self, machine: &MachineName) -> Result<Option<Reach>> {
         self.one("SELECT state FROM machines WHERE name = ?", [machine], first)
+    }
+
+    /// Whether the party is on a machine that has been revoked, or of a hub that this one has left.
+    pub(super) fn is_cut_off(&self, party: &Party) -> Result<bool> {
+        let reach = party.machine().map(|machine| self.reach_of(&machine)).transpose()?;
+        Ok(matches!(reach, Some(None | Some(Reach::Revoked))))
     }
 
     fn offers_of(&self, machine: &MachineName) -> Result<Vec<Alias>> {

@@ -50,11 +50,16 @@ impl View<'_> {
         self.exists("SELECT 1 FROM offers WHERE alias = ?", [alias])
     }
 
-    /// Whether some offered alias names the party now.
+    /// Whether some offered alias names the party now, or some offered pool has it as a member.
     pub(super) fn offers_party(&self, party: &Party) -> Result<bool> {
         let names_it =
             |alias: &Alias| self.address_of(alias).is_ok_and(|to| to.pin.party == *party);
-        Ok(self.offers()?.iter().any(names_it))
+        for offer in self.offers()? {
+            if self.members_of(&offer)?.iter().any(names_it) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

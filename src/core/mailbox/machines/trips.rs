@@ -185,10 +185,17 @@ impl Tx<'_> {
         files: &[Attachment],
     ) -> Result<()> {
         trip.version = trip.version.saturating_add(1);
-        let sql = "INSERT OR REPLACE INTO letters (trip, machine, is_urgent, files, content) VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO letters (trip, machine, written_at, is_urgent, files, content) VALUES (?, ?, ?, ?, ?, ?)";
         self.run(
             sql,
-            params![trip.seq, trip.machine, content.is_urgent(), Json(files), Json(content)],
+            params![
+                trip.seq,
+                trip.machine,
+                self.now,
+                content.is_urgent(),
+                Json(files),
+                Json(content)
+            ],
         )?;
         self.touch_machine(&trip.machine);
         Ok(())

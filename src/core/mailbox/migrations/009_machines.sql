@@ -32,11 +32,12 @@ CREATE INDEX trips_open ON trips (machine, side) WHERE is_open;
 
 -- The latest letter of each trip, until the other mailbox's receipt. A new one takes a new place in line.
 CREATE TABLE letters (
-    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
-    trip      INTEGER NOT NULL UNIQUE REFERENCES trips ON DELETE CASCADE,
-    machine   TEXT NOT NULL,
-    is_urgent INTEGER NOT NULL,
-    files     TEXT NOT NULL,
-    content   TEXT NOT NULL
+    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+    trip       INTEGER NOT NULL UNIQUE REFERENCES trips ON DELETE CASCADE,
+    machine    TEXT NOT NULL,
+    written_at REAL NOT NULL,
+    is_urgent  INTEGER NOT NULL,
+    files      TEXT NOT NULL,
+    content    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX letters_by_machine ON letters (machine, seq);

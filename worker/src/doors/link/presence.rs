@@ -7,6 +7,8 @@ use std::time::Duration;
 use async_nats::Subscriber;
 use courier_core::hub::HubFolder;
 use courier_core::link::{Offered, Presence};
+use courier_core::mailbox::LetterSeq;
+use courier_core::model::StallCause;
 use courier_core::wire::Reach;
 use courier_core::{MachineName, RequestKey, Result, locked};
 use futures_util::StreamExt;
@@ -99,26 +101,60 @@ pub async fn answer_twins(session: &Session, mut twins: Subscriber) -> Result<()
     Ok(())
 }
 
-/// Notices the machines that have fallen silent, whether or not this one is connected. It never completes.
+/// Notices the machines that have fallen silent, or confirm nothing, whether or not this one is connected. It never completes.
 pub async fn watch(worker: &Worker, heard: &Heard) {
-    let began = Instant::now();
+    let mut watch = Watch { worker, heard, began: Instant::now(), oldest_letters: HashMap::new() };
     loop {
         sleep(BETWEEN_LOOKS).await;
-        look(worker, heard, began).await.unwrap_or_else(|cause| error!("{cause}"));
+        watch.look().await.unwrap_or_else(|cause| error!("{cause}"));
     }
 }
 
-async fn look(worker: &Worker, heard: &Heard, began: Instant) -> Result<()> {
-    let patience = worker.settings.own().unwrap_or_default().dispatch.stall_seconds.0;
-    for (machine, state) in worker.read(|view| view.reaches())? {
-        let silence = locked(heard).get(&machine).unwrap_or(&began).elapsed();
-        let must_stall = state == Reach::Incompatible || silence > SILENCE.max(patience);
-        if state == Reach::InReach && silence > SILENCE {
-            info!("the machine {machine} is out of reach");
-            worker.write_unsynced(move |tx| tx.lose_sight_of(&machine, Reach::Unknown)).await?;
-        } else if must_stall && worker.read(|view| view.has_departures_to_stall(&machine))? {
-            worker.write(move |tx| tx.stall_departures(&machine)).await?;
+struct Watch<'a> {
+    worker: &'a Worker,
+    heard: &'a Heard,
+    began: Instant,
+    /// For each machine, the oldest letter that waits while it is in reach, and since when.
+    oldest_letters: HashMap<MachineName, (Option<LetterSeq>, Instant)>,
+}
+
+impl Watch<'_> {
+    async fn look(&mut self) -> Result<()> {
+        let worker = self.worker;
+        let patience =
+            SILENCE.max(worker.settings.own().unwrap_or_default().dispatch.stall_seconds.0);
+        for (machine, state) in worker.read(|view| view.reaches())? {
+            let silence = locked(self.heard).get(&machine).unwrap_or(&self.began).elapsed();
+            let unconfirmed = self.time_unconfirmed(&machine, state)?;
+            let cause = match state {
+                Reach::InReach if silence > SILENCE => {
+                    info!("the machine {machine} is out of reach");
+                    worker
+                        .write_unsynced(move |tx| tx.lose_sight_of(&machine, Reach::Unknown))
+                        .await?;
+                    continue;
+                }
+                Reach::InReach if unconfirmed > patience => StallCause::Unconfirmed,
+                Reach::Unknown if silence > patience => StallCause::OutOfReach,
+                Reach::Incompatible => StallCause::OutOfReach,
+                _ => continue,
+            };
+            if worker.read(|view| view.has_departures_to_stall(&machine, cause))? {
+                worker.write(move |tx| tx.stall_departures(&machine, cause)).await?;
+            }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn time_unconfirmed(&mut self, machine: &MachineName, state: Reach) -> Result<Duration> {
+        let oldest = self
+            .worker
+            .read(|view| view.oldest_letter(machine))?
+            .filter(|_| state == Reach::InReach);
+        let known = self.oldest_letters.entry(machine.clone()).or_insert((None, Instant::now()));
+        if oldest.is_none() || known.0 != oldest {
+            *known = (oldest, Instant::now());
+        }
+        Ok(known.1.elapsed())
+    }
 }

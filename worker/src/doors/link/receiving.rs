@@ -82,14 +82,20 @@ async fn take(session: &Arc<Session>, machine: &MachineName, message: &Message) 
             );
             blocking(move || pieces.keep(&sha256, index, &bytes)).await?
         }
-        Some(Parcel::Letters { letters, receipts })
-            if letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL =>
-        {
+        Some(Parcel::Letters { letters, receipts }) if is_within_limits(&letters, &receipts) => {
             take_letters(session, machine, letters, receipts).await;
             Ok(())
         }
         _ => Err(Error::invalid("a parcel is malformed, or of another protocol, and is dropped")),
     }
+}
+
+/// Only one letter may have files, or one upload could be copied a hundred times.
+fn is_within_limits(letters: &[Letter], receipts: &[Head]) -> bool {
+    let has_files =
+        |letter: &&Letter| letter.read().is_ok_and(|content| !content.files().is_empty());
+    letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL
+        && letters.iter().filter(has_files).count() <= 1
 }
 
 /// The letters share one commit, and each has a savepoint of its own.
