@@ -8,7 +8,10 @@ use serde_json::Value;
 use crate::peer::{Peer, SESSION, body, event, run};
 use crate::support::{Sandbox, assert_contains, text};
 
-pub struct Courier(pub Sandbox);
+const CLIENT: &str = env!("CARGO_BIN_EXE_courier-client");
+
+/// Its hooks and sends run the program that the installer writes, unless they are to run `courier` itself.
+pub struct Courier(pub Sandbox, &'static str);
 
 impl Courier {
     pub fn fresh() -> Self {
@@ -19,7 +22,11 @@ impl Courier {
         sandbox.ok(&["join", "recv"]);
         sandbox.hook("claude", SESSION, "SessionStart", event(""));
         sandbox.ok(&["bind", "hook", "--harness", "claude", "--session", SESSION]);
-        Self(sandbox)
+        Self(sandbox, CLIENT)
+    }
+
+    pub fn without_client(self) -> Self {
+        Self(self.0, env!("CARGO_BIN_EXE_courier"))
     }
 
     /// How many hook events the worker has recorded. A hook that fails open prints as little as one
@@ -36,14 +43,19 @@ impl Courier {
 
 impl Peer for Courier {
     fn send(&self, to: &str, body: &str) -> Duration {
-        let (took, id) = run(&mut self.0.command(&["send", to, body]), "");
+        let (took, id) = run(self.0.program(self.1).args(["send", to, body]), "");
         assert!(id.starts_with("msg_") && id.trim().len() == 36, "{id}");
         took
     }
 
     fn hook(&self) -> (Duration, String) {
         run(
-            &mut self.0.command(&["hook", "--harness", "claude"]),
+            self.0
+                .program(self.1)
+                .args(["hook", "--harness", "claude", "--db"])
+                .arg(&self.0.db)
+                .arg("--apps")
+                .arg(&self.0.apps),
             &event("PostToolUse").to_string(),
         )
     }

@@ -33,16 +33,22 @@ pub fn floors() {
 }
 
 pub fn hook() {
-    let (courier, hcom) = (Courier::fresh(), Hcom::fresh());
-    let peers: [&dyn Peer; 2] = [&courier, &hcom];
+    let (couriers, hcom) = ([Courier::fresh(), Courier::fresh().without_client()], Hcom::fresh());
+    let peers: [&dyn Peer; 3] = [&couriers[0], &couriers[1], &hcom];
     peers.iter().for_each(|peer| peer.prove_hook());
-    let recorded = courier.hooks_recorded();
-    let times = in_turn(RUNS, peers, |peer, _| empty_hook(*peer));
-    until("the worker has recorded every hook", || {
-        courier.hooks_recorded() - recorded == RUNS as u64
+    let recorded = couriers.each_ref().map(Courier::hooks_recorded);
+    let floor = || run(Command::new("/bin/true").env_clear(), "").0;
+    let subjects = [Some(peers[0]), Some(peers[1]), Some(peers[2]), None];
+    let times = in_turn(RUNS, subjects, |peer, _| peer.map_or_else(floor, empty_hook));
+    until("the workers have recorded every hook", || {
+        couriers.each_ref().map(Courier::hooks_recorded)
+            == recorded.map(|count| count + RUNS as u64)
     });
     peers.iter().for_each(|peer| peer.prove_hook());
-    compare("Hook, empty inbox", times.each_ref().map(Times::median), "ms", AtMost(0.4));
+    let [client, whole, hcom, floor] = times.each_ref().map(Times::median);
+    compare("Hook, empty inbox", [client, hcom], "ms", AtMost(0.25));
+    compare("The same, to `/bin/true`", [client, floor], "ms", AtMost(1.6));
+    compare("The same by `courier hook`, to hcom", [whole, hcom], "ms", None);
 }
 
 pub fn empty_hook(peer: &dyn Peer) -> Duration {
@@ -52,10 +58,13 @@ pub fn empty_hook(peer: &dyn Peer) -> Duration {
 }
 
 pub fn send() {
-    let peers: [&dyn Peer; 2] = [&Courier::fresh(), &Hcom::fresh()];
+    let peers: [&dyn Peer; 3] =
+        [&Courier::fresh(), &Courier::fresh().without_client(), &Hcom::fresh()];
     let times = in_turn(RUNS, peers, |peer, run| peer.send("recv", &body(run)));
-    assert_eq!(peers.map(|peer| peer.stored()), [RUNS as u64; 2]);
-    compare("Send", times.each_ref().map(Times::median), "ms", AtMost(0.33));
+    assert_eq!(peers.map(|peer| peer.stored()), [RUNS as u64; 3]);
+    let [client, whole, hcom] = times.each_ref().map(Times::median);
+    compare("Send", [client, hcom], "ms", AtMost(0.25));
+    compare("The same by `courier send`", [whole, hcom], "ms", None);
 }
 
 pub fn delivery() {

@@ -59,10 +59,10 @@ impl Load {
 }
 
 pub fn measure() {
-    let (peers, office): ([&dyn Peer; 2], _) =
-        ([&Courier::fresh(), &Hcom::fresh()], Sandbox::new());
+    let (peers, office): ([&dyn Peer; 3], _) =
+        ([&Courier::fresh(), &Hcom::fresh(), &Courier::fresh().without_client()], Sandbox::new());
     let mut agents: Vec<_> = (0..MCP_CLIENTS).map(|number| Agent::start(&office, number)).collect();
-    let (mut sends, mut trips) = (<[Load; 2]>::default(), Load::default());
+    let (mut sends, mut trips) = (<[Load; 3]>::default(), Load::default());
     for _ in 0..ROUNDS {
         for (peer, load) in peers.iter().zip(&mut sends) {
             load.apply(&mut [(); SENDERS], |(), run| peer.send("recv", &body(run)));
@@ -71,16 +71,18 @@ pub fn measure() {
     }
     assert_eq!(peers.map(|peer| peer.stored()), sends.each_ref().map(Load::count));
     assert_eq!(office.json(&["status"])["counts"]["completed"], trips.count());
-    compare("8 CLI senders, rate", sends.each_ref().map(Load::rate), "/s", AtLeast(4.0));
+    let [client, hcom, whole] = &sends;
+    compare("8 CLI senders, rate", [client.rate(), hcom.rate()], "/s", AtLeast(5.0));
+    compare("The same by `courier send`", [whole.rate(), hcom.rate()], "/s", None);
     compare(
         "8 CLI senders, p99",
-        sends.each_ref().map(|load| load.times.percentile(99)),
+        [client, hcom].map(|load| load.times.percentile(99)),
         "ms",
         AtMost(0.1),
     );
     compare(
-        "32 MCP clients' round trips, to hcom's bare sends",
-        [trips.rate(), sends[1].rate()],
+        "32 compact MCP clients' round trips, to hcom's bare sends",
+        [trips.rate(), hcom.rate()],
         "/s",
         AtLeast(5.0),
     );
@@ -98,7 +100,7 @@ impl Agent {
     pub fn start(sandbox: &Sandbox, number: usize) -> Self {
         let name = format!("agent-{number}");
         sandbox.ok(&["join", &name]);
-        let mut command = sandbox.command(&["mcp", "--harness", "shell"]);
+        let mut command = sandbox.command(&["mcp", "--harness", "shell", "--compact"]);
         let mut relay = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (requests, responses) = (relay.stdin.take().unwrap(), relay.stdout.take().unwrap());
         Self { relay, name, requests, responses: BufReader::new(responses) }
@@ -109,20 +111,9 @@ impl Agent {
         let id = self.call("courier_send_message", json!({"alias": self.name, "body": body}))["id"]
             .take();
         let mail = self.call("courier_receive_messages", json!({}));
-        assert!(
-            mail.as_array()
-                .unwrap()
-                .iter()
-                .any(|message| message["id"] == id && message["body"] == body)
-        );
-        assert_eq!(
-            self.call("courier_acknowledge_message", json!({"message_id": id}))["state"],
-            "acknowledged"
-        );
-        assert_eq!(
-            self.call("courier_return_result", json!({"message_id": id, "body": body}))["state"],
-            "completed"
-        );
+        assert!(mail.as_array().unwrap().iter().any(|it| it["task"] == body), "{mail}");
+        let finished = self.call("courier_return_result", json!({"message_id": id, "body": body}));
+        assert_eq!(finished["state"], "completed");
     }
 
     fn call(&mut self, tool: &str, mut arguments: Value) -> Value {

@@ -29,14 +29,14 @@ pub fn sample(runs: usize, measure: impl FnMut(usize) -> Duration) -> Times {
 }
 
 /// One run of each in turn, so that the machine's moods fall on both alike.
-pub fn in_turn<S>(
+pub fn in_turn<S, const N: usize>(
     runs: usize,
-    subjects: [S; 2],
+    subjects: [S; N],
     mut measure: impl FnMut(&S, usize) -> Duration,
-) -> [Times; 2] {
-    let mut times: [Times; 2] = Default::default();
+) -> [Times; N] {
+    let mut times = [(); N].map(|()| Times::default());
     for run in 0..runs {
-        for index in [run % 2, 1 - run % 2] {
+        for index in (run..run + N).map(|turn| turn % N) {
             times[index].0.push(measure(&subjects[index], run));
         }
     }
@@ -63,11 +63,11 @@ pub fn heading() {
     println!("| Measure | Courier | Compared with | Ratio | Target |\n|---|---|---|---|---|");
 }
 
-pub fn compare(name: &str, [ours, other]: [f64; 2], unit: &str, target: Target) {
+pub fn compare(name: &str, [ours, other]: [f64; 2], unit: &str, target: impl Into<Option<Target>>) {
     let (ratio, digits) = (ours / other, if unit == "ms" { 2 } else { 0 });
     println!(
         "| {name} | {ours:.digits$} {unit} | {other:.digits$} {unit} | {ratio:.2} x | {} |",
-        target.verdict(ratio, "x")
+        target.into().map(|target| target.verdict(ratio, "x")).unwrap_or_default()
     );
 }
 

@@ -14,7 +14,7 @@ use crate::settings::{json_file, servers, unicode, yaml_file};
 pub struct Client {
     /// As `--harness` takes it.
     pub name: &'static str,
-    product: &'static str,
+    pub product: &'static str,
     /// The files that it may read. An install writes those that exist, or else the first.
     files: fn() -> Vec<PathBuf>,
     list: List,

@@ -20,6 +20,7 @@ impl Registration {
     pub fn new(setup: &Setup, host: &dyn Host, role: Role, allow_tools: bool) -> Result<Self> {
         Ok(Self {
             program: unicode(&setup.program)?,
+            hook_program: unicode(setup.client_program().as_ref().unwrap_or(&setup.program))?,
             home: unicode(&home_of(host)?)?,
             allow_tools,
             approvals: false,

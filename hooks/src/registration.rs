@@ -73,6 +73,8 @@ impl<'a> Goal<'a> {
 #[derive(Clone)]
 pub struct Registration {
     pub(crate) program: String,
+    /// `courier-client`, or else the same.
+    pub(crate) hook_program: String,
     pub(crate) home: String,
     pub(crate) allow_tools: bool,
     pub(crate) approvals: bool,
@@ -89,6 +91,7 @@ impl Registration {
     pub(crate) fn example(harness: Harness, allow_tools: bool) -> Self {
         Self {
             program: "courier".into(),
+            hook_program: "courier".into(),
             home: "home".into(),
             allow_tools,
             approvals: false,
@@ -109,6 +112,11 @@ impl Registration {
     /// The installer writes the compact one. Earlier releases wrote the full one, which still works.
     pub fn with_contract(self, contract: Contract) -> Self {
         Self { contract, ..self }
+    }
+
+    /// With hooks that run `courier` itself, as earlier releases wrote them. They still work.
+    pub fn without_client(self) -> Self {
+        Self { hook_program: self.program.clone(), ..self }
     }
 
     /// Also registers Cua Driver, if the host is the one that takes it.
@@ -163,7 +171,7 @@ impl Registration {
     }
 
     pub(crate) fn hook_words(&self) -> Vec<String> {
-        [self.program.clone()].into_iter().chain(self.hook_arguments()).collect()
+        [self.hook_program.clone()].into_iter().chain(self.hook_arguments()).collect()
     }
 
     pub(crate) fn hook_command(&self) -> Result<String> {

@@ -94,7 +94,7 @@ fn edit_config(text: &str, goal: Goal) -> Result<String> {
     });
     let handler = goal.registration().map(|registration| {
         json!({
-            "type": "process", "command": registration.program, "args": registration.hook_arguments(),
+            "type": "process", "command": registration.hook_program, "args": registration.hook_arguments(),
             "enabled": true, "timeoutMs": HOOK_MILLISECONDS,
         })
     });

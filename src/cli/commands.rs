@@ -29,26 +29,27 @@ macro_rules! commands {
             examples: &[$($example),*],
             add_arguments: <$args>::augment_args,
             run: |matches, context| {
-                <$args>::from_arg_matches_mut(matches).unwrap_or_else(|usage| usage.exit()).run(context)
+                <$args>::from_arg_matches_mut(matches).unwrap_or_else(|usage| wrong_usage(&usage)).run(context)
             },
         }),*]
     };
 }
 
 pub const MAIN_JOB: &[Command] = commands! {
-    "install" => install::InstallArgs, "Register Courier with your agents (a preview unless --apply)",
-        ["install", "install --allow-tools --approvals --apply"];
+    "demo" => demo::Args, "Watch stand-in agents use a throw-away mailbox", ["demo"];
+    "setup" => setup::Args, "Register Courier with your agents, and check that it works",
+        ["setup", "setup --harness claude --harness codex --yes"];
+    "spawn" => agents::spawn::Args, "Start an agent in a pane or headless, and print its alias",
+        ["spawn claude --name coder --worktree --prompt \"Stream the chunks\"",
+        "spawn codex --headless --prompt \"Mend the tests\" --wait --stop --deadline 30m"];
     "sessions" => sessions::Args, "List sessions and their aliases", ["sessions --here"];
-    "bind" => bind::Args, "Give one exact session an alias",
-        ["bind reviewer --session arctic-compass", "bind reviewer --harness kimi --session session_4d6e"];
     "send" => send::Args, "Send a task to an alias, and print its id", [
         "send reviewer \"Review src/upload.rs\" --wait",
         "send reviewer,tester --file task.md --attach change.diff",
         "send coder \"Stream the chunks\" --check \"cargo test\" --review reviewer --land next",
     ];
-    "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 600", "wait --tag nightly"];
+    "wait" => wait::Args, "Wait for a task, and print its result", ["wait msg_3f9a --timeout 10m", "wait --tag nightly"];
     "console" => console::Args, "Watch and steer it all (the default)", ["console --read-only"];
-    "demo" => demo::Args, "Watch stand-in agents use a throw-away mailbox", ["demo"];
 };
 
 const NEEDS_YOU: &[Command] = commands! {
@@ -102,12 +103,12 @@ const FOLLOWING: &[Command] = commands! {
         ["cancel msg_3f9a --reason \"the branch was merged\"", "cancel --tag nightly"];
     "resend" => resend::Args, "Move a stranded task to another session, as a new message",
         ["resend msg_3f9a --to tester"];
+    "bind" => bind::Args, "Give one exact session an alias",
+        ["bind reviewer --session arctic-compass", "bind reviewer --harness kimi --session session_4d6e"];
     "unbind" => unbind::Args, "Remove an alias", ["unbind reviewer"];
 };
 
 const AGENTS: &[Command] = commands! {
-    "spawn" => agents::spawn::Args, "Start an agent in a pane or headless, and print its alias",
-        ["spawn claude --name coder --worktree --prompt \"Stream the chunks\""];
     "run" => agents::run::Args, "Run a host in this terminal, where Courier can wake it without tmux",
         ["run gemini --name tester"];
     "agents" => agents::list::Args, "List the agents that Courier started", ["agents"];
@@ -176,6 +177,8 @@ const UPKEEP: &[Command] = commands! {
         ["import ../harness-courier"];
     "backup" => backup::Args, "Copy the mailbox, even while it is in use", ["backup copy.sqlite3"];
     "prune" => prune::Args, "Remove old finished mail", ["prune --older-than 90 --dry-run", "prune --worktrees"];
+    "install" => install::InstallArgs, "Register Courier with your agents (a preview unless --apply)",
+        ["install", "install --diff", "install --allow-tools --approvals --apply"];
     "uninstall" => install::UninstallArgs, "Take Courier out of your agents' settings (a preview unless --apply)",
         ["uninstall --apply"];
     "completions" => completions::Args, "Print a shell's completion script", ["completions bash"];

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 /// Which project a command is about.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Project {
     /// The project's folder [default: the config file's, else the current one]
     #[arg(long, value_name = "DIR")]

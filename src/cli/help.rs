@@ -30,7 +30,7 @@ fn overview() -> String {
         "Hands a task from one coding agent to one exact session of another.\n\n\
          Usage: courier [COMMAND] [--db FILE] [--apps FILE] [--json] | --version\n\n\
          Hand over a task:\n{main_job}\n{groups}\n\
-         `courier COMMAND --help` has a command's flags and examples."
+         `courier COMMAND --help` has flags and examples. A TIME is like 90, 10m or 12h."
     )
 }
 

@@ -15,7 +15,7 @@ pub struct Args {
     #[arg(long)]
     wait: bool,
     /// Give up waiting, with exit code 3
-    #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", requires = "wait", value_parser = input::seconds)]
     timeout: Option<f64>,
 }
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use courier_core::text::{self, ReadError};
-use courier_core::{Error, Result, Timestamp, limits};
+use courier_core::{Error, Result, Timestamp, limits, seconds_in};
 
 /// A text that is given in place, on stdin or in a file.
 #[derive(clap::Args)]
@@ -100,17 +100,13 @@ where
 }
 
 pub fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|seconds| (0.0..1e11).contains(seconds))
-        .ok_or("expected a number of seconds, 0 or more")
+    seconds_in(text)
+        .ok_or("expected a number of seconds, 0 or more, or a duration such as 10m or 12h")
 }
 
 /// A time in the past: how long ago, as in `12h`, or a date and time.
 pub fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let ago =
-        seconds(text).ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
-    let time = ago
+    let time = seconds_in(text)
         .map(|ago| Timestamp((Timestamp::now().0 - ago).max(0.0)))
         .or_else(|| Timestamp::parse(text));
     time.ok_or(

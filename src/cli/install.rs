@@ -5,18 +5,20 @@ use clap::builder::PossibleValuesParser;
 use courier_core::protocol::Role;
 use courier_core::{Error, Harness, Result, launch};
 use courier_hooks::clients::{CLAUDE_DESKTOP, CLIENTS, Client};
-use courier_hooks::install::{self, Change, Registration};
+use courier_hooks::install::{self, Registration};
 use courier_hooks::{HOSTS, Host};
-use serde_json::{Value, json};
 
 use super::Context;
 use super::context::Project;
+use super::edits::Edits;
 use super::input::one_of;
 
 #[derive(clap::Args)]
 pub struct InstallArgs {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    manner: Manner,
     /// Which tools the agents get
     #[arg(long, value_name = "R", default_value = "both", value_parser = one_of(Role::ALL))]
     role: Role,
@@ -37,20 +39,52 @@ pub struct InstallArgs {
 pub struct UninstallArgs {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    manner: Manner,
 }
 
 #[derive(clap::Args)]
-struct Selection {
+pub struct Selection {
     /// Only this host (may be repeated) [default: every host found]
     #[arg(long, value_name = "H", value_parser = harness_names())]
     harness: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct Manner {
     /// Write the changes, after backing up each file
     #[arg(long)]
     apply: bool,
+    /// In the preview, show the lines that would be written
+    #[arg(long, conflicts_with = "apply")]
+    diff: bool,
 }
 
 impl InstallArgs {
+    /// What `courier setup` installs.
+    pub fn usual(selection: Selection, allow_tools: bool, approvals: bool) -> Self {
+        let manner = Manner { apply: false, diff: false };
+        Self {
+            selection,
+            manner,
+            role: Role::Both,
+            allow_tools,
+            approvals,
+            cua: None,
+            project: Project::default(),
+        }
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        self.manner.finish(context, self.plan(context)?).inspect(|_| {
+            if self.manner.apply {
+                launch::allow_start(&context.setup.mailbox);
+            }
+        })
+    }
+
+    /// Writes nothing.
+    pub fn plan(&self, context: &Context) -> Result<Edits> {
         context.setup.config()?;
         let hosts = self.selection.hosts();
         let clients = self.selection.clients(Client::is_present);
@@ -70,62 +104,76 @@ impl InstallArgs {
                 "--cua registers the driver with Codex. Add `--harness codex`.",
             ));
         }
-        let (mut changes, mut steps) = (Vec::new(), Vec::new());
+        let mut edits = Edits::default();
         for &host in &hosts {
             let registration =
                 Registration::new(&context.setup, host, self.role, self.allow_tools)?
                     .with_approvals(self.approvals)
                     .with_cua(self.cua.as_deref())?;
-            changes.extend(install::plan(host, Some(&registration))?);
-            steps.extend(host.steps_left(&registration));
+            edits.add(host.name(), install::plan(host, Some(&registration))?);
+            edits.steps.extend(host.steps_left(&registration));
         }
-        if changes.iter().any(|change| change.replaces_harness_courier) {
-            steps.push(
+        if edits.changes.iter().any(|change| change.replaces_harness_courier) {
+            edits.steps.push(
                 "Bring harness-courier's mail and aliases along: `courier import ITS_FOLDER`."
                     .into(),
             );
         }
         if !hosts.is_empty() {
-            steps.push("Send each agent a first prompt, which registers its session. `courier sessions` then lists it, and `courier doctor NAME` sends it a test task.".into());
+            edits.steps.push("Send each agent a first prompt, which registers its session. `courier sessions` then lists it, and `courier doctor NAME` sends it a test task.".into());
         }
         let grant = has_desktop.then(|| self.project.lasting_grant(context)).transpose()?;
         for client in clients {
             match client.plan_install(&context.setup, grant.as_ref()) {
                 Ok(planned) => {
-                    changes.extend(planned);
-                    steps.push(client.step_left(grant.as_ref()));
+                    edits.add(client.product, planned);
+                    edits.steps.push(client.step_left(grant.as_ref()));
                 }
-                Err(cause) => steps.push(self.selection.pass_over(client, cause)?),
+                Err(cause) => edits.steps.push(self.selection.pass_over(client, cause)?),
             }
         }
-        self.selection.finish(context, changes, &steps).inspect(|_| {
-            if self.selection.apply {
-                launch::allow_start(&context.setup.mailbox);
-            }
-        })
+        Ok(edits)
     }
 }
 
 impl UninstallArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let plans: Result<Vec<_>> =
-            self.selection.hosts().into_iter().map(|host| install::plan(host, None)).collect();
-        let mut changes: Vec<_> = plans?.into_iter().flatten().collect();
-        let mut steps = Vec::new();
+        let mut edits = Edits::default();
+        for host in self.selection.hosts() {
+            edits.add(host.name(), install::plan(host, None)?);
+        }
         for client in self.selection.clients(Client::has_settings) {
             match client.plan_uninstall() {
-                Ok(planned) => changes.extend(planned),
-                Err(cause) => steps.push(self.selection.pass_over(client, cause)?),
+                Ok(planned) => edits.add(client.product, planned),
+                Err(cause) => edits.steps.push(self.selection.pass_over(client, cause)?),
             }
         }
         let mailbox = context.setup.mailbox.database().display();
-        if changes.iter().any(Change::changes_anything) {
-            steps.push("Restart your agents.".to_owned());
+        if edits.change_anything() {
+            edits.steps.push("Restart your agents.".to_owned());
         }
-        steps.push(format!(
+        edits.steps.push(format!(
             "`courier worker --stop` ends the worker. Your mail stays in {mailbox}."
         ));
-        self.selection.finish(context, changes, &steps)
+        self.manner.finish(context, edits)
+    }
+}
+
+impl Manner {
+    fn finish(&self, context: &Context, mut edits: Edits) -> Result<ExitCode> {
+        if self.apply {
+            edits.apply()?;
+        }
+        context.show(&edits.record(), || match self.apply {
+            true => format!("{}\n{}", edits.outcome(), edits.steps_left()),
+            false if !edits.change_anything() => format!("{}\nThere is nothing to change.", edits.summary()),
+            false => format!(
+                "{}{}\nThis was a preview; nothing was written. Add --apply to back up and write{}.",
+                if self.diff { edits.differences() } else { String::new() },
+                edits.summary(),
+                if self.diff { "" } else { ", or --diff to see the lines" }
+            ),
+        })
     }
 }
 
@@ -169,66 +217,4 @@ impl Selection {
         };
         HOSTS.iter().copied().filter(chosen).collect()
     }
-
-    fn finish(
-        &self,
-        context: &Context,
-        mut changes: Vec<Change>,
-        steps: &[String],
-    ) -> Result<ExitCode> {
-        if self.apply {
-            install::apply(&mut changes)?;
-        }
-        let report = json!({
-            "applied": self.apply,
-            "configuration": changes.iter().map(record).collect::<Vec<_>>(),
-            "next_steps": steps,
-        });
-        context.show(&report, || {
-            let files: String = changes.iter().map(|change| self.describe(change)).collect();
-            let steps: String = steps
-                .iter()
-                .zip(1..)
-                .map(|(step, number)| format!("  {number}. {step}\n"))
-                .collect();
-            let changed = changes.iter().filter(|change| change.changes_anything());
-            let paths: String = changed.map(|change| format!("  {}\n", change.path.display())).collect();
-            match self.apply {
-                false if !paths.is_empty() => format!(
-                    "{files}This was a preview; nothing was written. Add --apply to back up and write:\n{paths}"
-                ),
-                _ => format!("{files}\nLeft for you to do:\n{steps}"),
-            }
-        })
-    }
-
-    fn describe(&self, change: &Change) -> String {
-        let path = change.path.display();
-        let reencoded = if change.reencoded {
-            ", as UTF-8 with no byte-order mark, which its host needs"
-        } else {
-            ""
-        };
-        let backup = change.backup.as_ref().and_then(|backup| backup.file_name());
-        let backup = backup.map(|name| format!(" (backup: {})", name.display()));
-        match backup {
-            _ if !change.changes_anything() => format!("Unchanged  {path}\n"),
-            _ if !self.apply => format!("Would write  {path}{reencoded}\n{}\n", change.difference),
-            _ if change.removes_file() => {
-                format!("Removed    {path}{}\n", backup.unwrap_or_default())
-            }
-            Some(backup) => format!("Wrote      {path}{reencoded}{backup}\n"),
-            None => format!("Created    {path}\n"),
-        }
-    }
-}
-
-fn record(change: &Change) -> Value {
-    json!({
-        "part": change.part,
-        "path": change.path,
-        "changed": change.changes_anything(),
-        "backup_path": change.backup,
-        "diff": change.difference,
-    })
 }

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     autostart: bool,
     /// How long --autostart waits
-    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", default_value = "15", value_parser = input::seconds)]
     delay: f64,
     /// Supervise the worker from this process, as a service manager expects
     #[arg(long, conflicts_with = "check")]
@@ -182,6 +182,7 @@ impl Report {
         if !matches!(self, Self::Log(_)) || self.line(&line).is_err() {
             output::note(&line);
         }
+        output::refuse_for_script(error);
         ExitCode::FAILURE
     }
 }

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     compact: bool,
     /// How long the host lets a tool call take, and so a wait [default: the host's usual limit]
-    #[arg(long, value_name = "SECONDS", requires = "compact", value_parser = clap::value_parser!(u32).range(10..))]
+    #[arg(long, value_name = "TIME", requires = "compact", value_parser = tool_seconds)]
     tool_timeout: Option<u32>,
     /// Also offer this project's files, shell, rules and skills, and your other MCP servers
     #[arg(long, value_name = "DIR")]
@@ -48,6 +48,12 @@ impl Args {
             .map(|()| ExitCode::SUCCESS)
             .map_err(|cause| Error::other(format!("cannot write to the host: {cause}")))
     }
+}
+
+fn tool_seconds(text: &str) -> Result<u32, &'static str> {
+    input::seconds(text).and_then(|seconds| {
+        (seconds >= 10.0).then_some(seconds as u32).ok_or("expected 10 seconds or more")
+    })
 }
 
 /// A broken config leaves the memory tools out. Calls that need it then report it.

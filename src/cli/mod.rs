@@ -17,6 +17,7 @@ mod demo;
 mod diff;
 mod dismiss;
 mod doctor;
+mod edits;
 mod events;
 mod guard;
 mod help;
@@ -48,6 +49,7 @@ mod retry;
 mod search;
 mod send;
 mod sessions;
+mod setup;
 mod skills;
 mod status;
 mod ticker;
@@ -64,7 +66,7 @@ use std::process::ExitCode;
 use courier_core::client::{self, Client};
 use courier_core::launch::{Start, show_upgrades_with};
 use courier_core::mailbox::{Reader, View};
-use courier_core::{ErrorCode, Result, Setup, disk};
+use courier_core::{Error, ErrorCode, Result, Setup, disk, text};
 use serde::Serialize;
 
 const WRONG_USAGE: u8 = 2;
@@ -84,19 +86,24 @@ pub fn main() -> ExitCode {
             return ExitCode::FAILURE;
         }
         Err(usage) if usage.use_stderr() => {
-            output::note(&usage.to_string());
-            return ExitCode::from(WRONG_USAGE);
+            if parse::asks_for_json() {
+                output::refuse_in_json();
+            }
+            wrong_usage(&usage)
         }
         Err(help) => help.exit(),
     };
     show_upgrades_with(output::note);
+    if globals.json {
+        output::refuse_in_json();
+    }
     let outcome = Setup::resolve(globals.db, globals.apps).and_then(|setup| {
         let context = Context { setup, json: globals.json };
         chosen.run(&context).map_err(|error| disk::explain(&context.setup.mailbox, error))
     });
     let code = outcome.unwrap_or_else(|error| {
         if error.code != ErrorCode::OutputClosed {
-            output::note(&format!("error: {error}"));
+            output::refuse(&error);
         }
         ExitCode::from(error.code.exit_code())
     });
@@ -148,8 +155,17 @@ impl Context {
     }
 }
 
+/// Ends the program with clap's words.
+fn wrong_usage(usage: &clap::Error) -> ! {
+    let text = usage.to_string();
+    output::note(&text);
+    let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    output::refuse_for_script(&Error::invalid(text::one_line(cause)));
+    std::process::exit(WRONG_USAGE.into())
+}
+
 fn usage_error(message: &str) -> ExitCode {
-    output::note(&format!("error: {message}"));
+    output::refuse(&Error::invalid(message));
     ExitCode::from(WRONG_USAGE)
 }
 
@@ -163,9 +179,10 @@ fn time_out_after(seconds: Option<f64>) {
     let Some(seconds) = seconds else { return };
     std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_secs_f64(seconds + GRACE_SECONDS));
-        output::note(
-            "error: timed out, and the worker is not answering. Run `courier doctor`. A send may or may not have been stored.",
-        );
+        output::refuse(&Error::new(
+            ErrorCode::TimedOut,
+            "timed out, and the worker is not answering. Run `courier doctor`. A send may or may not have been stored.",
+        ));
         std::process::exit(ErrorCode::TimedOut.exit_code().into());
     });
 }

@@ -1,13 +1,17 @@
 //! Writing to the terminal. Whatever came from outside is shown as text and never obeyed.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use courier_core::{Error, ErrorCode, Result, text};
+use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use super::ticker;
 
 const WIDEST_CELL: usize = 48;
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 /// Writes the text as it is, ends the line, and flushes.
 pub fn print(text: &str) -> Result<()> {
@@ -40,6 +44,28 @@ pub fn shown(text: &str) -> String {
 pub fn note(text: &str) {
     let _room = ticker::rub_out();
     let _ = writeln!(io::stderr(), "{}", shown(text));
+}
+
+/// Has [`refuse`] also speak JSON. It is a setting of the process, since a timer's thread can refuse too.
+pub fn refuse_in_json() {
+    IS_JSON.store(true, Ordering::Relaxed);
+}
+
+/// Says why the command has failed. For a script, the last line is then JSON.
+pub fn refuse(error: &Error) {
+    note(&format!("error: {error}"));
+    refuse_for_script(error);
+}
+
+/// The JSON alone, for a refusal that has its own form for people.
+pub fn refuse_for_script(error: &Error) {
+    if IS_JSON.load(Ordering::Relaxed) {
+        let _ = writeln!(
+            io::stderr(),
+            "{}",
+            text::json_for_terminal(&json!({"error": error}).to_string())
+        );
+    }
 }
 
 /// Aligned columns. The first row is the heading.

@@ -81,3 +81,8 @@ pub fn is_a_hook() -> bool {
     let lenient = help::command_line().ignore_errors(true).try_get_matches();
     lenient.is_ok_and(|matches| matches.subcommand_name() == Some("hook"))
 }
+
+/// The same for `--json`. Clap stops at the first mistake, so this goes by the words.
+pub fn asks_for_json() -> bool {
+    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
+}

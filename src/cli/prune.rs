@@ -13,9 +13,9 @@ const SECONDS_PER_DAY: f64 = 86_400.0;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep what finished, or was last seen, within this many days
-    #[arg(long, value_name = "DAYS", default_value_t = 30)]
-    older_than: u32,
+    /// Keep what finished, or was last seen, within this many days, or a duration such as 12h
+    #[arg(long, value_name = "DAYS", default_value = "30", value_parser = age_in_seconds)]
+    older_than: f64,
     /// Remove no mail, but the agents' worktrees and branches whose work has all landed
     #[arg(long, conflicts_with = "older_than")]
     worktrees: bool,
@@ -29,7 +29,7 @@ impl Args {
         if self.worktrees {
             return prune_worktrees(context, self.dry_run);
         }
-        let before = Timestamp(Timestamp::now().0 - f64::from(self.older_than) * SECONDS_PER_DAY);
+        let before = Timestamp(Timestamp::now().0 - self.older_than);
         if self.dry_run {
             let count = context.read(|view| view.prunable_messages(before))?;
             return context.show(&json!({"dry_run": true, "messages": count}), || {
@@ -43,6 +43,15 @@ impl Args {
             format!("Removed {messages} finished message(s), {attachments} attachment(s), {memories} memory record(s) and {sessions} closed session(s).")
         })
     }
+}
+
+/// A bare number counts days.
+fn age_in_seconds(text: &str) -> Result<f64, &'static str> {
+    let age = match text.parse::<f64>() {
+        Ok(_) => text.parse::<u32>().ok().map(|days| f64::from(days) * SECONDS_PER_DAY),
+        Err(_) => input::seconds(text).ok(),
+    };
+    age.ok_or("expected a whole number of days, or a duration such as 12h")
 }
 
 /// In this folder's repository, and in that of every session.

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use courier_core::git::Branch;
-use courier_core::model::{Milestone, TaskKind, Terms};
+use courier_core::model::{TaskKind, Terms};
 use courier_core::protocol::{Request, SendRequest, Sent, Shell};
 use courier_core::{Alias, MessageId, Result, Tag, limits};
 
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     after: Vec<MessageId>,
     /// Let it expire after this long, or at this Unix time
-    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = input::seconds)]
     deadline: Option<f64>,
     #[command(flatten)]
     gates: Gates,
@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long, requires = "wait")]
     any: bool,
     /// Give up waiting, with exit code 3; the task stays open
-    #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", requires = "wait", value_parser = input::seconds)]
     timeout: Option<f64>,
 }
 
@@ -82,11 +82,10 @@ struct Gates {
 impl Args {
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
         let waiting = self.wait.then(|| wait::Options {
-            until: Milestone::Completed,
             any: self.any,
-            follow: false,
             timeout: self.timeout,
             reader: self.from.clone(),
+            ..wait::Options::for_result()
         });
         // In a reply, a lone word is the body.
         if self.content.text.is_missing() {
@@ -99,27 +98,21 @@ impl Args {
         super::time_out_after(waiting.as_ref().and_then(|options| options.timeout));
         let began = Instant::now();
         let mut client = context.sending_client()?;
-        let Sent { messages, warning, .. } = client.request(&Request::Send(request))?;
-        warning.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
-        let ids: Vec<_> = messages.iter().map(|status| status.message.id.clone()).collect();
-        let lines = ids.iter().map(MessageId::as_str).collect::<Vec<_>>().join("\n");
+        let sent: Sent = client.request(&Request::Send(request))?;
         let Some(mut waiting) = waiting else {
-            messages
-                .iter()
-                .filter(|status| status.needs_attention())
-                .filter_map(|status| status.obstacle())
-                .for_each(|obstacle| output::note(&obstacle));
-            return context.show_one_or_all(&messages, || lines);
+            sent.remarks().for_each(|remark| output::note(&remark));
+            return context.show_one_or_all(&sent.messages, || sent.id_lines());
         };
-        output::note(&lines);
+        sent.warning.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+        output::note(&sent.id_lines());
+        let ids = sent.messages.into_iter().map(|status| status.message.id).collect();
         waiting.timeout = waiting.timeout.map(|all| all - began.elapsed().as_secs_f64());
         wait::report(context, &mut client, ids, waiting)
     }
 
     fn request(self) -> Result<SendRequest> {
         let names = self.alias.unwrap_or_default();
-        let aliases =
-            names.to_string_lossy().split_terminator(',').map(str::parse).collect::<Result<_>>()?;
+        let aliases = SendRequest::aliases_in(&names.to_string_lossy())?;
         let body = self.content.text.read("body", limits::BODY_CHARS)?;
         limits::check_body(&body)?;
         let Gates { check, review, land, rounds } = self.gates;

@@ -37,7 +37,7 @@ pub struct Options {
     #[arg(long, value_name = "S", default_value = "completed", value_parser = one_of(Milestone::ALL))]
     pub until: Milestone,
     /// Give up, with exit code 3; the task stays open
-    #[arg(long, value_name = "SECONDS", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = input::seconds)]
     pub timeout: Option<f64>,
     /// If a task is resent, wait for the message that takes its place
     #[arg(long)]
@@ -45,6 +45,13 @@ pub struct Options {
     /// Read as this joined script, whose inbox then leaves these results out
     #[arg(long = "as", value_name = "ALIAS")]
     pub reader: Option<Alias>,
+}
+
+impl Options {
+    /// Until the task has ended, however long that takes.
+    pub fn for_result() -> Self {
+        Self { any: false, until: Milestone::Completed, timeout: None, follow: false, reader: None }
+    }
 }
 
 impl Args {

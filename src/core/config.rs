@@ -136,10 +136,16 @@ pub struct Seconds(pub Duration);
 
 impl<'de> Deserialize<'de> for Seconds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let seconds = f64::deserialize(deserializer)?;
-        if !(0.01..=86_400.0).contains(&seconds) {
-            return Err(serde::de::Error::custom("expected seconds from 0.01 to 86400"));
-        }
+        let seconds = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(duration) => crate::seconds_in(&duration),
+            number => number.try_into().ok(),
+        };
+        let seconds =
+            seconds.filter(|seconds| (0.01..=86_400.0).contains(seconds)).ok_or_else(|| {
+                serde::de::Error::custom(
+                    "expected seconds from 0.01 to 86400, or a duration such as \"10m\"",
+                )
+            })?;
         Ok(Self(Duration::from_secs_f64(seconds)))
     }
 }

@@ -49,7 +49,10 @@ pub use ids::{
     Alias, Harness, MachineName, MessageId, PatternId, RequestKey, SessionId, SessionKey, Tag,
     digest,
 };
-pub use paths::{MailboxPaths, Setup, absolute, companion, variable};
+pub use paths::{
+    CLIENT_PROGRAM, MODEL_PROGRAM, MailboxPaths, Setup, absolute, companion, companion_places,
+    variable,
+};
 pub use project::{Project, branch_of};
 pub use sync::locked;
-pub use time::{Stopwatch, Timestamp, short_duration};
+pub use time::{Stopwatch, Timestamp, seconds_in, short_duration};

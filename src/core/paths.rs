@@ -5,6 +5,9 @@ use std::process::Command;
 use crate::config::Config;
 use crate::{Error, ErrorCode, Result, platform};
 
+pub const CLIENT_PROGRAM: &str = "courier-client";
+pub const MODEL_PROGRAM: &str = "courier-model";
+
 /// Which mailbox and config file this process works with, and which program starts a worker.
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -31,6 +34,17 @@ impl Setup {
             named_config: apps.as_deref().map(absolute).transpose()?,
             program: own_program()?,
         })
+    }
+
+    /// For another of Courier's programs, which starts its workers with the `courier` beside it.
+    pub fn of_companion(self) -> Self {
+        Self { program: beside(&self.program, "courier"), ..self }
+    }
+
+    /// The small program for hooks. `None` unless it and this one would find each other by their names.
+    pub fn client_program(&self) -> Option<PathBuf> {
+        let client = beside(&self.program, CLIENT_PROGRAM);
+        (client.is_file() && beside(&client, "courier") == self.program).then_some(client)
     }
 
     /// The config file as it is now.
@@ -119,11 +133,17 @@ fn own_program() -> Result<PathBuf> {
     Ok(places.into_iter().filter(is_plain).find(leads_here).unwrap_or(file))
 }
 
-/// Another of Courier's programs. It lies beside `program`, or beside the file that this link leads to.
+fn beside(program: &Path, name: &str) -> PathBuf {
+    program.with_file_name(format!("{name}{}", env::consts::EXE_SUFFIX))
+}
+
+/// Where another of Courier's programs may lie: beside `program`, or beside the file that this link leads to.
+pub fn companion_places(program: &Path, name: &str) -> [PathBuf; 2] {
+    [beside(program, name), beside(&platform::canonical(program), name)]
+}
+
 pub fn companion(program: &Path, name: &str) -> Result<PathBuf> {
-    let name = format!("{name}{}", env::consts::EXE_SUFFIX);
-    let places = [program.to_owned(), platform::canonical(program)];
-    places.into_iter().map(|it| it.with_file_name(&name)).find(|it| it.is_file()).ok_or_else(|| {
+    companion_places(program, name).into_iter().find(|place| place.is_file()).ok_or_else(|| {
         Error::not_found(format!(
             "{name} is missing beside {}. Install Courier again, with all of its programs.",
             program.display()

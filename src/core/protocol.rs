@@ -324,6 +324,11 @@ impl Shell {
 }
 
 impl SendRequest {
+    /// From a list with commas between its items.
+    pub fn aliases_in(list: &str) -> crate::Result<Vec<Alias>> {
+        list.split_terminator(',').map(str::parse).collect()
+    }
+
     pub fn new(aliases: Vec<Alias>, body: String) -> Self {
         Self {
             aliases,
@@ -357,6 +362,21 @@ pub struct Sent {
     /// Says so if a receiver works in another repository than the sender, or on a machine that is out of reach.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+}
+
+impl Sent {
+    pub fn id_lines(&self) -> String {
+        self.messages.iter().map(|status| status.message.id.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// What a person who does not wait for the results should know.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let stuck = self.messages.iter().filter(|status| status.needs_attention());
+        self.warning
+            .iter()
+            .map(|warning| format!("warning: {warning}"))
+            .chain(stuck.filter_map(Status::obstacle))
+    }
 }
 
 /// What a wait waits for.

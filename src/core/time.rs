@@ -69,6 +69,16 @@ impl Stopwatch {
     }
 }
 
+/// The seconds in a bare number, or in a duration such as `90s`, `10m`, `12h` or `1h30m`.
+pub fn seconds_in(text: &str) -> Option<f64> {
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    seconds.filter(|seconds| (0.0..1e11).contains(seconds))
+}
+
 /// `40ms`, `7s`, `12m`, `3h` or `5d`.
 pub fn short_duration(seconds: f64) -> String {
     let (size, unit) = match seconds {

@@ -75,7 +75,7 @@ pub fn check_set_up(setup: &Setup, report: &mut impl FnMut(Check)) {
                 Verdict::Warn,
                 "agents",
                 "found no agent's settings folder",
-                "Start your agent once, then run `courier install`.",
+                "Start your agent once, then run `courier setup`.",
             )),
         );
     }
@@ -246,9 +246,13 @@ fn desktop_app(app: &App, name: &str) -> Result<Check> {
 }
 
 /// The files that an install would change, in whichever role would change the fewest.
-fn stale_files(setup: &Setup, host: &dyn Host, contract: Contract) -> Result<Vec<String>> {
+fn stale_files(
+    setup: &Setup,
+    host: &dyn Host,
+    form: fn(Registration) -> Registration,
+) -> Result<Vec<String>> {
     let stale_for = |&role: &Role| {
-        let registration = Registration::new(setup, host, role, false)?.with_contract(contract);
+        let registration = form(Registration::new(setup, host, role, false)?);
         let changes = install::plan(host, Some(&registration))?.into_iter();
         Ok(changes
             .filter(Change::changes_anything)
@@ -285,7 +289,7 @@ fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
             remedy,
         ));
     }
-    let stale = stale_files(setup, host, Contract::Compact)?;
+    let stale = stale_files(setup, host, |present| present)?;
     if stale.is_empty() {
         let home = install::home_of(host)?;
         return Ok(Check::ok(
@@ -293,7 +297,14 @@ fn registration(setup: &Setup, host: &dyn Host, name: &str) -> Result<Check> {
             format!("the MCP server and the hooks are in {}", home.display()),
         ));
     }
-    if stale_files(setup, host, Contract::Full)?.is_empty() {
+    if stale_files(setup, host, Registration::without_client)?.is_empty() {
+        let detail = "the MCP server and the hooks are in place. `courier setup` would give it hooks that start faster";
+        return Ok(Check::ok(name, detail));
+    }
+    let is_as = |form| stale_files(setup, host, form).map(|stale| stale.is_empty());
+    if is_as(|it| it.with_contract(Contract::Full))?
+        || is_as(|it| it.with_contract(Contract::Full).without_client())?
+    {
         let detail = "it works, but its MCP server runs without --compact, so each task costs the model several requests";
         return Ok(Check::bad(Verdict::Warn, name, detail, remedy));
     }

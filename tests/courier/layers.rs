@@ -98,7 +98,10 @@ fn only_a_hosts_own_modules_know_its_name() {
 
 #[test]
 fn unsafe_code_stays_in_platform_modules() {
-    assert_confined(&["unsafe_code"], &["src/core/platform", "worker/src/platform"]);
+    assert_confined(
+        &["unsafe_code"],
+        &["src/core/platform", "worker/src/platform", "src/bin/courier-client/platform.rs"],
+    );
 }
 
 /// Each folder of the worker, with the folders that it may use besides `runtime` and `platform`.

@@ -161,7 +161,7 @@ impl Change {
             return Ok(());
         }
         Err(Error::refused(format!(
-            "{} leads to {}, which is read-only. Nothing was changed. Without --apply this shows the lines to put into \
+            "{} leads to {}, which is read-only. Nothing was changed. With --diff in place of --apply, this shows the lines to put into \
              whatever makes that file.",
             self.path.display(),
             target.display()

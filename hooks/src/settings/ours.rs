@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use courier_core::{Error, Harness, Result};
+use courier_core::{CLIENT_PROGRAM, Error, Harness, Result};
 
 /// Ends the command of a hook that waits for `courier approve`.
 pub(crate) const APPROVALS_FLAG: &str = "--approvals";
@@ -21,7 +21,7 @@ pub(crate) fn is_our_program(program: Option<&str>) -> bool {
     let stem = |path: &Path| path.file_stem().map(|stem| stem.to_string_lossy().to_lowercase());
     let named = program.and_then(|program| stem(Path::new(program.rsplit(['/', '\\']).next()?)));
     named.is_some()
-        && (named.as_deref() == Some("courier")
+        && (matches!(named.as_deref(), Some("courier" | CLIENT_PROGRAM))
             || named == std::env::current_exe().ok().and_then(|own| stem(&own)))
 }
 

@@ -44,7 +44,7 @@ struct RestoreArgs {
     #[arg(long)]
     dry_run: bool,
     /// End an agent that cannot take mail after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", default_value_t = 120.0, value_parser = input::seconds)]
     timeout: f64,
 }
 
@@ -123,7 +123,7 @@ impl RestoreArgs {
                 ..entry
             };
             let outcome = self.restore(context, &entry).unwrap_or_else(|error| {
-                output::note(&format!("error: {error}"));
+                output::refuse(&error);
                 Outcome::Failed(error.message)
             });
             Restoral { entry, outcome }

@@ -92,7 +92,7 @@ fn harness_of(setup: &Setup, name: String) -> Result<(Harness, Option<String>)> 
             "Courier cannot start `{name}`. Choose from {}, or add [agents.{name}] with `acp_args` to the config file.\n",
             known.join(", ")
         );
-        clap::Error::raw(clap::error::ErrorKind::InvalidValue, cause).exit();
+        super::wrong_usage(&clap::Error::raw(clap::error::ErrorKind::InvalidValue, cause));
     }
     Ok(name
         .parse()

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     allow_custom_provider: bool,
     /// The limit of each turn
-    #[arg(long, value_name = "SECONDS", default_value_t = 300.0, value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", default_value_t = 300.0, value_parser = input::seconds)]
     turn_timeout: f64,
 }
 

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "aliases")]
     all: bool,
     /// End an agent that cannot take mail after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120.0, value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", default_value_t = 120.0, value_parser = input::seconds)]
     timeout: f64,
 }
 
@@ -53,11 +53,7 @@ impl Args {
                     .for_each(|alias| _ = ticker::relabel(format!("Resuming {alias}")));
                 staff(setup, vec![recipe], starting)
             });
-            own.chain(staffed)
-                .map(|outcome| {
-                    outcome.inspect_err(|error| output::note(&format!("error: {error}")))
-                })
-                .collect()
+            own.chain(staffed).map(|outcome| outcome.inspect_err(output::refuse)).collect()
         });
         let has_failure = outcomes.iter().any(Result::is_err);
         let page = Page::whole(outcomes.into_iter().flatten().flatten().collect::<Vec<_>>());

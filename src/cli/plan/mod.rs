@@ -84,7 +84,7 @@ struct Waiting {
     #[arg(long)]
     wait: bool,
     /// Give up waiting, with exit code 3; the plan goes on
-    #[arg(long, value_name = "SECONDS", requires = "wait", value_parser = input::seconds)]
+    #[arg(long, value_name = "TIME", requires = "wait", value_parser = input::seconds)]
     timeout: Option<f64>,
 }
 

@@ -11,6 +11,7 @@ from . import catalogue
 from .sandbox import SUITE
 from .world import World
 
+PROGRAMS = ("courier", "courier-client")
 PRIVATE = ("/tmp", "/run")
 # An administrator's settings, which hosts read whatever their home is.
 MANAGED = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
@@ -22,11 +23,12 @@ def main(name, hosts, binary):
     if os.getpid() != 1:
         sys.exit("this mounts over /tmp and /run; start it through tests/hosts/run")
     case = catalogue.cases()[name]
-    with open(binary, "rb") as program:
-        _mount_private_folders(keep=[SUITE, Path(hosts)])
-        (SCRATCH / "bin").mkdir(parents=True)
-        with open(SCRATCH / "bin/courier", "wb") as copy:
-            shutil.copyfileobj(program, copy)
+    programs = {each: Path(binary).with_name(each).open("rb") for each in PROGRAMS}
+    _mount_private_folders(keep=[SUITE, Path(hosts)])
+    (SCRATCH / "bin").mkdir(parents=True)
+    for program, original in programs.items():
+        with original, open(SCRATCH / "bin" / program, "wb") as copy:
+            shutil.copyfileobj(original, copy)
             os.fchmod(copy.fileno(), 0o755)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 

@@ -112,7 +112,7 @@ def binary():
     if named := os.environ.get("COURIER_BIN"):
         path = Path(named)
     else:
-        _call(tool("cargo"), "build", "--bin", "courier", cwd=ROOT)
+        _call(tool("cargo"), "build", cwd=ROOT)
         path = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/courier"
     if not (path.is_file() and os.access(path, os.X_OK)):
         raise Missing(f"{path} is not a program; set COURIER_BIN to the courier binary")

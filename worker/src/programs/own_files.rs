@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use courier_core::platform::canonical;
-use courier_core::{MailboxPaths, Setup};
+use courier_core::{CLIENT_PROGRAM, MODEL_PROGRAM, MailboxPaths, Setup, companion_places};
 
 use crate::runtime::Worker;
 
@@ -61,12 +61,20 @@ impl OwnFiles {
         named.into_iter().flat_map(|path| [place_of(&path), canonical(&path)])
     }
 
+    /// With those that need not be there, since hooks and the worker would run whatever had their names.
+    fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        let others =
+            [CLIENT_PROGRAM, MODEL_PROGRAM].map(|name| companion_places(&self.program, name));
+        others.into_iter().flatten().chain([self.program.clone()])
+    }
+
     /// Whether a canonical path is one of them, or lies beside one under a longer name, as the token does.
     pub(crate) fn include(&self, path: &Path) -> bool {
         // A file that does not exist yet can be made under any spelling on macOS and Windows.
         let folded = |path: &Path| path.to_string_lossy().to_lowercase();
-        [place_of(&self.program), canonical(&self.program)].iter().any(|program| program == path)
-            || self.secrets().any(|secret| folded(path).starts_with(&folded(&secret)))
+        self.programs().any(|program| {
+            folded(&place_of(&program)) == folded(path) || canonical(&program) == path
+        }) || self.secrets().any(|secret| folded(path).starts_with(&folded(&secret)))
     }
 
     pub(crate) fn secret_in(&self, folder: &Path) -> Option<PathBuf> {

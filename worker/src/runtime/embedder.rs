@@ -7,7 +7,7 @@ use std::time::Duration;
 use courier_core::command::clean_command;
 use courier_core::protocol::Reply;
 use courier_core::search_model::{Meaning, SearchModel};
-use courier_core::{Error, Result, companion, frame, text};
+use courier_core::{Error, MODEL_PROGRAM, Result, companion, frame, text};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
@@ -118,7 +118,7 @@ async fn ask(worker: &Worker, model: &SearchModel, text: &str) -> Result<Meaning
 
 /// The program that runs a model.
 pub fn program_beside(courier: &Path) -> Result<PathBuf> {
-    companion(courier, "courier-model")
+    companion(courier, MODEL_PROGRAM)
 }
 
 /// Has the model in `folder` read one text. It is for a command.

@@ -203,3 +203,14 @@ fn a_change_that_fails_stores_nothing_and_says_so_to_all_that_it_takes_along() {
         assert_eq!(counts.unwrap().of(MessageState::ALL), 3 + u64::from(neighbour_is_stored));
     }
 }
+
+#[test]
+fn the_sqlite_that_is_linked_has_couriers_options() {
+    let has = |option: &str| {
+        let connection = rusqlite::Connection::open_in_memory().unwrap();
+        connection
+            .query_row("SELECT sqlite_compileoption_used(?)", [option], |row| row.get::<_, bool>(0))
+            .unwrap()
+    };
+    assert!(has("DEFAULT_MEMSTATUS=0") && has("ENABLE_FTS5") && !has("ENABLE_STAT4"));
+}
