@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+/// The name of the finding on whether the user has told a host to trust Courier's hooks.
+pub const HOOK_TRUST: &str = "hook trust";
+
 pub struct Finding {
     pub name: &'static str,
     pub detail: String,

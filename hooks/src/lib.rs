@@ -30,7 +30,7 @@ mod stand_in;
 mod tmux;
 mod zcode;
 
-pub use finding::Finding;
+pub use finding::{Finding, HOOK_TRUST};
 pub use host::Host;
 pub use hosts::{HOSTS, host, origin};
 pub use run::{Caller, run};

@@ -193,8 +193,8 @@ const PLUMBING: &[Command] = commands! {
 
 pub const GROUPS: &[Group] = &[
     Group { title: "Needs you", commands: NEEDS_YOU },
-    Group { title: "Leave it running", commands: RUNS },
-    Group { title: "Follow and steer", commands: FOLLOWING },
+    Group { title: "Leave it alone", commands: RUNS },
+    Group { title: "Follow, steer", commands: FOLLOWING },
     Group { title: "Start agents", commands: AGENTS },
     Group { title: "From a script", commands: SCRIPTS },
     Group { title: "Memory and chat", commands: MEMORY_AND_CHAT },

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use courier_core::{Alias, Result};
+use courier_hooks::HOOK_TRUST;
 use serde::Serialize;
 
 use super::ticker::Ticker;
@@ -24,7 +25,11 @@ pub struct Report {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let report = examine(context, self.alias.as_ref().map(|alias| (alias, self.timeout)));
+        let occasion = match &self.alias {
+            Some(alias) => Occasion::RoundTrip { alias, seconds: self.timeout },
+            None => Occasion::Usual,
+        };
+        let report = examine(context, occasion);
         if context.json {
             context.show(&report, String::new)?;
         }
@@ -32,10 +37,26 @@ impl Args {
     }
 }
 
-/// Unless JSON is wanted, it prints each check as it ends. `round_trip` is an alias, and how long that may take.
-pub fn examine(context: &Context, round_trip: Option<(&Alias, f64)>) -> Report {
+pub enum Occasion<'a> {
+    Usual,
+    /// The user has had no chance yet to trust the hooks, so that is only a warning.
+    AfterSetup,
+    /// Also sends a test task.
+    RoundTrip {
+        alias: &'a Alias,
+        seconds: f64,
+    },
+}
+
+/// Unless JSON is wanted, it prints each check as it ends.
+pub fn examine(context: &Context, occasion: Occasion) -> Report {
     let mut checks = Vec::new();
-    let mut report = |check: Check| {
+    let mut report = |mut check: Check| {
+        let is_excused =
+            matches!(occasion, Occasion::AfterSetup) && check.name.ends_with(HOOK_TRUST);
+        if is_excused && check.status == Verdict::Fail {
+            check.status = Verdict::Warn;
+        }
         if !context.json {
             let remedy = check
                 .remedy
@@ -49,7 +70,7 @@ pub fn examine(context: &Context, round_trip: Option<(&Alias, f64)>) -> Report {
         checks.push(check);
     };
     doctor::check_set_up(&context.setup, &mut report);
-    if let Some((alias, seconds)) = round_trip {
+    if let Occasion::RoundTrip { alias, seconds } = occasion {
         let _ticker = Ticker::start(&format!("Waiting for {alias}"));
         doctor::round_trip(&context.setup, alias, seconds, &mut report);
     }

@@ -53,7 +53,7 @@ impl Args {
             }
         };
         say(edits.outcome())?;
-        let report = doctor::examine(context, None);
+        let report = doctor::examine(context, doctor::Occasion::AfterSetup);
         let mut record = edits.record();
         record["doctor"] = serde_json::to_value(&report)?;
         context.show(&record, || format!("\n{}", edits.steps_left()))?;

@@ -97,7 +97,10 @@ fn the_mailbox_tools_are_approved_only_on_request() {
     assert_eq!(json_of(&sandbox, CLAUDE)["permissions"]["allow"], json!(["Bash(ls)"]));
     assert!(!sandbox.home.join(POLICY).exists());
 
-    assert_contains(&sandbox.ok(&["install", "--allow-tools"]), &["+decision = \"allow\""]);
+    assert_contains(
+        &sandbox.ok(&["install", "--allow-tools", "--diff"]),
+        &["+decision = \"allow\""],
+    );
     sandbox.ok(&["install", "--allow-tools", "--apply"]);
     let policy: Value = toml::from_str(&sandbox.read(POLICY)).unwrap();
     let tools = policy["rule"][0]["toolName"].as_array().unwrap();

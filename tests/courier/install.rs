@@ -41,7 +41,7 @@ fn toml_of(sandbox: &Sandbox, path: &str) -> Value {
 fn a_preview_writes_nothing_and_shows_none_of_the_users_lines() {
     let sandbox = with_settings("\n");
     let before = snapshot(&sandbox);
-    let preview = sandbox.ok(&["install"]);
+    let preview = sandbox.ok(&["install", "--diff"]);
     assert_contains(&preview, &["+[mcp_servers.courier]", "--apply"]);
     assert!(!preview.contains("sk-secret"));
     assert_eq!(snapshot(&sandbox), before);

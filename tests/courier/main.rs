@@ -7,6 +7,7 @@ mod support;
 
 mod bad_input;
 mod cli;
+mod client_program;
 mod compact;
 mod delegation;
 mod dispatch;
@@ -29,8 +30,10 @@ mod more_hosts;
 mod names;
 mod runs;
 mod saved_files;
+mod scripts;
 mod search;
 mod search_model;
+mod setup;
 mod stored;
 mod surface;
 mod uninstall;

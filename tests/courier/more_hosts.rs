@@ -64,7 +64,7 @@ fn kilo_gets_a_plugin_and_no_settings_file() {
         &sandbox.read(".config/kilo/plugin/courier.js"),
         &[r#""mcp","--harness","kilo""#],
     );
-    assert_contains(&sandbox.ok(&["install", "--harness", "kilo"]), &["Unchanged"]);
+    assert_contains(&sandbox.ok(&["install", "--harness", "kilo"]), &["nothing to change"]);
 }
 
 #[test]

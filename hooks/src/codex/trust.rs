@@ -7,20 +7,18 @@ use serde_json::{Value, json};
 use toml_edit::DocumentMut;
 
 use super::{EVENTS, is_our_handler, read};
-use crate::finding::Finding;
+use crate::finding::{Finding, HOOK_TRUST};
 
 pub fn examine(home: &Path, config: &DocumentMut) -> Finding {
     let untrusted = untrusted_events(home, config).join(", ");
     let remedy = "Start `codex` and accept Courier's hooks at \"Hooks need review\". Until then a Codex session can send \
                   and wait, and is known to Courier only after its first tool call.";
     match untrusted.as_str() {
-        "" => Finding {
-            name: "hook trust",
-            detail: "Courier's hooks are trusted".into(),
-            remedy: None,
-        },
+        "" => {
+            Finding { name: HOOK_TRUST, detail: "Courier's hooks are trusted".into(), remedy: None }
+        }
         _ => Finding {
-            name: "hook trust",
+            name: HOOK_TRUST,
             detail: format!("untrusted or disabled: {untrusted}"),
             remedy: Some(remedy.into()),
         },

@@ -23,7 +23,7 @@ use courier_launcher::agents::restart;
 /// What `spawn` and `run` both take.
 #[derive(clap::Args)]
 struct HostArgs {
-    /// The host to start: claude, codex, copilot, gemini, kilo, kimi, opencode, pi or qwen. With --acp also cline, goose, or a NAME from [agents.NAME]
+    /// The host to start: claude, codex, copilot, gemini, kilo, kimi, opencode, pi or qwen. With `spawn --acp` also cline, goose, or a NAME from [agents.NAME]
     harness: String,
     /// Its alias [default: its session's two-word name]
     #[arg(long, value_name = "ALIAS")]

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use courier_core::agents::{AgentId, Interface, NewAgent, Placement, Quarters, Record, Roster};
 use courier_core::mailbox::View;
-use courier_core::model::{Pause, StateCause};
+use courier_core::model::{Pause, StateCause, StateName};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::wire::{Cancelled, Status};
 use courier_core::{Error, MessageId, RequestKey, Result, Setup, client, limits};
@@ -139,13 +139,13 @@ fn await_result(
     let (mut obstacle, mut reason) = (None, None);
     let ticker = Ticker::start(&format!("Waiting for {}", record.label()));
     wait::until(context, None, || {
-        let (status, is_stuck) = reader.read(|view| look(view, &id))?;
+        let (status, dead_end) = reader.read(|view| look(view, &id))?;
         if std::mem::replace(&mut obstacle, status.obstacle()) != obstacle {
             obstacle.iter().for_each(|obstacle| output::note(obstacle));
         }
         reason = match interruption() {
             Some(_) => Some("the command was interrupted".to_owned()),
-            None => obstacle.clone().filter(|_| is_stuck && is_unattended),
+            None => dead_end.filter(|_| is_unattended),
         };
         Ok(reason.is_some() || !status.message.state.is_open())
     })?;
@@ -165,14 +165,19 @@ fn await_result(
     wait::report(context, &mut context.client(), vec![id], wait::Options::for_result())
 }
 
-/// The flag says that only a person could move the task on. A usage limit and a service that is being tried again pass by themselves.
-fn look(view: &View, id: &MessageId) -> Result<(Status, bool)> {
+/// The task and, if only a person could move it on, why. A usage limit and a service that is being tried again pass by themselves.
+fn look(view: &View, id: &MessageId) -> Result<(Status, Option<String>)> {
     let status = view.status(id)?;
-    let state = view.session(&status.message.recipient().key())?.map(|session| session.state);
-    let will_pass = state.is_some_and(|state| {
-        state.cause == StateCause::Retrying
-            || matches!(state.pause, Some(Pause::Until(_) | Pause::Over))
-    });
-    let is_stuck = status.needs_attention() && !will_pass;
-    Ok((status, is_stuck))
+    let dead_end = match view.session(&status.message.recipient().key())?.map(|it| it.state) {
+        _ if !status.message.state.is_open() => None,
+        Some(state) if state.name() == StateName::Gone => Some("its agent has ended".to_owned()),
+        Some(state) if state.cause == StateCause::Retrying => None,
+        Some(state) if matches!(state.pause, Some(Pause::Until(_) | Pause::Over)) => None,
+        // The first sentence is the cause. The rest is advice for a task that stays open.
+        _ if status.needs_attention() => {
+            status.obstacle().and_then(|it| Some(it.split(". ").next()?.to_owned()))
+        }
+        _ => None,
+    };
+    Ok((status, dead_end))
 }

@@ -4,6 +4,7 @@ use rusqlite::params;
 
 use super::View;
 use super::rows::Json;
+use crate::agents::Interface;
 use crate::model::{
     HoldReason, Item, ItemKind, Mail, Pause, RetryVerdict, Session, StallCause, StateCause,
     StateEvidence, StateName, Subject, Task, TaskKind, TaskRecord,
@@ -34,7 +35,7 @@ impl View<'_> {
         };
         let alias = self.label_of(&session.party())?;
         let task = oldest.map(|seq| self.task(seq)).transpose()?.map(|record| record.task.id);
-        let is_ours = self.agents().hosting(session)?.is_some();
+        let interface = self.agents().hosting(session)?.map(|agent| agent.recipe.interface);
         let tasks = match open {
             0 => String::new(),
             1 => " 1 task is open.".into(),
@@ -47,10 +48,14 @@ impl View<'_> {
         Ok(Some(Item {
             kind,
             subject: Subject::Session(session.key()),
-            detail: format!("{}{tasks}", trouble_of(session, is_ours)),
+            detail: format!("{}{tasks}", trouble_of(session, interface)),
             since: session.state.since,
             occasion: if is_noticed_late { session.seen_at } else { session.state.since },
-            command: session_command(session, alias.as_ref().filter(|_| is_ours), task.as_ref()),
+            command: session_command(
+                session,
+                alias.as_ref().filter(|_| interface.is_some()),
+                task.as_ref(),
+            ),
             asks: None,
             party: Some(session.party()),
             alias,
@@ -219,8 +224,8 @@ pub(super) fn gate_item(record: &TaskRecord) -> Option<Item> {
     })
 }
 
-/// `is_ours` says that Courier started the agent, so that `courier attach` leads to its terminal.
-fn trouble_of(session: &Session, is_ours: bool) -> String {
+/// `interface` is known if Courier started the agent. `courier attach` then leads to its terminal, if it has one.
+fn trouble_of(session: &Session, interface: Option<Interface>) -> String {
     if let Some(machine) = session.key().machine() {
         let state = session.describe_state(Timestamp::now());
         return match session.state.cause {
@@ -231,10 +236,11 @@ fn trouble_of(session: &Session, is_ours: bool) -> String {
         };
     }
     let state = &session.state;
-    let terminal = match &session.endpoint.access.pane {
-        _ if is_ours => "its terminal".to_owned(),
-        Some(pane) => format!("tmux pane {}", pane.id),
-        None => format!("the {} session in {}", session.harness, session.cwd),
+    let terminal = match (interface, &session.endpoint.access.pane) {
+        (Some(Interface::Terminal), _) => "its terminal".to_owned(),
+        (Some(_), _) => "Courier's console".to_owned(),
+        (None, Some(pane)) => format!("tmux pane {}", pane.id),
+        (None, None) => format!("the {} session in {}", session.harness, session.cwd),
     };
     let failure = state.failure.as_ref().map_or("", |failure| &failure.name);
     match state.cause {

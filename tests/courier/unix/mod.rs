@@ -16,6 +16,7 @@ mod linked_settings;
 mod long_output;
 mod lost_files;
 mod machine;
+mod one_task;
 mod opencode_route;
 mod other_process;
 mod proof;

@@ -66,7 +66,7 @@ fn a_path_that_a_shell_would_expand_is_refused() {
 fn an_agent_that_is_only_a_cmd_shim_is_found() {
     let sandbox = Sandbox::new();
     sandbox.write("codex.cmd", "@echo off\r\n");
-    let mut install = sandbox.command(&["install"]);
+    let mut install = sandbox.command(&["install", "--diff"]);
     let run = Running::start(install.env("PATHEXT", ".COM;.EXE;.BAT;.CMD")).finish();
     assert_contains(&run.stdout, &["Would write", "hooks.json"]);
 }

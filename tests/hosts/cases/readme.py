@@ -1,4 +1,4 @@
-"""A new user follows the README's "Set up your agents", with Claude Code and Codex."""
+"""A new user follows the README to a first task and a first plan."""
 
 import re
 import shlex
@@ -7,74 +7,57 @@ from rig.catalogue import case
 from rig.checks import assert_fields
 from rig.hosts.claude import Claude
 from rig.hosts.codex import Codex
-from rig.provision import ROOT
+from rig.manual import blocks, follow, section
 from rig.session import Session, greet
 from rig.terminal import Terminal, is_at_shell
 from rig.waiting import until
 from rig.world import World
 
-# Read on import: a checkout under /tmp is out of sight once the case runs.
-README = (ROOT / "README.md").read_text()
 REVIEW = "No fault in src/upload.rs"
 
 
 @case()
 def readme_is_followed(world: World) -> None:
-    section = README.partition("\n## Set up your agents\n")[2].partition("\n## ")[0]
-    preview, install, sessions, bind, doctor, send, attention, console = _commands(
-        section
-    )
+    first_task = section("README", "A first task")
+    (_, start), from_a_shell = blocks(first_task)
+    # The rig stands in for the first command, and packaging/check runs it.
+    _, setup, run = (shlex.split(line, comments=True) for line in start.splitlines())
     claude, _ = Claude(world), Codex(world)
 
-    before = _files(world)
-    world.run(*preview)
-    assert _files(world) == before, "the preview wrote something"
-    world.run(*install)
-    reviewer, lead = _open_codex_and_accept_hooks(world), claude.open_terminal()
+    terminal = Terminal(world, *setup)
+    terminal.await_text("Write these?")
+    terminal.submit("y")
+    terminal.await_text("Left for you to do")
+    print(terminal.screen())
+    terminal.start(*run)
+    reviewer, lead = _accept_hooks(world, terminal), claude.open_terminal()
 
-    listed = world.run(*sessions).stdout
-    assert reviewer.id in listed and lead.id in listed, listed
-    # The one word that the user has to change.
-    at = bind.index("--session") + 1
-    bind[at] = reviewer.id[: len(bind[at])]
-    assert reviewer.id in world.run(*bind).stdout
-    report = world.run(*doctor).stdout
-    assert re.search(r"^ok +result ", report, re.MULTILINE), report
-    assert world.run(*send).stdout.strip() == REVIEW
-    assert "Nothing needs you" in world.run(*attention).stdout
-
-    terminal = Terminal(world, *console)
-    terminal.await_text("2 completed")
-    terminal.press("q")
-    until("the console to quit", lambda: is_at_shell(terminal.screen()))
-
-    (prompt,) = re.findall(r'leave it to an agent: "(.+?)"', section)
+    (prompt,) = re.findall(r"^> (.+)", first_task, re.MULTILINE)
     lead.prompt(prompt)
     world.model.await_said(f"The result is: {REVIEW}", lead.id)
-    newest = world.courier.json("list")["items"][0]
     assert_fields(
-        world.courier.status(newest["id"]),
+        world.courier.only_message(),
         sender_session_id=lead.id,
         sender_identity="verified",
         session_id=reviewer.id,
         receiver_identity="verified",
     )
 
+    printed = follow(world, from_a_shell)
+    assert re.search(r"^ok +result ", printed, re.MULTILINE), printed
+    for words in (reviewer.id, lead.id, REVIEW, "Nothing needs you"):
+        assert words in printed, printed
 
-def _commands(section: str) -> list[list[str]]:
-    """Each `courier` line of the code blocks. The rig stands in for `cargo install`."""
-    blocks = re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-    lines = (shlex.split(line, comments=True) for line in "".join(blocks).splitlines())
-    return [words for words in lines if words[:1] == ["courier"]]
+    print(follow(world, *blocks(section("README", "A first plan"))))
+    assert world.courier.json("plan", "status", "review")["state"] == "completed"
+
+    console = Terminal(world, "courier")
+    console.await_text("5 completed")
+    console.press("q")
+    until("the console to quit", lambda: is_at_shell(console.screen()))
 
 
-def _files(world: World) -> dict[str, bytes]:
-    files = (path for path in world.home.rglob("*") if path.is_file())
-    return {str(path): path.read_bytes() for path in files}
-
-
-def _open_codex_and_accept_hooks(world: World) -> Session:
-    terminal = Terminal(world, "codex")
+def _accept_hooks(world: World, terminal: Terminal) -> Session:
     terminal.await_text("Hooks need review")
     terminal.press("Down")
     terminal.await_text("› 2. Trust all and continue")

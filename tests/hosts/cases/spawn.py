@@ -41,6 +41,22 @@ def three_spawned_hosts_outlive_the_worker_and_resume(world):
 
 
 @case()
+def one_task_is_run_as_from_ci(world):
+    """The second task stops at an approval that nobody is there to give."""
+    install(world, CODEX)
+    world.courier.configure("[dispatch]\nstall_seconds = 5\n")
+    once = ("spawn", "codex", "--headless", "--wait", "--stop", "--prompt")
+    assert world.courier.run(*once, "Spell courier backwards").stdout == "reiruoc\n"
+    await_no_leftovers(world)
+
+    stuck = world.courier.run(*once, "Do this: Ask to run `touch made`.", check=False)
+    assert stuck.returncode == 1 and "cancelled" in stuck.stderr, stuck
+    print(stuck.stderr)
+    await_no_leftovers(world)
+    assert not (world.project / "made").exists()
+
+
+@case()
 def opencode_is_spawned_and_resumed(world):
     install(world, OPENCODE)
     task = spawn(world, OPENCODE, "--headless", "--prompt=Reply with exactly: first")[

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import replace
 
-from . import gates, orders, plans
+from . import gates, guides, orders, plans
 from .conversation import Call, Said, Told
 from .letters import DONE, FETCH, is_notice, letters_in, tasks_seen
 from .script import Stuck, ask, json_in, resume
@@ -107,13 +107,14 @@ def _do(task, tools):
     if IN_CHAT in task.body:
         return f"Here it is: {work(task.body)}"
     if task.body.startswith(gates.REVIEW):
-        is_of_a_plan = plans.ADD_PART.search(task.body)
-        yield from (plans.review if is_of_a_plan else gates.review)(task)
+        yield from _review(task)
         return "Reviewed."
     if task.body == gates.WRITE_ADDER:
         result = yield from gates.write_adder(task, tools)
     elif plans.ADD_PART.search(task.body):
         result = yield from plans.add_part(task, tools)
+    elif guides.WRITE_SCRIPT.search(task.body):
+        result = yield from guides.write_script(task, tools)
     elif order := RUN.search(task.body):
         result = yield Call("exec_command", {"cmd": order[1], "yield_time_ms": 30_000})
     elif order := ORDER.search(task.body):
@@ -123,6 +124,14 @@ def _do(task, tools):
     if IN_CODE in task.body and task.ends_by_line:
         return f"{result}\n```\n{DONE} {task.id}\n```"
     return (yield from _answer(task, result))
+
+
+def _review(task):
+    if plans.ADD_PART.search(task.body):
+        return plans.review(task)
+    if guides.WRITE_SCRIPT.search(task.body):
+        return guides.review(task)
+    return gates.review(task)
 
 
 def _answer(task, result):

@@ -46,7 +46,7 @@ pub fn instructions(client: &McpClient) -> String {
         Role::Receiver => receiving.to_owned(),
         Role::Both => format!("{sending}\n{receiving}"),
     };
-    format!("Courier carries tasks between coding agents on this machine.\n{workflow}")
+    format!("Courier carries tasks between coding agents.\n{workflow}")
 }
 
 pub fn server_info(client: &McpClient) -> Value {

@@ -116,7 +116,7 @@ impl Definitions {
         }
         // serde's own message would repeat the value, which may be a key.
         let written = Written::deserialize(server).map_err(|_| {
-            "a field has the wrong type (`args` is a list, `env` and `headers` are objects, `timeout_seconds` is a number)"
+            "a field has the wrong type (`args` is a list, `env` and `headers` are objects, `timeout_seconds` is a number or a duration)"
         });
         let digest = courier_core::digest(format!("{enabled} {server}"));
         match written.and_then(|written| written.define(name, enabled, folder, digest)) {

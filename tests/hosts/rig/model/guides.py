@@ -1,0 +1,34 @@
+"""The agent as the author and the reviewer of the scripts that the guides ask for."""
+
+import re
+from collections.abc import Container, Generator
+
+from . import orders
+from .conversation import Call
+from .letters import Letter
+from .script import Stuck, ask
+
+WRITE_SCRIPT = re.compile(r"Write (?P<file>\w+\.sh), which prints the (?P<what>\w+) of (two numbers|a number)")
+SCRIPTS = {
+    "sum": "expr $1 + $2",
+    "product": 'expr $1 "*" $2',
+    "square": "sh multiply.sh $1 $1",
+}
+
+
+def write_script(task: Letter, tools: Container[str]) -> Generator[Call, str, str]:
+    """It commits nothing, as the guides do not tell it to."""
+    order = WRITE_SCRIPT.search(task.body)
+    if not order or task.rework:
+        raise Stuck(f"no way to mend {task.rework!r}")
+    yield from orders.run(f"echo '{SCRIPTS[order['what']]}' > {order['file']}", tools)
+    return f"Wrote {order['file']}."
+
+
+def review(task: Letter) -> Generator[Call, str, None]:
+    order = WRITE_SCRIPT.search(task.body)
+    if not order or f"+{SCRIPTS[order['what']]}" not in task.body:
+        raise Stuck(f"no diff of the script in {task.body!r}")
+    yield from ask(
+        "courier_return_result", message_id=task.id, verdict="accept", body="Good."
+    )
