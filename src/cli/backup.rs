@@ -25,10 +25,10 @@ impl Args {
             )
         })?;
         missing.iter().for_each(|file| {
-            output::note(&format!(
-                "error: the attachment {} is gone, so the copy lacks it.",
+            output::refuse(&courier_core::Error::not_found(format!(
+                "the attachment {} is gone, so the copy lacks it.",
                 file.display()
-            ))
+            )))
         });
         Ok(failure_if(!missing.is_empty()))
     }

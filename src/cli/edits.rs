@@ -60,10 +60,12 @@ impl Edits {
                 if files.is_empty() { "nothing to change".into() } else { files.join(", ") },
             ]
         };
-        output::table(
-            ["AGENT", "WOULD CHANGE"],
-            all.chunk_by(|one, other| one.0 == other.0).map(row),
-        )
+        let rows = all.chunk_by(|one, other| one.0 == other.0).map(row);
+        let mut summary = output::table(["AGENT", "WOULD CHANGE"], rows);
+        if self.changes.iter().any(|change| change.replaces_harness_courier) {
+            summary += "harness-courier's server and hooks would be taken out. Only the backups bring them back.\n";
+        }
+        summary
     }
 
     pub fn differences(&self) -> String {

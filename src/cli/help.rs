@@ -23,7 +23,7 @@ fn overview() -> String {
         .iter()
         .map(|group| {
             let names: Vec<_> = group.commands.iter().map(|command| command.name).collect();
-            format!("{:18}{}\n", format!("{}:", group.title), names.join(" "))
+            format!("{:17}{}\n", format!("{}:", group.title), names.join(" "))
         })
         .collect();
     format!(

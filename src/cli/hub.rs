@@ -177,7 +177,7 @@ fn join(context: &Context, source: &Path) -> Result<ExitCode> {
     let status = ticker::during("Joining the hub", || {
         permitted(context)?.join(&invitation)?;
         supervisor::ensure(&context.setup)?;
-        ask(context, HubOrder::Reload)
+        ask(context, HubOrder::Reload).and_then(|_| await_greeting(context))
     })?;
     status.problem.iter().for_each(|problem| output::note(&format!("warning: {problem}")));
     context.show(&status, || {
@@ -188,6 +188,16 @@ fn join(context: &Context, source: &Path) -> Result<ExitCode> {
             offers(&status)
         )
     })
+}
+
+/// Until the hub's machine has said what it offers, a send to it is refused. Its worker may be stopped, so the wait is short.
+fn await_greeting(context: &Context) -> Result<HubStatus> {
+    const PATIENCE_SECONDS: f64 = 3.0;
+    super::wait::until(context, Some(PATIENCE_SECONDS), || {
+        let status = ask(context, HubOrder::Status)?;
+        Ok(!status.connected || status.machines.items.iter().any(|it| it.name == status.hub))
+    })?;
+    ask(context, HubOrder::Status)
 }
 
 fn read_invitation(source: &Path) -> Result<Invitation> {

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Context, ticker};
 
 const DIFFERENCES: &[&str] = &[
-    "`courier install --apply` replaces harness-courier's server and hooks. Do not leave both installed.",
+    "`courier setup` replaces harness-courier's server and hooks. Do not leave both installed.",
     "One worker stays running and starts itself; `courier launch` replaces harness-courier-start.",
     "A wake held for a draft goes out by itself once the draft clears. There is no 600 s window.",
     "Priority no longer cancels a running ZCode turn, unless [policy] allow_interrupt is set.",

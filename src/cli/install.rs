@@ -166,7 +166,7 @@ impl Manner {
         }
         context.show(&edits.record(), || match self.apply {
             true => format!("{}\n{}", edits.outcome(), edits.steps_left()),
-            false if !edits.change_anything() => format!("{}\nThere is nothing to change.", edits.summary()),
+            false if !edits.change_anything() => format!("{}\nThere is nothing to change.\n{}", edits.summary(), edits.steps_left()),
             false => format!(
                 "{}{}\nThis was a preview; nothing was written. Add --apply to back up and write{}.",
                 if self.diff { edits.differences() } else { String::new() },

@@ -34,7 +34,7 @@ impl Args {
         bindings.retain(|binding| {
             !self.here || sessions.items.iter().any(|session| session.key() == binding.session())
         });
-        let none = "No sessions. One registers at its first prompt after `courier install --apply`; a script runs `courier join ALIAS`.";
+        let none = "No sessions. One registers at its first prompt after `courier setup`; a script runs `courier join ALIAS`.";
         let text = || {
             if sessions.total == 0 { none.into() } else { views::sessions(&sessions, &bindings) }
         };

@@ -25,7 +25,10 @@ impl Args {
         let status: WorkspaceStatus =
             context.client().request(&Request::Workspaces { seen: None })?;
         context.show(&status, || describe(&status))?;
-        status.problems.iter().for_each(|problem| output::note(&format!("error: {problem}")));
+        status
+            .problems
+            .iter()
+            .for_each(|problem| output::refuse(&courier_core::Error::other(problem)));
         Ok(failure_if(!status.problems.is_empty()))
     }
 }

@@ -49,3 +49,11 @@ fn the_config_takes_durations_too() {
     sandbox.configure("[dispatch]\nstall_seconds = \"later\"");
     assert_contains(&sandbox.refused(&["send", "eng", "task"]), &["line 2", "\"10m\""]);
 }
+
+#[test]
+fn a_command_that_prints_its_findings_and_fails_ends_with_json_too() {
+    let sandbox = Sandbox::joined();
+    sandbox.configure("nonsense");
+    let errors = sandbox.refused(&["workspace", "--json"]);
+    assert!(errors.lines().last().unwrap().starts_with("{\"error\":"), "{errors}");
+}

@@ -18,6 +18,7 @@ fn with_kimi() -> Sandbox {
 #[test]
 fn the_preview_fits_a_screen_with_every_host_and_client() {
     let sandbox = Sandbox::new();
+    sandbox.write(".continue/config.yaml", "name: mine\n");
     // Claude Desktop is installed by itself, for one project.
     let clients = CLIENTS.iter().map(|client| client.name).filter(|name| *name != "claude-desktop");
     let names: Vec<_> = HOSTS.iter().map(|host| host.harness().as_str()).chain(clients).collect();

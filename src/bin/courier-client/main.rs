@@ -1,5 +1,5 @@
 //! `courier-client` does the two things that run most often: a host's hook, and a plain send. Most of their time is
-//! the start of the program, and this one is a twentieth of `courier`. So it has no argument parser either.
+//! the start of the program, and this one is an eighth of `courier`. So it has no argument parser either.
 
 #![cfg_attr(all(target_os = "linux", target_env = "gnu"), no_main)]
 

@@ -1,10 +1,11 @@
 //! A client that is slow, or that floods, starves no other.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -87,4 +88,31 @@ fn a_host_that_floods_its_relay_starves_no_other() {
         relay.kill().unwrap();
         relay.wait().unwrap();
     }
+}
+
+#[test]
+fn a_host_that_is_slow_to_read_gets_every_answer() {
+    const CALLS: usize = 100;
+    /// Longer than rmcp waits for a write as its service ends.
+    const ASLEEP: Duration = Duration::from_secs(7);
+    let sandbox = Sandbox::joined();
+    let mut relay = sandbox.command(&["mcp", "--harness", "shell"]);
+    let mut relay = relay.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    for id in 0..CALLS {
+        let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"});
+        writeln!(relay.stdin.as_ref().unwrap(), "{call}").unwrap();
+    }
+    thread::sleep(ASLEEP);
+    let output = io::BufReader::new(relay.stdout.take().unwrap());
+    let reader = thread::spawn(|| {
+        output
+            .lines()
+            .take(CALLS)
+            .filter(|line| line.as_ref().unwrap().contains("courier_send_message"))
+            .count()
+    });
+    until("all calls are answered", || reader.is_finished());
+    assert_eq!(reader.join().unwrap(), CALLS);
+    drop(relay.stdin.take());
+    relay.wait().unwrap();
 }

@@ -1,8 +1,9 @@
-"""A new user follows each guide of docs/guides, with its commands as they are written."""
+"""A new user follows each guide of docs/guides, with its commands as written."""
 
 from rig.agents import CLAUDE, CODEX, Agent
 from rig.catalogue import case
 from rig.manual import follow, page_blocks
+from rig.model.guides import SCRIPTS
 from rig.staffing import await_no_leftovers, listed, screen
 from rig.world import World
 
@@ -14,13 +15,13 @@ def guide_to_reviews_is_followed(world: World) -> None:
     _set_up(world, CLAUDE, CODEX)
     printed = follow(world, *page_blocks("review"))
 
-    assert "2 files changed" in printed, printed
+    assert all(SCRIPTS[it] in printed for it in ("sum", "product")), printed
     tasks = world.courier.json("list", "--tag", "scripts")["items"]
     statuses = [world.courier.status(task["id"]) for task in tasks]
     reviews = {
         it["alias"]: it["rounds"][-1]["review"]["reviewer"]
         for it in statuses
-        if it["landed"]
+        if it["state"] == "completed" and "rounds" in it
     }
     assert reviews == {"claude": "codex", "codex": "claude"}, statuses
     assert not world.run("git", "status", "--short").stdout

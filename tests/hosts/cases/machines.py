@@ -49,7 +49,6 @@ def the_console_follows_an_agent_on_a_machine_that_goes_away(world):
     task = Task()
     message = world.courier.send("claude@build", task.body)
     console.await_text("unknown")
-    print(console.screen())
     assert not wakes(build.model.history(receiver.id))
 
     build.courier.run("launch", "--app", "none")
@@ -59,7 +58,7 @@ def the_console_follows_an_agent_on_a_machine_that_goes_away(world):
 
 @case(needs=("nats-server",))
 def the_recipe_for_a_container_works(world):
-    """The `courier` commands of docs/machines.md, with a second home as the container."""
+    """The `courier` commands of docs/machines.md. A second home is the container."""
     recipe = MANUAL.split("CMD ")[1].split("&& exec sleep")[0]
     box = world.another_machine("box")
     CLAUDE.host(box)

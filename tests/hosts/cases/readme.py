@@ -28,7 +28,6 @@ def readme_is_followed(world: World) -> None:
     terminal.await_text("Write these?")
     terminal.submit("y")
     terminal.await_text("Left for you to do")
-    print(terminal.screen())
     terminal.start(*run)
     reviewer, lead = _accept_hooks(world, terminal), claude.open_terminal()
 
@@ -48,7 +47,7 @@ def readme_is_followed(world: World) -> None:
     for words in (reviewer.id, lead.id, REVIEW, "Nothing needs you"):
         assert words in printed, printed
 
-    print(follow(world, *blocks(section("README", "A first plan"))))
+    follow(world, *blocks(section("README", "A first plan")))
     assert world.courier.json("plan", "status", "review")["state"] == "completed"
 
     console = Terminal(world, "courier")

@@ -51,7 +51,6 @@ def one_task_is_run_as_from_ci(world):
 
     stuck = world.courier.run(*once, "Do this: Ask to run `touch made`.", check=False)
     assert stuck.returncode == 1 and "cancelled" in stuck.stderr, stuck
-    print(stuck.stderr)
     await_no_leftovers(world)
     assert not (world.project / "made").exists()
 

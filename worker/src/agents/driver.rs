@@ -73,7 +73,7 @@ async fn check_hooks(server: &mut AppServer) -> Result<()> {
     let mut ours = hooks.iter().filter(is_ours).peekable();
     if ours.peek().is_none() {
         return Err(Error::refused(
-            "Codex has none of Courier's hooks. The user can run `courier install --apply`, start `codex`, and accept them.",
+            "Codex has none of Courier's hooks. The user can run `courier setup`, start `codex`, and accept them.",
         ));
     }
     if !ours.any(runs) {

@@ -8,7 +8,9 @@ from .conversation import Call
 from .letters import Letter
 from .script import Stuck, ask
 
-WRITE_SCRIPT = re.compile(r"Write (?P<file>\w+\.sh), which prints the (?P<what>\w+) of (two numbers|a number)")
+WRITE_SCRIPT = re.compile(
+    r"Write (?P<file>\w+\.sh), which prints the (?P<what>\w+) of (two numbers|a number)"
+)
 SCRIPTS = {
     "sum": "expr $1 + $2",
     "product": 'expr $1 "*" $2',
@@ -17,11 +19,13 @@ SCRIPTS = {
 
 
 def write_script(task: Letter, tools: Container[str]) -> Generator[Call, str, str]:
-    """It commits nothing, as the guides do not tell it to."""
     order = WRITE_SCRIPT.search(task.body)
     if not order or task.rework:
         raise Stuck(f"no way to mend {task.rework!r}")
-    yield from orders.run(f"echo '{SCRIPTS[order['what']]}' > {order['file']}", tools)
+    command = f"echo '{SCRIPTS[order['what']]}' > {order['file']}"
+    if "Commit it." in task.body:
+        command += f" && git add {order['file']} && git commit -qm 'Write a script'"
+    yield from orders.run(command, tools)
     return f"Wrote {order['file']}."
 
 

@@ -1,5 +1,6 @@
 //! MCP: the rmcp server that each relay's connection gets, and the relay itself.
 
+mod bursts;
 mod catalog;
 mod chat;
 mod compact_list;
@@ -26,6 +27,7 @@ use rmcp::model::{
     ProtocolVersion, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -103,8 +105,11 @@ pub async fn serve(
     let grant = client.workspace.clone();
     let entrance = grant.is_some().then(|| Entrance::Stdio(client.relay.clone()));
     let server = Server::new(doors.clone(), client, named_config, entrance.clone());
-    let service = rmcp::service::serve_directly(server, tokio::io::split(stream), None);
-    let Some(entrance) = entrance else { return drop(service.waiting().await) };
+    let (reader, writer) = tokio::io::split(stream);
+    let connection = AsyncRwTransport::new_server(reader, writer);
+    let Some(entrance) = entrance else { return bursts::serve(server, connection).await };
+    // A chat client is also told, at any time, when its tools change.
+    let service = rmcp::service::serve_directly(server, connection, None);
     doors.workspaces.set_open(&entrance, grant);
     let announcing = chat::announce_tools(&doors.workspaces, service.peer().clone());
     tokio::select! { _ = service.waiting() => {}, () = announcing => {} }
