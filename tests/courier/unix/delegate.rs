@@ -89,7 +89,7 @@ fn a_chat_client_cannot_start_an_agent_that_its_mode_does_not_bound() {
 #[test]
 fn a_codex_that_would_run_none_of_couriers_hooks_is_refused_before_any_turn() {
     let untrusted = json!({"command": "courier hook --harness codex", "enabled": true, "trustStatus": "untrusted"});
-    for (hooks, remedy) in [(json!([]), "courier install"), (json!([untrusted]), "accept them")] {
+    for (hooks, remedy) in [(json!([]), "courier setup"), (json!([untrusted]), "accept them")] {
         let listed = json!([{"hooks": hooks}]).to_string().replace('"', "\\\"");
         let script =
             CODEX.replace(r#"{\"thread\""#, &format!(r#"{{\"data\": {listed}, \"thread\""#));
