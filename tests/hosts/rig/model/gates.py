@@ -31,6 +31,10 @@ def review(task: Letter) -> Generator[Call, str, None]:
     if "+echo $(($1 + $2))" not in task.body or "`sh check.sh` passed" not in task.body:
         raise Stuck(f"no diff, or no word of the check, in {task.body!r}")
     verdict, why = ("reject", OBJECTION) if "TODO" in task.body else ("accept", "Good.")
+    yield from judge(task, verdict, why)
+
+
+def judge(task: Letter, verdict: str, why: str) -> Generator[Call, str, None]:
     yield from ask(
         "courier_return_result", message_id=task.id, verdict=verdict, body=why
     )

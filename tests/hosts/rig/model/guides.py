@@ -3,10 +3,10 @@
 import re
 from collections.abc import Container, Generator
 
-from . import orders
+from . import gates, orders
 from .conversation import Call
 from .letters import Letter
-from .script import Stuck, ask
+from .script import Stuck
 
 WRITE_SCRIPT = re.compile(
     r"Write (?P<file>\w+\.sh), which prints the (?P<what>\w+) of (two numbers|a number)"
@@ -33,6 +33,4 @@ def review(task: Letter) -> Generator[Call, str, None]:
     order = WRITE_SCRIPT.search(task.body)
     if not order or f"+{SCRIPTS[order['what']]}" not in task.body:
         raise Stuck(f"no diff of the script in {task.body!r}")
-    yield from ask(
-        "courier_return_result", message_id=task.id, verdict="accept", body="Good."
-    )
+    yield from gates.judge(task, "accept", "Good.")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Container, Generator
 
-from . import orders
+from . import gates, orders
 from .conversation import Call
 from .letters import Letter
-from .script import Stuck, ask
+from .script import Stuck
 
 ADD_PART = re.compile(r"Add the part (?P<name>\w+), which needs: (?P<needs>[\w ]*)\.")
 INDEXED = "List it in the index."
@@ -35,6 +35,4 @@ def review(task: Letter) -> Generator[Call, str, None]:
     order = ADD_PART.search(task.body)
     if not order or f"+++ b/parts/{order['name']}" not in task.body:
         raise Stuck(f"no diff of the part in {task.body!r}")
-    yield from ask(
-        "courier_return_result", message_id=task.id, verdict="accept", body="Good."
-    )
+    yield from gates.judge(task, "accept", "Good.")
