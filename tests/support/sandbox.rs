@@ -214,10 +214,9 @@ impl Drop for Sandbox {
 
 pub fn kill(pid: u64, signal: &str) {
     let status = if cfg!(windows) {
-        Command::new("taskkill")
-            .args(["/F", "/PID", &pid.to_string()])
-            .stdout(Stdio::null())
-            .status()
+        // Wine at times fails to start a program that is to inherit the test's own streams.
+        let ran = Command::new("taskkill").args(["/F", "/PID", &pid.to_string()]).output();
+        ran.map(|ran| ran.status)
     } else {
         Command::new("/bin/sh").args(["-c", &format!("kill -{signal} {pid}")]).status()
     };
