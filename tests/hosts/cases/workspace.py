@@ -74,7 +74,7 @@ def codex_tool_is_bounded_by_the_mode(world):
 def codex_tool_refuses_at_once_without_trusted_hooks(world):
     Codex(world)
     world.courier.configure(CONFIG)
-    for remedy in ("courier install", "Hooks need review"):
+    for remedy in ("courier setup", "Hooks need review"):
         result = call_codex(world, "read-only", prompt="Say hello.")
         said = result["content"][0]["text"].replace("\n  | ", "")
         assert result["isError"] and remedy in said, result
