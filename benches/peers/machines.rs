@@ -20,11 +20,11 @@ const RUNS: usize = 500;
 /// Lets each side finish what it does after a round trip, such as its receipts, before the other is timed.
 const SETTLING: Duration = Duration::from_millis(40);
 
-pub fn measure() {
-    let few = Fleet::of(2);
-    let mut bare = Bare::beside(&few.machines[0]);
-    let mut lead = Script::of(&few.machines[0], "lead");
-    let times = few.while_served(|| {
+pub fn remote() {
+    let fleet = Fleet::of(2);
+    let mut bare = Bare::beside(&fleet.machines[0]);
+    let mut lead = Script::of(&fleet.machines[0], "lead");
+    let times = fleet.while_served(|| {
         in_turn(RUNS, [true, false], |is_courier, run| {
             thread::sleep(SETTLING);
             timed(|| if *is_courier { round_trip(&mut lead, 1, run) } else { bare.round_trip(run) })
@@ -38,7 +38,10 @@ pub fn measure() {
         AtMost(2.0),
     );
     bare.close();
-    let costs = [few, Fleet::of(20)].map(|fleet| fleet.cost_of_a_task());
+}
+
+pub fn fleet() {
+    let costs = [2, 20].map(|size| Fleet::of(size).cost_of_a_task());
     compare(
         "A round trip among 20 machines, to one between 2",
         [costs[1].0, costs[0].0],

@@ -35,7 +35,8 @@ const MEASURES: &[(&str, fn())] = &[
     ("meaning", meaning::measure),
     ("bulk", bulk::measure),
     ("plan", plan::measure),
-    ("machines", machines::measure),
+    ("remote", machines::remote),
+    ("machines", machines::fleet),
     ("console", console::measure),
     ("idle", idle::measure),
     #[cfg(unix)]
