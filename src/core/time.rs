@@ -3,6 +3,11 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
+/// A smaller number is seconds from now. No deadline is thirty years ahead, and none is before 2001.
+const EARLIEST_UNIX_TIME: f64 = 1e9;
+
 /// Unix seconds. For records and display only: timers run on the monotonic clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Timestamp(pub f64);
@@ -27,6 +32,17 @@ impl Timestamp {
 
     pub fn after(self, delay: Duration) -> Self {
         Self(self.0 + delay.as_secs_f64())
+    }
+
+    /// The deadline that is `given` at this time, as seconds from now or as a Unix time.
+    pub fn deadline(self, given: f64) -> Result<Self> {
+        let deadline = Self(if given < EARLIEST_UNIX_TIME { self.0 + given } else { given });
+        if deadline > self {
+            return Ok(deadline);
+        }
+        Err(Error::invalid(
+            "the deadline has already passed. Give seconds from now, or a later Unix time.",
+        ))
     }
 }
 

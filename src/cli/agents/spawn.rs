@@ -6,7 +6,7 @@ use courier_core::mailbox::View;
 use courier_core::model::{Pause, StateCause, StateName};
 use courier_core::protocol::{Request, SendRequest, Sent};
 use courier_core::wire::{Cancelled, Status};
-use courier_core::{Error, MessageId, RequestKey, Result, Setup, client, limits};
+use courier_core::{Error, MessageId, RequestKey, Result, Setup, Timestamp, client, limits};
 use courier_launcher::agents::ready::{give_up_at_a_signal, interruption};
 use courier_launcher::agents::spawn;
 use serde_json::json;
@@ -59,6 +59,7 @@ impl Args {
         let prompt = self.prompt.take();
         if let Some(prompt) = &prompt {
             limits::check_body(prompt)?;
+            self.deadline.map(|given| Timestamp::now().deadline(given)).transpose()?;
             context.setup.required_config()?;
         }
         let (waits, stops, deadline) = (self.wait, self.stop, self.deadline);

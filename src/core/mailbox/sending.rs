@@ -16,9 +16,6 @@ use crate::model::{
 use crate::wire::Status;
 use crate::{Alias, Error, MessageId, RequestKey, Result, Tag, Timestamp, digest, limits};
 
-/// A smaller number is seconds from now. No deadline is thirty years ahead, and none is before 2001.
-const EARLIEST_UNIX_TIME: f64 = 1e9;
-
 #[derive(Debug)]
 pub struct NewMessage {
     /// With none, it goes to the other party of `reply_to`.
@@ -200,7 +197,7 @@ impl Tx<'_> {
             thread: parent.map(|parent| parent.brief.thread.as_ref().unwrap_or(&parent.id).clone()),
             after: after.collect::<Result<_>>()?,
             hop: self.hop_of(&message.sender.party)?.max(earlier_hops).saturating_add(1),
-            deadline: message.deadline.map(|given| self.deadline(given)).transpose()?,
+            deadline: message.deadline.map(|given| self.now.deadline(given)).transpose()?,
             wants_ack: message.wants_ack,
             batch: None,
             gates: message.gates.map(|new| self.pin_reviewer(new.gates)).transpose()?,
@@ -341,17 +338,6 @@ impl Tx<'_> {
         let Some(subject) = brief.reply_to.as_ref().filter(|_| is_question) else { return Ok(()) };
         let Some(mut subject) = self.find_task(subject)? else { return Ok(()) };
         self.stall(&mut subject.delivery, StallCause::Question)
-    }
-
-    fn deadline(&self, given: f64) -> Result<Timestamp> {
-        let deadline =
-            Timestamp(if given < EARLIEST_UNIX_TIME { self.now.0 + given } else { given });
-        if deadline > self.now {
-            return Ok(deadline);
-        }
-        Err(Error::invalid(
-            "the deadline has already passed. Give seconds from now, or a later Unix time.",
-        ))
     }
 }
 

@@ -127,6 +127,7 @@ fn bad_requests_are_refused_before_anything_starts() {
         (&["spawn", "gemini", "--headless", "--model=--yolo"], "a model's name"),
         (&["spawn", "gemini", "--headless", "--cwd=nowhere"], "not a folder"),
         (&["spawn", "gemini", "--headless", "--prompt="], "is empty"),
+        (&["spawn", "gemini", "--headless", "--prompt=x", "--deadline=0"], "has already passed"),
         (&["spawn", "gemini", "--no-terminal"], "only Codex"),
         (&["spawn", "claude", "--acp"], "no way to make claude speak ACP"),
         (&["spawn", "goose", "--headless"], "goose --acp"),
