@@ -243,10 +243,13 @@ impl Message {
             return Some("This task has gone back to its pool, and is no longer yours. Your result is kept, marked late.".into());
         }
         if self.gating.is_at_a_gate() {
-            return Some(
-                "The report is at the task's gates. End your turn and leave the files as they are: you are woken if it comes back."
-                    .into(),
-            );
+            let next = match self.recipient().is_agent() {
+                true => {
+                    "End your turn and leave the files as they are: you are woken if it comes back."
+                }
+                false => "Leave the files as they are. If it comes back, `courier inbox` shows it.",
+            };
+            return Some(format!("The report is at the task's gates. {next}"));
         }
         self.end_reason.as_ref().map(|why| format!("This task is {}: {why}. {kept}", self.state))
     }

@@ -225,6 +225,14 @@ fn a_confined_check_writes_only_its_checkout_or_is_refused() {
 }
 
 #[test]
+fn a_script_whose_report_is_at_a_gate_is_pointed_to_its_inbox() {
+    let shop = Shop::with(&["ada"]);
+    let id = shop.give("ada", &["--check", "false"]);
+    let receipt = shop.ok(&["reply", &id, "Done.", "--as", "ada"]);
+    assert_contains(&receipt, &["at the task's gates", "`courier inbox`"]);
+}
+
+#[test]
 fn a_resend_keeps_the_gates_and_the_spent_rounds() {
     let shop = Shop::with(&["ada", "bo"]);
     let old = shop.give("ada", &["--check", "false", "--rounds", "2"]);
