@@ -115,18 +115,14 @@ impl Tx<'_> {
                 return Err(needs_verdict(id, &caller.party));
             }
             Mail::Task(record) if outcome.repeats_claim(&record) => {}
-            _ => self.take_result(caller, id, outcome)?,
+            mail => self.take_result(caller, mail, outcome)?,
         }
         self.status(id)
     }
 
-    pub(super) fn take_result(
-        &self,
-        caller: &Caller,
-        id: &MessageId,
-        outcome: Outcome,
-    ) -> Result<()> {
-        let mut record = match self.accept(caller, id)? {
+    /// `mail` is the caller's own.
+    pub(super) fn take_result(&self, caller: &Caller, mail: Mail, outcome: Outcome) -> Result<()> {
+        let mut record = match self.accept(caller, mail)? {
             Mail::Task(record) => *record,
             notice => return Err(already_over(&notice)),
         };
@@ -202,7 +198,7 @@ impl Tx<'_> {
 
     /// Records the ACK. A note asks for nothing more, so that completes it.
     pub(super) fn take(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
-        let mut mail = self.accept(caller, id)?;
+        let mut mail = self.accept(caller, self.own_mail(&caller.party, id)?)?;
         if let Mail::Task(record) = &mut mail {
             self.record_ack(record, caller)?;
             self.complete_if_note(record)?;
@@ -219,21 +215,20 @@ impl Tx<'_> {
     }
 
     /// Records the delivery that a receiver's word implies, if it is still due.
-    fn accept(&self, caller: &Caller, id: &MessageId) -> Result<Mail> {
-        let mut mail = self.own_mail(&caller.party, id)?;
+    fn accept(&self, caller: &Caller, mut mail: Mail) -> Result<Mail> {
         // A result must not beat a deadline only because the timer is late.
         if let Mail::Task(record) = &mail
             && record.task.state.is_open()
             && record.task.brief.deadline.is_some_and(|deadline| deadline <= self.now)
         {
             self.expire_task(record.task.seq)?;
-            mail = self.own_mail(&caller.party, id)?;
+            mail = self.own_mail(&caller.party, &record.task.id)?;
         }
         if mail.state() == MessageState::Queued {
             // A person reads a question in the list of what needs them, which is no fetch.
             let is_shown = caller.party == Party::Operator && mail.delivery().stage == Stage::Due;
             let offered_at = mail.delivery().offered_at.or(is_shown.then_some(self.now));
-            let offered_at = offered_at.ok_or_else(|| not_fetched(id))?;
+            let offered_at = offered_at.ok_or_else(|| not_fetched(&mail.delivery().message))?;
             self.deliver(&mut mail, offered_at, None)?;
         }
         Ok(mail)

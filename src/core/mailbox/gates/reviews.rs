@@ -110,7 +110,8 @@ impl Tx<'_> {
     fn end_review(&self, caller: &Caller, review: &Review, reason: Outcome) -> Result<Alias> {
         let task = self.task(self.seq_of(&review.id)?)?;
         if caller.party == task.assignment.pin.party {
-            return self.take_result(caller, &review.id, reason).map(|()| review.reviewer.clone());
+            let mail = self.own_mail(&caller.party, &review.id)?;
+            return self.take_result(caller, mail, reason).map(|()| review.reviewer.clone());
         }
         if caller.party != Party::Operator {
             return Err(Error::session_mismatch(format!(

@@ -253,7 +253,7 @@ impl Tx<'_> {
             trip.state.verdict = Some(verdict);
             self.store_trip(&trip, true)?;
         }
-        self.take_result(caller, &review.task.id, reason)
+        self.take_result(caller, self.own_mail(&caller.party, &review.task.id)?, reason)
     }
 
     /// A resend has put a new task in the place of one that may have come from another machine.
