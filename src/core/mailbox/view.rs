@@ -85,10 +85,10 @@ impl Reader {
 }
 
 /// A read transaction. Unlike rusqlite's, it compiles its two statements only once.
-struct Snapshot<'a>(&'a Connection);
+pub(super) struct Snapshot<'a>(&'a Connection);
 
 impl<'a> Snapshot<'a> {
-    fn take(connection: &'a Connection) -> Result<Self> {
+    pub fn take(connection: &'a Connection) -> Result<Self> {
         connection.prepare_cached("BEGIN")?.execute([])?;
         Ok(Self(connection))
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, Params};
 
+use super::view::Snapshot;
 use super::{View, failure, open};
 use crate::fault::{self, Step};
 use crate::model::{Delivery, Party, TaskSeq};
@@ -74,6 +75,13 @@ impl Mailbox {
         files_at(&self.paths) != self.files
     }
 
+    /// The same as [`super::Reader::read`], and cheaper after a commit: every other connection then has to read
+    /// all of its pages again, while this one still has them.
+    pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        let _snapshot = Snapshot::take(&self.connection)?;
+        queries(&self.view())
+    }
+
     /// Commits several changes together. If this fails, so has every change in the batch.
     pub fn commit(
         &mut self,
@@ -95,20 +103,15 @@ impl Mailbox {
             return Err(Error::new(ErrorCode::Mailbox, message));
         }
         self.set_durability(durability)?;
-        let view = View {
-            connection: &self.connection,
-            paths: &self.paths,
-            has_no_worker: false,
-            is_narrowed: false,
-        };
         let batch = Batch {
             tx: Tx {
-                view,
+                view: self.view(),
                 now,
-                writes: Cell::new(0),
+                undo: Cell::new(Undo::WholeBatch),
                 touched: RefCell::default(),
                 changed: RefCell::default(),
             },
+            is_empty: Cell::new(true),
             abort: RefCell::default(),
         };
         batch.tx.control("BEGIN IMMEDIATE")?;
@@ -168,6 +171,15 @@ impl Mailbox {
         Ok(())
     }
 
+    fn view(&self) -> View<'_> {
+        View {
+            connection: &self.connection,
+            paths: &self.paths,
+            has_no_worker: false,
+            is_narrowed: false,
+        }
+    }
+
     fn set_durability(&mut self, durability: Durability) -> Result<()> {
         if self.durability != durability {
             let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
@@ -180,20 +192,26 @@ impl Mailbox {
 
 pub struct Batch<'a> {
     tx: Tx<'a>,
+    /// No change has succeeded yet.
+    is_empty: Cell<bool>,
     /// Set when the whole transaction is lost, as on a full disk.
     abort: RefCell<Option<Error>>,
 }
 
+/// How the present change would be undone.
+#[derive(Clone, Copy)]
+enum Undo {
+    /// By its savepoint, under which it has run this many writes.
+    Savepoint { writes: u32 },
+    /// By ending the transaction. That spares SQLite a copy of each page that the change touches.
+    WholeBatch,
+}
+
 impl Batch<'_> {
-    /// Runs one change under a savepoint: if it fails, it alone is undone. A very large one that
-    /// fails takes the whole batch with it.
+    /// Runs one change: if it fails, it alone is undone. A very large one that fails takes the
+    /// batch's earlier changes with it.
     pub fn apply<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        if let Some(error) = self.abort.borrow().clone() {
-            return Err(error);
-        }
-        self.tx.writes.set(0);
-        self.tx.control("SAVEPOINT change")?;
-        self.tx.changed.borrow_mut().clear();
+        self.begin_change()?;
         let outcome = change(&self.tx)
             .and_then(|value| self.tx.report_on_arrivals(self.tx.changed.take()).map(|()| value));
         if let Err(lost) = self.end_change(outcome.is_ok()) {
@@ -203,18 +221,36 @@ impl Batch<'_> {
         outcome
     }
 
+    fn begin_change(&self) -> Result<()> {
+        if let Some(error) = self.abort.borrow().clone() {
+            return Err(error);
+        }
+        self.tx.changed.borrow_mut().clear();
+        if self.is_empty.get() {
+            return Ok(());
+        }
+        self.tx.undo.set(Undo::Savepoint { writes: 0 });
+        self.tx.control("SAVEPOINT change")
+    }
+
     fn end_change(&self, succeeded: bool) -> Result<()> {
-        let has_savepoint = self.tx.writes.get() < WRITES_UNDER_SAVEPOINT;
-        match (succeeded, has_savepoint) {
-            (true, true) => self.tx.control("RELEASE change"),
-            (false, true) => {
+        let lost = |why| Err(Error::other(format!("{why}, and nothing was stored. Try again.")));
+        match (succeeded, self.tx.undo.get()) {
+            _ if self.tx.connection.is_autocommit() => lost("SQLite has given up the commit"),
+            (true, Undo::Savepoint { .. }) => self.tx.control("RELEASE change"),
+            (true, Undo::WholeBatch) => {
+                self.is_empty.set(false);
+                Ok(())
+            }
+            (false, Undo::Savepoint { .. }) => {
                 self.tx.control("ROLLBACK TO change")?;
                 self.tx.control("RELEASE change")
             }
-            (true, false) => Ok(()),
-            (false, false) => Err(Error::other(
-                "a large change that shared this commit failed, and nothing was stored. Try again.",
-            )),
+            (false, Undo::WholeBatch) if self.is_empty.get() => {
+                self.tx.control("ROLLBACK")?;
+                self.tx.control("BEGIN IMMEDIATE")
+            }
+            (false, Undo::WholeBatch) => lost("a large change that shared this commit failed"),
         }
     }
 }
@@ -223,8 +259,7 @@ impl Batch<'_> {
 pub struct Tx<'a> {
     view: View<'a>,
     pub(super) now: Timestamp,
-    /// How many statements the present change has run.
-    writes: Cell<u32>,
+    undo: Cell<Undo>,
     touched: RefCell<Touched>,
     /// The tasks that the present change has touched.
     changed: RefCell<BTreeSet<TaskSeq>>,
@@ -241,9 +276,13 @@ impl<'a> Deref for Tx<'a> {
 impl Tx<'_> {
     /// Runs a statement that writes, and counts the rows that it changed.
     pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.writes.set(self.writes.get().saturating_add(1));
-        if self.writes.get() == WRITES_UNDER_SAVEPOINT {
-            self.control("RELEASE change")?;
+        match self.undo.get() {
+            Undo::Savepoint { writes: WRITES_UNDER_SAVEPOINT } => {
+                self.undo.set(Undo::WholeBatch);
+                self.control("RELEASE change")?;
+            }
+            Undo::Savepoint { writes } => self.undo.set(Undo::Savepoint { writes: writes + 1 }),
+            Undo::WholeBatch => {}
         }
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }

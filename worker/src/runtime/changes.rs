@@ -76,7 +76,6 @@ impl Changes {
 
     pub fn publish(&self, touched: Touched) {
         touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
-        touched.machines.into_iter().for_each(|machine| self.nudge(Topic::Machine(machine)));
         if touched.outbox {
             self.nudge(Topic::Outbox);
         }

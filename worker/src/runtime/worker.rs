@@ -52,6 +52,7 @@ pub struct Worker {
     pub stopping: CancellationToken,
     /// The work that a clean stop lets finish.
     pub busy: TaskTracker,
+    /// For the reads that come while the writer is busy.
     reader: Mutex<Reader>,
     started_at: Timestamp,
     pub mode: Mode,
@@ -98,7 +99,10 @@ impl Worker {
 
     /// Runs in place: an indexed read costs less than a hop to another thread, and never waits for a sync.
     pub fn read<T>(&self, queries: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        locked(&self.reader).read(queries)
+        match self.writer.idle_mailbox().as_deref() {
+            Some(Some(mailbox)) => mailbox.read(queries),
+            _ => locked(&self.reader).read(queries),
+        }
     }
 
     /// Returns once the change is on the disk.

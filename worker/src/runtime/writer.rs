@@ -1,24 +1,24 @@
 //! The one thread that writes. Requests that wait while it syncs share the next commit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use courier_core::lock::LOOK_INTERVAL;
 use courier_core::mailbox::{Batch, Durability, Mailbox, Tx};
-use courier_core::{Error, ErrorCode, Result};
+use courier_core::{Error, ErrorCode, Result, locked};
 use tokio::sync::oneshot;
 use tracing::error;
 
-use crate::runtime::changes::Changes;
+use crate::runtime::changes::{Changes, Topic};
 
 /// Bounds how long the first request of a batch waits for the last.
 const LARGEST_BATCH: usize = 256;
 
 /// Longer than the gaps within one exchange, such as between a send and its delivery.
-const LULL: Duration = Duration::from_millis(10);
+pub const LULL: Duration = Duration::from_millis(10);
 
 enum Instruction {
     Change(Durability, Box<dyn Pending>),
@@ -59,18 +59,24 @@ impl<F: FnOnce(&Tx) -> Result<T> + Send, T: Send> Pending for Change<F, T> {
     }
 }
 
+/// The writable connection, until it is closed. The thread holds the lock only while it uses it.
+type Shared = Mutex<Option<Mailbox>>;
+
 pub struct Writer {
     instructions: mpsc::Sender<Instruction>,
+    mailbox: Arc<Shared>,
 }
 
 impl Writer {
     pub fn start(mailbox: Mailbox, signals: Arc<Changes>) -> Result<(Self, JoinHandle<()>)> {
         let (instructions, queue) = mpsc::channel();
+        let mailbox = Arc::new(Mutex::new(Some(mailbox)));
+        let own = mailbox.clone();
         let thread = thread::Builder::new()
             .name("writer".into())
-            .spawn(move || write_all(mailbox, &queue, &signals));
+            .spawn(move || write_all(&own, &queue, &signals));
         Ok((
-            Self { instructions },
+            Self { instructions, mailbox },
             thread.map_err(|cause| Error::other(format!("cannot start a thread: {cause}")))?,
         ))
     }
@@ -92,6 +98,11 @@ impl Writer {
         let _ = self.instructions.send(Instruction::Change(Durability::Unsynced, Box::new(change)));
     }
 
+    /// The connection, unless the thread is using it. Changes wait for as long as the guard lives.
+    pub fn idle_mailbox(&self) -> Option<MutexGuard<'_, Option<Mailbox>>> {
+        self.mailbox.try_lock().ok()
+    }
+
     pub fn close(&self) {
         let _ = self.instructions.send(Instruction::Close);
     }
@@ -104,13 +115,17 @@ fn closed() -> Error {
     )
 }
 
-fn next_instruction(mailbox: &Mailbox, queue: &mpsc::Receiver<Instruction>) -> Option<Instruction> {
+fn with_mailbox<T>(shared: &Shared, work: impl FnOnce(&mut Mailbox) -> Result<T>) -> Result<T> {
+    work(locked(shared).as_mut().ok_or_else(closed)?)
+}
+
+fn next_instruction(shared: &Shared, queue: &mpsc::Receiver<Instruction>) -> Option<Instruction> {
     queue.recv_timeout(LULL).ok().or_else(|| {
-        if let Err(cause) = mailbox.checkpoint_if_due() {
+        if let Err(cause) = with_mailbox(shared, |mailbox| mailbox.checkpoint_if_due()) {
             error!("a checkpoint failed: {cause}");
         }
         // An outside reader says nothing when it lets go of the log, so this looks again.
-        while mailbox.shrink_log().unwrap_or(false) {
+        while with_mailbox(shared, |mailbox| mailbox.shrink_log()).unwrap_or(false) {
             match queue.recv_timeout(LOOK_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => {}
                 received => return received.ok(),
@@ -120,9 +135,9 @@ fn next_instruction(mailbox: &Mailbox, queue: &mpsc::Receiver<Instruction>) -> O
     })
 }
 
-fn write_all(mut mailbox: Mailbox, queue: &mpsc::Receiver<Instruction>, signals: &Changes) {
+fn write_all(shared: &Shared, queue: &mpsc::Receiver<Instruction>, signals: &Changes) {
     let mut open = true;
-    while open && let Some(first) = next_instruction(&mailbox, queue) {
+    while open && let Some(first) = next_instruction(shared, queue) {
         let mut changes = Vec::new();
         let mut durability = Durability::Unsynced;
         for instruction in std::iter::once(first).chain(queue.try_iter()).take(LARGEST_BATCH) {
@@ -134,20 +149,34 @@ fn write_all(mut mailbox: Mailbox, queue: &mpsc::Receiver<Instruction>, signals:
                 Instruction::Close => open = false,
             }
         }
-        let commit = mailbox
-            .commit(durability, |batch| changes.iter_mut().for_each(|change| change.apply(batch)));
-        changes.into_iter().for_each(|change| change.answer(commit.as_ref().map(drop)));
-        match commit {
-            Ok(touched) => signals.publish(touched),
-            Err(cause) => {
-                error!("a commit failed: {cause}");
-                if mailbox.is_lost() {
-                    signals.stopping.cancel();
-                }
+        commit_together(shared, durability, changes, signals);
+    }
+    if let Some(Err(cause)) = locked(shared).take().map(Mailbox::close) {
+        error!("the last checkpoint failed: {cause}");
+    }
+}
+
+fn commit_together(
+    shared: &Shared,
+    durability: Durability,
+    mut changes: Vec<Box<dyn Pending>>,
+    signals: &Changes,
+) {
+    let mut commit = with_mailbox(shared, |mailbox| {
+        mailbox.commit(durability, |batch| changes.iter_mut().for_each(|it| it.apply(batch)))
+    });
+    // Letters go first: they have the longest way, and the answers can be written while they travel.
+    for machine in commit.iter_mut().flat_map(|touched| std::mem::take(&mut touched.machines)) {
+        signals.nudge(Topic::Machine(machine));
+    }
+    changes.into_iter().for_each(|change| change.answer(commit.as_ref().map(drop)));
+    match commit {
+        Ok(touched) => signals.publish(touched),
+        Err(cause) => {
+            error!("a commit failed: {cause}");
+            if locked(shared).as_ref().is_some_and(Mailbox::is_lost) {
+                signals.stopping.cancel();
             }
         }
-    }
-    if let Err(cause) = mailbox.close() {
-        error!("the last checkpoint failed: {cause}");
     }
 }

@@ -177,15 +177,47 @@ fn cancelling_a_chain_costs_the_same_for_each_task() {
 
 /// The savepoint is what made a large change quadratic, and no count of instructions shows that.
 #[test]
-fn a_large_change_gives_up_its_savepoint_and_a_small_one_keeps_it() {
+fn only_a_small_change_that_follows_another_keeps_a_savepoint() {
     let mut office = office_with(0);
-    for (length, has_savepoint) in [(2, true), (200, false)] {
+    for (earlier, length, has_savepoint) in [(0, 2, false), (1, 2, true), (1, 200, false)] {
         let probe = |tx: &Tx| {
             chain(tx, length)?;
             Ok(tx.connection.execute_batch("ROLLBACK TO change").is_ok())
         };
-        assert_eq!(office.write(probe), Ok(has_savepoint));
+        let commit = office.mailbox.commit(Durability::Unsynced, |batch| {
+            (0..earlier).for_each(|_| drop(batch.apply(|tx| send(tx, None)).unwrap()));
+            assert_eq!(batch.apply(probe), Ok(has_savepoint));
+        });
+        commit.unwrap();
     }
+}
+
+#[test]
+fn changes_that_fail_before_any_has_succeeded_take_none_along() {
+    let mut office = office_with(0);
+    let commit = office.mailbox.commit(Durability::Unsynced, |batch| {
+        for length in [2, 200] {
+            let refused = |tx: &Tx| chain(tx, length).and(Err::<(), _>(Error::refused("no")));
+            batch.apply(refused).unwrap_err();
+        }
+        batch.apply(|tx| send(tx, None)).unwrap();
+    });
+    commit.unwrap();
+    let counts = Reader::open(&office.paths).unwrap().read(|view| view.message_counts(Scope::All));
+    assert_eq!(counts.unwrap().of(MessageState::ALL), 3 + 1);
+}
+
+#[test]
+fn nothing_is_stored_once_sqlite_has_ended_the_transaction() {
+    let mut office = office_with(0);
+    let commit = office.mailbox.commit(Durability::Unsynced, |batch| {
+        // As on a full disk, in a change that overlooks the error.
+        let _ = batch.apply(|tx| Ok(tx.connection.execute_batch("ROLLBACK")?));
+        batch.apply(|tx| send(tx, None)).unwrap_err();
+    });
+    commit.unwrap_err();
+    let counts = Reader::open(&office.paths).unwrap().read(|view| view.message_counts(Scope::All));
+    assert_eq!(counts.unwrap().of(MessageState::ALL), 3);
 }
 
 #[test]
