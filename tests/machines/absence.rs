@@ -27,6 +27,10 @@ fn trio() -> [Sandbox; 3] {
 }
 
 fn await_posted(hub: &Sandbox, to: &str, words: &str) {
+    until("the hub has stored it", || is_stored(hub, to, words));
+}
+
+fn is_stored(hub: &Sandbox, to: &str, words: &str) -> bool {
     let folder = HubFolder::of(&MailboxPaths::new(&hub.db).unwrap());
     let account =
         folder.register().unwrap().unwrap().members.remove(&to.parse().unwrap()).unwrap().account;
@@ -34,7 +38,7 @@ fn await_posted(hub: &Sandbox, to: &str, words: &str) {
     let holds = |file: fs::DirEntry| {
         String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).contains(words)
     };
-    until("the hub has stored it", || store.read_dir().into_iter().flatten().flatten().any(holds));
+    store.read_dir().into_iter().flatten().flatten().any(holds)
 }
 
 fn a_machine_out_of_reach_is_unknown_and_so_is_a_cancel() {
@@ -91,6 +95,7 @@ fn the_two_ends_need_never_be_awake_together() {
     sleep(&build);
     wake(&laptop);
     assert_eq!(await_field(&laptop, &id, "/state", "completed")["result"], "by morning");
+    until("the hub has dropped what was taken", || !is_stored(&hub, "laptop", "by morning"));
 }
 
 fn mail_outlasts_a_wiped_store_and_the_server_is_started_again() {

@@ -159,6 +159,8 @@ fn a_letter_past_a_limit_is_refused_and_a_malformed_one_harms_no_other() {
     {
         assert!(cell.publish("to.build", junk));
     }
+    let sharing_a_file = ["one", "two"].map(|task| order(task, json!({"files": [file(0)]})));
+    cell.post("build", &sharing_a_file);
     cell.post(
         "build",
         &[letter("typed", "sender", 1, json!({"type": {"keys": "y"}})), order("fine", json!({}))],

@@ -24,6 +24,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
 use self::posting::Peer;
@@ -133,8 +134,10 @@ impl Session {
         for (machine, _) in self.worker.read(|view| view.reaches())? {
             self.peer(&machine);
         }
+        // A task of its own, so that a parcel does not stir the worker's other loops.
+        let receiving = AbortOnDropHandle::new(tokio::spawn(receiving::run(self.clone(), mail)));
         tokio::select! {
-            ended = receiving::run(self, mail) => ended,
+            ended = receiving => ended.unwrap_or_else(|_| Err(Error::other("the link hit a bug, and connects again."))),
             ended = presence::announce(self) => ended,
             ended = presence::listen(self, news, heard) => ended,
             ended = presence::answer_twins(self, twins) => ended,

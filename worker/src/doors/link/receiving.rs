@@ -4,18 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull;
+use async_nats::jetstream::message::Acker;
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
 use async_nats::jetstream::{self, Message};
-use courier_core::link::{Head, LETTERS_PER_PARCEL, Letter, Parcel};
+use courier_core::link::{Content, Head, LETTERS_PER_PARCEL, Letter, Parcel};
 use courier_core::{Error, MachineName, Result};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
+use tokio::time::timeout;
 use tracing::warn;
 
 use super::pieces::Pieces;
 use super::{Session, decode, failed};
 use crate::ops;
-use crate::runtime::blocking;
+use crate::runtime::writer::LULL;
+use crate::runtime::{Worker, blocking};
 
 const STREAM: &str = "MAIL";
 const CONSUMER: &str = "mailbox";
@@ -54,79 +57,117 @@ pub async fn open_stream(session: &Session) -> Result<pull::Stream> {
     pull.messages().await.map_err(failed("read mail"))
 }
 
-pub async fn run(session: &Arc<Session>, mut mail: pull::Stream) -> Result<()> {
-    Pieces::clear_old(&session.worker.paths, LONGEST_STAY);
-    while let Some(message) = mail.next().await {
-        let message = message.map_err(failed("read mail"))?;
-        // The server has written the subject. Nothing in the message says who has sent it.
-        let machine = message.subject.strip_prefix("in.").and_then(|name| name.parse().ok());
-        if let Some(machine) = machine.filter(|machine| *machine != session.membership.machine) {
-            take(session, &machine, &message)
-                .await
-                .unwrap_or_else(|cause| warn!("mail from {machine}: {cause}"));
+/// What is left to do for the parcels that have been taken. It waits for a lull, so that neither this mailbox nor
+/// the hub is busy with it while somebody waits for what those parcels have brought.
+#[derive(Default)]
+struct Chores {
+    acks: Vec<Acker>,
+    receipts: Vec<(MachineName, Vec<Head>)>,
+}
+
+impl Chores {
+    async fn finish(self, worker: &Worker) -> Result<()> {
+        for (machine, receipts) in self.receipts.into_iter().filter(|(_, it)| !it.is_empty()) {
+            worker.writer.commit_later(move |tx| tx.take_receipts(&machine, &receipts));
         }
         // Whatever has not been stored gets no receipt, and so comes again from its mailbox.
-        message.ack().await.map_err(failed("read mail"))?;
+        for acker in self.acks {
+            acker.ack().await.map_err(failed("read mail"))?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn run(session: Arc<Session>, mut mail: pull::Stream) -> Result<()> {
+    Pieces::clear_old(&session.worker.paths, LONGEST_STAY);
+    while let Some(first) = mail.next().await {
+        let (mut chores, mut next) = (Chores::default(), Some(first));
+        while let Some(message) = next.take() {
+            take(&session, message.map_err(failed("read mail"))?, &mut chores).await;
+            if chores.acks.len() < PARCELS_AHEAD {
+                next = timeout(LULL, mail.next()).await.unwrap_or_default();
+            }
+        }
+        chores.finish(&session.worker).await?;
     }
     Ok(())
 }
 
-async fn take(session: &Arc<Session>, machine: &MachineName, message: &Message) -> Result<()> {
-    let line_end = message.payload.iter().position(|byte| *byte == b'\n');
-    let (line, rest) = message.payload.split_at(line_end.unwrap_or(message.payload.len()));
+async fn take(session: &Arc<Session>, message: Message, chores: &mut Chores) {
+    let (message, acker) = message.split();
+    chores.acks.push(acker);
+    // The server has written the subject. Nothing in the message says who has sent it.
+    let machine = message.subject.strip_prefix("in.").and_then(|name| name.parse().ok());
+    let Some(machine) = machine.filter(|it| *it != session.membership.machine) else { return };
+    match take_parcel(session, &machine, &message.payload).await {
+        Ok(receipts) => chores.receipts.push((machine, receipts)),
+        Err(cause) => warn!("mail from {machine}: {cause}"),
+    }
+}
+
+/// Returns the receipts in it.
+async fn take_parcel(
+    session: &Arc<Session>,
+    machine: &MachineName,
+    payload: &[u8],
+) -> Result<Vec<Head>> {
+    let line_end = payload.iter().position(|byte| *byte == b'\n');
+    let (line, rest) = payload.split_at(line_end.unwrap_or(payload.len()));
     match decode(line) {
         Some(Parcel::Piece { sha256, index }) => {
             let (pieces, bytes) = (
                 Pieces::of(&session.worker.paths, machine),
                 rest.get(1..).unwrap_or_default().to_vec(),
             );
-            blocking(move || pieces.keep(&sha256, index, &bytes)).await?
+            blocking(move || pieces.keep(&sha256, index, &bytes)).await?.map(|()| Vec::new())
         }
-        Some(Parcel::Letters { letters, receipts }) if is_within_limits(&letters, &receipts) => {
-            take_letters(session, machine, letters, receipts).await;
-            Ok(())
+        Some(Parcel::Letters { letters, receipts })
+            if letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL =>
+        {
+            take_letters(session, machine, letters).await.map(|()| receipts)
         }
-        _ => Err(Error::invalid("a parcel is malformed, or of another protocol, and is dropped")),
+        _ => Err(malformed()),
     }
 }
 
-/// Only one letter may have files, or one upload could be copied a hundred times.
-fn is_within_limits(letters: &[Letter], receipts: &[Head]) -> bool {
-    let has_files =
-        |letter: &&Letter| letter.read().is_ok_and(|content| !content.files().is_empty());
-    letters.len().max(receipts.len()) <= LETTERS_PER_PARCEL
-        && letters.iter().filter(has_files).count() <= 1
+fn malformed() -> Error {
+    Error::invalid("a parcel is malformed, or of another protocol, and is dropped")
 }
 
-/// The letters share one commit, and each has a savepoint of its own.
+/// The letters share one commit, and each is stored or refused by itself.
 async fn take_letters(
     session: &Arc<Session>,
     machine: &MachineName,
     letters: Vec<Letter>,
-    receipts: Vec<Head>,
-) {
-    let worker = &session.worker;
-    if !receipts.is_empty() {
-        let machine = machine.clone();
-        worker.writer.commit_later(move |tx| tx.take_receipts(&machine, &receipts));
+) -> Result<()> {
+    let letters: Vec<_> = letters.into_iter().map(|it| (it.read(), it.head)).collect();
+    let contents = letters.iter().filter_map(|(content, _)| content.as_ref().ok());
+    // Only one letter may have files, or one upload could be copied a hundred times.
+    if contents.filter(|content| !content.files().is_empty()).count() > 1 {
+        return Err(malformed());
     }
-    let stored = join_all(letters.into_iter().map(async |letter| {
-        let outcome = take_letter(session, machine, &letter).await;
+    let stored = join_all(letters.into_iter().map(async |(content, head)| {
+        let outcome = take_letter(&session.worker, machine, &head, content).await;
         outcome
             .inspect_err(|cause| warn!("a letter from {machine} waits: {cause}"))
             .ok()
-            .map(|()| letter.head)
+            .map(|()| head)
     }));
     let heads: Vec<_> = stored.await.into_iter().flatten().collect();
     if !heads.is_empty() {
-        session.peer(machine).confirm(worker, heads);
+        session.peer(machine).confirm(&session.worker, heads);
     }
+    Ok(())
 }
 
-async fn take_letter(session: &Session, machine: &MachineName, letter: &Letter) -> Result<()> {
-    let worker = &session.worker;
+async fn take_letter(
+    worker: &Worker,
+    machine: &MachineName,
+    head: &Head,
+    content: Result<Content>,
+) -> Result<()> {
     let opened = async {
-        let content = letter.read()?;
+        let content = content?;
         let files: Vec<_> = content.files().into_iter().cloned().collect();
         if files.is_empty() {
             return Ok((content, Vec::new()));
@@ -134,5 +175,5 @@ async fn take_letter(session: &Session, machine: &MachineName, letter: &Letter) 
         let pieces = Pieces::of(&worker.paths, machine);
         Ok((content, blocking(move || pieces.assemble(&files)).await??))
     };
-    ops::hub::take_letter(worker, machine, &letter.head, opened.await).await
+    ops::hub::take_letter(worker, machine, head, opened.await).await
 }
