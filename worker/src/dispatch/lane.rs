@@ -63,6 +63,10 @@ pub async fn run(worker: &Worker, recent_wakes: &RecentWakes, party: &Party, sta
 
 impl Steps for Driver<'_> {
     async fn step(&mut self) -> Result<Next> {
+        // A script that waits for its mail is about to have it. The end of its wait brings another step.
+        if !self.party.is_agent() && self.worker.attending.contains(self.party) {
+            return Ok(Next::Sleep(None));
+        }
         let (lane, session) = self
             .worker
             .read(|view| Ok((view.lane(self.party)?, view.session(&self.party.key())?)))?;

@@ -105,9 +105,12 @@ fn open(worker: &Worker, line: &[u8]) -> Result<Envelope<Request>> {
             "malformed request: {cause}. Use the courier program to talk to the worker."
         ))
     };
-    // The version is read alone, since a newer client's request may be one that this worker cannot parse.
-    let Versioned { version } = serde_json::from_slice(line).map_err(malformed)?;
     let envelope: serde_json::Result<Envelope<Request>> = serde_json::from_slice(line);
+    let version = match &envelope {
+        Ok(envelope) => envelope.version,
+        // A newer client's request may be one that this worker cannot parse.
+        Err(_) => serde_json::from_slice::<Versioned>(line).map_err(malformed)?.version,
+    };
     // Looking must change nothing: it neither replaces the worker nor gives it a config file.
     let only_looks = envelope.as_ref().is_ok_and(|envelope| envelope.request.only_looks());
     if version > Version::current() && !only_looks {
