@@ -1,5 +1,6 @@
 //! Several machines, each a worker on the loopback address, around one nats-server.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
@@ -18,25 +19,45 @@ use crate::support::{Line, Sandbox, Script, hub_with, join, server_pid, until};
 
 const RUNS: usize = 500;
 /// Lets each side finish what it does after a round trip, such as its receipts, before the other is timed.
-const SETTLING: Duration = Duration::from_millis(40);
+const SETTLING: Duration = Duration::from_millis(60);
+/// How many round trips follow each other with no pause, when they do.
+const ROW: usize = 20;
+const BETWEEN_TASKS: Duration = Duration::from_millis(40);
+
+/// How a bare round trip acknowledges each message that it has stored.
+#[derive(Clone, Copy)]
+enum Ack {
+    /// It goes on when the server has confirmed the ack, so that the message cannot come again.
+    Confirmed,
+    /// It goes on at once.
+    Unconfirmed,
+}
 
 pub fn remote() {
     let fleet = Fleet::of(2);
     let mut bare = Bare::beside(&fleet.machines[0]);
     let mut lead = Script::of(&fleet.machines[0], "lead");
-    let times = fleet.while_served(|| {
-        in_turn(RUNS, [true, false], |is_courier, run| {
+    let mut measure = |pace: &str, row: usize| {
+        let subjects = [None, Some(Ack::Confirmed), Some(Ack::Unconfirmed)];
+        let times = in_turn(RUNS / row, subjects, |ack, turn| {
             thread::sleep(SETTLING);
-            timed(|| if *is_courier { round_trip(&mut lead, 1, run) } else { bare.round_trip(run) })
-                .0
-        })
+            let runs = turn * row..(turn + 1) * row;
+            let took = match *ack {
+                None => timed(|| runs.for_each(|run| round_trip(&mut lead, 1, run))).0,
+                Some(ack) => bare.time_of(runs, ack),
+            };
+            took / row as u32
+        });
+        let [courier, confirmed, unconfirmed] = times.each_ref().map(Times::median);
+        for (acks, bare) in [("confirmed", confirmed), ("unconfirmed", unconfirmed)] {
+            let name = format!("Remote round trips {pace}, to bare ones with {acks} acks");
+            compare(&name, [courier, bare], "ms", AtMost(2.0));
+        }
+    };
+    fleet.while_served(|| {
+        measure("one by one", 1);
+        measure("in rows", ROW);
     });
-    compare(
-        "A remote round trip, to a bare JetStream one",
-        times.each_ref().map(Times::median),
-        "ms",
-        AtMost(2.0),
-    );
     bare.close();
 }
 
@@ -103,7 +124,7 @@ impl Fleet {
         self.while_served(|| {
             let before = cpu();
             let times = sample(2 * RUNS, |run| {
-                thread::sleep(SETTLING);
+                thread::sleep(BETWEEN_TASKS);
                 timed(|| round_trip(&mut lead, 1 + run % (self.machines.len() - 1), run)).0
             });
             (times.median(), (cpu() - before) as f64 / 1e6 / times.0.len() as f64)
@@ -151,14 +172,21 @@ impl Bare {
         self.runtime.block_on(async { drop(self.ends) })
     }
 
+    fn time_of(&mut self, runs: Range<usize>, ack: Ack) -> Duration {
+        let took = timed(|| runs.for_each(|run| self.round_trip(run, ack))).0;
+        // An ack that nobody has waited for would otherwise go out with the next round trip that is timed.
+        self.runtime.block_on(self.ends[0].hub.client().flush()).unwrap();
+        took
+    }
+
     /// Courier's five synced commits on the way: the send, the arrival, the delivery, the result, and its arrival.
-    fn round_trip(&mut self, run: usize) {
+    fn round_trip(&mut self, run: usize, ack: Ack) {
         let [sender, receiver] = &mut self.ends;
         self.runtime.block_on(async {
             sender.commit(&body(run));
-            sender.pass(receiver, "to.y", body(run)).await;
+            sender.pass(receiver, "to.y", body(run), ack).await;
             (0..2).for_each(|_| receiver.commit(&body(run)));
-            receiver.pass(sender, "to.x", body(run)).await;
+            receiver.pass(sender, "to.x", body(run), ack).await;
         })
     }
 }
@@ -189,12 +217,15 @@ impl End {
     }
 
     /// Returns once the other end has stored it, and has sent its ack.
-    async fn pass(&self, other: &mut Self, subject: &'static str, body: String) {
+    async fn pass(&self, other: &mut Self, subject: &'static str, body: String, ack: Ack) {
         let stored = self.hub.publish(subject, body.clone().into()).await.unwrap();
         let (stored, message) = tokio::join!(stored.into_future(), other.mail.next());
         let (_, message) = (stored.unwrap(), message.unwrap().unwrap());
         assert_eq!(message.payload, body);
         other.commit(&body);
-        message.ack().await.unwrap();
+        match ack {
+            Ack::Confirmed => message.double_ack().await.unwrap(),
+            Ack::Unconfirmed => message.ack().await.unwrap(),
+        }
     }
 }
