@@ -74,6 +74,11 @@ impl Changes {
         }
     }
 
+    pub fn publish_letters(&self, touched: &Touched) {
+        touched.machines.iter().for_each(|machine| self.nudge(Topic::Machine(machine.clone())));
+    }
+
+    /// Tells of all that [`Self::publish_letters`] does not.
     pub fn publish(&self, touched: Touched) {
         touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
         if touched.outbox {

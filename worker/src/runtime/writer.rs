@@ -12,7 +12,7 @@ use courier_core::{Error, ErrorCode, Result, locked};
 use tokio::sync::oneshot;
 use tracing::error;
 
-use crate::runtime::changes::{Changes, Topic};
+use crate::runtime::changes::Changes;
 
 /// Bounds how long the first request of a batch waits for the last.
 const LARGEST_BATCH: usize = 256;
@@ -99,6 +99,7 @@ impl Writer {
     }
 
     /// The connection, unless the thread is using it. Changes wait for as long as the guard lives.
+    /// After a panic under the lock it is never given out again, since a transaction may have been left open.
     pub fn idle_mailbox(&self) -> Option<MutexGuard<'_, Option<Mailbox>>> {
         self.mailbox.try_lock().ok()
     }
@@ -162,13 +163,11 @@ fn commit_together(
     mut changes: Vec<Box<dyn Pending>>,
     signals: &Changes,
 ) {
-    let mut commit = with_mailbox(shared, |mailbox| {
+    let commit = with_mailbox(shared, |mailbox| {
         mailbox.commit(durability, |batch| changes.iter_mut().for_each(|it| it.apply(batch)))
     });
     // Letters go first: they have the longest way, and the answers can be written while they travel.
-    for machine in commit.iter_mut().flat_map(|touched| std::mem::take(&mut touched.machines)) {
-        signals.nudge(Topic::Machine(machine));
-    }
+    commit.iter().for_each(|touched| signals.publish_letters(touched));
     changes.into_iter().for_each(|change| change.answer(commit.as_ref().map(drop)));
     match commit {
         Ok(touched) => signals.publish(touched),

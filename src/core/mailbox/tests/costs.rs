@@ -208,7 +208,7 @@ fn changes_that_fail_before_any_has_succeeded_take_none_along() {
 }
 
 #[test]
-fn nothing_is_stored_once_sqlite_has_ended_the_transaction() {
+fn no_later_change_runs_once_sqlite_has_ended_the_transaction() {
     let mut office = office_with(0);
     let commit = office.mailbox.commit(Durability::Unsynced, |batch| {
         // As on a full disk, in a change that overlooks the error.

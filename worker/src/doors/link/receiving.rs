@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull;
-use async_nats::jetstream::message::Acker;
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
-use async_nats::jetstream::{self, Message};
+use async_nats::{Message, jetstream};
 use courier_core::link::{Content, Head, LETTERS_PER_PARCEL, Letter, Parcel};
 use courier_core::{Error, MachineName, Result};
 use futures_util::StreamExt;
@@ -57,55 +56,38 @@ pub async fn open_stream(session: &Session) -> Result<pull::Stream> {
     pull.messages().await.map_err(failed("read mail"))
 }
 
-/// What is left to do for the parcels that have been taken. It waits for a lull, so that neither this mailbox nor
-/// the hub is busy with it while somebody waits for what those parcels have brought.
-#[derive(Default)]
-struct Chores {
-    acks: Vec<Acker>,
-    receipts: Vec<(MachineName, Vec<Head>)>,
-}
-
-impl Chores {
-    async fn finish(self, worker: &Worker) -> Result<()> {
-        for (machine, receipts) in self.receipts.into_iter().filter(|(_, it)| !it.is_empty()) {
-            worker.writer.commit_later(move |tx| tx.take_receipts(&machine, &receipts));
-        }
-        // Whatever has not been stored gets no receipt, and so comes again from its mailbox.
-        for acker in self.acks {
-            acker.ack().await.map_err(failed("read mail"))?;
-        }
-        Ok(())
-    }
-}
-
 pub async fn run(session: Arc<Session>, mut mail: pull::Stream) -> Result<()> {
     Pieces::clear_old(&session.worker.paths, LONGEST_STAY);
-    while let Some(first) = mail.next().await {
-        let (mut chores, mut next) = (Chores::default(), Some(first));
-        while let Some(message) = next.take() {
-            take(&session, message.map_err(failed("read mail"))?, &mut chores).await;
-            if chores.acks.len() < PARCELS_AHEAD {
-                next = timeout(LULL, mail.next()).await.unwrap_or_default();
-            }
+    let mut next = mail.next().await;
+    while let Some(message) = next {
+        let (message, acker) = message.map_err(failed("read mail"))?.split();
+        let receipts = take(&session, &message).await;
+        // The rest waits for a lull or for the next parcel. Otherwise it would keep this mailbox and the hub
+        // busy just when somebody is waiting for what the parcel has brought.
+        let soon = timeout(LULL, mail.next()).await;
+        if let Some((machine, heads)) = receipts.filter(|(_, heads)| !heads.is_empty()) {
+            session.worker.writer.commit_later(move |tx| tx.take_receipts(&machine, &heads));
         }
-        chores.finish(&session.worker).await?;
+        // Whatever has not been stored gets no receipt, and so comes again from its mailbox.
+        acker.ack().await.map_err(failed("read mail"))?;
+        next = match soon {
+            Ok(message) => message,
+            Err(_) => mail.next().await,
+        };
     }
     Ok(())
 }
 
-async fn take(session: &Arc<Session>, message: Message, chores: &mut Chores) {
-    let (message, acker) = message.split();
-    chores.acks.push(acker);
+/// Returns who has sent it and the receipts in it, unless it is dropped.
+async fn take(session: &Arc<Session>, message: &Message) -> Option<(MachineName, Vec<Head>)> {
     // The server has written the subject. Nothing in the message says who has sent it.
-    let machine = message.subject.strip_prefix("in.").and_then(|name| name.parse().ok());
-    let Some(machine) = machine.filter(|it| *it != session.membership.machine) else { return };
-    match take_parcel(session, &machine, &message.payload).await {
-        Ok(receipts) => chores.receipts.push((machine, receipts)),
-        Err(cause) => warn!("mail from {machine}: {cause}"),
-    }
+    let machine = message.subject.strip_prefix("in.")?.parse().ok();
+    let machine = machine.filter(|it| *it != session.membership.machine)?;
+    let receipts = take_parcel(session, &machine, &message.payload).await;
+    let receipts = receipts.inspect_err(|cause| warn!("mail from {machine}: {cause}")).ok()?;
+    Some((machine, receipts))
 }
 
-/// Returns the receipts in it.
 async fn take_parcel(
     session: &Arc<Session>,
     machine: &MachineName,
