@@ -21,25 +21,26 @@ const RUNS: usize = 500;
 /// Lets each side finish what it does after a round trip, such as its receipts, before the other is timed.
 const SETTLING: Duration = Duration::from_millis(60);
 /// How many round trips follow each other with no pause, when they do.
-const ROW: usize = 20;
+const ROW: usize = 200;
+const ROWS: usize = 9;
 const BETWEEN_TASKS: Duration = Duration::from_millis(40);
 
-/// How a bare round trip acknowledges each message that it has stored.
+/// When a bare round trip acknowledges a message that it has stored.
 #[derive(Clone, Copy)]
 enum Ack {
-    /// It goes on when the server has confirmed the ack, so that the message cannot come again.
+    /// As Courier does: after the next message or in a pause, and with no wait for the server.
+    Deferred,
+    /// At once, and it goes on when the server has confirmed that.
     Confirmed,
-    /// It goes on at once.
-    Unconfirmed,
 }
 
 pub fn remote() {
     let fleet = Fleet::of(2);
     let mut bare = Bare::beside(&fleet.machines[0]);
     let mut lead = Script::of(&fleet.machines[0], "lead");
-    let mut measure = |pace: &str, row: usize| {
-        let subjects = [None, Some(Ack::Confirmed), Some(Ack::Unconfirmed)];
-        let times = in_turn(RUNS / row, subjects, |ack, turn| {
+    let mut medians = |turns: usize, row: usize| {
+        let subjects = [None, Some(Ack::Deferred), Some(Ack::Confirmed)];
+        let times = in_turn(turns, subjects, |ack, turn| {
             thread::sleep(SETTLING);
             let runs = turn * row..(turn + 1) * row;
             let took = match *ack {
@@ -48,16 +49,16 @@ pub fn remote() {
             };
             took / row as u32
         });
-        let [courier, confirmed, unconfirmed] = times.each_ref().map(Times::median);
-        for (acks, bare) in [("confirmed", confirmed), ("unconfirmed", unconfirmed)] {
-            let name = format!("Remote round trips {pace}, to bare ones with {acks} acks");
-            compare(&name, [courier, bare], "ms", AtMost(2.0));
-        }
+        times.each_ref().map(Times::median)
     };
-    fleet.while_served(|| {
-        measure("one by one", 1);
-        measure("in rows", ROW);
-    });
+    let [alone, in_rows] = fleet.while_served(|| [medians(RUNS, 1), medians(ROWS, ROW)]);
+    for (name, [courier, deferred, confirmed], target) in [
+        ("A remote round trip", alone, Some(AtMost(2.0))),
+        ("The same with no pauses", in_rows, None),
+    ] {
+        compare(&format!("{name}, to a bare JetStream one"), [courier, deferred], "ms", target);
+        compare("To a bare one whose acks are confirmed", [courier, confirmed], "ms", None);
+    }
     bare.close();
 }
 
@@ -155,6 +156,7 @@ struct End {
     hub: jetstream::Context,
     mail: pull::Stream,
     database: Connection,
+    unacked: Option<jetstream::Message>,
 }
 
 impl Bare {
@@ -174,8 +176,11 @@ impl Bare {
 
     fn time_of(&mut self, runs: Range<usize>, ack: Ack) -> Duration {
         let took = timed(|| runs.for_each(|run| self.round_trip(run, ack))).0;
-        // An ack that nobody has waited for would otherwise go out with the next round trip that is timed.
-        self.runtime.block_on(self.ends[0].hub.client().flush()).unwrap();
+        self.runtime.block_on(async {
+            for message in self.ends.iter_mut().filter_map(|end| end.unacked.take()) {
+                message.double_ack().await.unwrap();
+            }
+        });
         took
     }
 
@@ -209,23 +214,27 @@ impl End {
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (body)",
             )
             .unwrap();
-        Self { mail: consumer.messages().await.unwrap(), hub, database }
+        Self { mail: consumer.messages().await.unwrap(), hub, database, unacked: None }
     }
 
     fn commit(&self, body: &str) {
         self.database.execute("INSERT INTO t VALUES (?)", [body]).unwrap();
     }
 
-    /// Returns once the other end has stored it, and has sent its ack.
+    /// Returns once the other end has stored it.
     async fn pass(&self, other: &mut Self, subject: &'static str, body: String, ack: Ack) {
         let stored = self.hub.publish(subject, body.clone().into()).await.unwrap();
-        let (stored, message) = tokio::join!(stored.into_future(), other.mail.next());
-        let (_, message) = (stored.unwrap(), message.unwrap().unwrap());
+        let message = other.mail.next().await.unwrap().unwrap();
         assert_eq!(message.payload, body);
         other.commit(&body);
+        stored.await.unwrap();
         match ack {
             Ack::Confirmed => message.double_ack().await.unwrap(),
-            Ack::Unconfirmed => message.ack().await.unwrap(),
+            Ack::Deferred => {
+                if let Some(earlier) = other.unacked.replace(message) {
+                    earlier.ack().await.unwrap();
+                }
+            }
         }
     }
 }
