@@ -24,6 +24,10 @@ const SETTLING: Duration = Duration::from_millis(60);
 const ROW: usize = 200;
 const ROWS: usize = 9;
 const BETWEEN_TASKS: Duration = Duration::from_millis(40);
+/// Lets the search index catch up, so that its work does not count as rest.
+const AFTERMATH: Duration = Duration::from_secs(5);
+/// Four heartbeats.
+const REST: Duration = Duration::from_secs(20);
 
 /// When a bare round trip acknowledges a message that it has stored.
 #[derive(Clone, Copy)]
@@ -63,19 +67,22 @@ pub fn remote() {
 }
 
 pub fn fleet() {
-    let costs = [2, 20].map(|size| Fleet::of(size).cost_of_a_task());
-    compare(
-        "A round trip among 20 machines, to one between 2",
-        [costs[1].0, costs[0].0],
-        "ms",
-        AtMost(1.25),
-    );
-    compare(
-        "The CPU of all workers and the server for it",
-        [costs[1].1, costs[0].1],
-        "ms",
-        AtMost(1.25),
-    );
+    let [few, many] = [2, 20].map(|size| Fleet::of(size).costs());
+    let name = "A round trip among 20 machines, to one between 2";
+    compare(name, [many.time, few.time], "ms", AtMost(1.25));
+    let name = "The CPU that it adds in all workers and the server";
+    compare(name, [many.cpu, few.cpu], "ms", AtMost(1.25));
+    compare("Their CPU in a second with no tasks", [many.cpu_at_rest, few.cpu_at_rest], "ms", None);
+}
+
+/// In milliseconds.
+struct Costs {
+    /// The median of a task's round trips.
+    time: f64,
+    /// Of a task, beyond what the fleet uses in the same time at rest.
+    cpu: f64,
+    /// Of one second, which goes to heartbeats.
+    cpu_at_rest: f64,
 }
 
 /// `m0` keeps the hub and sends. Each of the others offers the script `coder`.
@@ -116,20 +123,32 @@ impl Fleet {
         })
     }
 
-    /// The median time and the CPU, in milliseconds, with the tasks going to each machine in turn.
-    fn cost_of_a_task(&self) -> (f64, f64) {
+    /// The tasks go to each machine in turn.
+    fn costs(&self) -> Costs {
         let mut lead = Script::of(&self.machines[0], "lead");
+        self.while_served(|| {
+            let (seconds, cpu, times) = self.watch(|| {
+                sample(2 * RUNS, |run| {
+                    thread::sleep(BETWEEN_TASKS);
+                    timed(|| round_trip(&mut lead, 1 + run % (self.machines.len() - 1), run)).0
+                })
+            });
+            thread::sleep(AFTERMATH);
+            let (rest, cpu_of_rest, ()) = self.watch(|| thread::sleep(REST));
+            let cpu_at_rest = cpu_of_rest / rest;
+            let cpu = (cpu - cpu_at_rest * seconds) / times.0.len() as f64;
+            Costs { time: times.median(), cpu, cpu_at_rest }
+        })
+    }
+
+    /// The seconds that the work takes, and the milliseconds of CPU that all workers and the server use meanwhile.
+    fn watch<T>(&self, work: impl FnOnce() -> T) -> (f64, f64, T) {
         let workers = self.machines.iter().map(|machine| machine.worker_pid().unwrap());
         let pids: Vec<_> = workers.chain(server_pid(&self.machines[0])).collect();
         let cpu = || pids.iter().map(|pid| nanoseconds_run(*pid as u32, false)).sum::<u64>();
-        self.while_served(|| {
-            let before = cpu();
-            let times = sample(2 * RUNS, |run| {
-                thread::sleep(BETWEEN_TASKS);
-                timed(|| round_trip(&mut lead, 1 + run % (self.machines.len() - 1), run)).0
-            });
-            (times.median(), (cpu() - before) as f64 / 1e6 / times.0.len() as f64)
-        })
+        let before = cpu();
+        let (took, outcome) = timed(work);
+        (took.as_secs_f64(), (cpu() - before) as f64 / 1e6, outcome)
     }
 }
 
