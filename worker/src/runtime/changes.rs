@@ -74,11 +74,12 @@ impl Changes {
         }
     }
 
+    /// Tells the link which machines a commit has written letters for.
     pub fn publish_letters(&self, touched: &Touched) {
         touched.machines.iter().for_each(|machine| self.nudge(Topic::Machine(machine.clone())));
     }
 
-    /// Tells of all that [`Self::publish_letters`] does not.
+    /// Tells of everything else that the commit has touched.
     pub fn publish(&self, touched: Touched) {
         touched.parties.into_iter().for_each(|party| self.nudge(Topic::Party(party)));
         if touched.outbox {
